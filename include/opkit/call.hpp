@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "opkit/op.hpp"
+
+namespace opkit {
+
+enum class SandboxLevel : std::uint8_t { none, basic, full };
+enum class Stream : std::uint8_t { out, err };
+
+enum class CallMode : std::uint8_t {
+  run,
+  dry_run,  ///< Give the plan and run nothing.
+  preview,  ///< Run on a throwaway copy-on-write view and list the changes.
+};
+
+struct CallOptions {
+  CallMode mode = CallMode::run;
+  std::string surface = "library";  ///< Named in the record.
+  std::stop_token stop;
+  /// Gets the program's bytes as they come, secrets masked, and the result then holds no output.
+  /// Returning false says that the reader has gone, which cancels the call.
+  std::function<bool(Stream, std::string_view)> on_output;
+  /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
+  std::function<bool(const Json& plan)> approve;
+  bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
+};
+
+struct CallResult {
+  std::string id;
+  std::string op;
+  Outcome outcome = Outcome::ok;
+  std::optional<int> exit_code;  ///< The program's own; 126 or 127 where it could not start.
+  std::optional<int> signal;
+  Duration duration{};
+  std::string stdout_text;  ///< Valid UTF-8; both streams together fit the op's budget.
+  std::string stderr_text;
+  std::uint64_t stdout_bytes = 0;  ///< As the program wrote them.
+  std::uint64_t stderr_bytes = 0;
+  bool truncated = false;
+  std::optional<SandboxLevel> sandbox;  ///< Unset where nothing ran.
+  std::optional<Json> data;
+  std::string message;
+  std::string hint;
+  std::vector<std::string> notes;  ///< What else the caller should know, whatever the outcome.
+  Json details = Json::object();   ///< Further top-level fields, such as `plan` and `changes`.
+
+  [[nodiscard]] bool ok() const { return traits(outcome).ok; }
+
+  /// The result object of `--json` and of MCP's structured content.
+  [[nodiscard]] Json to_json() const;
+  /// The text for a model of `--brief` and of MCP's text content. It stands alone.
+  [[nodiscard]] std::string brief() const;
+
+  static CallResult from(Error error, std::string op = {});
+};
+
+}  // namespace opkit

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "opkit/json.hpp"
+#include "opkit/outcome.hpp"
+
+namespace opkit {
+
+using Duration = std::chrono::milliseconds;
+
+enum class ArgumentType : std::uint8_t { string, integer, number, boolean, path };
+
+struct Argument {
+  std::string name;
+  std::string description;
+  ArgumentType type = ArgumentType::string;
+  Json default_value;  ///< Null where there is none, as are `min` and `max`.
+  bool optional = false;
+  bool list = false;
+  std::vector<Json> choices;
+  std::string pattern;  ///< RE2 syntax; must match the whole value.
+  Json min;
+  Json max;
+  std::optional<std::size_t> max_length;  ///< In characters.
+  std::string flag;                       ///< What a true boolean expands to.
+  bool allow_dash = false;
+
+  [[nodiscard]] bool required() const {
+    return !optional && default_value.is_null() && type != ArgumentType::boolean;
+  }
+};
+
+enum class Effect : std::uint8_t { read, write, destructive };
+
+/// What an op may touch. Paths are absolute, relative to the workspace, or start with `~/`.
+struct Grants {
+  Effect effect = Effect::read;
+  std::vector<std::string> write;  ///< Empty means the workspace, unless the effect is `read`.
+  std::vector<std::string> read;
+  bool network = false;            ///< Any host.
+  std::vector<std::string> hosts;  ///< Only these hosts.
+  std::vector<std::string> sockets;
+  std::vector<std::string> pass_env;
+  std::vector<std::string> secrets;
+  bool sandbox = true;
+};
+
+/// Unset limits take defaults that lie above real builds.
+struct Limits {
+  std::optional<std::uint64_t> memory;  ///< Bytes, all processes together.
+  std::optional<std::uint64_t> processes;
+  std::optional<std::uint64_t> temp;  ///< Bytes in the private temporary folder.
+};
+
+enum class OutputFormat : std::uint8_t { text, json, jsonl };
+
+/// Help text, skill text and a test at once.
+struct Example {
+  std::string description;
+  Json args = Json::object();
+  Json expect = Json::object();  ///< The manifest's other keys, such as `outcome` and `stdout`.
+};
+
+/// What a function returns: data, or a named outcome.
+struct Reply {
+  Outcome outcome = Outcome::ok;
+  Json data;
+  std::string text;  ///< The same answer for a person.
+  std::string message;
+  std::string hint;
+};
+
+/// Gets validated arguments with their defaults filled in. May run on several threads at once.
+using Handler = std::function<Reply(const Json& arguments, std::stop_token stop)>;
+
+/// Templates for argv elements that appear, repeat or vanish together.
+using RunGroup = std::vector<std::string>;
+
+inline constexpr std::size_t default_max_output = 8192;
+
+/// One named operation: a program (`run`) or a function (`handler`).
+struct Op {
+  std::string name;
+  std::string description;
+  std::vector<Argument> arguments;
+  std::vector<RunGroup> run;
+  Handler handler;
+  Grants grants;
+  Limits limits;
+  std::map<std::string, std::string> env;
+  std::optional<std::string> stdin_template;
+  std::string cwd;
+  std::optional<Duration> timeout;  ///< Unset: 2 minutes, or an hour for jobs and checks.
+  std::size_t max_output = default_max_output;
+  OutputFormat output = OutputFormat::text;
+  std::map<int, Outcome> exit;
+  bool check = false;
+  std::vector<Example> examples;
+  std::string origin;  ///< Where it is defined, such as `opkit.toml:4`.
+};
+
+/// A named set of ops, in declared order.
+struct Catalog {
+  std::string name;
+  std::string description;
+  std::vector<Op> ops;
+
+  /// An unknown name is `invalid`, with the nearest known one as the hint.
+  [[nodiscard]] Result<const Op*> find(std::string_view op_name) const;
+};
+
+}  // namespace opkit

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "opkit/toolbox.hpp"  // IWYU pragma: export

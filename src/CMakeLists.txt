@@ -1,0 +1,18 @@
+add_library(opkit STATIC)
+add_library(opkit::opkit ALIAS opkit)
+opkit_configure(opkit)
+opkit_add_folders(opkit base op manifest output os process store policy call mcp cli)
+target_include_directories(opkit PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_compile_features(opkit PUBLIC cxx_std_20)
+target_compile_definitions(opkit PRIVATE OPKIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(opkit
+  PUBLIC nlohmann_json::nlohmann_json tl::expected
+  PRIVATE Threads::Threads ${OPKIT_RE2} ${OPKIT_SODIUM})
+target_precompile_headers(opkit PRIVATE base/precompiled.hpp)
+set_source_files_properties(base/fmt_library.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp")
+  opkit_add_program(opkit-cli cli/main.cpp)
+  set_target_properties(opkit-cli PROPERTIES OUTPUT_NAME opkit)
+endif()

@@ -1,0 +1,191 @@
+#include "base/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <memory>
+#include <system_error>
+
+#include "base/digest.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace opkit {
+namespace {
+
+tl::unexpected<Error> cannot(std::string_view verb, std::string_view path) {
+  return fail(Outcome::unavailable, fmt::format("cannot {} {}: {}", verb, path, error_text(errno)));
+}
+
+EntryType entry_type(unsigned char kind) {
+  switch (kind) {
+    case DT_REG: return EntryType::file;
+    case DT_DIR: return EntryType::folder;
+    case DT_LNK: return EntryType::link;
+    case DT_SOCK: return EntryType::socket;
+    default: return EntryType::other;
+  }
+}
+
+std::vector<FolderEntry> list_folder_at(int parent, const char* path) {
+  std::vector<FolderEntry> entries;
+  const int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd < 0 ? nullptr : fdopendir(fd), closedir);
+  if (!folder) return entries;
+  while (const dirent* entry = readdir(folder.get())) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    auto kind = entry->d_type;
+    FileStatus status{};
+    if (kind == DT_UNKNOWN && fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+      kind = static_cast<unsigned char>(IFTODT(status.st_mode));
+    }
+    entries.push_back({std::string(name), entry_type(kind)});
+  }
+  return entries;
+}
+
+void remove_tree_at(int parent, const char* name) {
+  if (unlinkat(parent, name, 0) == 0 || errno == ENOENT) return;
+  fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  const Fd folder(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder) return;
+  for (const auto& entry : list_folder_at(folder.get(), "."))
+    remove_tree_at(folder.get(), entry.name.c_str());
+  unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+}  // namespace
+
+Fd Fd::open(const std::string& path, int flags, mode_t mode) {
+  return Fd(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+void Fd::reset(int fd) {
+  if (fd_ >= 0) close(fd_);
+  fd_ = fd;
+}
+
+std::string error_text(int code) { return std::system_category().message(code); }
+
+Result<std::string> read_all(int fd, std::size_t limit, std::string_view name) {
+  std::string bytes(512, '\0');
+  std::size_t size = 0;
+  while (size <= limit) {
+    if (size == bytes.size()) bytes.resize(std::min(size * 4, limit + 1));
+    const auto count = read(fd, bytes.data() + size, bytes.size() - size);
+    if (count == 0) {
+      bytes.resize(size);
+      return bytes;
+    }
+    if (count > 0) {
+      size += count;
+    } else if (errno == EAGAIN) {
+      pollfd readable{fd, POLLIN, 0};
+      poll(&readable, 1, -1);
+    } else if (errno != EINTR) {
+      return cannot("read", name);
+    }
+  }
+  return fail(Outcome::invalid, fmt::format("{} is larger than {}", name, format_size(limit)));
+}
+
+Result<std::string> read_file(const std::string& path, std::size_t limit) {
+  const Fd file = Fd::open(path, O_RDONLY | O_NONBLOCK);
+  if (!file && (errno == ENOENT || errno == ENOTDIR))
+    return fail(Outcome::not_found, path + " does not exist");
+  FileStatus status{};
+  if (!file || fstat(file.get(), &status) != 0) return cannot("read", path);
+  if (!S_ISREG(status.st_mode)) return fail(Outcome::unavailable, path + " is not a regular file");
+  return read_all(file.get(), limit, path);
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto count = write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd writable{fd, POLLOUT, 0};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Result<void> replace_file(const std::string& path, std::string_view content, mode_t mode,
+                          Durability durability) {
+  if (auto made = make_folders(std::string(parent_of(path)), (mode & S_IROTH) != 0 ? 0777 : 0700); !made) {
+    return made;
+  }
+  const std::string draft = path + ".new-" + random_id();
+  const Fd file = Fd::open(draft, O_WRONLY | O_CREAT | O_EXCL, mode);
+  if (file && write_all(file.get(), content) &&
+      (durability == Durability::cached || fsync(file.get()) == 0) &&
+      rename(draft.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  auto failure = cannot("write", path);
+  unlink(draft.c_str());
+  return failure;
+}
+
+Result<void> make_folders(const std::string& path, mode_t mode) {
+  if (path.empty() || is_folder(path)) return {};
+  if (auto made = make_folders(std::string(parent_of(path)), mode); !made) return made;
+  if (mkdir(path.c_str(), mode) == 0 || (errno == EEXIST && is_folder(path))) return {};
+  return cannot("create", path);
+}
+
+void remove_tree(const std::string& path) { remove_tree_at(AT_FDCWD, path.c_str()); }
+
+std::optional<FileStatus> status_of(const std::string& path) {
+  FileStatus status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+std::optional<FileStatus> link_status_of(const std::string& path) {
+  FileStatus status{};
+  if (lstat(path.c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+bool exists(const std::string& path) { return status_of(path).has_value(); }
+
+bool is_folder(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISDIR(status->st_mode);
+}
+
+std::int64_t change_time(const FileStatus& status) {
+  return (status.st_ctim.tv_sec * 1'000'000'000) + status.st_ctim.tv_nsec;
+}
+
+bool has_settled(const FileStatus& status) {
+  using namespace std::chrono_literals;
+  // A time with no fraction suggests a file system that counts in seconds.
+  const auto tick = status.st_ctim.tv_nsec == 0 ? 2000ms : 20ms;
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return now - std::chrono::nanoseconds(change_time(status)) > tick;
+}
+
+std::string stamp_of(const std::string& path) {
+  const auto status = status_of(path);
+  if (!status) return "-";
+  if (!has_settled(*status)) return random_id();
+  return fmt::format("{}.{}.{}", status->st_ino, status->st_size, change_time(*status));
+}
+
+std::vector<FolderEntry> list_folder(const std::string& path) {
+  return list_folder_at(AT_FDCWD, path.c_str());
+}
+
+}  // namespace opkit

@@ -1,0 +1,124 @@
+#include "base/json.hpp"
+
+#include <fmt/core.h>
+
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace opkit {
+namespace {
+
+// The library's own builder looks each key up in a list, which is quadratic, and has no depth limit.
+class JsonBuilder {
+ public:
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(Json::number_integer_t value) { return add(value); }
+  bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(std::string& value) { return add(std::move(value)); }
+  static bool binary(Json::binary_t& /*value*/) { return false; }
+  bool start_object(std::size_t /*size*/) { return open(); }
+  bool start_array(std::size_t /*size*/) { return open(); }
+
+  bool key(std::string& name) {
+    open_.back().keys.push_back(std::move(name));
+    return true;
+  }
+
+  bool end_array() {
+    Json array(std::move(open_.back().values));
+    open_.pop_back();
+    return add(std::move(array));
+  }
+
+  bool end_object() {
+    auto& [keys, values] = open_.back();
+    Json object = Json::object();
+    auto& members = object.get_ref<Json::object_t&>();
+    members.reserve(keys.size());
+    constexpr std::size_t few_keys = 16;
+    std::unordered_map<std::string_view, Json*> seen;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (keys.size() <= few_keys) {
+        members[keys[i]] = std::move(values[i]);
+        continue;
+      }
+      auto& slot = seen[keys[i]];
+      if (slot == nullptr) slot = &members.emplace_back(keys[i], nullptr).second;
+      *slot = std::move(values[i]);
+    }
+    open_.pop_back();
+    return add(std::move(object));
+  }
+
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& cause) {
+    std::string_view words = cause.what();
+    words.remove_prefix(words.find("] ") + 2);
+    // The library quotes the input, which may be huge or secret.
+    problem = words.substr(0, words.find("; last read"));
+    return false;
+  }
+
+  Json root;
+  std::string problem;
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  bool open() {
+    if (open_.size() == max_json_depth) {
+      problem = fmt::format("nested more than {} levels deep", max_json_depth);
+      return false;
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  bool add(Json value) {
+    if (open_.empty()) {
+      root = std::move(value);
+    } else {
+      open_.back().values.push_back(std::move(value));
+    }
+    return true;
+  }
+
+  std::vector<Container> open_;
+};
+
+}  // namespace
+
+Result<Json> parse_json(std::string_view text) {
+  // The library takes a NUL for the end of the input and would ignore the rest.
+  if (text.find('\0') != std::string_view::npos)
+    return fail(Outcome::invalid, "not JSON: it holds a NUL byte");
+  JsonBuilder builder;
+  if (!Json::sax_parse(text, &builder)) return fail(Outcome::invalid, "not JSON: " + builder.problem);
+  return {std::move(builder.root)};
+}
+
+std::string dump_json(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+const Json& member(const Json& object, std::string_view key) {
+  static const Json missing;
+  if (!object.is_object()) return missing;
+  for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+    if (name == key) return value;
+  }
+  return missing;
+}
+
+const std::string& text_member(const Json& object, std::string_view key) {
+  static const std::string missing;
+  const Json& value = member(object, key);
+  return value.is_string() ? value.get_ref<const std::string&>() : missing;
+}
+
+}  // namespace opkit

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "opkit/json.hpp"
+#include "opkit/outcome.hpp"
+
+namespace opkit {
+
+inline constexpr std::size_t max_json_depth = 128;
+
+/// The only way in for outside JSON: linear in its size and bounded in depth. Errors are `invalid`.
+/// Of a repeated key, the last value counts.
+Result<Json> parse_json(std::string_view text);
+
+/// One line unless `indent` is given. Invalid UTF-8 becomes U+FFFD.
+std::string dump_json(const Json& value, int indent = -1);
+
+/// The member `key`, or null where it is missing or `object` is no object.
+const Json& member(const Json& object, std::string_view key);
+
+/// The member's text, or "" where it is not a string.
+const std::string& text_member(const Json& object, std::string_view key);
+
+}  // namespace opkit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/text.hpp"
+#include "opkit/op.hpp"
+
+namespace opkit {
+
+inline constexpr std::string_view manifest_name = "opkit.toml";
+
+struct Manifest {
+  Catalog catalog;
+  Strings files;  ///< Every file that it was read from, so that a change can be noticed.
+};
+
+/// Errors are `bad_config`: the message starts with `label` and the line, and the hint gives the fix.
+Result<Manifest> parse_manifest(std::string_view text, std::string_view label);
+
+/// Reads the manifest of a workspace.
+Result<Manifest> load_manifest(const std::string& workspace);
+
+}  // namespace opkit

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "opkit/op.hpp"
+
+namespace opkit {
+
+inline constexpr std::size_t min_max_output = 256;
+inline constexpr std::size_t max_max_output = std::size_t{16} << 20U;
+
+std::string_view name_of(Effect effect);
+std::string_view name_of(ArgumentType type);
+std::string_view name_of(OutputFormat format);
+
+/// What is wrong with a definition, and under which key.
+struct Flaw {
+  std::string key;  ///< As the manifest spells it below the op, such as `run` or `args.count.min`.
+  std::string message;
+  std::string hint;
+};
+
+/// The rules that hold for every op, from a manifest or from C++.
+std::optional<Flaw> find_flaw(const Op& op);
+/// The part of those rules that also holds for an ad hoc command's flags.
+std::optional<Flaw> find_flaw(const Grants& grants);
+
+/// The whole definition under the manifest's keys, less defaults and `origin`. Equal definitions give
+/// equal JSON, so trust and evidence are bound to it.
+Json definition_json(const Op& op);
+
+}  // namespace opkit

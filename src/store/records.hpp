@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "opkit/json.hpp"
+#include "opkit/outcome.hpp"
+#include "store/site.hpp"
+
+namespace opkit {
+
+/// Adds one line to the workspace's log. Safe beside other writers.
+Result<void> append_record(const Site& site, const Json& record);
+
+struct RecordQuery {
+  std::size_t limit = 20;
+};
+
+/// The latest matching records, newest first. Each has `v`, `id`, `time`, `op`, `surface`, `outcome` and
+/// `duration_ms`, and where known `argv`, `exit_code`, `sandbox`, `head` and `message`.
+Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& query);
+
+}  // namespace opkit

@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+find_library(OPKIT_RAPIDCHECK rapidcheck REQUIRED)
+
+opkit_add_program(opkit-tests)
+opkit_add_folders(opkit-tests unit)
+target_link_libraries(opkit-tests PRIVATE GTest::gmock GTest::gtest_main ${OPKIT_RAPIDCHECK})
+target_precompile_headers(opkit-tests PRIVATE
+  ../src/base/precompiled.hpp <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h>)
+target_compile_definitions(opkit-tests PRIVATE OPKIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_test(NAME unit COMMAND opkit-tests)
+set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
