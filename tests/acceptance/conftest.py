@@ -1,0 +1,28 @@
+import contextlib
+import os
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Workspace, new_marker, processes_with  # noqa: E402
+
+
+@pytest.fixture
+def ws(tmp_path: Path) -> Iterator[Workspace]:
+    workspace = Workspace(tmp_path)
+    yield workspace
+    workspace.close()
+
+
+@pytest.fixture
+def marker() -> Iterator[str]:
+    """A unique `sleep` duration by which a test finds its processes. Leftovers are ended afterwards."""
+    word = new_marker()
+    yield word
+    for pid in processes_with(word):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
