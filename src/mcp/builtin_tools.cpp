@@ -1,0 +1,7 @@
+#include "mcp/builtin_tools.hpp"
+
+namespace opkit::mcp {
+
+std::vector<BuiltinTool> builtin_tools() { return {}; }
+
+}  // namespace opkit::mcp

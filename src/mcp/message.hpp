@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tl/expected.hpp>
+
+#include "base/units.hpp"
+#include "opkit/json.hpp"
+
+// JSON-RPC messages and MCP's revisions. No I/O and no state.
+namespace opkit::mcp {
+
+inline constexpr std::size_t max_message_bytes = 16 * mib;
+
+inline constexpr std::string_view stateless_revision = "2026-07-28";
+/// The revisions that open with `initialize`, newest first.
+inline constexpr std::array<std::string_view, 4> handshake_revisions{"2025-11-25", "2025-06-18", "2025-03-26",
+                                                                     "2024-11-05"};
+
+enum class Era : std::uint8_t { handshake, stateless };
+
+enum class ErrorCode : std::int16_t {
+  parse = -32700,
+  invalid_request = -32600,
+  unknown_method = -32601,
+  invalid_params = -32602,
+  internal = -32603,
+  unsupported_revision = -32022,
+};
+
+struct RpcError {
+  ErrorCode code;
+  std::string message;
+  Json data;
+};
+
+/// The result of a request, or why it has none.
+using Answer = tl::expected<Json, RpcError>;
+
+inline tl::unexpected<RpcError> rpc_error(ErrorCode code, std::string message, Json data = {}) {
+  return tl::unexpected(RpcError{code, std::move(message), std::move(data)});
+}
+
+struct Message {
+  enum class Kind : std::uint8_t { request, notification, response };
+
+  Kind kind = Kind::request;
+  Era era = Era::handshake;
+  Json id;  ///< A string or an integer; null in a notification.
+  std::string method;
+  Json params;  ///< An object, or null.
+  std::size_t bytes = 0;
+};
+
+/// On failure, gives the error response to send. A request is stateless if its `_meta` says so, or if the
+/// transport already knows that it must be (`assumed`).
+tl::expected<Message, Json> decode_message(std::string_view text, Era assumed = Era::handshake);
+
+Json make_response(const Json& id, Answer answer);
+/// The response to a message over `max_message_bytes`.
+Json too_large_response();
+
+bool is_handshake_revision(std::string_view revision);
+Json supported_revisions();
+
+}  // namespace opkit::mcp

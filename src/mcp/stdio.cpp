@@ -1,0 +1,112 @@
+#include "mcp/stdio.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <mutex>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "mcp/dispatcher.hpp"
+#include "mcp/framing.hpp"
+
+namespace opkit::mcp {
+namespace {
+
+// A signal may reach any thread, so no wait can rely on being interrupted by it.
+constexpr int stop_check_ms = 200;
+
+/// The process's streams, held for the protocol alone. Only `send` may be called from several threads.
+class StdioChannel {
+ public:
+  explicit StdioChannel(std::stop_token stop) : stop_(std::move(stop)) {
+    // A function op that prints would otherwise corrupt the stream.
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+  StdioChannel(const StdioChannel&) = delete;
+  StdioChannel& operator=(const StdioChannel&) = delete;
+  ~StdioChannel() {
+    (void)std::fflush(stdout);
+    dup2(output_.get(), STDOUT_FILENO);
+  }
+
+  /// The next bytes, valid until the next call. Empty at the end of input, and once abandoned.
+  std::string_view receive() {
+    while (!stop_.stop_requested() && !broken_) {
+      std::array<pollfd, 2> ends{{{STDIN_FILENO, POLLIN, 0}, {output_.get(), 0, 0}}};
+      if (poll(ends.data(), ends.size(), stop_check_ms) <= 0) continue;
+      if (ends[1].revents != 0) break;
+      const auto count = read(STDIN_FILENO, input_.data(), input_.size());
+      if (count >= 0) return {input_.data(), static_cast<std::size_t>(count)};
+      if (errno != EINTR && errno != EAGAIN) break;
+    }
+    return {};
+  }
+
+  void send(const Json& message) {
+    const std::string line = dump_json(message) + '\n';
+    const std::scoped_lock lock(writing_);
+    // Writes of this size never block after a poll, so a client that does not read cannot block a stop.
+    for (std::string_view rest = line; !rest.empty() && !stop_.stop_requested() && !broken_;) {
+      pollfd end{output_.get(), POLLOUT, 0};
+      if (poll(&end, 1, stop_check_ms) <= 0) continue;
+      const auto piece = rest.substr(0, PIPE_BUF);
+      if (end.revents != POLLOUT || !write_all(output_.get(), piece)) broken_ = true;
+      rest.remove_prefix(piece.size());
+    }
+  }
+
+  /// Whether nobody will read another answer.
+  [[nodiscard]] bool abandoned() const {
+    pollfd end{output_.get(), 0, 0};
+    return stop_.stop_requested() || broken_ || poll(&end, 1, 0) > 0;
+  }
+
+ private:
+  std::stop_token stop_;
+  Fd output_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
+  std::atomic<bool> broken_{!output_};
+  std::mutex writing_;
+  std::array<char, 64 * kib> input_{};
+};
+
+void serve_channel(const Toolbox& toolbox, StdioChannel& channel) {
+  Dispatcher dispatcher(toolbox);
+  const auto session = std::make_shared<Session>();
+  const Send send = [&channel](const Json& message) { channel.send(message); };
+  const auto on_line = [&](std::string_view line) {
+    if (auto message = decode_message(line)) {
+      dispatcher.handle(std::move(*message), session, send);
+    } else {
+      send(message.error());
+    }
+  };
+  LineSplitter lines(max_message_bytes, {.line = on_line, .too_long = [&] { send(too_large_response()); }});
+
+  for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) lines.feed(bytes);
+  if (!channel.abandoned()) lines.finish();
+  while (!channel.abandoned()) {
+    if (dispatcher.wait_until_idle(std::chrono::milliseconds(stop_check_ms))) return;
+  }
+  session->cancel_all();
+}
+
+}  // namespace
+}  // namespace opkit::mcp
+
+namespace opkit {
+
+int serve_mcp_stdio(const Toolbox& toolbox, std::stop_token stop) {
+  mcp::StdioChannel channel(std::move(stop));
+  mcp::serve_channel(toolbox, channel);
+  // A signal and a closed pipe are how hosts end a server, so they are no failure either.
+  return traits(Outcome::ok).exit_code;
+}
+
+}  // namespace opkit
