@@ -10,6 +10,10 @@ namespace opkit {
 
 inline constexpr std::size_t min_max_output = 256;
 inline constexpr std::size_t max_max_output = std::size_t{16} << 20U;
+inline constexpr std::size_t max_op_name = 40;
+inline constexpr std::size_t max_argument_name = 64;
+inline constexpr std::size_t max_arguments = 256;
+inline constexpr std::size_t max_choices = 1000;
 
 std::string_view name_of(Effect effect);
 std::string_view name_of(ArgumentType type);
@@ -26,6 +30,9 @@ struct Flaw {
 std::optional<Flaw> find_flaw(const Op& op);
 /// The part of those rules that also holds for an ad hoc command's flags.
 std::optional<Flaw> find_flaw(const Grants& grants);
+/// The rules that are too slow for every load, for an op that passed `find_flaw`: patterns compile,
+/// defaults and choices match them, and the examples' arguments are valid.
+std::optional<Flaw> find_deep_flaw(const Op& op);
 
 /// The whole definition under the manifest's keys, less defaults and `origin`. Equal definitions give
 /// equal JSON, so trust and evidence are bound to it.
