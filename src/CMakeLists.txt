@@ -12,6 +12,22 @@ target_precompile_headers(opkit PRIVATE base/precompiled.hpp)
 set_source_files_properties(base/fmt_library.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
+# This code runs in processes that share opkit's memory but have no thread data of their own.
+file(GLOB bare_sources CONFIGURE_DEPENDS os/linux/bare/*.cpp)
+set_source_files_properties(${bare_sources} PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_OPTIONS "-fno-sanitize=all;-fno-stack-protector;-fno-exceptions;-fno-builtin")
+
+add_executable(opkit-filters os/linux/filters_main.cpp)
+set_target_properties(opkit-filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(opkit-filters PRIVATE ${OPKIT_SECCOMP})
+add_custom_command(OUTPUT generated/seccomp_filters.hpp
+  COMMAND ${CMAKE_COMMAND} -E make_directory generated
+  COMMAND opkit-filters generated/seccomp_filters.hpp
+  DEPENDS opkit-filters)
+target_sources(opkit PRIVATE generated/seccomp_filters.hpp)
+target_include_directories(opkit SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp")
   opkit_add_program(opkit-cli cli/main.cpp)
   set_target_properties(opkit-cli PROPERTIES OUTPUT_NAME opkit)

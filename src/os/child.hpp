@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "opkit/call.hpp"
+#include "os/policy.hpp"
+
+namespace opkit {
+
+/// What must be known before the slow part of a sandbox can be made.
+struct Isolation {
+  SandboxLevel most = SandboxLevel::full;
+  SandboxLevel least = SandboxLevel::basic;  ///< Below this the command does not run.
+  Network network = Network::none;
+  bool pass_stdin = false;
+  std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
+};
+
+struct Ceilings {
+  std::uint64_t memory = 0;
+  std::uint64_t processes = 0;
+  std::uint64_t temp = 0;
+};
+
+struct Launch {
+  std::string program;  ///< An absolute path.
+  Strings argv;
+  std::map<std::string, std::string> environment;
+  std::string cwd;
+  std::optional<std::string> input;
+  Duration timeout{};
+  Ceilings ceilings;
+  Policy policy;
+};
+
+/// How a command ended. By then every process that it started is gone.
+struct Ending {
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  bool timed_out = false;
+  int start_error = 0;  ///< The errno of an exec that failed.
+};
+
+/// A command and its supervisor, which keeps the deadline and ends every descendant, also when this
+/// process dies. Used by one thread at a time, which need not be the one that made it.
+class Child {
+ public:
+  /// Starts making the sandbox in the background.
+  explicit Child(const Isolation& isolation);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  /// Ends the command, if it still runs.
+  ~Child();
+
+  /// At the highest level that this machine allows. A failure means that nothing ran.
+  Result<void> start(const Launch& launch);
+
+  [[nodiscard]] SandboxLevel level() const;
+  /// Why `level` is not the highest one asked for.
+  [[nodiscard]] const std::string& downgrade_reason() const { return downgrade_reason_; }
+
+  /// The read end of a stream; close it when done.
+  Fd& output(Stream stream);
+  /// With `Network::proxy`, the listening socket.
+  Fd take_proxy_listener();
+  /// Readable once `wait` would not block.
+  [[nodiscard]] int ended_fd() const;
+
+  /// TERM, a short grace, KILL.
+  void terminate();
+  void kill();
+  Ending wait();
+
+  /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
+  [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;
+
+ private:
+  class Attempt;
+  Isolation isolation_;
+  std::unique_ptr<Attempt> attempt_;
+  std::string downgrade_reason_;
+};
+
+/// The Landlock ABI that commands would get; 0 where there is none.
+int landlock_abi(const Isolation& isolation);
+std::uint64_t physical_memory();
+
+}  // namespace opkit

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// What opkit and the two processes in bare/ share. They run in opkit's own memory, which spares a fork,
+// so they may use no heap, no errno and no library code: hence plain structs and pointers.
+namespace opkit::bare {
+
+template <class T>
+struct List {
+  T* items;
+  std::size_t count;
+};
+
+enum class NodeKind : std::uint8_t { folder, file, link };
+
+/// An entry of the new root. `text` is a link's target or a file's content.
+struct Node {
+  NodeKind kind;
+  const char* path;
+  const char* text;
+};
+
+enum class MountKind : std::uint8_t {
+  host,      ///< The host's file or folder of the same path.
+  skeleton,  ///< The new root's own folder of that path.
+  blocked,   ///< A file that cannot be opened.
+};
+
+struct Mount {
+  MountKind kind;
+  bool writable;
+  const char* path;
+  int tree;
+};
+
+struct OverlayMount {
+  const char* path;
+  const char* options;
+};
+
+struct LandlockRule {
+  const char* path;
+  std::uint64_t rights;
+};
+
+struct LandlockRuleset {
+  std::uint64_t files;
+  std::uint64_t network;
+  std::uint64_t scopes;
+};
+
+struct Filter {
+  std::uint16_t length;
+  const void* instructions;
+};
+
+/// Stages before `view` fail alike for every command on a machine.
+enum class Stage : std::uint8_t { none, supervisor, namespaces, view, overlay, restrictions, folder, exec };
+
+struct Failure {
+  Stage stage;
+  int error;
+  const char* subject;
+};
+
+/// Single bytes on the control socket. Its closing means `kill`.
+enum class Order : char { start = 's', terminate = 't', kill = 'k' };
+
+struct Blueprint {
+  // Set before the supervisor exists.
+  bool confined;
+  bool namespaces;
+  bool own_network;
+  std::uint16_t proxy_port;  ///< 0 for none.
+  int control;
+  int gate;   ///< Carries the proxy's listener, and closes when the command starts.
+  int input;  ///< -1 for none.
+  int out;
+  int err;
+  List<Filter> filters;
+  Filter last_filter;  ///< Denies calls that the set-up itself needs; may be empty.
+  char* command_stack;
+
+  // Set before Order::start.
+  const char* tmpfs_size;
+  List<OverlayMount> overlays;
+  List<Node> nodes;
+  List<Mount> mounts;
+  List<const char*> pins;
+  LandlockRuleset ruleset;
+  List<LandlockRule> rules;
+  std::uint32_t capabilities;
+  std::uint64_t task_limit;  ///< 0 for none.
+  const char* program;
+  const char* const* argv;
+  const char* const* environment;
+  const char* cwd;
+  List<const char> input_text;
+  std::int64_t timeout_ms;
+  const char* temp_folder;  ///< To remove if opkit dies first.
+
+  // Set by the supervisor and the command's process.
+  int view_ready;
+  bool executing;
+  Failure failure;
+  bool timed_out;
+  int wait_status;
+};
+
+/// The entry point of the supervisor, which is PID 1 where there are namespaces.
+int supervise(void* blueprint);
+
+}  // namespace opkit::bare

@@ -1,0 +1,154 @@
+#include <linux/capability.h>
+#include <linux/futex.h>
+#include <linux/landlock.h>
+#include <linux/seccomp.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "os/linux/bare/system_call.hpp"
+#include "os/linux/landlock_rights.hpp"
+
+// NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
+namespace opkit::bare {
+namespace {
+
+void send_descriptor(Blueprint& plan, int fd) {
+  struct {
+    alignas(cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
+  } control{};
+  char byte = 0;
+  iovec data{&byte, 1};
+  const msghdr message{nullptr, 0, &data, 1, &control, sizeof control, 0};
+  auto* header = reinterpret_cast<cmsghdr*>(&control);
+  header->cmsg_len = CMSG_LEN(sizeof(int));
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  *reinterpret_cast<int*>(CMSG_DATA(header)) = fd;
+  must(plan, Stage::restrictions, "the proxy's socket", sys(SYS_sendmsg, plan.gate, &message, MSG_NOSIGNAL));
+}
+
+void enter_own_network(Blueprint& plan) {
+  const auto need = [&](int result) { return must(plan, Stage::namespaces, "making a private network", result); };
+  need(sys(SYS_unshare, CLONE_NEWNET));
+  const int socket = need(sys(SYS_socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  ifreq loopback{};
+  loopback.ifr_name[0] = 'l';
+  loopback.ifr_name[1] = 'o';
+  loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
+  need(sys(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback));
+  if (plan.proxy_port == 0) return;
+  const sockaddr_in address{AF_INET, __builtin_bswap16(plan.proxy_port), {__builtin_bswap32(INADDR_LOOPBACK)}, {}};
+  need(sys(SYS_bind, socket, &address, sizeof address));
+  need(sys(SYS_listen, socket, SOMAXCONN));
+  send_descriptor(plan, socket);
+}
+
+void load_filter(Blueprint& plan, const Filter& filter) {
+  must(plan, Stage::restrictions, "seccomp", sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
+}
+
+void filter_system_calls(Blueprint& plan) {
+  must(plan, Stage::restrictions, "no_new_privs", sys(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+  for (std::size_t i = 0; i < plan.filters.count; ++i) load_filter(plan, plan.filters.items[i]);
+}
+
+void reset_signals() {
+  const unsigned long default_action[4] = {};
+  for (int number = 1; number < NSIG; ++number) sys(SYS_rt_sigaction, number, default_action, 0, 8);
+}
+
+int add_rule(int ruleset, int fd, std::uint64_t rights) {
+  const landlock_path_beneath_attr rule{rights, fd};
+  return sys(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+}
+
+void restrict_files(Blueprint& plan) {
+  const int ruleset = must(plan, Stage::restrictions, "Landlock",
+                           sys(SYS_landlock_create_ruleset, &plan.ruleset, sizeof plan.ruleset, 0));
+  for (std::size_t i = 0; i < plan.rules.count; ++i) {
+    // A rule that cannot be added only grants less.
+    const int fd = open_exactly(AT_FDCWD, plan.rules.items[i].path);
+    if (fd < 0) continue;
+    const std::uint64_t rights = plan.rules.items[i].rights & plan.ruleset.files;
+    if (add_rule(ruleset, fd, rights) == -EINVAL) add_rule(ruleset, fd, rights & landlock::for_files);
+    sys(SYS_close, fd);
+  }
+  // Lets /dev/stdin be opened where it is a file.
+  if (plan.input >= 0) add_rule(ruleset, 0, landlock::read_file);
+  must(plan, Stage::restrictions, "Landlock", sys(SYS_landlock_restrict_self, ruleset, 0));
+}
+
+// With no_new_privs, exec gives none back, even to root.
+void drop_capabilities(Blueprint& plan) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct held[2] = {};
+  must(plan, Stage::restrictions, "capabilities", sys(SYS_capget, &header, held));
+  const std::uint32_t kept = held[0].permitted & plan.capabilities;
+  const __user_cap_data_struct wanted[2] = {{kept, kept, 0}, {}};
+  must(plan, Stage::restrictions, "capabilities", sys(SYS_capset, &header, wanted));
+}
+
+int open_input(const Blueprint& plan) {
+  if (plan.input_text.items == nullptr) {
+    return plan.input >= 0 ? plan.input : sys(SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+  const int file = sys(SYS_memfd_create, "stdin", MFD_CLOEXEC);
+  if (file < 0) return file;
+  const int written = sys(SYS_pwrite64, file, plan.input_text.items, plan.input_text.count, 0);
+  return static_cast<std::size_t>(written) == plan.input_text.count ? file : -ENOSPC;
+}
+
+void connect_streams(Blueprint& plan) {
+  const auto need = [&](int result) { return must(plan, Stage::restrictions, "the standard streams", result); };
+  // Any of these may itself be 0, 1 or 2, so all move out of the way first.
+  int streams[3] = {need(open_input(plan)), plan.out, plan.err};
+  for (int& fd : streams) fd = need(sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3));
+  if (plan.gate < 3) need(sys(SYS_fcntl, plan.gate, F_DUPFD_CLOEXEC, 3));
+  for (int fd = 0; fd < 3; ++fd) need(sys(SYS_dup3, streams[fd], fd, 0));
+}
+
+}  // namespace
+
+int become_command(void* blueprint) {
+  Blueprint& plan = *static_cast<Blueprint*>(blueprint);
+  sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+  sys(SYS_close, plan.control);
+  sys(SYS_setpgid, 0, 0);
+  // All this overlaps with the making of the policy and the view.
+  if (plan.own_network) enter_own_network(plan);
+  if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
+  if (plan.confined) filter_system_calls(plan);
+  reset_signals();
+  while (__atomic_load_n(&plan.view_ready, __ATOMIC_ACQUIRE) == 0) {
+    sys(SYS_futex, &plan.view_ready, FUTEX_WAIT_PRIVATE, 0, 0);
+  }
+
+  if (plan.namespaces) must(plan, Stage::restrictions, "the current folder", sys(SYS_unshare, CLONE_FS));
+  must(plan, Stage::folder, plan.cwd, sys(SYS_chdir, plan.cwd));
+  connect_streams(plan);
+  if (plan.confined) {
+    const rlimit no_core{0, 0};
+    const rlimit tasks{plan.task_limit, plan.task_limit};
+    sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0);
+    if (plan.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
+    restrict_files(plan);
+    drop_capabilities(plan);
+    if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
+  }
+  const std::uint64_t no_signals = 0;
+  sys(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
+  plan.executing = true;
+  return must(plan, Stage::exec, plan.program, sys(SYS_execve, plan.program, plan.argv, plan.environment));
+}
+
+}  // namespace opkit::bare
+// NOLINTEND(*-avoid-c-arrays)

@@ -1,0 +1,168 @@
+#include <dirent.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+#include "os/linux/bare/system_call.hpp"
+
+// NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
+namespace opkit::bare {
+namespace {
+
+constexpr std::int64_t grace_ms = 1000;
+
+std::int64_t now_ms() {
+  timespec time{};
+  sys(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+  return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
+}
+
+void close_inherited(Blueprint& plan) {
+  const int kept[] = {plan.control, plan.gate, plan.input, plan.out, plan.err};
+  constexpr int beyond = 0x7FFFFFFF;
+  for (int from = 0, next = 0; next != beyond; from = next == beyond ? 0 : next + 1) {
+    next = beyond;
+    for (const int fd : kept) {
+      if (fd >= from && fd < next) next = fd;
+    }
+    if (next > from) must(plan, Stage::supervisor, "closing descriptors", sys(SYS_close_range, from, next - 1, 0));
+  }
+}
+
+int leading_number(const char* text) {
+  int number = 0;
+  for (; *text >= '0' && *text <= '9'; ++text) number = (number * 10) + (*text - '0');
+  return number;
+}
+
+// Without a PID namespace, orphans come to the supervisor. A child's id cannot pass to another process
+// before it is reaped, so this never hits a stranger.
+void kill_children() {
+  const int proc = sys(SYS_openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  alignas(dirent64) char entries[4096];
+  for (int size = 0; (size = sys(SYS_getdents64, proc, entries, sizeof entries)) > 0;) {
+    for (int at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
+      at += entry->d_reclen;
+      const int pid = leading_number(entry->d_name);
+      siginfo_t unused;
+      const bool is_child = pid > 0 && sys(SYS_waitid, P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL, 0) == 0;
+      if (!is_child) continue;
+      sys(SYS_kill, -pid, SIGKILL);
+      sys(SYS_kill, pid, SIGKILL);
+    }
+  }
+  sys(SYS_close, proc);
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(Blueprint& plan) : plan_(plan) {}
+
+  void run() {
+    sys(SYS_setsid);
+    close_inherited(plan_);
+    const unsigned long default_action[4] = {};
+    sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8);
+    if (!plan_.namespaces) must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
+    // Shares the root with the supervisor, which changes it for both.
+    command_ = __clone(become_command, plan_.command_stack, CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
+    must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
+    const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
+    for (const int fd : handed_on) sys(SYS_close, fd);
+
+    if (next_order() == Order::start) {
+      if (plan_.namespaces) enter_view(plan_);
+      __atomic_store_n(&plan_.view_ready, 1, __ATOMIC_RELEASE);
+      sys(SYS_futex, &plan_.view_ready, FUTEX_WAKE_PRIVATE, 1);
+      await_command();
+    }
+    sweep();
+    report();
+  }
+
+ private:
+  [[nodiscard]] Order next_order() const {
+    Order order = Order::kill;
+    sys(SYS_read, plan_.control, &order, 1);
+    return order;
+  }
+
+  // False once no child is left.
+  bool reap(int flags) {
+    for (;; flags = WNOHANG) {
+      int status = 0;
+      const int pid = sys(SYS_wait4, -1, &status, flags | __WALL, 0);
+      if (pid <= 0) return pid != -ECHILD;
+      if (pid == command_) {
+        plan_.wait_status = status;
+        command_ = 0;
+      }
+    }
+  }
+
+  void await_command() {
+    const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
+    const int signals = must(plan_, Stage::supervisor, "watching the command",
+                             sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK));
+    std::int64_t deadline = now_ms() + plan_.timeout_ms;
+    bool ending = false;
+    while (reap(WNOHANG) && command_ != 0) {
+      const std::int64_t left = deadline - now_ms();
+      timespec wait{left / 1000, (left % 1000) * 1'000'000};
+      pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals, POLLIN, 0}};
+      if (left > 0) sys(SYS_ppoll, watched, 2, &wait, 0, 0);
+      signalfd_siginfo unused;
+      if (watched[1].revents != 0) sys(SYS_read, signals, &unused, sizeof unused);
+      const bool ordered = watched[0].revents != 0;
+      if (ordered ? next_order() == Order::kill : ending && left <= 0) return;
+      if (ending || (!ordered && left > 0)) continue;
+      plan_.timed_out = !ordered;
+      ending = true;
+      deadline = now_ms() + grace_ms;
+      sys(SYS_kill, plan_.namespaces ? -1 : -command_, SIGTERM);
+    }
+  }
+
+  void sweep() {
+    for (int flags = WNOHANG; reap(flags); flags = 0) {
+      if (plan_.namespaces) {
+        sys(SYS_kill, -1, SIGKILL);
+      } else {
+        if (command_ != 0) sys(SYS_kill, command_, SIGKILL);
+        kill_children();
+      }
+    }
+  }
+
+  void report() const {
+    const char* const remove[] = {"/bin/rm", "-rf", "--", plan_.temp_folder, nullptr};
+    const char done = 0;
+    iovec data{const_cast<char*>(&done), 1};  // NOLINT(*-const-cast): only read
+    const msghdr message{nullptr, 0, &data, 1, nullptr, 0, 0};
+    if (sys(SYS_sendmsg, plan_.control, &message, MSG_NOSIGNAL) == 1 || remove[3] == nullptr) return;
+    // opkit has died, and left its temporary folder.
+    sys(SYS_execve, remove[0], remove, &remove[4]);
+  }
+
+  Blueprint& plan_;
+  int command_ = 0;
+};
+
+}  // namespace
+
+int supervise(void* blueprint) {
+  Supervisor(*static_cast<Blueprint*>(blueprint)).run();
+  return 0;
+}
+
+}  // namespace opkit::bare
+// NOLINTEND(*-avoid-c-arrays)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "os/linux/bare/blueprint.hpp"
+
+// glibc's wrapper under the name that sanitizers leave alone.
+// NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming)
+extern "C" int __clone(int (*entry)(void*), void* stack, int flags, void* argument, ...);
+
+namespace opkit::bare {
+
+/// Gives -errno on failure. The C library would store it in a variable of another process's thread.
+inline long raw_call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0) {
+#if defined(__x86_64__)
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  asm volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8) : "rcx", "r11", "memory");
+  return number;
+#elif defined(__aarch64__)
+  register long x8 asm("x8") = number;
+  register long x0 asm("x0") = a;
+  register long x1 asm("x1") = b;
+  register long x2 asm("x2") = c;
+  register long x3 asm("x3") = d;
+  register long x4 asm("x4") = e;
+  asm volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
+  return x0;
+#else
+#error "opkit runs on x86-64 and AArch64"
+#endif
+}
+
+template <class... Arguments>
+int sys(long number, Arguments... arguments) {
+  return static_cast<int>(raw_call(number, (long)arguments...));  // NOLINT(*-casting,*-cstyle-cast)
+}
+
+/// Passes a good result on. A bad one is noted for opkit and ends the calling process.
+inline int must(Blueprint& plan, Stage stage, const char* subject, int result) {
+  if (result >= 0) return result;
+  if (plan.failure.stage == Stage::none) plan.failure = {stage, -result, subject};
+  for (;;) sys(SYS_exit_group, 125);
+}
+
+/// Follows no link, so a path that was swapped for one since it was checked leads nowhere else.
+inline int open_exactly(int folder, const char* path) {
+  const open_how how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS};
+  return sys(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+/// Builds the command's file system and makes it the root.
+void enter_view(Blueprint& plan);
+
+/// The entry point of the process that becomes the command.
+int become_command(void* blueprint);
+
+}  // namespace opkit::bare

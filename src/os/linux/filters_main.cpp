@@ -1,0 +1,104 @@
+// Runs at build time and writes the seccomp filters as a header: libseccomp takes longer to build one
+// than opkit takes for a whole call.
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <fstream>
+#include <initializer_list>
+#include <iostream>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace {
+
+// The kernel reads these arguments as int, so the upper half must not decide.
+scmp_arg_cmp equals(unsigned argument, std::uint64_t value, std::uint64_t mask = 0xFFFFFFFF) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+class FilterWriter {
+ public:
+  FilterWriter() { check(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS)); }
+
+  FilterWriter& deny(int error, std::initializer_list<const char*> calls,
+                     std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    for (const char* call : calls) {
+      check(seccomp_rule_add_array(context_.get(), SCMP_ACT_ERRNO(error), seccomp_syscall_resolve_name(call),
+                                   static_cast<unsigned>(conditions.size()), conditions.begin()));
+    }
+    return *this;
+  }
+
+  void write(std::ostream& header, const char* name) {
+    const int file = memfd_create("filter", 0);
+    check(seccomp_export_bpf(context_.get(), file));
+    lseek(file, 0, SEEK_SET);
+    header << "inline constexpr auto " << name << " = std::to_array<sock_filter>({\n";
+    for (sock_filter step{}; read(file, &step, sizeof step) == sizeof step;) {
+      header << "    {" << step.code << ", " << +step.jt << ", " << +step.jf << ", " << step.k << "U},\n";
+    }
+    header << "});\n";
+    close(file);
+  }
+
+ private:
+  static void check(int result) {
+    if (result < 0) throw std::runtime_error("libseccomp failed with " + std::to_string(result));
+  }
+
+  std::unique_ptr<void, void (*)(void*)> context_{seccomp_init(SCMP_ACT_ALLOW), seccomp_release};
+};
+
+void write_filters(std::ostream& header) {
+  header << "#pragma once\n#include <linux/filter.h>\n#include <array>\nnamespace opkit::filters {\n";
+  // ENOSYS makes programs fall back to calls whose arguments a filter can read.
+  FilterWriter()
+      .deny(ENOSYS, {"io_uring_setup", "clone3"})
+      .deny(EPERM, {"keyctl", "add_key", "request_key", "bpf", "perf_event_open", "userfaultfd", "syslog"})
+      .deny(EPERM, {"clone", "unshare"}, {equals(0, CLONE_NEWUSER, CLONE_NEWUSER)})
+      .deny(EPERM, {"ioctl"}, {equals(1, TIOCSTI)})
+      .deny(EPERM, {"ioctl"}, {equals(1, TIOCLINUX)})
+      .deny(EACCES, {"socket"}, {equals(0, AF_VSOCK)})
+      .write(header, "always");
+  FilterWriter()
+      .deny(EPERM, {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget", "msgsnd",
+                    "msgrcv", "msgctl", "mq_open", "mq_unlink"})
+      .write(header, "no_host_ipc");
+  FilterWriter().deny(EACCES, {"socket", "socketpair"}, {{0, SCMP_CMP_NE, AF_UNIX, 0}}).write(header, "no_network");
+  // A datagram pair can still send to any named socket.
+  FilterWriter()
+      .deny(EACCES, {"socket"}, {equals(0, AF_UNIX)})
+      .deny(EACCES, {"socketpair"}, {equals(1, SOCK_DGRAM, 0xF)})
+      .deny(EACCES, {"socketpair"}, {equals(1, SOCK_RAW, 0xF)})
+      .write(header, "no_named_sockets");
+  // Before ABI 3, Landlock checks truncation only where a file is opened for writing.
+  FilterWriter truncation;
+  truncation.deny(EACCES, {"truncate"}).deny(ENOSYS, {"openat2"});
+  for (const int mode : {O_RDONLY, O_ACCMODE}) {
+    truncation.deny(EACCES, {"open"}, {equals(1, O_TRUNC | mode, O_TRUNC | O_ACCMODE)})
+        .deny(EACCES, {"openat"}, {equals(2, O_TRUNC | mode, O_TRUNC | O_ACCMODE)});
+  }
+  truncation.write(header, "no_truncation");
+  header << "}\n";
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 2) throw std::runtime_error("usage: opkit-filters HEADER");
+  std::ofstream header(argv[1]);
+  write_filters(header);
+  return header.flush() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

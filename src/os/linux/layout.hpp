@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "os/child.hpp"
+#include "os/linux/bare/blueprint.hpp"
+
+namespace opkit {
+
+/// A policy in the terms of one level, and the owner of all that a blueprint points to.
+struct Layout {
+  std::vector<bare::OverlayMount> overlays;
+  std::vector<bare::Node> nodes;
+  std::vector<bare::Mount> mounts;
+  std::vector<const char*> pins;
+  std::vector<bare::LandlockRule> rules;
+  std::string home;  ///< As the command sees them.
+  std::string temp;
+
+  const char* keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
+
+ private:
+  std::deque<std::string> strings_;
+};
+
+/// A new root that holds only what the policy shows.
+void lay_out_full(const Policy& policy, Layout& layout);
+
+/// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
+Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout);
+
+inline constexpr std::array<const char*, 6> plain_devices{"/dev/null",   "/dev/zero",    "/dev/full",
+                                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+
+}  // namespace opkit

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+
+#include "opkit/outcome.hpp"
+#include "os/linux/bare/blueprint.hpp"
+
+namespace opkit {
+
+/// Owns the supervisor's process and the memory that it runs in.
+class SupervisorProcess {
+ public:
+  SupervisorProcess();
+  SupervisorProcess(const SupervisorProcess&) = delete;
+  SupervisorProcess& operator=(const SupervisorProcess&) = delete;
+  /// The supervisor must have reported or died. Does not wait for its namespaces to be torn down.
+  ~SupervisorProcess();
+
+  bare::Blueprint& blueprint();
+  Result<void> spawn();
+  [[nodiscard]] pid_t pid() const;
+
+  struct Memory;
+
+ private:
+  std::unique_ptr<Memory> memory_;
+};
+
+}  // namespace opkit

@@ -1,0 +1,82 @@
+#include "os/linux/usage.hpp"
+
+#include <unistd.h>
+
+#include "base/units.hpp"
+
+namespace opkit {
+namespace {
+
+struct ProcessFacts {
+  pid_t pid;
+  std::uint64_t resident;
+};
+
+std::multimap<pid_t, ProcessFacts> processes_by_parent() {
+  // Fields of /proc/PID/stat, counted from the one after the name.
+  constexpr std::size_t parent_field = 1;
+  constexpr std::size_t resident_field = 21;
+  std::multimap<pid_t, ProcessFacts> processes;
+  for (const auto& entry : list_folder("/proc")) {
+    const auto pid = parse_number<pid_t>(entry.name);
+    if (!pid) continue;
+    const std::string stat = read_file("/proc/" + entry.name + "/stat", 4 * kib).value_or("");
+    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+    if (fields.size() <= resident_field) continue;
+    const auto pages = parse_number<std::uint64_t>(fields[resident_field]).value_or(0);
+    processes.emplace(parse_number<pid_t>(fields[parent_field]).value_or(0), ProcessFacts{*pid, pages * getpagesize()});
+  }
+  return processes;
+}
+
+// Counts a shared page once among its users, and leaves out mapped files, which the kernel can drop.
+std::uint64_t own_memory(const ProcessFacts& process) {
+  const auto rollup = read_file(fmt::format("/proc/{}/smaps_rollup", process.pid), 16 * kib);
+  if (!rollup) return exists(fmt::format("/proc/{}", process.pid)) ? process.resident : 0;
+  std::uint64_t bytes = 0;
+  for (const auto line : split(*rollup, '\n')) {
+    const auto words = split(line, ' ');
+    if (words.size() > 1 && (words[0] == "Pss_Anon:" || words[0] == "Pss_Shmem:" || words[0] == "SwapPss:")) {
+      bytes += parse_number<std::uint64_t>(words[1]).value_or(0) * kib;
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
+  auto processes = processes_by_parent();
+  std::vector<ProcessFacts> family{{root, 0}};
+  Ceilings usage;
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    usage.memory += family[i].resident;
+    const auto [first, last] = processes.equal_range(family[i].pid);
+    for (auto child = first; child != last; ++child) family.push_back(child->second);
+    processes.erase(first, last);
+  }
+  usage.processes = family.size() - 1;
+  if (usage.memory > memory_ceiling) {
+    usage.memory = 0;
+    for (std::size_t i = 1; i < family.size(); ++i) usage.memory += own_memory(family[i]);
+  }
+  return usage;
+}
+
+std::uint64_t measure_folder(const std::string& path) {
+  constexpr std::uint64_t block_size = 512;
+  std::uint64_t bytes = 0;
+  for (const auto& entry : list_folder(path)) {
+    const std::string child = join_path(path, entry.name);
+    if (entry.type == EntryType::folder) {
+      bytes += measure_folder(child);
+    } else if (const auto status = link_status_of(child)) {
+      bytes += status->st_blocks * block_size;
+    }
+  }
+  return bytes;
+}
+
+std::uint64_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+}  // namespace opkit

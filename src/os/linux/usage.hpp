@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+
+#include "os/child.hpp"
+
+namespace opkit {
+
+/// The memory and the number of all descendants of `root`.
+Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling);
+
+/// The bytes that a folder's files take up.
+std::uint64_t measure_folder(const std::string& path);
+
+}  // namespace opkit
