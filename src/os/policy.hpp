@@ -48,6 +48,9 @@ struct Policy {
   std::map<std::string, std::string> home_files;  ///< Content by name, for the throwaway home.
   std::string cache;                              ///< A writable path that also serves as ~/.cache.
   std::vector<Overlay> overlays;
+  /// Writable folders that are of no use unless new entries can be made in them, each with the advice
+  /// for a back end that cannot allow that around what is protected inside.
+  std::map<std::string, std::string> needed_whole;
 
   [[nodiscard]] Access access_to(std::string_view path) const {
     const auto own = paths.find(path);

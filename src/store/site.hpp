@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 
 #include "opkit/outcome.hpp"
@@ -10,12 +9,6 @@
 namespace opkit {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
-
-struct Repository {
-  std::string root;
-  std::string git_dir;     ///< Empty where `.git` points at something that does not point back.
-  std::string common_dir;  ///< Differs from `git_dir` in a linked worktree.
-};
 
 /// Where calls happen, and for whom. Paths are real paths. Immutable once made.
 struct Site {
@@ -34,10 +27,7 @@ struct Site {
 /// Walks up from `folder` to the manifest, no further than the git root.
 Result<Site> locate_site(const std::string& folder);
 
-/// The repository that holds `folder`. Reads a few files and runs nothing.
-std::optional<Repository> find_repository(const std::string& folder);
-
-/// The commit that is checked out; nothing before the first one.
-std::optional<std::string> head_commit(const Repository& repository);
+/// Fails where there is no state folder, or where the workspace could reach into it.
+Result<void> require_state(const Site& site);
 
 }  // namespace opkit

@@ -53,6 +53,10 @@ void furnish_home(const Policy& policy, const std::string& home) {
 }  // namespace
 
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout) {
+  if (!policy.needed_whole.empty()) {
+    const auto& [folder, advice] = *policy.needed_whole.begin();
+    return fail(Outcome::unavailable, "the basic sandbox cannot open " + folder + " for writing and still protect parts of it", advice);
+  }
   const bool own_home = policy.home.empty() || policy.access_to(policy.home) == Access::hidden;
   layout.home = own_home ? join_path(scratch, "home") : policy.home;
   layout.temp = join_path(scratch, "tmp");

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "call/pipeline.hpp"
+#include "os/child.hpp"
+
+namespace opkit {
+
+/// Starts making the sandbox that these grants need.
+Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants, const CallOptions& options);
+
+/// An error means that nothing ran. `child` may be null.
+Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,
+                                   const std::string& id, std::unique_ptr<Child> child);
+
+Result<CallResult> execute_function(const Plan& plan, const CallOptions& options);
+
+}  // namespace opkit

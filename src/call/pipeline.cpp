@@ -1,0 +1,96 @@
+#include "call/pipeline.hpp"
+
+#include "base/digest.hpp"
+#include "call/execute.hpp"
+#include "call/record.hpp"
+#include "policy/environment.hpp"
+#include "policy/trust.hpp"
+#include "store/secrets.hpp"
+
+namespace opkit {
+namespace {
+
+Result<void> require_approval(const Site& site, const Plan& plan, const CallOptions& options) {
+  if (plan.op->grants.effect != Effect::destructive || options.mode != CallMode::run) return {};
+  if (options.approve && options.approve(plan_json(site, plan))) return {};
+  return fail(Outcome::denied, plan.op->name + " is destructive, and was not approved",
+              fmt::format("the user can approve one call with `opkit run {} --yes`; --dry-run and --preview need no approval", plan.op->name));
+}
+
+Result<Secrets> authorise(const Site& site, const Plan& plan, const CallOptions& options) {
+  const Op& op = *plan.op;
+  auto secrets = require_trust(site, op, plan.reach).and_then([&] { return find_secrets(site, op.grants.secrets); });
+  if (!secrets) return secrets;
+  if (auto approved = require_approval(site, plan, options); !approved) return fail(approved.error());
+  // The op's files may have changed while a person was deciding.
+  if (op.grants.effect == Effect::destructive) {
+    if (auto trusted = require_trust(site, op, plan.reach); !trusted) return fail(trusted.error());
+  }
+  return secrets;
+}
+
+CallResult dry_run(const Site& site, const Plan& plan) {
+  CallResult result{.op = plan.op->name};
+  result.details["plan"] = plan_json(site, plan);
+  if (const auto trusted = require_trust(site, *plan.op, plan.reach); !trusted) {
+    result.notes.push_back("a real call would be denied: " + trusted.error().message);
+  }
+  return result;
+}
+
+// Turns a fault in opkit into an outcome, so that no surface has to.
+template <class Step>
+auto guarded(Step step) -> decltype(step()) {
+  try {
+    return step();
+  } catch (const std::exception& fault) {
+    return fail(Outcome::internal, fault.what());
+  }
+}
+
+CallResult perform(const Site& site, const Clearance& clearance, const CallOptions& options, Recorder& recorder,
+                   std::unique_ptr<Child> child) {
+  const Plan& plan = clearance.plan;
+  auto result = guarded([&] {
+    return plan.op->handler ? execute_function(plan, options)
+                            : execute_program(site, clearance, options, recorder.id(), std::move(child));
+  });
+  return recorder.finish(result ? std::move(*result) : CallResult::from(result.error()), plan.op->name, &plan, clearance.secrets);
+}
+
+}  // namespace
+
+tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request, const CallOptions& options) {
+  Recorder recorder(site, options);
+  const std::string& name = request.op->name;
+  auto plan = guarded([&] { return make_plan(site, request); });
+  if (!plan) return tl::unexpected(recorder.finish(CallResult::from(plan.error()), name));
+  if (options.mode == CallMode::dry_run) return tl::unexpected(recorder.finish(dry_run(site, *plan), name, &*plan));
+  auto secrets = guarded([&] { return authorise(site, *plan, options); });
+  if (!secrets) return tl::unexpected(recorder.finish(CallResult::from(secrets.error()), name, &*plan));
+  return Clearance{std::move(*plan), std::move(*secrets)};
+}
+
+CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options, const std::string& id) {
+  Recorder recorder(site, options, id);
+  return perform(site, clearance, options, recorder, nullptr);
+}
+
+CallResult call_op(const Site& site, const Request& request, const CallOptions& options) {
+  // Namespaces are slow to make, so that starts before the checks. Nothing runs in them unless those pass.
+  std::unique_ptr<Child> child;
+  const Op& op = *request.op;
+  if (!op.handler && options.mode == CallMode::run && op.grants.effect != Effect::destructive) {
+    child = prepare_child(site, op.grants, options).value_or(nullptr);
+  }
+  auto clearance = clear_call(site, request, options);
+  if (!clearance) return std::move(clearance.error());
+  Recorder recorder(site, options);
+  return perform(site, *clearance, options, recorder, std::move(child));
+}
+
+CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options) {
+  return Recorder(site, options).finish(CallResult::from(std::move(error)), op);
+}
+
+}  // namespace opkit

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "base/units.hpp"
+#include "call/plan.hpp"
+#include "output/masker.hpp"
+
+// Validate, authorise, execute, record. Every surface comes through here, and none has a step of its own.
+namespace opkit {
+
+/// A plan that may run: trusted, approved, and with its secrets at hand.
+struct Clearance {
+  Plan plan;
+  Secrets secrets;
+};
+
+/// The whole way.
+CallResult call_op(const Site& site, const Request& request, const CallOptions& options);
+
+/// The first half, for a caller that runs the call later or elsewhere. A refusal is recorded, and is
+/// the error. So is a dry run's result, since nothing follows it either.
+tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request, const CallOptions& options);
+
+/// The second half.
+CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options, const std::string& id);
+
+/// Records a call that never got as far as a request.
+CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options);
+
+}  // namespace opkit

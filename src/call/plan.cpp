@@ -1,0 +1,104 @@
+#include "call/plan.hpp"
+
+#include "base/files.hpp"
+#include "op/definition.hpp"
+#include "op/expand.hpp"
+
+namespace opkit {
+namespace {
+
+Result<std::string> resolve_cwd(const Site& site, const Op& op) {
+  if (op.cwd.empty()) return site.workspace;
+  auto cwd = resolve_path(join_path(site.workspace, op.cwd));
+  if (!cwd || !is_within(*cwd, site.workspace)) {
+    return fail(Outcome::denied, fmt::format("the cwd of {}, {}, leads out of the workspace", op.name, in_quotes(op.cwd)));
+  }
+  return std::move(*cwd);
+}
+
+// A path argument is relative to the folder that the op runs in, on every surface.
+Result<std::string> resolve_path_argument(const Site& site, const std::string& cwd, const std::string& path) {
+  const auto real = resolve_path(join_path(cwd, path));
+  if (!real || !is_within(*real, site.workspace)) {
+    return fail(Outcome::denied, fmt::format("the path {} leads out of the workspace", in_quotes(path)),
+                "give a path inside " + site.workspace);
+  }
+  // Outside the sandbox an absolute path may pass through links that are not in the view.
+  if (path.starts_with('/')) return *real;
+  // Some programs read `+x`, `@file` and `:(magic)` as options too.
+  return path.find_first_of("-+@:") == 0 ? "./" + path : path;
+}
+
+Result<void> check_ad_hoc(const Request& request) {
+  if (request.literal_argv->empty() || request.literal_argv->front().empty()) return fail(Outcome::invalid, "there is no command to run");
+  for (const auto& word : *request.literal_argv) {
+    if (word.find('\0') != std::string::npos) return fail(Outcome::invalid, "an argument of the command holds a NUL byte");
+  }
+  if (const auto flaw = find_flaw(request.op->grants)) return fail(Outcome::invalid, flaw->message, flaw->hint);
+  if (request.op->max_output < min_max_output || request.op->max_output > max_max_output) {
+    return fail(Outcome::invalid, fmt::format("the output budget must be {} to {} bytes", min_max_output, max_max_output));
+  }
+  return {};
+}
+
+Result<void> fill_arguments(const Site& site, const Request& request, Plan& plan) {
+  if (request.literal_argv) return check_ad_hoc(request).map([&] { plan.argv = *request.literal_argv; });
+  const Op& op = *request.op;
+  const auto arguments = validate(op, request.arguments, [&](const std::string& path) { return resolve_path_argument(site, plan.cwd, path); });
+  if (!arguments) return fail(arguments.error());
+  plan.arguments = arguments->values();
+  if (op.handler) return {};
+  plan.input = expand_stdin(op, *arguments);
+  return expand_argv(op, *arguments).map([&](Strings argv) { plan.argv = std::move(argv); });
+}
+
+}  // namespace
+
+Request ad_hoc_request(const Site& site, const AdHocCommand& command) {
+  auto op = std::make_shared<Op>();
+  op->name = "exec";
+  op->grants = command.grants;
+  op->limits = command.limits;
+  op->cwd = site.start;
+  op->timeout = command.timeout;
+  op->max_output = command.max_output;
+  return {std::move(op), {}, command.argv, std::chrono::minutes(10)};
+}
+
+Result<Plan> make_plan(const Site& site, const Request& request) {
+  const Op& op = *request.op;
+  auto cwd = resolve_cwd(site, op);
+  if (!cwd) return fail(cwd.error());
+  Plan plan{.op = request.op, .ad_hoc = request.literal_argv.has_value(), .cwd = std::move(*cwd),
+            .timeout = op.timeout.value_or(request.default_timeout)};
+  if (auto filled = fill_arguments(site, request, plan); !filled) return fail(filled.error());
+  if (op.handler) return plan;
+  auto reach = resolve_reach(site, op.grants);
+  if (!reach) return fail(reach.error());
+  plan.reach = std::move(*reach);
+  return plan;
+}
+
+Json plan_json(const Site& site, const Plan& plan) {
+  const Op& op = *plan.op;
+  const Grants& grants = op.grants;
+  Json json{{"op", op.name}};
+  json[op.handler ? "arguments" : "argv"] = op.handler ? plan.arguments : Json(plan.argv);
+  json["cwd"] = plan.cwd;
+  json["effect"] = name_of(grants.effect);
+  json["timeout_ms"] = plan.timeout.count();
+  json["confined"] = grants.sandbox && !op.handler;
+  if (op.handler) return json;
+  if (plan.input) json["stdin"] = *plan.input;
+  json["network"] = grants.hosts.empty() ? Json(grants.network) : Json(grants.hosts);
+  for (const auto& grant : plan.reach.paths) {
+    const char* other = grant.access == Access::connect ? "sockets" : "read";
+    json[grant.access == Access::write ? "write" : other].push_back(spell_path(site, grant.path));
+  }
+  if (!op.env.empty()) json["env"] = op.env;
+  if (!grants.pass_env.empty()) json["pass_env"] = grants.pass_env;
+  if (!grants.secrets.empty()) json["secrets"] = grants.secrets;
+  return json;
+}
+
+}  // namespace opkit

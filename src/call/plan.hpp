@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "opkit/toolbox.hpp"
+#include "policy/reach.hpp"
+
+namespace opkit {
+
+/// What a surface asks the pipeline for.
+struct Request {
+  std::shared_ptr<const Op> op;
+  Json arguments;
+  std::optional<Strings> literal_argv;  ///< Set for an ad hoc command.
+  Duration default_timeout = std::chrono::minutes(2);
+};
+
+/// An ad hoc command as an op named `exec`, so that it takes the same way as any other.
+Request ad_hoc_request(const Site& site, const AdHocCommand& command);
+
+/// Exactly what would run. It holds the names of secrets, never their values.
+struct Plan {
+  std::shared_ptr<const Op> op;
+  bool ad_hoc = false;
+  Json arguments;
+  Strings argv;  ///< Empty for a function.
+  std::optional<std::string> input;
+  std::string cwd;
+  Duration timeout{};
+  Reach reach;
+};
+
+/// Validates the arguments and resolves the grants. Changes nothing.
+Result<Plan> make_plan(const Site& site, const Request& request);
+
+/// What a dry run prints, and what an approval is about.
+Json plan_json(const Site& site, const Plan& plan);
+
+}  // namespace opkit

@@ -1,0 +1,114 @@
+#include "opkit/toolbox.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/files.hpp"
+#include "call/pipeline.hpp"
+#include "manifest/manifest.hpp"
+#include "op/definition.hpp"
+
+namespace opkit {
+
+struct Toolbox::State {
+  Site site;
+  bool reads_manifest = false;
+
+  std::mutex mutex;
+  std::vector<Op> added;
+  std::shared_ptr<const Catalog> catalog;
+  bool added_since = false;
+  Strings files;
+  Strings stamps;
+
+  [[nodiscard]] Strings stamps_now() const {
+    Strings now;
+    for (const auto& file : files) now.push_back(stamp_of(file));
+    return now;
+  }
+
+  [[nodiscard]] Result<Manifest> load() const {
+    const bool has_manifest = reads_manifest && link_status_of(join_path(site.workspace, manifest_name));
+    auto manifest = has_manifest ? load_manifest(site.workspace) : Manifest{};
+    if (!manifest) return manifest;
+    for (const auto& op : added) {
+      if (const auto taken = manifest->catalog.find(op.name)) {
+        return fail(Outcome::bad_config, fmt::format("{}: the program already has an op named {}", (*taken)->origin, op.name), "rename one of them");
+      }
+    }
+    manifest->catalog.ops.insert(manifest->catalog.ops.end(), added.begin(), added.end());
+    return manifest;
+  }
+
+  Result<std::shared_ptr<const Catalog>> current_catalog() {
+    const std::scoped_lock lock(mutex);
+    Strings now = stamps_now();
+    if (catalog && !added_since && now == stamps) return catalog;
+    auto manifest = load();
+    if (!manifest && (!catalog || added_since)) return fail(manifest.error());
+    stamps = std::move(now);
+    if (!manifest) return catalog;
+    // A file that is new to the list has no stamp from before it was read, so it is read once more.
+    if (!manifest->files.empty() && manifest->files != files) {
+      files = std::move(manifest->files);
+      stamps.clear();
+    }
+    added_since = false;
+    catalog = std::make_shared<const Catalog>(std::move(manifest->catalog));
+    return catalog;
+  }
+};
+
+Toolbox::Toolbox() : state_(std::make_shared<State>()) {
+  state_->site = locate_site(".").value_or(Site{.start = "/", .workspace = "/"});
+  state_->site.keeps_records = false;
+}
+
+Toolbox::Toolbox(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+Result<Toolbox> Toolbox::open(const std::string& folder) {
+  auto site = locate_site(folder);
+  if (!site) return fail(site.error());
+  auto state = std::make_shared<State>();
+  state->site = std::move(*site);
+  state->reads_manifest = true;
+  state->files = {join_path(state->site.workspace, manifest_name)};
+  return Toolbox(std::move(state));
+}
+
+Result<void> Toolbox::add(Op op) {
+  op.origin.clear();
+  if (const auto flaw = find_flaw(op)) {
+    return fail(Outcome::bad_config, fmt::format("op {}: {}", in_quotes(op.name), flaw->message), flaw->hint);
+  }
+  const std::scoped_lock lock(state_->mutex);
+  const auto same_name = [&](const Op& other) { return other.name == op.name; };
+  const auto manifest = state_->reads_manifest ? state_->load() : Manifest{};
+  if (std::ranges::any_of(state_->added, same_name) || (manifest && std::ranges::any_of(manifest->catalog.ops, same_name))) {
+    return fail(Outcome::bad_config, "there is already an op named " + op.name, "rename one of them");
+  }
+  state_->added.push_back(std::move(op));
+  state_->added_since = true;
+  return {};
+}
+
+Result<std::shared_ptr<const Catalog>> Toolbox::catalog() const { return state_->current_catalog(); }
+
+CallResult Toolbox::call(std::string_view op, const Json& arguments, const CallOptions& options) const {
+  const auto ops = catalog();
+  const auto found = ops.and_then([&](const auto& known) { return known->find(op); });
+  if (!found) return refuse(op, found.error(), options);
+  return call_op(site(), {std::shared_ptr<const Op>(*ops, *found), arguments}, options);
+}
+
+CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options) const {
+  return call_op(site(), ad_hoc_request(site(), command), options);
+}
+
+CallResult Toolbox::refuse(std::string_view op, Error error, const CallOptions& options) const {
+  return refuse_call(site(), op, std::move(error), options);
+}
+
+const Site& Toolbox::site() const { return state_->site; }
+
+}  // namespace opkit

@@ -1,0 +1,196 @@
+#include "policy/confinement.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "policy/git_settings.hpp"
+#include "policy/guarded.hpp"
+#include "policy/scan.hpp"
+#include "policy/system_view.hpp"
+
+namespace opkit {
+namespace {
+
+class Confiner {
+ public:
+  Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), result_{system_view(site)} {}
+
+  Confinement confine(const Grants& grants, const std::string& program) && {
+    allow_tree(site_.workspace);
+    allow_repository(name_of(program) == "git");
+    if (!program.empty()) show_toolchain_of(site_, policy(), program);
+    if (grants.network) show(policy(), "/etc/resolv.conf");
+    for (const auto& grant : reach_.paths) {
+      allow(grant.path, grant.access);
+      if (grant.spelled != grant.path) policy().links.emplace(grant.spelled, grant.path);
+    }
+    pass_git_settings();
+    protect_workspace();
+    hide_secrets();
+    add_cache();
+    return std::move(result_);
+  }
+
+ private:
+  Policy& policy() { return result_.policy; }
+
+  template <class Visit>
+  void visit_rules_below(const std::string& path, Visit visit) {
+    const std::string inside = path + '/';
+    for (auto rule = policy().paths.lower_bound(inside); rule != policy().paths.end() && rule->first.starts_with(inside); ++rule) {
+      visit(rule->first, rule->second);
+    }
+  }
+
+  void allow(const std::string& path, Access access) {
+    if (access == Access::connect || policy().access_to(path) < access) policy().paths[path] = access;
+    visit_rules_below(path, [&](const std::string& /*below*/, Access& held) {
+      if (held == Access::read) held = std::max(held, access);
+    });
+  }
+
+  void allow_tree(const std::string& root) {
+    allow(root, Access::read);
+    trees_.push_back(root);
+    if (is_within(site_.home, root)) policy().paths.emplace(site_.home, Access::hidden);
+  }
+
+  [[nodiscard]] bool has_git_data() const { return reach_.repository && !reach_.repository->git_dir.empty(); }
+
+  // Above the workspace, git needs the whole tree or would report the rest as deleted. Other programs get
+  // none of it.
+  void allow_repository(bool for_git) {
+    if (!has_git_data()) return;
+    const Repository& repository = *reach_.repository;
+    if (repository.root != site_.workspace) {
+      const bool granted = named_access(repository.common_dir) != Access::hidden || named_access(repository.root) != Access::hidden;
+      if ((!for_git && !granted) || is_within(site_.home, repository.root) || repository.root == "/") return;
+      allow_tree(repository.root);
+    }
+    allow(repository.common_dir, Access::read);
+  }
+
+  void pass_git_settings() {
+    GitSettings settings = git_settings(site_, reach_.repository);
+    if (!settings.config.empty()) policy().home_files[".gitconfig"] = std::move(settings.config);
+    show(policy(), settings.ignore_file);
+  }
+
+  [[nodiscard]] Access named_access(std::string_view path) const {
+    Access most = Access::hidden;
+    for (const auto& grant : reach_.paths) {
+      if (grant.beyond_defaults && grant.path == path) most = std::max(most, grant.access);
+    }
+    return most;
+  }
+
+  // Lowers a path and all below it, except as far as a grant names them.
+  void guard(const std::string& path, Access most) {
+    most = std::max(most, named_access(path));
+    if (policy().access_to(path) > most) policy().paths[path] = most;
+    visit_rules_below(path, [&](const std::string& below, Access& held) {
+      held = std::min(held, std::max(most, named_access(below)));
+    });
+  }
+
+  void protect(const std::string& folder, std::string_view name) {
+    const std::string spelled = join_path(folder, name);
+    if (!writes_anything()) return;
+    const std::string path = resolve_path(spelled).value_or(spelled);
+    if (named_access(path) == Access::write) return;
+    // A link on the way is held in place too, or it could be pointed elsewhere.
+    for (std::string_view step = spelled; path != spelled && step != folder; step = parent_of(step)) {
+      const auto status = link_status_of(std::string(step));
+      if (status && S_ISLNK(status->st_mode) && resolve_path(std::string(parent_of(step))) == parent_of(step)) {
+        guard(std::string(step), Access::read);
+      }
+    }
+    if (link_status_of(path)) {
+      guard(path, Access::read);
+    } else if (policy().access_to(path) == Access::write && name != ".git") {
+      result_.absent_protected.push_back(path);
+    }
+  }
+
+  [[nodiscard]] bool writes_anything() const {
+    return std::ranges::any_of(reach_.paths, [](const PathGrant& grant) { return grant.access == Access::write; });
+  }
+
+  void protect_workspace() {
+    for (const auto name : protected_names) protect(site_.workspace, name);
+    if (!has_git_data()) return;
+    const Repository& repository = *reach_.repository;
+    const std::string& common = repository.common_dir;
+    protect(repository.root, ".git");
+    guard(common, Access::read);
+    const auto hooks = resolve_path(common + "/hooks").value_or(common);
+    if (named_access(hooks) == Access::write && named_access(common + "/config") == Access::write) return;
+    protect_git_data(common);
+    if (policy().access_to(common) != Access::write) return;
+    policy().needed_whole[common] = "add .git/hooks and .git/config to the write grants, if the command may change them";
+    for (const auto& worktree : list_folder(common + "/worktrees")) {
+      for (const char* name : {"config.worktree", "commondir", "gitdir"}) protect(common + "/worktrees/" + worktree.name, name);
+    }
+  }
+
+  // Each of these makes git run programs, or read its settings from elsewhere.
+  void protect_git_data(const std::string& git_dir) {
+    for (const char* name : {"hooks", "config", "config.worktree", "commondir"}) protect(git_dir, name);
+    if (policy().access_to(git_dir) == Access::write) protect_submodules(git_dir + "/modules");
+  }
+
+  void protect_submodules(const std::string& folder) {
+    for (const auto& entry : list_folder(folder)) {
+      if (entry.type != EntryType::folder) continue;
+      const std::string path = join_path(folder, entry.name);
+      exists(path + "/HEAD") ? protect_git_data(path) : protect_submodules(path);
+    }
+  }
+
+  void hide(const std::string& spelled) {
+    const auto path = exists(spelled) ? real_path(spelled) : std::nullopt;
+    if (path && !is_within(site_.workspace, *path)) guard(*path, Access::hidden);
+  }
+
+  void hide_secrets() {
+    for (const auto& root : trees_) {
+      for (const auto& path : find_hidden_files(site_, root, reach_.repository)) {
+        if (!is_folder(path) && !is_within(real_path(path).value_or("/dev"), "/dev")) hide(path);
+      }
+    }
+    if (!site_.home.empty()) {
+      for (const auto name : home_credentials) hide(join_path(site_.home, name));
+    }
+    if (geteuid() == 0) {
+      for (const auto path : root_credentials) hide(std::string(path));
+    }
+    // Made first, or a command that may write above it could make it.
+    if (!site_.state.empty() && policy().access_to(site_.state) != Access::hidden) {
+      std::ignore = make_folders(site_.state);
+      policy().paths[site_.state] = Access::hidden;
+    }
+  }
+
+  void add_cache() {
+    if (site_.state.empty() || !site_.keeps_records) return;
+    std::string cache = site_.workspace_state + "/cache";
+    if (!make_folders(cache)) return;
+    policy().paths[cache] = Access::write;
+    policy().cache = std::move(cache);
+  }
+
+  const Site& site_;
+  const Reach& reach_;
+  Confinement result_;
+  Strings trees_;
+};
+
+}  // namespace
+
+Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program) {
+  return Confiner(site, reach).confine(grants, program);
+}
+
+}  // namespace opkit

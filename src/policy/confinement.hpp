@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "os/policy.hpp"
+#include "policy/reach.hpp"
+
+namespace opkit {
+
+struct Confinement {
+  Policy policy;
+  /// Protected paths that the command could create, since they do not exist. No mount can guard those.
+  Strings absent_protected;
+};
+
+/// The defaults, plus the grants, less what is hidden or protected, as the disk is now.
+/// `program` may be empty, to ask what opkit may read on a caller's behalf.
+Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program);
+
+}  // namespace opkit

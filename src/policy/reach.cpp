@@ -1,0 +1,101 @@
+#include "policy/reach.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "policy/guarded.hpp"
+
+namespace opkit {
+namespace {
+
+Result<void> check_workspace(const Site& site) {
+  const std::string& workspace = site.workspace;
+  if (workspace == site.home || workspace == "/" || workspace == "/root" || workspace == "/home") {
+    return fail(Outcome::denied, workspace + " is too wide to be a workspace",
+                "run opkit in a project's folder, or name one with -C; an opkit.toml marks it as the workspace");
+  }
+  return site.state.empty() ? Result<void>() : require_state(site);
+}
+
+// `.git` stands for the repository's data, wherever a worktree or a submodule keeps it.
+std::string locate(const Site& site, const Reach& reach, const std::string& spelled) {
+  const std::string dot_git = join_path(site.workspace, ".git");
+  const std::string normal = normal_path(spelled);
+  if (!reach.repository || reach.repository->git_dir.empty() || !is_within(normal, dot_git)) return spelled;
+  return join_path(reach.repository->common_dir, relative_to(normal, dot_git));
+}
+
+bool is_beyond_defaults(const Site& site, const PathGrant& grant) {
+  if (grant.access == Access::connect || !is_within(grant.path, site.workspace)) return true;
+  const auto guarded = [&](std::string_view path) {
+    if (is_env_file_name(name_of(path))) return true;
+    return grant.access == Access::write && std::ranges::any_of(protected_names, [&](std::string_view name) {
+             return is_within(path, join_path(site.workspace, name));
+           });
+  };
+  return guarded(grant.spelled) || guarded(grant.path);
+}
+
+Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std::string& written, Access access) {
+  const bool from_home = written == "~" || written.starts_with("~/");
+  if (from_home && site.home.empty()) return fail(Outcome::unavailable, "HOME is not set, so " + written + " is nowhere");
+  const std::string spelled = from_home ? site.home + written.substr(1) : join_path(site.workspace, written);
+  auto path = resolve_path(locate(site, reach, spelled));
+  if (!path) return fail(Outcome::denied, in_quotes(written) + " is a loop of links");
+  if (is_within(*path, site.state)) {
+    return fail(Outcome::denied, in_quotes(written) + " is in opkit's state folder, which no command may reach");
+  }
+  if (*path == "/" || is_within(*path, "/proc") || *path == "/dev") {
+    return fail(Outcome::denied, *path + " cannot be granted", "name the folders or devices that the command needs");
+  }
+  if (const auto status = access == Access::connect ? status_of(*path) : std::nullopt;
+      access == Access::connect && !(status && S_ISSOCK(status->st_mode))) {
+    return fail(Outcome::unavailable, "there is no socket at " + *path, "start the service that listens there");
+  }
+  PathGrant grant{normal_path(spelled), std::move(*path), access};
+  grant.beyond_defaults = is_beyond_defaults(site, grant);
+  const auto name = name_of(grant.path);
+  grant.is_file = !written.ends_with('/') && (is_env_file_name(name) || name.find('.', 1) != std::string_view::npos);
+  return grant;
+}
+
+std::string ask_for(const Site& site, const PathGrant& grant) {
+  const std::string path = spell_path(site, grant.path);
+  if (grant.access == Access::connect) return "connect to the socket " + path;
+  return fmt::format("{} {}{}", grant.access == Access::write ? "change" : "read", path,
+                     is_within(grant.path, site.workspace) ? "" : ", outside the workspace");
+}
+
+}  // namespace
+
+Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
+  Reach reach{find_repository(site.workspace)};
+  if (grants.sandbox) {
+    if (auto allowed = check_workspace(site); !allowed) return fail(allowed.error());
+  } else {
+    reach.asks.emplace_back("run unconfined, with all your files and the network");
+  }
+  const Strings workspace{"."};
+  const Strings& write = grants.effect != Effect::read && grants.write.empty() ? workspace : grants.write;
+  for (const auto& [list, access] : {std::pair{&grants.read, Access::read}, {&write, Access::write}, {&grants.sockets, Access::connect}}) {
+    for (const auto& written : *list) {
+      auto grant = resolve_grant(site, reach, written, access);
+      if (!grant) return fail(grant.error());
+      if (grant->beyond_defaults) reach.asks.push_back(ask_for(site, *grant));
+      reach.paths.push_back(std::move(*grant));
+    }
+  }
+  if (grants.network) reach.asks.emplace_back("reach any host on the network");
+  for (const auto& host : grants.hosts) reach.asks.push_back("reach the host " + host);
+  for (const auto& name : grants.secrets) reach.asks.push_back("get the secret " + name);
+  for (const auto& name : grants.pass_env) reach.asks.push_back("get your variable " + name);
+  return reach;
+}
+
+std::string spell_path(const Site& site, std::string_view path) {
+  if (is_within(path, site.workspace)) return relative_to(path, site.workspace);
+  if (site.home.size() > 1 && is_within(path, site.home)) return "~" + std::string(path.substr(site.home.size()));
+  return std::string(path);
+}
+
+}  // namespace opkit

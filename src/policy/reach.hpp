@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "opkit/op.hpp"
+#include "os/policy.hpp"
+#include "store/repository.hpp"
+#include "store/site.hpp"
+
+namespace opkit {
+
+struct PathGrant {
+  std::string spelled;  ///< Absolute, but with its links still in.
+  std::string path;     ///< Real.
+  Access access = Access::read;
+  bool beyond_defaults = false;  ///< Only such a grant needs trust, and only it lifts a guard.
+  bool is_file = false;          ///< What to create, if it is to be written and is missing.
+};
+
+/// An op's grants with every path resolved.
+struct Reach {
+  std::optional<Repository> repository;
+  std::vector<PathGrant> paths;
+  Strings asks;  ///< In plain words, all that goes beyond the defaults.
+};
+
+/// Refuses a workspace or a grant that no one may have.
+Result<Reach> resolve_reach(const Site& site, const Grants& grants);
+
+/// A path as a manifest would spell it: relative to the workspace, or from `~`.
+std::string spell_path(const Site& site, std::string_view path);
+
+}  // namespace opkit

@@ -1,0 +1,89 @@
+#include "policy/scan.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/digest.hpp"
+#include "base/files.hpp"
+#include "policy/guarded.hpp"
+#include "policy/helper.hpp"
+#include "policy/memo.hpp"
+
+namespace opkit {
+namespace {
+
+// Lists again only the folders whose entries have changed since the last scan.
+class Scanner {
+ public:
+  explicit Scanner(const Memo& last) {
+    for (std::size_t i = 0; i < last.sources.size(); ++i) {
+      known_[last.sources[i]].stamp = last.stamps[i];
+      if (i > 0) known_[parent_of(last.sources[i])].folders.push_back(last.sources[i]);
+    }
+    for (const auto& found : last.answers) known_[parent_of(found)].found.push_back(found);
+  }
+
+  void visit(const std::string& folder, int depth) {
+    memo.add_source(folder);
+    if (const auto known = known_.find(folder); known != known_.end() && known->second.stamp == memo.stamps.back()) {
+      memo.answers.insert(memo.answers.end(), known->second.found.begin(), known->second.found.end());
+      for (const auto child : known->second.folders) visit(std::string(child), depth + 1);
+      return;
+    }
+    for (const auto& entry : list_folder(folder)) {
+      if (entry.type == EntryType::folder) {
+        if (depth < scan_depth && entry.name != ".git") visit(join_path(folder, entry.name), depth + 1);
+      } else if (entry.type == EntryType::socket || is_env_file_name(entry.name)) {
+        memo.answers.push_back(join_path(folder, entry.name));
+      }
+    }
+  }
+
+  Memo memo;
+
+ private:
+  struct KnownFolder {
+    std::string_view stamp;
+    std::vector<std::string_view> folders;
+    std::vector<std::string_view> found;
+  };
+  std::unordered_map<std::string_view, KnownFolder> known_;
+};
+
+Strings find_candidates(const Site& site, const std::string& root, const std::string& name) {
+  Memo last = load_memo(site, name, root).value_or(Memo{});
+  if (!last.sources.empty() && last.is_current()) return std::move(last.answers);
+  Scanner scanner(last);
+  scanner.visit(root, 0);
+  save_memo(site, name, root, scanner.memo);
+  return std::move(scanner.memo.answers);
+}
+
+Strings tracked_among(const Site& site, const Repository& repository, const Strings& paths, const std::string& name) {
+  const std::string question = digest(join(paths, "\n"));
+  if (auto memo = load_memo(site, name, question); memo && memo->is_current()) return std::move(memo->answers);
+  Memo memo;
+  memo.add_source(repository.git_dir + "/index");
+  const auto listed = run_helper(site, {.argv = {"git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", ":(glob)**/.env", ":(glob)**/.env.*"},
+                                        .cwd = repository.root,
+                                        .read = {repository.root, repository.common_dir},
+                                        .environment = {{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}}});
+  if (!listed || listed->exit_code != 0) return {};
+  for (const auto path : split(listed->out, '\0')) memo.answers.push_back(join_path(repository.root, path));
+  save_memo(site, name, question, memo);
+  return memo.answers;
+}
+
+}  // namespace
+
+Strings find_hidden_files(const Site& site, const std::string& root, const std::optional<Repository>& repository) {
+  const std::string suffix = root == site.workspace ? "" : "-" + digest(root).substr(0, 8);
+  Strings found = find_candidates(site, root, "scan" + suffix);
+  if (found.empty() || !repository || repository->git_dir.empty() || !is_within(root, repository->root)) return found;
+  Strings tracked = tracked_among(site, *repository, found, "tracked" + suffix);
+  std::ranges::sort(tracked);
+  std::erase_if(found, [&](const std::string& path) { return std::ranges::binary_search(tracked, path); });
+  return found;
+}
+
+}  // namespace opkit

@@ -1,0 +1,140 @@
+#include "policy/system_view.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "policy/environment.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr auto system_folders = std::to_array<const char*>(
+    {"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/snap", "/sys/devices/system/cpu"});
+
+// Version managers: the folder of that name holds shims, settings and every installed version.
+constexpr auto manager_folders = std::to_array<std::string_view>(
+    {".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", ".opam",
+     ".rustup", ".bun", ".deno", ".linuxbrew", "mise", "fnm"});
+
+// Folders that tools share with the user's own files, and so never count as one toolchain.
+constexpr auto shared_folders = std::to_array<std::string_view>({".local", ".config", ".cache", "go", "tmp", "var"});
+
+// The dependencies that a program has downloaded into the home folder.
+constexpr auto downloads_of = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"go", "go/pkg/mod"}, {"mvn", ".m2/repository"}, {"python3", ".local/lib"}});
+
+class ToolchainFinder {
+ public:
+  ToolchainFinder(const Site& site, Policy& policy) : site_(site), policy_(policy) {}
+
+  void add_path_entry(const std::string& entry) {
+    const auto folder = real_path(entry);
+    if (!folder || is_within(*folder, site_.workspace) || !may_show(*folder)) return;
+    if (*folder != entry) policy_.links.emplace(entry, *folder);
+    if (name_of(parent_of(*folder)) == ".cargo" || parent_of(entry) == site_.variable("CARGO_HOME")) {
+      add_rust(std::string(parent_of(*folder)));
+    }
+    if (policy_.access_to(*folder) != Access::hidden || add_toolchain_around(*folder)) return;
+    policy_.paths.emplace(*folder, Access::read);
+    // A folder like ~/.local/bin is mostly links to programs that are installed elsewhere.
+    for (const auto& link : list_folder(*folder)) {
+      if (link.type == EntryType::link) add_linked_program(join_path(*folder, link.name));
+    }
+  }
+
+  bool add_toolchain_around(const std::string& folder) {
+    for (std::string_view above = folder; above.size() > 1 && above != site_.home; above = parent_of(above)) {
+      if (std::ranges::count(manager_folders, name_of(above)) > 0 && may_show(above)) {
+        policy_.paths.emplace(above, Access::read);
+        return true;
+      }
+    }
+    const std::string prefix(parent_of(folder));
+    const auto holds = [&](std::string_view name) { return exists(join_path(prefix, name)); };
+    const auto name = name_of(folder);
+    if ((name != "bin" && name != "sbin" && name != "condabin") || !may_show(prefix) ||
+        std::ranges::count(shared_folders, name_of(prefix)) > 0 || holds(".git") ||
+        !(holds("lib") || holds("libexec") || holds("share") || holds("pkg/tool"))) {
+      return false;
+    }
+    policy_.paths.emplace(prefix, Access::read);
+    if (holds("pyvenv.cfg")) show_toolchain_of(site_, policy_, folder + "/python");
+    return true;
+  }
+
+  void add_downloads(const Strings& entries) {
+    for (const auto& [program, downloads] : downloads_of) {
+      const std::string path = join_path(site_.home, downloads);
+      const auto has_program = [name = program](const std::string& entry) { return exists(join_path(entry, name)); };
+      if (!site_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program)) show(policy_, path);
+    }
+    if (const std::string cargo = join_path(site_.home, ".cargo"); !rust_added_ && exists("/usr/bin/cargo")) add_rust(cargo);
+  }
+
+ private:
+  [[nodiscard]] bool may_show(std::string_view folder) const {
+    return folder != "/" && folder != "/tmp" && !is_within(site_.home, folder) && !is_within(site_.workspace, folder) &&
+           !is_within(folder, site_.state);
+  }
+
+  void add_linked_program(const std::string& link) {
+    const auto target = real_path(link);
+    if (!target || is_folder(*target) || access(target->c_str(), X_OK) != 0) return;
+    if (policy_.access_to(*target) != Access::hidden || is_within(*target, site_.workspace)) return;
+    if (!add_toolchain_around(std::string(parent_of(*target)))) policy_.paths.emplace(*target, Access::read);
+  }
+
+  // Piece by piece, so that the rest of the folder stays throwaway and cargo can put its locks there.
+  void add_rust(const std::string& cargo) {
+    if (std::exchange(rust_added_, true)) return;
+    for (const char* name : {"bin", "registry", "git"}) show(policy_, join_path(cargo, name));
+    const std::string config = join_path(cargo, "config.toml");
+    const auto settings = read_file(config, mib);
+    if (settings && !contains(*settings, "token") && !contains(*settings, "@")) show(policy_, config);
+    const std::string rustup = site_.variable("RUSTUP_HOME");
+    show(policy_, rustup.starts_with('/') ? rustup : join_path(site_.home, ".rustup"));
+  }
+
+  const Site& site_;
+  Policy& policy_;
+  bool rust_added_ = false;
+};
+
+}  // namespace
+
+void show(Policy& policy, const std::string& path) {
+  const auto real = path.starts_with('/') ? real_path(path) : std::nullopt;
+  if (!real) return;
+  if (*real != path) policy.links.emplace(normal_path(path), *real);
+  if (policy.access_to(*real) == Access::hidden) policy.paths[*real] = Access::read;
+}
+
+Policy system_view(const Site& site) {
+  Policy policy;
+  policy.home = site.home;
+  for (const char* folder : system_folders) show(policy, folder);
+  if (!policy.paths.contains(site.home) && policy.access_to(site.home) != Access::hidden) {
+    policy.paths[site.home] = Access::hidden;
+  }
+  if (const auto spelled = site.variable("HOME"); !site.home.empty() && spelled != site.home) {
+    policy.links.emplace(normal_path(spelled), site.home);
+  }
+  ToolchainFinder finder(site, policy);
+  const Strings entries = search_path(site);
+  for (const auto& entry : entries) finder.add_path_entry(entry);
+  finder.add_downloads(entries);
+  return policy;
+}
+
+void show_toolchain_of(const Site& site, Policy& policy, const std::string& program) {
+  const auto target = real_path(program);
+  if (!target || *target == program || policy.access_to(*target) != Access::hidden) return;
+  if (access(target->c_str(), X_OK) == 0) ToolchainFinder(site, policy).add_toolchain_around(std::string(parent_of(*target)));
+}
+
+}  // namespace opkit

@@ -1,0 +1,103 @@
+#include "process/run.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+
+#include "base/units.hpp"
+
+namespace opkit {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int stop_check_ms = 25;
+constexpr auto usage_check_interval = 50ms;
+
+class Follower {
+ public:
+  Follower(Child& child, const Ceilings& ceilings, const OutputSink& sink) : child_(child), ceilings_(ceilings), sink_(sink) {}
+
+  Run follow(const std::stop_token& stop) {
+    for (bool ended = false; !ended;) {
+      std::array<pollfd, 3> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
+                                     {child_.output(Stream::err).get(), POLLIN, 0},
+                                     {child_.ended_fd(), POLLIN, 0}}};
+      poll(watched.data(), watched.size(), stop_check_ms);
+      if (watched[0].revents != 0) pump(Stream::out);
+      if (watched[1].revents != 0) pump(Stream::err);
+      ended = watched[2].revents != 0;
+      if (!ended && stop.stop_requested()) cancel();
+      if (!ended) check_usage();
+    }
+    run_.ending = child_.wait();
+    drain(Stream::out);
+    drain(Stream::err);
+    return run_;
+  }
+
+ private:
+  using Buffer = std::array<char, 128 * kib>;
+
+  void cancel() {
+    if (!std::exchange(run_.cancelled, true)) child_.terminate();
+  }
+
+  ssize_t pump(Stream stream) {
+    Fd& pipe = child_.output(stream);
+    const auto count = read(pipe.get(), buffer_->data(), buffer_->size());
+    if (count < 0 && errno == EINTR) return 0;
+    if (count <= 0) {
+      pipe.reset();
+      return 0;
+    }
+    // A flood moves faster through a larger pipe.
+    if (static_cast<std::size_t>(count) == 64 * kib && !std::exchange(widened_, true)) {
+      fcntl(pipe.get(), F_SETPIPE_SZ, static_cast<int>(mib));
+    }
+    if (!sink_(stream, {buffer_->data(), static_cast<std::size_t>(count)})) {
+      pipe.reset();
+      cancel();
+    }
+    return count;
+  }
+
+  // Takes what is there and waits for nothing, in case the pipe was passed to a process outside.
+  void drain(Stream stream) {
+    int left = 0;
+    if (!child_.output(stream) || ioctl(child_.output(stream).get(), FIONREAD, &left) != 0) return;
+    while (left > 0 && child_.output(stream)) left -= static_cast<int>(pump(stream));
+  }
+
+  void check_usage() {
+    const auto now = Clock::now();
+    if (now < next_usage_check_ || run_.exceeded) return;
+    const Ceilings used = child_.usage(ceilings_);
+    if (used.memory > ceilings_.memory) run_.exceeded = Resource::memory;
+    if (used.processes > ceilings_.processes) run_.exceeded = Resource::processes;
+    if (used.temp > ceilings_.temp) run_.exceeded = Resource::temp;
+    if (run_.exceeded) child_.kill();
+    // Looking takes at most 2% of a core, but happens at least once a second.
+    next_usage_check_ = Clock::now() + std::clamp<Clock::duration>((Clock::now() - now) * 50, usage_check_interval, 1s);
+  }
+
+  Child& child_;
+  const Ceilings& ceilings_;
+  const OutputSink& sink_;
+  Run run_;
+  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
+  bool widened_ = false;
+  Clock::time_point next_usage_check_ = Clock::now() + usage_check_interval;
+};
+
+}  // namespace
+
+Run follow(Child& child, const Ceilings& ceilings, const OutputSink& sink, const std::stop_token& stop) {
+  return Follower(child, ceilings, sink).follow(stop);
+}
+
+}  // namespace opkit

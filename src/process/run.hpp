@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "os/child.hpp"
+
+namespace opkit {
+
+/// Returning false cancels the command.
+using OutputSink = std::function<bool(Stream, std::string_view)>;
+
+enum class Resource : std::uint8_t { memory, processes, temp };
+
+/// What became of a command that was started. Its failure is data, not an error.
+struct Run {
+  Ending ending;
+  bool cancelled = false;
+  std::optional<Resource> exceeded;  ///< It was killed for this.
+};
+
+/// Drains a started child in constant memory until it and all its descendants have gone.
+/// `stop` is polled and gets no callback, so a signal handler may request it.
+Run follow(Child& child, const Ceilings& ceilings, const OutputSink& sink, const std::stop_token& stop);
+
+}  // namespace opkit
