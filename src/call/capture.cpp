@@ -16,7 +16,8 @@ Result<Json> parse_lines(std::string_view text) {
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (trim(line).empty()) continue;
     auto value = parse_json(line);
-    if (!value) return fail(Outcome::bad_output, fmt::format("{}, on line {}", value.error().message, number));
+    if (!value)
+      return fail(Outcome::bad_output, fmt::format("{}, on line {}", value.error().message, number));
     values.push_back(std::move(*value));
   }
   return {std::move(values)};
@@ -25,7 +26,9 @@ Result<Json> parse_lines(std::string_view text) {
 }  // namespace
 
 Capture::Capture(const Op& op, const Secrets& secrets, const CallOptions& options)
-    : op_(op), options_(options), channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}} {}
+    : op_(op),
+      options_(options),
+      channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}} {}
 
 bool Capture::add(Stream stream, std::string_view bytes) {
   Channel& channel = channels_.at(static_cast<std::size_t>(stream));
@@ -36,7 +39,8 @@ bool Capture::add(Stream stream, std::string_view bytes) {
 bool Capture::keep(Stream stream, std::string_view masked) {
   if (masked.empty()) return true;
   channels_.at(static_cast<std::size_t>(stream)).excerpt.add(masked);
-  if (stream == Stream::out && op_.output != OutputFormat::text && data_text_.size() <= max_data_size) data_text_ += masked;
+  if (stream == Stream::out && op_.output != OutputFormat::text && data_text_.size() <= max_data_size)
+    data_text_ += masked;
   return !options_.on_output || options_.on_output(stream, masked);
 }
 
@@ -75,6 +79,8 @@ void Capture::fill_text(CallResult& result) const {
   result.truncated = out + err > budget;
 }
 
-std::string Capture::sample() const { return channels_[1].excerpt.shorten(8 * kib) + '\n' + channels_[0].excerpt.shorten(8 * kib); }
+std::string Capture::sample() const {
+  return channels_[1].excerpt.shorten(8 * kib) + '\n' + channels_[0].excerpt.shorten(8 * kib);
+}
 
 }  // namespace opkit

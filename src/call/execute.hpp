@@ -8,7 +8,8 @@
 namespace opkit {
 
 /// Starts making the sandbox that these grants need.
-Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants, const CallOptions& options);
+Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
+                                             const CallOptions& options);
 
 /// An error means that nothing ran. `child` may be null.
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,

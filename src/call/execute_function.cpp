@@ -17,11 +17,16 @@ Reply reply_of(const Plan& plan, const std::stop_token& stop) {
 
 Result<CallResult> execute_function(const Plan& plan, const CallOptions& options) {
   if (options.mode == CallMode::preview) {
-    return fail(Outcome::unavailable, plan.op->name + " is a function, which cannot be previewed", "use a dry run");
+    return fail(Outcome::unavailable, plan.op->name + " is a function, which cannot be previewed",
+                "use a dry run");
   }
   Reply reply = reply_of(plan, options.stop);
-  CallResult result{.outcome = reply.outcome, .stdout_text = to_utf8(reply.text), .stdout_bytes = reply.text.size(),
-                    .sandbox = SandboxLevel::none, .message = std::move(reply.message), .hint = std::move(reply.hint)};
+  CallResult result{.outcome = reply.outcome,
+                    .stdout_text = to_utf8(reply.text),
+                    .stdout_bytes = reply.text.size(),
+                    .sandbox = SandboxLevel::none,
+                    .message = std::move(reply.message),
+                    .hint = std::move(reply.hint)};
   if (!reply.data.is_null()) result.data = std::move(reply.data);
   return result;
 }

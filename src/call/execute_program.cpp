@@ -1,68 +1,133 @@
 #include "call/capture.hpp"
 #include "call/execute.hpp"
+#include "call/preview.hpp"
 #include "call/verdict.hpp"
 #include "policy/confinement.hpp"
 #include "policy/environment.hpp"
+#include "policy/hints.hpp"
 #include "policy/write_watch.hpp"
+#include "process/proxy/proxy.hpp"
 
 namespace opkit {
 namespace {
 
-Launch launch_of(const Site& site, const Clearance& clearance) {
-  const Plan& plan = clearance.plan;
-  const Op& op = *plan.op;
-  Launch launch{.argv = plan.argv, .environment = build_environment(site, op.grants), .cwd = plan.cwd, .input = plan.input,
-                .timeout = plan.timeout, .ceilings = ceilings_for(op.limits)};
-  for (const auto& [name, value] : op.env) launch.environment[name] = value;
-  for (const auto& [name, value] : clearance.secrets) launch.environment[name] = value;
-  launch.environment["PWD"] = plan.cwd;
-  launch.program = find_program(plan.argv[0], plan.cwd, launch.environment["PATH"]).value_or("");
-  return launch;
-}
+// One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
+class Execution {
+ public:
+  Execution(const Site& site, const Clearance& clearance, const CallOptions& options)
+      : site_(site), plan_(clearance.plan), op_(*plan_.op), secrets_(clearance.secrets), options_(options) {}
+
+  Result<CallResult> run(Child& child, const std::string& id) {
+    describe_launch();
+    if (launch_.program.empty()) return program_missing(plan_);
+    if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
+      return fail(started.error());
+    if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
+
+    Capture capture(op_, secrets_, options_);
+    const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
+    const Run run = follow(child, launch_.ceilings, sink, options_.stop);
+    CallResult result = judge(site_, plan_, launch_, run);
+    if (run.ending.start_error != 0) return result;
+    result.sandbox = child.level();
+    if (!preview_) result.notes = quarantine(site_, absent_protected_, id);
+    capture.finish(result);
+    if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
+    if (preview_)
+      preview_->report(site_, launch_.policy, Masker(secrets_), options_.on_output ? 4 * mib : op_.max_output,
+                       result);
+    return result;
+  }
+
+ private:
+  void describe_launch() {
+    launch_ = {.argv = plan_.argv,
+               .environment = build_environment(site_, op_.grants),
+               .cwd = plan_.cwd,
+               .input = plan_.input,
+               .timeout = plan_.timeout,
+               .ceilings = ceilings_for(op_.limits)};
+    Variables& variables = launch_.environment;
+    if (!op_.grants.hosts.empty() && op_.grants.sandbox && options_.mode == CallMode::run)
+      variables.merge(proxy_environment(op_.grants.hosts));
+    for (const auto& [name, value] : op_.env) variables[name] = value;
+    for (const auto& [name, value] : secrets_) variables[name] = value;
+    variables["PWD"] = plan_.cwd;
+    launch_.program = find_program(plan_.argv[0], plan_.cwd, variables["PATH"]).value_or("");
+  }
+
+  Result<void> confine_launch() {
+    if (!op_.grants.sandbox) return {};
+    const bool previewing = options_.mode == CallMode::preview;
+    if (auto made = previewing ? Result<void>() : placeholders_.create(plan_.reach); !made) return made;
+    Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program);
+    launch_.policy = std::move(confinement.policy);
+    absent_protected_ = std::move(confinement.absent_protected);
+    if (previewing)
+      return Preview::begin(site_, plan_.reach, launch_.policy).map([&](Preview preview) {
+        preview_.emplace(std::move(preview));
+      });
+    if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
+    return {};
+  }
+
+  void explain_denials(const Capture& capture, SandboxLevel level, CallResult& result) const {
+    const Adviser adviser{op_, plan_.ad_hoc};
+    Strings refused = proxy_ ? proxy_->refused() : Strings();
+    if (!refused.empty()) {
+      // The command chose these names, and could have put a secret into one.
+      Secrets in_lower_case = secrets_;
+      for (auto& [name, value] : in_lower_case) value = lower_case(value);
+      for (auto& host : refused) host = Masker(in_lower_case).mask(host);
+      result.details["refused_hosts"] = refused;
+      result.notes.push_back("refused, as they are not on the host list: " + join(refused, ", "));
+      if (result.hint.empty()) result.hint = adviser.network(refused);
+    } else if (!result.ok() && result.exit_code && result.hint.empty()) {
+      const std::string output = capture.sample();
+      result.hint = denial_hint({site_, plan_.reach, launch_, adviser, level, output});
+    }
+  }
+
+  const Site& site_;
+  const Plan& plan_;
+  const Op& op_;
+  const Secrets& secrets_;
+  const CallOptions& options_;
+  Launch launch_;
+  Placeholders placeholders_;
+  Strings absent_protected_;
+  std::optional<Preview> preview_;
+  std::optional<Proxy> proxy_;
+};
 
 }  // namespace
 
-Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants, const CallOptions& options) {
+Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
+                                             const CallOptions& options) {
   auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
+  if (options.mode == CallMode::preview) {
+    if (isolation->most != SandboxLevel::full) {
+      return fail(Outcome::unavailable, "a preview needs the full sandbox",
+                  "--dry-run shows the plan without one");
+    }
+    isolation->least = SandboxLevel::full;
+    isolation->network = Network::none;
+  }
   return std::make_unique<Child>(*isolation);
 }
 
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,
                                    const std::string& id, std::unique_ptr<Child> child) {
-  const Plan& plan = clearance.plan;
-  const Op& op = *plan.op;
-  if (options.mode == CallMode::preview) return fail(Outcome::unavailable, "previews are not built yet");
-  if (!op.grants.hosts.empty()) return fail(Outcome::unavailable, "host lists are not built yet");
-  if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the call was cancelled before it started");
+  if (options.stop.stop_requested())
+    return fail(Outcome::cancelled, "the call was cancelled before it started");
   if (!child) {
-    auto prepared = prepare_child(site, op.grants, options);
+    auto prepared = prepare_child(site, clearance.plan.op->grants, options);
     if (!prepared) return fail(prepared.error());
     child = std::move(*prepared);
   }
-  Launch launch = launch_of(site, clearance);
-  if (launch.program.empty()) return program_missing(plan);
-
-  Placeholders placeholders;
-  Strings absent_protected;
-  if (op.grants.sandbox) {
-    if (auto made = placeholders.create(plan.reach); !made) return fail(made.error());
-    Confinement confinement = confine(site, plan.reach, op.grants, launch.program);
-    launch.policy = std::move(confinement.policy);
-    absent_protected = std::move(confinement.absent_protected);
-    if (!launch.policy.cache.empty()) launch.environment.emplace("XDG_CACHE_HOME", launch.policy.cache);
-  }
-  if (auto started = child->start(launch); !started) return fail(started.error());
-
-  Capture capture(op, clearance.secrets, options);
-  const Run run = follow(*child, launch.ceilings, [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); }, options.stop);
-  CallResult result = judge(site, plan, launch, run);
-  if (run.ending.start_error != 0) return result;
-  result.sandbox = child->level();
-  result.notes = quarantine(site, absent_protected, id);
-  capture.finish(result);
-  return result;
+  return Execution(site, clearance, options).run(*child, id);
 }
 
 }  // namespace opkit

@@ -13,13 +13,17 @@ namespace {
 Result<void> require_approval(const Site& site, const Plan& plan, const CallOptions& options) {
   if (plan.op->grants.effect != Effect::destructive || options.mode != CallMode::run) return {};
   if (options.approve && options.approve(plan_json(site, plan))) return {};
-  return fail(Outcome::denied, plan.op->name + " is destructive, and was not approved",
-              fmt::format("the user can approve one call with `opkit run {} --yes`; --dry-run and --preview need no approval", plan.op->name));
+  return fail(
+      Outcome::denied, plan.op->name + " is destructive, and was not approved",
+      fmt::format(
+          "the user can approve one call with `opkit run {} --yes`; --dry-run and --preview need no approval",
+          plan.op->name));
 }
 
 Result<Secrets> authorise(const Site& site, const Plan& plan, const CallOptions& options) {
   const Op& op = *plan.op;
-  auto secrets = require_trust(site, op, plan.reach).and_then([&] { return find_secrets(site, op.grants.secrets); });
+  auto secrets =
+      require_trust(site, op, plan.reach).and_then([&] { return find_secrets(site, op.grants.secrets); });
   if (!secrets) return secrets;
   if (auto approved = require_approval(site, plan, options); !approved) return fail(approved.error());
   // The op's files may have changed while a person was deciding.
@@ -48,30 +52,34 @@ auto guarded(Step step) -> decltype(step()) {
   }
 }
 
-CallResult perform(const Site& site, const Clearance& clearance, const CallOptions& options, Recorder& recorder,
-                   std::unique_ptr<Child> child) {
+CallResult perform(const Site& site, const Clearance& clearance, const CallOptions& options,
+                   Recorder& recorder, std::unique_ptr<Child> child) {
   const Plan& plan = clearance.plan;
   auto result = guarded([&] {
     return plan.op->handler ? execute_function(plan, options)
                             : execute_program(site, clearance, options, recorder.id(), std::move(child));
   });
-  return recorder.finish(result ? std::move(*result) : CallResult::from(result.error()), plan.op->name, &plan, clearance.secrets);
+  return recorder.finish(result ? std::move(*result) : CallResult::from(result.error()), plan.op->name, &plan,
+                         clearance.secrets);
 }
 
 }  // namespace
 
-tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request, const CallOptions& options) {
+tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request,
+                                               const CallOptions& options) {
   Recorder recorder(site, options);
   const std::string& name = request.op->name;
   auto plan = guarded([&] { return make_plan(site, request); });
   if (!plan) return tl::unexpected(recorder.finish(CallResult::from(plan.error()), name));
-  if (options.mode == CallMode::dry_run) return tl::unexpected(recorder.finish(dry_run(site, *plan), name, &*plan));
+  if (options.mode == CallMode::dry_run)
+    return tl::unexpected(recorder.finish(dry_run(site, *plan), name, &*plan));
   auto secrets = guarded([&] { return authorise(site, *plan, options); });
   if (!secrets) return tl::unexpected(recorder.finish(CallResult::from(secrets.error()), name, &*plan));
   return Clearance{std::move(*plan), std::move(*secrets)};
 }
 
-CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options, const std::string& id) {
+CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
+                        const std::string& id) {
   Recorder recorder(site, options, id);
   return perform(site, clearance, options, recorder, nullptr);
 }

@@ -20,10 +20,12 @@ CallResult call_op(const Site& site, const Request& request, const CallOptions& 
 
 /// The first half, for a caller that runs the call later or elsewhere. A refusal is recorded, and is
 /// the error. So is a dry run's result, since nothing follows it either.
-tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request, const CallOptions& options);
+tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request,
+                                               const CallOptions& options);
 
 /// The second half.
-CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options, const std::string& id);
+CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
+                        const std::string& id);
 
 /// Records a call that never got as far as a request.
 CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options);

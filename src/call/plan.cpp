@@ -11,7 +11,8 @@ Result<std::string> resolve_cwd(const Site& site, const Op& op) {
   if (op.cwd.empty()) return site.workspace;
   auto cwd = resolve_path(join_path(site.workspace, op.cwd));
   if (!cwd || !is_within(*cwd, site.workspace)) {
-    return fail(Outcome::denied, fmt::format("the cwd of {}, {}, leads out of the workspace", op.name, in_quotes(op.cwd)));
+    return fail(Outcome::denied,
+                fmt::format("the cwd of {}, {}, leads out of the workspace", op.name, in_quotes(op.cwd)));
   }
   return std::move(*cwd);
 }
@@ -30,13 +31,17 @@ Result<std::string> resolve_path_argument(const Site& site, const std::string& c
 }
 
 Result<void> check_ad_hoc(const Request& request) {
-  if (request.literal_argv->empty() || request.literal_argv->front().empty()) return fail(Outcome::invalid, "there is no command to run");
+  if (request.literal_argv->empty() || request.literal_argv->front().empty())
+    return fail(Outcome::invalid, "there is no command to run");
   for (const auto& word : *request.literal_argv) {
-    if (word.find('\0') != std::string::npos) return fail(Outcome::invalid, "an argument of the command holds a NUL byte");
+    if (word.find('\0') != std::string::npos)
+      return fail(Outcome::invalid, "an argument of the command holds a NUL byte");
   }
-  if (const auto flaw = find_flaw(request.op->grants)) return fail(Outcome::invalid, flaw->message, flaw->hint);
+  if (const auto flaw = find_flaw(request.op->grants))
+    return fail(Outcome::invalid, flaw->message, flaw->hint);
   if (request.op->max_output < min_max_output || request.op->max_output > max_max_output) {
-    return fail(Outcome::invalid, fmt::format("the output budget must be {} to {} bytes", min_max_output, max_max_output));
+    return fail(Outcome::invalid,
+                fmt::format("the output budget must be {} to {} bytes", min_max_output, max_max_output));
   }
   return {};
 }
@@ -44,7 +49,9 @@ Result<void> check_ad_hoc(const Request& request) {
 Result<void> fill_arguments(const Site& site, const Request& request, Plan& plan) {
   if (request.literal_argv) return check_ad_hoc(request).map([&] { plan.argv = *request.literal_argv; });
   const Op& op = *request.op;
-  const auto arguments = validate(op, request.arguments, [&](const std::string& path) { return resolve_path_argument(site, plan.cwd, path); });
+  const auto arguments = validate(op, request.arguments, [&](const std::string& path) {
+    return resolve_path_argument(site, plan.cwd, path);
+  });
   if (!arguments) return fail(arguments.error());
   plan.arguments = arguments->values();
   if (op.handler) return {};
@@ -69,7 +76,9 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
   const Op& op = *request.op;
   auto cwd = resolve_cwd(site, op);
   if (!cwd) return fail(cwd.error());
-  Plan plan{.op = request.op, .ad_hoc = request.literal_argv.has_value(), .cwd = std::move(*cwd),
+  Plan plan{.op = request.op,
+            .ad_hoc = request.literal_argv.has_value(),
+            .cwd = std::move(*cwd),
             .timeout = op.timeout.value_or(request.default_timeout)};
   if (auto filled = fill_arguments(site, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;

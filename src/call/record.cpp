@@ -43,21 +43,24 @@ Json recorded_argv(const Masker& masker, const Strings& argv) {
 
 }  // namespace
 
-Recorder::Recorder(const Site& site, const CallOptions& options, std::string id) : site_(site), options_(options), id_(std::move(id)) {}
+Recorder::Recorder(const Site& site, const CallOptions& options, std::string id)
+    : site_(site), options_(options), id_(std::move(id)) {}
 
 const std::string& Recorder::id() {
   if (id_.empty()) id_ = random_id();
   return id_;
 }
 
-CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* plan, const Secrets& secrets) {
+CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* plan,
+                            const Secrets& secrets) {
   constexpr std::size_t longest_op_name = 64;
   result.id = id();
   result.op = to_utf8(utf8_head(op, longest_op_name));
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
   if (!site_.keeps_records) return result;
   const auto written = append_record(site_, record_of(result, plan, secrets));
-  if (!written && written.error().message != result.message) result.notes.push_back("this call was not recorded: " + written.error().message);
+  if (!written && written.error().message != result.message)
+    result.notes.push_back("this call was not recorded: " + written.error().message);
   return result;
 }
 
@@ -72,11 +75,13 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Secre
   record["outcome"] = traits(result.outcome).name;
   record["surface"] = options_.surface;
   record["duration_ms"] = result.duration.count();
-  if (options_.mode != CallMode::run) record["mode"] = options_.mode == CallMode::dry_run ? "dry_run" : "preview";
+  if (options_.mode != CallMode::run)
+    record["mode"] = options_.mode == CallMode::dry_run ? "dry_run" : "preview";
   if (plan != nullptr && !plan->argv.empty()) record["argv"] = recorded_argv(masker, plan->argv);
   if (result.exit_code) record["exit_code"] = *result.exit_code;
   if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
-  const auto repository = plan != nullptr && plan->reach.repository ? plan->reach.repository : find_repository(site_.workspace);
+  const auto repository =
+      plan != nullptr && plan->reach.repository ? plan->reach.repository : find_repository(site_.workspace);
   if (const auto head = repository ? head_commit(*repository) : std::nullopt) record["head"] = *head;
   if (!result.message.empty()) record["message"] = recorded_text(masker, result.message);
   return record;

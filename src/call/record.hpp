@@ -16,7 +16,8 @@ class Recorder {
   const std::string& id();
 
   /// A record that cannot be written does not undo the call; the result says so.
-  CallResult finish(CallResult result, std::string_view op, const Plan* plan = nullptr, const Secrets& secrets = {});
+  CallResult finish(CallResult result, std::string_view op, const Plan* plan = nullptr,
+                    const Secrets& secrets = {});
 
  private:
   [[nodiscard]] Json record_of(const CallResult& result, const Plan* plan, const Secrets& secrets) const;

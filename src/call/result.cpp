@@ -18,7 +18,9 @@ void add_details(std::string& text, const Json& details) {
   for (const auto& detail : details.items()) {
     if (detail.key() == "changes") {
       text += detail.value().empty() ? "would change nothing\n" : "would change:\n";
-      for (const auto& change : detail.value()) text += printable(fmt::format("  {} {}\n", text_member(change, "change"), text_member(change, "path")));
+      for (const auto& change : detail.value())
+        text +=
+            printable(fmt::format("  {} {}\n", text_member(change, "change"), text_member(change, "path")));
     } else if (detail.key() == "diff") {
       add_block(text, printable(text_member(details, "diff")));
     } else if (detail.key() == "plan") {
@@ -39,7 +41,10 @@ std::string_view name_of(SandboxLevel level) {
 }
 
 CallResult CallResult::from(Error error, std::string op) {
-  return {.op = std::move(op), .outcome = error.outcome, .message = std::move(error.message), .hint = std::move(error.hint)};
+  return {.op = std::move(op),
+          .outcome = error.outcome,
+          .message = std::move(error.message),
+          .hint = std::move(error.hint)};
 }
 
 Json CallResult::to_json() const {

@@ -33,7 +33,9 @@ struct Toolbox::State {
     if (!manifest) return manifest;
     for (const auto& op : added) {
       if (const auto taken = manifest->catalog.find(op.name)) {
-        return fail(Outcome::bad_config, fmt::format("{}: the program already has an op named {}", (*taken)->origin, op.name), "rename one of them");
+        return fail(Outcome::bad_config,
+                    fmt::format("{}: the program already has an op named {}", (*taken)->origin, op.name),
+                    "rename one of them");
       }
     }
     manifest->catalog.ops.insert(manifest->catalog.ops.end(), added.begin(), added.end());
@@ -84,7 +86,8 @@ Result<void> Toolbox::add(Op op) {
   const std::scoped_lock lock(state_->mutex);
   const auto same_name = [&](const Op& other) { return other.name == op.name; };
   const auto manifest = state_->reads_manifest ? state_->load() : Manifest{};
-  if (std::ranges::any_of(state_->added, same_name) || (manifest && std::ranges::any_of(manifest->catalog.ops, same_name))) {
+  if (std::ranges::any_of(state_->added, same_name) ||
+      (manifest && std::ranges::any_of(manifest->catalog.ops, same_name))) {
     return fail(Outcome::bad_config, "there is already an op named " + op.name, "rename one of them");
   }
   state_->added.push_back(std::move(op));

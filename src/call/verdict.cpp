@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/units.hpp"
-#include "policy/hints.hpp"
+#include "policy/advice.hpp"
 
 namespace opkit {
 namespace {
@@ -11,20 +11,22 @@ namespace {
 constexpr int cannot_execute = 126;
 constexpr int no_such_program = 127;
 
-void explain_start_error(const Site& site, const Plan& plan, const Launch& launch, int error, CallResult& result) {
+void explain_start_error(const Site& site, const Plan& plan, const Launch& launch, int error,
+                         CallResult& result) {
   result.outcome = error == E2BIG ? Outcome::invalid : Outcome::unavailable;
   result.exit_code = error == ENOENT ? no_such_program : cannot_execute;
   result.message = fmt::format("cannot start {}: {}", plan.argv[0], error_text(error));
   const std::string program = real_path(launch.program).value_or(launch.program);
   if (plan.op->grants.sandbox && launch.policy.access_to(program) == Access::hidden) {
     result.message = fmt::format("cannot start {}: {} is outside the sandbox", plan.argv[0], program);
-    result.hint = grant_advice(*plan.op, plan.ad_hoc, "read", spell_path(site, program));
+    result.hint = Adviser{*plan.op, plan.ad_hoc}.read(spell_path(site, program));
   } else if (error == ENOENT) {
     result.hint = "the interpreter on its #! line is missing, or outside the sandbox";
   } else if (error == ENOEXEC) {
     result.hint = "give the script a #! line, or run it through its interpreter";
   } else if (error == EACCES) {
-    result.hint = "it must be a file that is executable: chmod +x " + shell_words({spell_path(site, program)});
+    result.hint =
+        "it must be a file that is executable: chmod +x " + shell_words({spell_path(site, program)});
   } else if (error == E2BIG) {
     result.hint = "pass long text as a file, or on standard input";
   }
@@ -34,7 +36,7 @@ void explain_limit(const Plan& plan, const Ceilings& ceilings, Resource resource
   const auto explain = [&](std::string_view name, const std::string& amount) {
     result.outcome = Outcome::killed;
     result.message = fmt::format("{} was killed at its {} limit of {}", plan.argv[0], name, amount);
-    result.hint = limit_advice(*plan.op, plan.ad_hoc, name);
+    result.hint = Adviser{*plan.op, plan.ad_hoc}.limit(name);
     result.details["limit"] = name;
   };
   switch (resource) {
@@ -62,7 +64,7 @@ CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const
   } else if (ending.timed_out) {
     result.outcome = Outcome::timeout;
     result.message = fmt::format("{} was stopped after {}", program, format_duration(plan.timeout));
-    result.hint = plan.ad_hoc ? "allow more time with --timeout" : fmt::format("allow more time with `timeout` in [op.{}]", plan.op->name);
+    result.hint = Adviser{*plan.op, plan.ad_hoc}.timeout();
   } else if (run.exceeded && ending.signal) {
     explain_limit(plan, launch.ceilings, *run.exceeded, result);
   } else if (run.cancelled) {
@@ -71,7 +73,8 @@ CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const
   } else if (ending.signal) {
     const char* name = sigabbrev_np(*ending.signal);
     result.outcome = Outcome::killed;
-    result.message = fmt::format("{} was killed by signal {}{}", program, *ending.signal, name != nullptr ? fmt::format(" (SIG{})", name) : "");
+    result.message = fmt::format("{} was killed by signal {}{}", program, *ending.signal,
+                                 name != nullptr ? fmt::format(" (SIG{})", name) : "");
   } else {
     map_exit_code(plan, ending.exit_code.value_or(0), result);
   }
@@ -81,8 +84,11 @@ CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const
 CallResult program_missing(const Plan& plan) {
   const std::string& name = plan.argv[0];
   CallResult result{.outcome = Outcome::unavailable, .exit_code = no_such_program};
-  result.message = fmt::format("the program {} {}", in_quotes(name), contains(name, "/") ? "does not exist" : "is not on PATH");
-  result.hint = contains(name, " ") ? "there is no shell: give the program and each argument as a word of its own" : "install it, or correct its name";
+  result.message = fmt::format("the program {} {}", in_quotes(name),
+                               contains(name, "/") ? "does not exist" : "is not on PATH");
+  result.hint = contains(name, " ")
+                    ? "there is no shell: give the program and each argument as a word of its own"
+                    : "install it, or correct its name";
   return result;
 }
 

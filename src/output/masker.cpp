@@ -20,7 +20,8 @@ std::string percent_encoded(std::string_view text) {
   std::string encoded;
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    encoded += std::isalnum(byte) != 0 || contains("-._~", {&c, 1}) ? std::string(1, c) : fmt::format("%{:02X}", byte);
+    encoded += std::isalnum(byte) != 0 || contains("-._~", {&c, 1}) ? std::string(1, c)
+                                                                    : fmt::format("%{:02X}", byte);
   }
   return encoded;
 }
@@ -82,11 +83,13 @@ std::size_t Masker::undecided_from(std::string_view text) const {
   return from;
 }
 
-std::size_t Masker::replace(std::string_view text, std::size_t end, std::size_t covered, std::string& shown) const {
+std::size_t Masker::replace(std::string_view text, std::size_t end, std::size_t covered,
+                            std::string& shown) const {
   std::vector<std::pair<std::size_t, const Spelling*>> matches;
   for (const auto& spelling : spellings_) {
     for (std::size_t at = 0; at < end; ++at) {
-      const void* found = memmem(text.data() + at, text.size() - at, spelling.text.data(), spelling.text.size());
+      const void* found =
+          memmem(text.data() + at, text.size() - at, spelling.text.data(), spelling.text.size());
       at = found != nullptr ? static_cast<const char*>(found) - text.data() : end;
       if (at < end) matches.emplace_back(at, &spelling);
     }

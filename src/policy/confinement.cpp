@@ -39,7 +39,8 @@ class Confiner {
   template <class Visit>
   void visit_rules_below(const std::string& path, Visit visit) {
     const std::string inside = path + '/';
-    for (auto rule = policy().paths.lower_bound(inside); rule != policy().paths.end() && rule->first.starts_with(inside); ++rule) {
+    for (auto rule = policy().paths.lower_bound(inside);
+         rule != policy().paths.end() && rule->first.starts_with(inside); ++rule) {
       visit(rule->first, rule->second);
     }
   }
@@ -65,7 +66,8 @@ class Confiner {
     if (!has_git_data()) return;
     const Repository& repository = *reach_.repository;
     if (repository.root != site_.workspace) {
-      const bool granted = named_access(repository.common_dir) != Access::hidden || named_access(repository.root) != Access::hidden;
+      const bool granted = named_access(repository.common_dir) != Access::hidden ||
+                           named_access(repository.root) != Access::hidden;
       if ((!for_git && !granted) || is_within(site_.home, repository.root) || repository.root == "/") return;
       allow_tree(repository.root);
     }
@@ -103,7 +105,8 @@ class Confiner {
     // A link on the way is held in place too, or it could be pointed elsewhere.
     for (std::string_view step = spelled; path != spelled && step != folder; step = parent_of(step)) {
       const auto status = link_status_of(std::string(step));
-      if (status && S_ISLNK(status->st_mode) && resolve_path(std::string(parent_of(step))) == parent_of(step)) {
+      if (status && S_ISLNK(status->st_mode) &&
+          resolve_path(std::string(parent_of(step))) == parent_of(step)) {
         guard(std::string(step), Access::read);
       }
     }
@@ -115,7 +118,8 @@ class Confiner {
   }
 
   [[nodiscard]] bool writes_anything() const {
-    return std::ranges::any_of(reach_.paths, [](const PathGrant& grant) { return grant.access == Access::write; });
+    return std::ranges::any_of(reach_.paths,
+                               [](const PathGrant& grant) { return grant.access == Access::write; });
   }
 
   void protect_workspace() {
@@ -129,9 +133,11 @@ class Confiner {
     if (named_access(hooks) == Access::write && named_access(common + "/config") == Access::write) return;
     protect_git_data(common);
     if (policy().access_to(common) != Access::write) return;
-    policy().needed_whole[common] = "add .git/hooks and .git/config to the write grants, if the command may change them";
+    policy().needed_whole[common] =
+        "add .git/hooks and .git/config to the write grants, if the command may change them";
     for (const auto& worktree : list_folder(common + "/worktrees")) {
-      for (const char* name : {"config.worktree", "commondir", "gitdir"}) protect(common + "/worktrees/" + worktree.name, name);
+      for (const char* name : {"config.worktree", "commondir", "gitdir"})
+        protect(common + "/worktrees/" + worktree.name, name);
     }
   }
 

@@ -10,10 +10,30 @@
 namespace opkit {
 namespace {
 
-constexpr auto inherited_variables = std::to_array<std::string_view>(
-    {"LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ", "USER", "LOGNAME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN",
-     "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "NVM_DIR", "JAVA_HOME", "GOROOT", "GOPATH",
-     "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"});
+constexpr auto inherited_variables = std::to_array<std::string_view>({"LANG",
+                                                                      "LC_ALL",
+                                                                      "LC_CTYPE",
+                                                                      "LC_COLLATE",
+                                                                      "TZ",
+                                                                      "USER",
+                                                                      "LOGNAME",
+                                                                      "CARGO_HOME",
+                                                                      "RUSTUP_HOME",
+                                                                      "RUSTUP_TOOLCHAIN",
+                                                                      "PYENV_ROOT",
+                                                                      "PYENV_VERSION",
+                                                                      "VIRTUAL_ENV",
+                                                                      "CONDA_PREFIX",
+                                                                      "NVM_DIR",
+                                                                      "JAVA_HOME",
+                                                                      "GOROOT",
+                                                                      "GOPATH",
+                                                                      "SSL_CERT_FILE",
+                                                                      "SSL_CERT_DIR",
+                                                                      "GIT_AUTHOR_NAME",
+                                                                      "GIT_AUTHOR_EMAIL",
+                                                                      "GIT_COMMITTER_NAME",
+                                                                      "GIT_COMMITTER_EMAIL"});
 
 constexpr auto proxy_variables = std::to_array<std::string_view>(
     {"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"});
@@ -40,7 +60,8 @@ Strings search_path(const Site& site) {
   Strings entries;
   for (const auto entry : split(variable, ':')) {
     if (!entry.starts_with('/')) continue;
-    if (auto normal = normal_path(entry); std::ranges::count(entries, normal) == 0) entries.push_back(std::move(normal));
+    if (auto normal = normal_path(entry); std::ranges::count(entries, normal) == 0)
+      entries.push_back(std::move(normal));
   }
   return entries.empty() ? Strings{"/usr/local/bin", "/usr/bin", "/bin"} : entries;
 }
@@ -48,7 +69,8 @@ Strings search_path(const Site& site) {
 Variables build_environment(const Site& site, const Grants& grants) {
   Variables variables(fixed_variables.begin(), fixed_variables.end());
   const auto inherit = [&](std::string_view name) {
-    if (const auto found = site.environment.find(name); found != site.environment.end()) variables[found->first] = found->second;
+    if (const auto found = site.environment.find(name); found != site.environment.end())
+      variables[found->first] = found->second;
   };
   variables["PATH"] = join(search_path(site), ":");
   std::ranges::for_each(inherited_variables, inherit);
@@ -66,7 +88,8 @@ Variables build_environment(const Site& site, const Grants& grants) {
   return variables;
 }
 
-std::optional<std::string> find_program(const std::string& name, const std::string& cwd, std::string_view path_variable) {
+std::optional<std::string> find_program(const std::string& name, const std::string& cwd,
+                                        std::string_view path_variable) {
   if (contains(name, "/")) {
     std::string path = join_path(cwd, name.starts_with("./") ? name.substr(2) : name);
     return exists(path) ? std::optional(path) : std::nullopt;
@@ -93,11 +116,14 @@ Result<Isolation> isolation_for(const Site& site, const Grants& grants) {
   } else if (level == "basic") {
     isolation.most = SandboxLevel::basic;
   } else if (!level.empty()) {
-    return fail(Outcome::bad_config, "OPKIT_SANDBOX is " + in_quotes(level), "set it to full or basic, or unset it");
+    return fail(Outcome::bad_config, "OPKIT_SANDBOX is " + in_quotes(level),
+                "set it to full or basic, or unset it");
   }
   if (const std::string abi = site.variable("OPKIT_LANDLOCK_ABI"); !abi.empty()) {
     isolation.landlock_abi = parse_number<int>(abi);
-    if (!isolation.landlock_abi) return fail(Outcome::bad_config, "OPKIT_LANDLOCK_ABI is " + in_quotes(abi), "set it to a number, or unset it");
+    if (!isolation.landlock_abi)
+      return fail(Outcome::bad_config, "OPKIT_LANDLOCK_ABI is " + in_quotes(abi),
+                  "set it to a number, or unset it");
   }
   return isolation;
 }

@@ -20,7 +20,8 @@ Strings search_path(const Site& site);
 Variables build_environment(const Site& site, const Grants& grants);
 
 /// The file that `name` stands for. Nothing where there is none; it may still not be executable.
-std::optional<std::string> find_program(const std::string& name, const std::string& cwd, std::string_view path_variable);
+std::optional<std::string> find_program(const std::string& name, const std::string& cwd,
+                                        std::string_view path_variable);
 
 /// Reads OPKIT_SANDBOX and OPKIT_LANDLOCK_ABI too.
 Result<Isolation> isolation_for(const Site& site, const Grants& grants);

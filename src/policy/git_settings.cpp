@@ -11,15 +11,16 @@ namespace opkit {
 namespace {
 
 constexpr auto passed_git_keys = std::to_array<std::string_view>(
-    {"user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email", "init.defaultbranch",
-     "core.autocrlf", "core.eol", "core.excludesfile", "safe.directory", "filter.lfs.clean", "filter.lfs.smudge",
-     "filter.lfs.process", "filter.lfs.required"});
+    {"user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email",
+     "init.defaultbranch", "core.autocrlf", "core.eol", "core.excludesfile", "safe.directory",
+     "filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process", "filter.lfs.required"});
 
 std::string config_entry(std::string_view key, std::string_view value) {
   const auto first_dot = key.find('.');
   const auto last_dot = key.rfind('.');
   std::string entry = fmt::format("[{}", key.substr(0, first_dot));
-  if (first_dot != last_dot) entry += fmt::format(" \"{}\"", key.substr(first_dot + 1, last_dot - first_dot - 1));
+  if (first_dot != last_dot)
+    entry += fmt::format(" \"{}\"", key.substr(first_dot + 1, last_dot - first_dot - 1));
   entry += fmt::format("]\n\t{} = \"", key.substr(last_dot + 1));
   for (const char c : value) {
     if (c == '"' || c == '\\' || c == '\n') entry += '\\';
@@ -31,7 +32,8 @@ std::string config_entry(std::string_view key, std::string_view value) {
 // git itself reads the files, so that includes and their conditions mean what they mean to the user.
 // Fills the memo's answers with the configuration and the ignore file.
 bool ask_git(const Site& site, const std::optional<Repository>& repository, Memo& memo) {
-  HelperCall call{.argv = {"git", "config", "--list", "--null", "--show-scope", "--show-origin"}, .read = {site.home}};
+  HelperCall call{.argv = {"git", "config", "--list", "--null", "--show-scope", "--show-origin"},
+                  .read = {site.home}};
   for (const char* name : {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"}) {
     if (site.environment.contains(name)) call.environment[name] = site.variable(name);
   }
@@ -69,10 +71,12 @@ GitSettings git_settings(const Site& site, const std::optional<Repository>& repo
   const std::string xdg = site.variable("XDG_CONFIG_HOME");
   const std::string folder = (xdg.starts_with('/') ? xdg : site.home + "/.config") + "/git";
   const std::string chosen = site.variable("GIT_CONFIG_GLOBAL");
-  const Strings files = chosen.starts_with('/') ? Strings{chosen} : Strings{site.home + "/.gitconfig", folder + "/config"};
+  const Strings files =
+      chosen.starts_with('/') ? Strings{chosen} : Strings{site.home + "/.gitconfig", folder + "/config"};
   GitSettings settings{{}, folder + "/ignore"};
   if (std::ranges::any_of(files, exists)) {
-    const std::string question = fmt::format("{} {} {}", folder, files[0], repository ? repository->git_dir : "");
+    const std::string question =
+        fmt::format("{} {} {}", folder, files[0], repository ? repository->git_dir : "");
     auto memo = load_memo(site, "git", question);
     if (!memo || !memo->is_current() || memo->answers.size() != 2) {
       memo = Memo{.answers = {settings.config, settings.ignore_file}};

@@ -8,22 +8,51 @@ namespace opkit {
 
 /// In the workspace: read-only, because something outside the sandbox obeys them.
 inline constexpr auto protected_names = std::to_array<std::string_view>(
-    {".git", "opkit.toml", ".mcp.json", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".vscode/mcp.json",
-     "opencode.json", "opencode.jsonc", ".opencode"});
+    {".git", "opkit.toml", ".mcp.json", ".agents", ".claude", ".codex", ".cursor", ".gemini",
+     ".vscode/mcp.json", "opencode.json", "opencode.jsonc", ".opencode"});
 
 /// In the home folder: hidden, also where a grant or a toolchain shows a folder above them.
-inline constexpr auto home_credentials = std::to_array<std::string_view>(
-    {".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".npmrc", ".yarnrc.yml", ".pypirc",
-     ".git-credentials", ".password-store", ".vault-token", ".pgpass", ".condarc", ".terraform.d", ".claude",
-     ".claude.json", ".codex", ".gemini", ".env", ".bash_history", ".zsh_history", ".config/gcloud", ".config/gh",
-     ".config/git/credentials", ".config/pip", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials",
-     ".m2/settings.xml", ".gradle/gradle.properties", ".local/share/keyrings", ".local/state/opkit"});
+inline constexpr auto home_credentials = std::to_array<std::string_view>({".ssh",
+                                                                          ".gnupg",
+                                                                          ".aws",
+                                                                          ".azure",
+                                                                          ".kube",
+                                                                          ".docker",
+                                                                          ".netrc",
+                                                                          ".npmrc",
+                                                                          ".yarnrc.yml",
+                                                                          ".pypirc",
+                                                                          ".git-credentials",
+                                                                          ".password-store",
+                                                                          ".vault-token",
+                                                                          ".pgpass",
+                                                                          ".condarc",
+                                                                          ".terraform.d",
+                                                                          ".claude",
+                                                                          ".claude.json",
+                                                                          ".codex",
+                                                                          ".gemini",
+                                                                          ".env",
+                                                                          ".bash_history",
+                                                                          ".zsh_history",
+                                                                          ".config/gcloud",
+                                                                          ".config/gh",
+                                                                          ".config/git/credentials",
+                                                                          ".config/pip",
+                                                                          ".cargo/credentials",
+                                                                          ".cargo/credentials.toml",
+                                                                          ".gem/credentials",
+                                                                          ".m2/settings.xml",
+                                                                          ".gradle/gradle.properties",
+                                                                          ".local/share/keyrings",
+                                                                          ".local/state/opkit"});
 
 /// Hidden from root, who would otherwise read them as their owner.
 inline constexpr auto root_credentials = std::to_array<std::string_view>(
-    {"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private", "/etc/ssh/ssh_host_rsa_key",
-     "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key", "/etc/apt/auth.conf", "/etc/krb5.keytab",
-     "/etc/letsencrypt", "/etc/wireguard", "/etc/NetworkManager/system-connections"});
+    {"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private",
+     "/etc/ssh/ssh_host_rsa_key", "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key",
+     "/etc/apt/auth.conf", "/etc/krb5.keytab", "/etc/letsencrypt", "/etc/wireguard",
+     "/etc/NetworkManager/system-connections"});
 
 constexpr bool is_env_file_name(std::string_view name) { return name == ".env" || name.starts_with(".env."); }
 

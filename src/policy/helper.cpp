@@ -7,14 +7,23 @@ namespace opkit {
 namespace {
 
 Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
-  Launch launch{.argv = call.argv, .environment = build_environment(site, {}), .cwd = call.cwd, .input = call.input,
-                .timeout = call.timeout, .ceilings = ceilings_for({}), .policy = system_view(site)};
+  Launch launch{.argv = call.argv,
+                .environment = build_environment(site, {}),
+                .cwd = call.cwd,
+                .input = call.input,
+                .timeout = call.timeout,
+                .ceilings = ceilings_for({}),
+                .policy = system_view(site)};
   // Helpers see more than commands do, so the workspace never gets to supply one.
   Strings entries = search_path(site);
-  std::erase_if(entries, [&](const std::string& entry) { return is_within(real_path(entry).value_or(entry), site.workspace); });
+  std::erase_if(entries, [&](const std::string& entry) {
+    return is_within(real_path(entry).value_or(entry), site.workspace);
+  });
   launch.environment["PATH"] = join(entries, ":");
   auto program = find_program(call.argv.at(0), "/", launch.environment["PATH"]);
-  if (!program) return fail(Outcome::unavailable, call.argv[0] + " is needed, and is not on PATH", "install " + call.argv[0]);
+  if (!program)
+    return fail(Outcome::unavailable, call.argv[0] + " is needed, and is not on PATH",
+                "install " + call.argv[0]);
   launch.program = std::move(*program);
   for (const auto& [name, value] : call.environment) launch.environment[name] = value;
   for (const auto& path : call.read) launch.policy.paths[path] = Access::read;
@@ -39,10 +48,12 @@ Result<HelperOutput> run_helper(const Site& site, const HelperCall& call) {
   };
   const Run run = follow(child, launch->ceilings, collect, call.stop);
   const std::string& name = call.argv[0];
-  if (run.ending.timed_out) return fail(Outcome::timeout, name + " took more than " + format_duration(call.timeout));
+  if (run.ending.timed_out)
+    return fail(Outcome::timeout, name + " took more than " + format_duration(call.timeout));
   if (call.stop.stop_requested()) return fail(Outcome::cancelled, name + " was cancelled");
   if (run.cancelled) return fail(Outcome::killed, name + " wrote more than " + format_size(call.max_output));
-  if (run.ending.start_error != 0) return fail(Outcome::unavailable, "cannot start " + name + ": " + error_text(run.ending.start_error));
+  if (run.ending.start_error != 0)
+    return fail(Outcome::unavailable, "cannot start " + name + ": " + error_text(run.ending.start_error));
   if (!run.ending.exit_code) return fail(Outcome::killed, name + " was killed");
   output.exit_code = *run.ending.exit_code;
   return output;

@@ -3,14 +3,24 @@
 #include <string>
 #include <string_view>
 
-#include "opkit/op.hpp"
+#include "os/child.hpp"
+#include "policy/advice.hpp"
+#include "policy/reach.hpp"
 
 namespace opkit {
 
-/// The exact flag or manifest line that adds `value` to the grant `key`, such as `read`.
-std::string grant_advice(const Op& op, bool ad_hoc, std::string_view key, const std::string& value);
+/// A confined command that failed.
+struct Mishap {
+  const Site& site;
+  const Reach& reach;
+  const Launch& launch;
+  Adviser adviser;
+  SandboxLevel level;
+  std::string_view output;
+};
 
-/// The same for raising the limit `name`.
-std::string limit_advice(const Op& op, bool ad_hoc, std::string_view name);
+/// Where the output suggests that the sandbox was the cause, and the policy agrees, says which grant would
+/// allow it. Only a guess, so it never decides an outcome.
+std::string denial_hint(const Mishap& mishap);
 
 }  // namespace opkit

@@ -26,7 +26,8 @@ constexpr auto known_runners = std::to_array<Runner>({
     {"task", "Taskfile.yml Taskfile.yaml"},
     {"cargo", "Cargo.toml build.rs .cargo/config.toml .cargo/config rust-toolchain.toml"},
     {"cmake ctest", "CMakeLists.txt CMakePresets.json CMakeUserPresets.json"},
-    {"uv poetry pdm hatch pip pip3 tox nox pytest", "pyproject.toml setup.py setup.cfg tox.ini noxfile.py conftest.py"},
+    {"uv poetry pdm hatch pip pip3 tox nox pytest",
+     "pyproject.toml setup.py setup.cfg tox.ini noxfile.py conftest.py"},
     {"go", "go.mod"},
     {"mvn mvnw", "pom.xml"},
     {"gradle gradlew", "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"},
@@ -57,13 +58,16 @@ Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
     (is_folder(path) ? folders : candidates).insert(path);
     if (contains(word, "/")) continue;
     const auto fixed_path = op.env.find("PATH");
-    if (auto program = find_program(word, cwd, fixed_path != op.env.end() ? fixed_path->second : join(search_path(site), ":"))) {
+    if (auto program = find_program(
+            word, cwd, fixed_path != op.env.end() ? fixed_path->second : join(search_path(site), ":"))) {
       candidates.insert(*program);
     }
   }
   for (const auto& runner : known_runners) {
     const auto programs = split(runner.programs, ' ');
-    if (std::ranges::none_of(words, [&](const std::string& word) { return std::ranges::count(programs, name_of(word)) > 0; })) continue;
+    if (std::ranges::none_of(
+            words, [&](const std::string& word) { return std::ranges::count(programs, name_of(word)) > 0; }))
+      continue;
     for (const auto& folder : folders) {
       for (const auto name : split(runner.files, ' ')) candidates.insert(join_path(folder, name));
     }
@@ -72,7 +76,9 @@ Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
   Json digests = Json::object();
   for (const auto& candidate : candidates) {
     const auto path = real_path(candidate);
-    const auto is_output = [&](const PathGrant& grant) { return grant.access == Access::write && grant.path == path; };
+    const auto is_output = [&](const PathGrant& grant) {
+      return grant.access == Access::write && grant.path == path;
+    };
     if (!path || is_folder(*path) || std::ranges::any_of(reach.paths, is_output)) continue;
     const std::string name = normal_path(candidate);
     if (!is_within(name, site.workspace) && !is_within(*path, site.workspace)) continue;

@@ -11,8 +11,9 @@ namespace {
 Result<void> check_workspace(const Site& site) {
   const std::string& workspace = site.workspace;
   if (workspace == site.home || workspace == "/" || workspace == "/root" || workspace == "/home") {
-    return fail(Outcome::denied, workspace + " is too wide to be a workspace",
-                "run opkit in a project's folder, or name one with -C; an opkit.toml marks it as the workspace");
+    return fail(
+        Outcome::denied, workspace + " is too wide to be a workspace",
+        "run opkit in a project's folder, or name one with -C; an opkit.toml marks it as the workspace");
   }
   return site.state.empty() ? Result<void>() : require_state(site);
 }
@@ -36,26 +37,32 @@ bool is_beyond_defaults(const Site& site, const PathGrant& grant) {
   return guarded(grant.spelled) || guarded(grant.path);
 }
 
-Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std::string& written, Access access) {
+Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std::string& written,
+                                Access access) {
   const bool from_home = written == "~" || written.starts_with("~/");
-  if (from_home && site.home.empty()) return fail(Outcome::unavailable, "HOME is not set, so " + written + " is nowhere");
+  if (from_home && site.home.empty())
+    return fail(Outcome::unavailable, "HOME is not set, so " + written + " is nowhere");
   const std::string spelled = from_home ? site.home + written.substr(1) : join_path(site.workspace, written);
   auto path = resolve_path(locate(site, reach, spelled));
   if (!path) return fail(Outcome::denied, in_quotes(written) + " is a loop of links");
   if (is_within(*path, site.state)) {
-    return fail(Outcome::denied, in_quotes(written) + " is in opkit's state folder, which no command may reach");
+    return fail(Outcome::denied,
+                in_quotes(written) + " is in opkit's state folder, which no command may reach");
   }
   if (*path == "/" || is_within(*path, "/proc") || *path == "/dev") {
-    return fail(Outcome::denied, *path + " cannot be granted", "name the folders or devices that the command needs");
+    return fail(Outcome::denied, *path + " cannot be granted",
+                "name the folders or devices that the command needs");
   }
   if (const auto status = access == Access::connect ? status_of(*path) : std::nullopt;
       access == Access::connect && !(status && S_ISSOCK(status->st_mode))) {
-    return fail(Outcome::unavailable, "there is no socket at " + *path, "start the service that listens there");
+    return fail(Outcome::unavailable, "there is no socket at " + *path,
+                "start the service that listens there");
   }
   PathGrant grant{normal_path(spelled), std::move(*path), access};
   grant.beyond_defaults = is_beyond_defaults(site, grant);
   const auto name = name_of(grant.path);
-  grant.is_file = !written.ends_with('/') && (is_env_file_name(name) || name.find('.', 1) != std::string_view::npos);
+  grant.is_file =
+      !written.ends_with('/') && (is_env_file_name(name) || name.find('.', 1) != std::string_view::npos);
   return grant;
 }
 
@@ -77,7 +84,8 @@ Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
   }
   const Strings workspace{"."};
   const Strings& write = grants.effect != Effect::read && grants.write.empty() ? workspace : grants.write;
-  for (const auto& [list, access] : {std::pair{&grants.read, Access::read}, {&write, Access::write}, {&grants.sockets, Access::connect}}) {
+  for (const auto& [list, access] :
+       {std::pair{&grants.read, Access::read}, {&write, Access::write}, {&grants.sockets, Access::connect}}) {
     for (const auto& written : *list) {
       auto grant = resolve_grant(site, reach, written, access);
       if (!grant) return fail(grant.error());
@@ -94,7 +102,8 @@ Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
 
 std::string spell_path(const Site& site, std::string_view path) {
   if (is_within(path, site.workspace)) return relative_to(path, site.workspace);
-  if (site.home.size() > 1 && is_within(path, site.home)) return "~" + std::string(path.substr(site.home.size()));
+  if (site.home.size() > 1 && is_within(path, site.home))
+    return "~" + std::string(path.substr(site.home.size()));
   return std::string(path);
 }
 

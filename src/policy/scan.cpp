@@ -25,7 +25,8 @@ class Scanner {
 
   void visit(const std::string& folder, int depth) {
     memo.add_source(folder);
-    if (const auto known = known_.find(folder); known != known_.end() && known->second.stamp == memo.stamps.back()) {
+    if (const auto known = known_.find(folder);
+        known != known_.end() && known->second.stamp == memo.stamps.back()) {
       memo.answers.insert(memo.answers.end(), known->second.found.begin(), known->second.found.end());
       for (const auto child : known->second.folders) visit(std::string(child), depth + 1);
       return;
@@ -59,15 +60,19 @@ Strings find_candidates(const Site& site, const std::string& root, const std::st
   return std::move(scanner.memo.answers);
 }
 
-Strings tracked_among(const Site& site, const Repository& repository, const Strings& paths, const std::string& name) {
+Strings tracked_among(const Site& site, const Repository& repository, const Strings& paths,
+                      const std::string& name) {
   const std::string question = digest(join(paths, "\n"));
-  if (auto memo = load_memo(site, name, question); memo && memo->is_current()) return std::move(memo->answers);
+  if (auto memo = load_memo(site, name, question); memo && memo->is_current())
+    return std::move(memo->answers);
   Memo memo;
   memo.add_source(repository.git_dir + "/index");
-  const auto listed = run_helper(site, {.argv = {"git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", ":(glob)**/.env", ":(glob)**/.env.*"},
-                                        .cwd = repository.root,
-                                        .read = {repository.root, repository.common_dir},
-                                        .environment = {{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}}});
+  const auto listed = run_helper(
+      site, {.argv = {"git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", ":(glob)**/.env",
+                      ":(glob)**/.env.*"},
+             .cwd = repository.root,
+             .read = {repository.root, repository.common_dir},
+             .environment = {{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}}});
   if (!listed || listed->exit_code != 0) return {};
   for (const auto path : split(listed->out, '\0')) memo.answers.push_back(join_path(repository.root, path));
   save_memo(site, name, question, memo);
@@ -76,10 +81,12 @@ Strings tracked_among(const Site& site, const Repository& repository, const Stri
 
 }  // namespace
 
-Strings find_hidden_files(const Site& site, const std::string& root, const std::optional<Repository>& repository) {
+Strings find_hidden_files(const Site& site, const std::string& root,
+                          const std::optional<Repository>& repository) {
   const std::string suffix = root == site.workspace ? "" : "-" + digest(root).substr(0, 8);
   Strings found = find_candidates(site, root, "scan" + suffix);
-  if (found.empty() || !repository || repository->git_dir.empty() || !is_within(root, repository->root)) return found;
+  if (found.empty() || !repository || repository->git_dir.empty() || !is_within(root, repository->root))
+    return found;
   Strings tracked = tracked_among(site, *repository, found, "tracked" + suffix);
   std::ranges::sort(tracked);
   std::erase_if(found, [&](const std::string& path) { return std::ranges::binary_search(tracked, path); });

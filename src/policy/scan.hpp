@@ -13,6 +13,7 @@ inline constexpr int scan_depth = 3;
 
 /// What a command must not open in `root` and down three levels: `.env` files that git does not track,
 /// and sockets. Where git cannot say, a file counts as untracked.
-Strings find_hidden_files(const Site& site, const std::string& root, const std::optional<Repository>& repository);
+Strings find_hidden_files(const Site& site, const std::string& root,
+                          const std::optional<Repository>& repository);
 
 }  // namespace opkit

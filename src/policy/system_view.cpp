@@ -13,16 +13,18 @@
 namespace opkit {
 namespace {
 
-constexpr auto system_folders = std::to_array<const char*>(
-    {"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/snap", "/sys/devices/system/cpu"});
+constexpr auto system_folders =
+    std::to_array<const char*>({"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store",
+                                "/snap", "/sys/devices/system/cpu"});
 
 // Version managers: the folder of that name holds shims, settings and every installed version.
 constexpr auto manager_folders = std::to_array<std::string_view>(
-    {".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", ".opam",
-     ".rustup", ".bun", ".deno", ".linuxbrew", "mise", "fnm"});
+    {".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup",
+     ".opam", ".rustup", ".bun", ".deno", ".linuxbrew", "mise", "fnm"});
 
 // Folders that tools share with the user's own files, and so never count as one toolchain.
-constexpr auto shared_folders = std::to_array<std::string_view>({".local", ".config", ".cache", "go", "tmp", "var"});
+constexpr auto shared_folders =
+    std::to_array<std::string_view>({".local", ".config", ".cache", "go", "tmp", "var"});
 
 // The dependencies that a program has downloaded into the home folder.
 constexpr auto downloads_of = std::to_array<std::pair<std::string_view, std::string_view>>(
@@ -70,16 +72,20 @@ class ToolchainFinder {
   void add_downloads(const Strings& entries) {
     for (const auto& [program, downloads] : downloads_of) {
       const std::string path = join_path(site_.home, downloads);
-      const auto has_program = [name = program](const std::string& entry) { return exists(join_path(entry, name)); };
-      if (!site_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program)) show(policy_, path);
+      const auto has_program = [name = program](const std::string& entry) {
+        return exists(join_path(entry, name));
+      };
+      if (!site_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program))
+        show(policy_, path);
     }
-    if (const std::string cargo = join_path(site_.home, ".cargo"); !rust_added_ && exists("/usr/bin/cargo")) add_rust(cargo);
+    if (const std::string cargo = join_path(site_.home, ".cargo"); !rust_added_ && exists("/usr/bin/cargo"))
+      add_rust(cargo);
   }
 
  private:
   [[nodiscard]] bool may_show(std::string_view folder) const {
-    return folder != "/" && folder != "/tmp" && !is_within(site_.home, folder) && !is_within(site_.workspace, folder) &&
-           !is_within(folder, site_.state);
+    return folder != "/" && folder != "/tmp" && !is_within(site_.home, folder) &&
+           !is_within(site_.workspace, folder) && !is_within(folder, site_.state);
   }
 
   void add_linked_program(const std::string& link) {
@@ -134,7 +140,8 @@ Policy system_view(const Site& site) {
 void show_toolchain_of(const Site& site, Policy& policy, const std::string& program) {
   const auto target = real_path(program);
   if (!target || *target == program || policy.access_to(*target) != Access::hidden) return;
-  if (access(target->c_str(), X_OK) == 0) ToolchainFinder(site, policy).add_toolchain_around(std::string(parent_of(*target)));
+  if (access(target->c_str(), X_OK) == 0)
+    ToolchainFinder(site, policy).add_toolchain_around(std::string(parent_of(*target)));
 }
 
 }  // namespace opkit

@@ -23,14 +23,16 @@ std::string trust_path(const Site& site, const std::string& op_name) {
 Json stored_binding(const Site& site, const std::string& op_name) {
   if (!require_state(site)) return {};
   const auto stored = read_file(trust_path(site, op_name), 64 * mib).and_then(parse_json);
-  if (!stored || member(*stored, "v") != trust_version || member(*stored, "workspace") != site.workspace) return {};
+  if (!stored || member(*stored, "v") != trust_version || member(*stored, "workspace") != site.workspace)
+    return {};
   return member(*stored, "binding");
 }
 
 template <class Describe>
 void compare_members(const Json& before, const Json& now, Describe describe) {
   for (const auto& entry : now.items()) {
-    if (member(before, entry.key()) != entry.value()) describe(entry.key(), member(before, entry.key()), entry.value());
+    if (member(before, entry.key()) != entry.value())
+      describe(entry.key(), member(before, entry.key()), entry.value());
   }
   for (const auto& entry : before.items()) {
     if (!now.contains(entry.key())) describe(entry.key(), entry.value(), Json());
@@ -41,16 +43,21 @@ Strings changes_between(const Json& before, const Json& now) {
   Strings changes;
   const Json& asked_before = member(before, "asks");
   for (const auto& ask : now["asks"]) {
-    if (std::ranges::count(asked_before, ask) == 0) changes.push_back("it now asks to " + ask.get<std::string>());
+    if (std::ranges::count(asked_before, ask) == 0)
+      changes.push_back("it now asks to " + ask.get<std::string>());
   }
-  compare_members(member(before, "definition"), now["definition"], [&](const std::string& key, const Json& was, const Json& is) {
-    const auto shown = [](const Json& value) { return value.is_null() ? std::string("unset") : dump_json(value); };
-    changes.push_back(fmt::format("`{}` was {} and is now {}", key, shown(was), shown(is)));
-  });
-  compare_members(member(before, "files"), now["files"], [&](const std::string& path, const Json& was, const Json& is) {
-    const char* edited = is.is_null() ? "is gone" : "was edited";
-    changes.push_back(fmt::format("the file {} {}", path, was.is_null() ? "is new" : edited));
-  });
+  compare_members(member(before, "definition"), now["definition"],
+                  [&](const std::string& key, const Json& was, const Json& is) {
+                    const auto shown = [](const Json& value) {
+                      return value.is_null() ? std::string("unset") : dump_json(value);
+                    };
+                    changes.push_back(fmt::format("`{}` was {} and is now {}", key, shown(was), shown(is)));
+                  });
+  compare_members(member(before, "files"), now["files"],
+                  [&](const std::string& path, const Json& was, const Json& is) {
+                    const char* edited = is.is_null() ? "is gone" : "was edited";
+                    changes.push_back(fmt::format("the file {} {}", path, was.is_null() ? "is new" : edited));
+                  });
   return changes;
 }
 
@@ -60,7 +67,8 @@ TrustReview review_trust(const Site& site, const Op& op, const Reach& reach) {
   TrustReview review{.asks = reach.asks};
   // An op that is defined in C++ has no origin: its program is already the user's own.
   if (reach.asks.empty() || op.origin.empty()) return review;
-  review.binding = {{"definition", definition_json(op)}, {"asks", reach.asks}, {"files", op_file_digests(site, op, reach)}};
+  review.binding = {
+      {"definition", definition_json(op)}, {"asks", reach.asks}, {"files", op_file_digests(site, op, reach)}};
   const Json stored = stored_binding(site, op.name);
   if (!stored.is_object()) {
     review.trust = Trust::never_given;
@@ -78,16 +86,21 @@ Result<void> require_trust(const Site& site, const Op& op, const Reach& reach) {
     case Trust::not_needed:
     case Trust::trusted: return {};
     case Trust::never_given:
-      return fail(Outcome::denied, fmt::format("{} is not trusted, and asks to {}", op.name, join(review.asks, "; ")), hint);
+      return fail(Outcome::denied,
+                  fmt::format("{} is not trusted, and asks to {}", op.name, join(review.asks, "; ")), hint);
     case Trust::outdated: break;
   }
-  return fail(Outcome::denied, fmt::format("{} has changed since it was trusted: {}", op.name, utf8_head(review.changes[0], 300)), hint);
+  return fail(
+      Outcome::denied,
+      fmt::format("{} has changed since it was trusted: {}", op.name, utf8_head(review.changes[0], 300)),
+      hint);
 }
 
 Result<void> accept_trust(const Site& site, const std::string& op_name, const TrustReview& review) {
   const Json stored{{"v", trust_version}, {"workspace", site.workspace}, {"binding", review.binding}};
-  return require_state(site).and_then(
-      [&] { return replace_file(trust_path(site, op_name), dump_json(stored) + '\n', 0600, Durability::synced); });
+  return require_state(site).and_then([&] {
+    return replace_file(trust_path(site, op_name), dump_json(stored) + '\n', 0600, Durability::synced);
+  });
 }
 
 Result<bool> revoke_trust(const Site& site, const std::string& op_name) {
@@ -102,7 +115,8 @@ Strings trusted_op_names(const Site& site) {
   Strings names;
   if (!require_state(site)) return names;
   for (const auto& entry : list_folder(site.workspace_state + "/trust")) {
-    if (entry.name.ends_with(trust_suffix)) names.push_back(entry.name.substr(0, entry.name.size() - trust_suffix.size()));
+    if (entry.name.ends_with(trust_suffix))
+      names.push_back(entry.name.substr(0, entry.name.size() - trust_suffix.size()));
   }
   std::ranges::sort(names);
   return names;

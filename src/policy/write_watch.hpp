@@ -8,6 +8,10 @@
 
 namespace opkit {
 
+bool needs_placeholder(const PathGrant& grant);
+Result<void> make_placeholder(const std::string& path, bool is_file);
+bool is_untouched_placeholder(const std::string& path);
+
 /// Creates the granted paths that are missing, since only what exists can be opened to a command.
 /// A file made so goes again if the command leaves it untouched.
 class Placeholders {

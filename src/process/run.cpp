@@ -20,7 +20,8 @@ constexpr auto usage_check_interval = 50ms;
 
 class Follower {
  public:
-  Follower(Child& child, const Ceilings& ceilings, const OutputSink& sink) : child_(child), ceilings_(ceilings), sink_(sink) {}
+  Follower(Child& child, const Ceilings& ceilings, const OutputSink& sink)
+      : child_(child), ceilings_(ceilings), sink_(sink) {}
 
   Run follow(const std::stop_token& stop) {
     for (bool ended = false; !ended;) {
@@ -82,7 +83,8 @@ class Follower {
     if (used.temp > ceilings_.temp) run_.exceeded = Resource::temp;
     if (run_.exceeded) child_.kill();
     // Looking takes at most 2% of a core, but happens at least once a second.
-    next_usage_check_ = Clock::now() + std::clamp<Clock::duration>((Clock::now() - now) * 50, usage_check_interval, 1s);
+    next_usage_check_ =
+        Clock::now() + std::clamp<Clock::duration>((Clock::now() - now) * 50, usage_check_interval, 1s);
   }
 
   Child& child_;

@@ -59,7 +59,8 @@ Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& quer
   std::vector<Json> records;
   const Fd log = Fd::open(log_path(site), O_RDONLY);
   if (!log && errno == ENOENT) return records;
-  if (!log) return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
+  if (!log)
+    return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
   visit_lines_backwards(log, [&](std::string_view line) {
     if (records.size() == query.limit) return false;
     if (auto record = parse_json(line); record && record->is_object()) records.push_back(std::move(*record));

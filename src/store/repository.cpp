@@ -8,7 +8,9 @@
 namespace opkit {
 namespace {
 
-std::string one_line_file(const std::string& path) { return std::string(trim(read_file(path, 8 * kib).value_or(""))); }
+std::string one_line_file(const std::string& path) {
+  return std::string(trim(read_file(path, 8 * kib).value_or("")));
+}
 
 std::string path_from(const std::string& folder, std::string_view text) {
   return text.empty() ? std::string() : real_path(join_path(folder, text)).value_or("");
@@ -27,10 +29,12 @@ bool is_submodule_of(const std::string& git_dir, const std::string& root) {
 Repository follow_git_pointer(const std::string& root, const std::string& dot_git) {
   constexpr std::string_view prefix = "gitdir: ";
   const std::string pointer = one_line_file(dot_git);
-  const std::string git_dir = path_from(root, pointer.starts_with(prefix) ? pointer.substr(prefix.size()) : ".git");
+  const std::string git_dir =
+      path_from(root, pointer.starts_with(prefix) ? pointer.substr(prefix.size()) : ".git");
   if (git_dir.empty() || !is_folder(git_dir)) return {root};
   if (is_within(git_dir, root) || is_submodule_of(git_dir, root)) return {root, git_dir, git_dir};
-  if (name_of(parent_of(git_dir)) != "worktrees" || path_from(git_dir, one_line_file(git_dir + "/gitdir")) != dot_git) {
+  if (name_of(parent_of(git_dir)) != "worktrees" ||
+      path_from(git_dir, one_line_file(git_dir + "/gitdir")) != dot_git) {
     return {root};
   }
   return {root, git_dir, std::string(parent_of(parent_of(git_dir)))};
@@ -50,7 +54,8 @@ std::optional<Repository> find_repository(const std::string& folder) {
   for (std::string root = folder;; root = std::string(parent_of(root))) {
     const std::string dot_git = join_path(root, ".git");
     if (const auto status = link_status_of(dot_git)) {
-      return S_ISDIR(status->st_mode) ? Repository{root, dot_git, dot_git} : follow_git_pointer(root, dot_git);
+      return S_ISDIR(status->st_mode) ? Repository{root, dot_git, dot_git}
+                                      : follow_git_pointer(root, dot_git);
     }
     if (root == "/") return std::nullopt;
   }
@@ -65,7 +70,8 @@ std::optional<std::string> head_commit(const Repository& repository) {
     head = one_line_file(join_path(repository.common_dir, name));
     if (head.empty()) head = packed_ref(repository, name);
   }
-  const bool is_hash = (head.size() == 40 || head.size() == 64) && head.find_first_not_of("0123456789abcdef") == std::string::npos;
+  const bool is_hash = (head.size() == 40 || head.size() == 64) &&
+                       head.find_first_not_of("0123456789abcdef") == std::string::npos;
   return is_hash ? std::optional(head) : std::nullopt;
 }
 

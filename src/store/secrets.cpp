@@ -20,13 +20,16 @@ Result<std::string> secret_path(const Site& site, const std::string& name) {
 }
 
 Result<std::string> read_secret(const Site& site, const std::string& name) {
-  const auto content = secret_path(site, name).and_then(
-      [](const std::string& path) { return read_file(path, secret_header.size() + max_secret_size); });
+  const auto content = secret_path(site, name).and_then([](const std::string& path) {
+    return read_file(path, secret_header.size() + max_secret_size);
+  });
   if (content && content->starts_with(secret_header)) return content->substr(secret_header.size());
   const std::string hint = fmt::format("export {0}, or store it with `opkit secret set {0}`", name);
-  if (content) return fail(Outcome::unavailable, "the secret " + name + " is stored in an unknown format", hint);
+  if (content)
+    return fail(Outcome::unavailable, "the secret " + name + " is stored in an unknown format", hint);
   const bool missing = content.error().outcome != Outcome::unavailable;
-  return fail(Outcome::unavailable, missing ? "the secret " + name + " is not set" : content.error().message, hint);
+  return fail(Outcome::unavailable, missing ? "the secret " + name + " is not set" : content.error().message,
+              hint);
 }
 
 }  // namespace
@@ -39,17 +42,21 @@ Result<void> check_secret_name(std::string_view name) {
 
 Result<void> check_secret_value(std::string_view value) {
   if (value.empty()) return fail(Outcome::invalid, "the secret is empty", "give its value on standard input");
-  if (value.size() > max_secret_size) return fail(Outcome::invalid, "the secret is larger than " + format_size(max_secret_size));
+  if (value.size() > max_secret_size)
+    return fail(Outcome::invalid, "the secret is larger than " + format_size(max_secret_size));
   if (value.find('\0') != std::string_view::npos) {
-    return fail(Outcome::invalid, "the secret holds a NUL byte, which a variable cannot", "store it as UTF-8 or base64");
+    return fail(Outcome::invalid, "the secret holds a NUL byte, which a variable cannot",
+                "store it as UTF-8 or base64");
   }
   return {};
 }
 
 Result<void> store_secret(const Site& site, const std::string& name, std::string_view value) {
-  return check_secret_value(value).and_then([&] { return secret_path(site, name); }).and_then([&](const std::string& path) {
-    return replace_file(path, std::string(secret_header).append(value), 0600, Durability::synced);
-  });
+  return check_secret_value(value)
+      .and_then([&] { return secret_path(site, name); })
+      .and_then([&](const std::string& path) {
+        return replace_file(path, std::string(secret_header).append(value), 0600, Durability::synced);
+      });
 }
 
 Result<void> remove_secret(const Site& site, const std::string& name) {

@@ -22,14 +22,16 @@ Environment caller_environment() {
 
 std::string find_workspace(const std::string& start) {
   for (std::string folder = start;; folder = std::string(parent_of(folder))) {
-    if (link_status_of(join_path(folder, manifest_name)) || link_status_of(join_path(folder, ".git"))) return folder;
+    if (link_status_of(join_path(folder, manifest_name)) || link_status_of(join_path(folder, ".git")))
+      return folder;
     if (folder == "/") return start;
   }
 }
 
 std::string find_state(const Site& site) {
   std::string state = site.variable("OPKIT_STATE_DIR");
-  if (const auto base = site.variable("XDG_STATE_HOME"); state.empty() && base.starts_with('/')) state = base + "/opkit";
+  if (const auto base = site.variable("XDG_STATE_HOME"); state.empty() && base.starts_with('/'))
+    state = base + "/opkit";
   if (state.empty() && !site.home.empty()) state = join_path(site.home, ".local/state/opkit");
   return state.empty() ? state : resolve_path(join_path(site.start, state)).value_or("");
 }
@@ -48,9 +50,11 @@ Result<Site> locate_site(const std::string& folder) {
   site.start = std::move(*start);
   site.workspace = find_workspace(site.start);
   site.environment = caller_environment();
-  if (const auto home = site.variable("HOME"); home.starts_with('/')) site.home = resolve_path(home).value_or("");
+  if (const auto home = site.variable("HOME"); home.starts_with('/'))
+    site.home = resolve_path(home).value_or("");
   site.state = find_state(site);
-  if (!site.state.empty()) site.workspace_state = site.state + "/workspaces/" + digest(site.workspace).substr(0, 20);
+  if (!site.state.empty())
+    site.workspace_state = site.state + "/workspaces/" + digest(site.workspace).substr(0, 20);
   return site;
 }
 
@@ -59,7 +63,8 @@ Result<void> require_state(const Site& site) {
     return fail(Outcome::bad_config, "opkit has no state folder", "set HOME or OPKIT_STATE_DIR");
   }
   if (is_within(site.state, site.workspace) || is_within(site.workspace, site.state)) {
-    return fail(Outcome::bad_config, fmt::format("the state folder {} overlaps the workspace {}", site.state, site.workspace),
+    return fail(Outcome::bad_config,
+                fmt::format("the state folder {} overlaps the workspace {}", site.state, site.workspace),
                 "set OPKIT_STATE_DIR to a folder outside the workspace");
   }
   return {};

@@ -30,7 +30,9 @@ bare::List<T> list_of(std::vector<T>& items) {
 
 std::vector<bare::Filter> filters_for(SandboxLevel level, Network network, int abi) {
   std::vector<bare::Filter> chosen;
-  const auto add = [&](const auto& filter) { chosen.push_back({static_cast<std::uint16_t>(filter.size()), filter.data()}); };
+  const auto add = [&](const auto& filter) {
+    chosen.push_back({static_cast<std::uint16_t>(filter.size()), filter.data()});
+  };
   add(filters::always);
   if (level == SandboxLevel::full) return chosen;
   add(filters::no_host_ipc);
@@ -69,7 +71,8 @@ Error setup_error(const bare::Failure& failure) {
       return {Outcome::unavailable, fmt::format("cannot put {} into the sandbox: {}", failure.subject, cause),
               "if it changed just now, try again"};
     case Stage::overlay:
-      return {Outcome::unavailable, fmt::format("cannot make a copy-on-write view of {}: {}", failure.subject, cause),
+      return {Outcome::unavailable,
+              fmt::format("cannot make a copy-on-write view of {}: {}", failure.subject, cause),
               "a preview needs a folder with no other mount inside, and a state folder on a local disk"};
     case Stage::folder:
       return {Outcome::unavailable, fmt::format("cannot enter {}: {}", failure.subject, cause), {}};
@@ -143,7 +146,8 @@ class Child::Attempt {
     plan_.confined = level != SandboxLevel::none;
     plan_.namespaces = level == SandboxLevel::full;
     if (plan_.confined && abi_ == 0) {
-      return fail(Outcome::unavailable, "this kernel has no Landlock, so commands cannot be confined", doctor_hint);
+      return fail(Outcome::unavailable, "this kernel has no Landlock, so commands cannot be confined",
+                  doctor_hint);
     }
     if (level == SandboxLevel::basic && isolation.network == Network::proxy) {
       return fail(Outcome::unavailable, "a host list needs the full sandbox", doctor_hint);
@@ -160,7 +164,8 @@ class Child::Attempt {
     std::vector<Fd> far_ends;
     const auto connect = [&](Fd& near, int& far, bool two_way) {
       std::array<int, 2> ends{};
-      if ((two_way ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) : pipe2(ends.data(), O_CLOEXEC)) != 0) {
+      if ((two_way ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
+                   : pipe2(ends.data(), O_CLOEXEC)) != 0) {
         return false;
       }
       near.reset(ends[0]);
@@ -180,9 +185,11 @@ class Child::Attempt {
       // Stops a fork bomb between two looks at the usage. It counts threads, and root ignores it.
       plan_.task_limit = (launch.ceilings.processes * 8) + 4096;
     } else if (level == SandboxLevel::basic) {
-      if (!launch.policy.overlays.empty()) return fail(Outcome::unavailable, "a preview needs the full sandbox", doctor_hint);
+      if (!launch.policy.overlays.empty())
+        return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
       std::string name = real_path("/tmp").value_or("/tmp") + "/opkit-XXXXXX";
-      if (mkdtemp(name.data()) == nullptr) return fail(Outcome::unavailable, "cannot create a folder in /tmp: " + error_text(errno));
+      if (mkdtemp(name.data()) == nullptr)
+        return fail(Outcome::unavailable, "cannot create a folder in /tmp: " + error_text(errno));
       scratch = name;
       plan_.temp_folder = scratch.c_str();
       if (auto laid_out = lay_out_basic(launch.policy, scratch, abi_, layout_); !laid_out) return laid_out;
@@ -202,9 +209,11 @@ class Child::Attempt {
   void describe_command(const Launch& launch) {
     for (const auto& word : launch.argv) argv_.push_back(word.c_str());
     argv_.push_back(nullptr);
-    for (const auto& [name, value] : launch.environment) environment_.push_back(layout_.keep(name + '=' + value));
+    for (const auto& [name, value] : launch.environment)
+      environment_.push_back(layout_.keep(name + '=' + value));
     const auto offer = [&](const std::string& name, const std::string& value) {
-      if (!value.empty() && !launch.environment.contains(name)) environment_.push_back(layout_.keep(name + '=' + value));
+      if (!value.empty() && !launch.environment.contains(name))
+        environment_.push_back(layout_.keep(name + '=' + value));
     };
     offer("HOME", layout_.home);
     offer("TMPDIR", layout_.temp);
@@ -276,7 +285,8 @@ Ceilings Child::usage(const Ceilings& ceilings) const {
 }
 
 int landlock_abi(const Isolation& isolation) {
-  static const int offered = std::max(0, bare::sys(SYS_landlock_create_ruleset, 0, 0, LANDLOCK_CREATE_RULESET_VERSION));
+  static const int offered =
+      std::max(0, bare::sys(SYS_landlock_create_ruleset, 0, 0, LANDLOCK_CREATE_RULESET_VERSION));
   return std::clamp(isolation.landlock_abi.value_or(offered), 0, offered);
 }
 

@@ -70,10 +70,12 @@ void write_filters(std::ostream& header) {
       .deny(EACCES, {"socket"}, {equals(0, AF_VSOCK)})
       .write(header, "always");
   FilterWriter()
-      .deny(EPERM, {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget", "msgsnd",
-                    "msgrcv", "msgctl", "mq_open", "mq_unlink"})
+      .deny(EPERM, {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",
+                    "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"})
       .write(header, "no_host_ipc");
-  FilterWriter().deny(EACCES, {"socket", "socketpair"}, {{0, SCMP_CMP_NE, AF_UNIX, 0}}).write(header, "no_network");
+  FilterWriter()
+      .deny(EACCES, {"socket", "socketpair"}, {{0, SCMP_CMP_NE, AF_UNIX, 0}})
+      .write(header, "no_network");
   // A datagram pair can still send to any named socket.
   FilterWriter()
       .deny(EACCES, {"socket"}, {equals(0, AF_UNIX)})

@@ -21,15 +21,17 @@ std::uint64_t rights_for(Access access) {
 void grant_around(const Policy& policy, const std::string& path, Access access, Layout& layout) {
   Access least = access;
   const std::string inside = path + '/';
-  for (auto rule = policy.paths.lower_bound(inside); rule != policy.paths.end() && rule->first.starts_with(inside);
-       ++rule) {
+  for (auto rule = policy.paths.lower_bound(inside);
+       rule != policy.paths.end() && rule->first.starts_with(inside); ++rule) {
     if (rule->second < least && link_status_of(rule->first)) least = rule->second;
   }
-  layout.rules.push_back({layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
+  layout.rules.push_back(
+      {layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
   if (least == access) return;
   for (const auto& entry : list_folder(path)) {
     const std::string child = inside + entry.name;
-    if (entry.type != EntryType::link && !policy.paths.contains(child)) grant_around(policy, child, access, layout);
+    if (entry.type != EntryType::link && !policy.paths.contains(child))
+      grant_around(policy, child, access, layout);
   }
 }
 
@@ -40,7 +42,8 @@ void furnish_home(const Policy& policy, const std::string& home) {
     const std::string name = join_path(home, relative_to(path, policy.home));
     const std::string folder(parent_of(name));
     // Never through an earlier link, which would lead into the real home.
-    if (resolve_path(folder) == folder && make_folders(folder)) std::ignore = symlink(target.c_str(), name.c_str());
+    if (resolve_path(folder) == folder && make_folders(folder))
+      std::ignore = symlink(target.c_str(), name.c_str());
   };
   for (const auto& [name, text] : policy.home_files) std::ignore = replace_file(join_path(home, name), text);
   if (!policy.cache.empty()) std::ignore = symlink(policy.cache.c_str(), join_path(home, ".cache").c_str());
@@ -55,12 +58,15 @@ void furnish_home(const Policy& policy, const std::string& home) {
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout) {
   if (!policy.needed_whole.empty()) {
     const auto& [folder, advice] = *policy.needed_whole.begin();
-    return fail(Outcome::unavailable, "the basic sandbox cannot open " + folder + " for writing and still protect parts of it", advice);
+    return fail(Outcome::unavailable,
+                "the basic sandbox cannot open " + folder + " for writing and still protect parts of it",
+                advice);
   }
   const bool own_home = policy.home.empty() || policy.access_to(policy.home) == Access::hidden;
   layout.home = own_home ? join_path(scratch, "home") : policy.home;
   layout.temp = join_path(scratch, "tmp");
-  if (auto made = make_folders(layout.temp).and_then([&] { return make_folders(layout.home); }); !made) return made;
+  if (auto made = make_folders(layout.temp).and_then([&] { return make_folders(layout.home); }); !made)
+    return made;
   if (own_home) furnish_home(policy, layout.home);
 
   layout.rules.push_back({layout.keep(scratch), landlock::writing});
@@ -73,7 +79,8 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int
                                           landlock::make_file | landlock::remove_file});
   for (const auto& [path, access] : policy.paths) {
     if (access == Access::connect && abi < landlock::abi_with_sockets) {
-      return fail(Outcome::unavailable, "the basic sandbox of this kernel cannot open one socket alone: " + path,
+      return fail(Outcome::unavailable,
+                  "the basic sandbox of this kernel cannot open one socket alone: " + path,
                   "run `opkit doctor` to see how to get the full sandbox");
     }
     if (access != Access::hidden) grant_around(policy, path, access, layout);

@@ -35,7 +35,8 @@ class FullLayout {
     layout_.rules.push_back({"/", landlock::reading});
     layout_.rules.push_back({"/dev", landlock::write_file | landlock::truncate});
     place_policy();
-    for (const char* device : plain_devices) places_.try_emplace(device, Place{MountKind::host, false, false});
+    for (const char* device : plain_devices)
+      places_.try_emplace(device, Place{MountKind::host, false, false});
     for (const auto& folder : {layout_.temp, layout_.home, std::string("/dev/shm")}) place_scratch(folder);
     seal_scaffolding();
     add_folder("/proc");
@@ -45,8 +46,9 @@ class FullLayout {
     for (const auto& overlay : policy_.overlays) {
       layout_.overlays.push_back(
           {layout_.keep(overlay.folder),
-           layout_.keep(fmt::format("userxattr,lowerdir={},upperdir={},workdir={}", overlay_escaped(overlay.folder),
-                                    overlay_escaped(overlay.upper), overlay_escaped(overlay.work)))});
+           layout_.keep(fmt::format("userxattr,lowerdir={},upperdir={},workdir={}",
+                                    overlay_escaped(overlay.folder), overlay_escaped(overlay.upper),
+                                    overlay_escaped(overlay.work)))});
     }
   }
 
@@ -134,7 +136,8 @@ class FullLayout {
     offer(NodeKind::link, "/dev/stderr", "/proc/self/fd/2");
     offer(NodeKind::link, "/dev/ptmx", "pts/ptmx");
     for (const auto& [path, target] : policy_.links) offer(NodeKind::link, path, target);
-    for (const auto& [name, text] : policy_.home_files) offer(NodeKind::file, join_path(layout_.home, name), text);
+    for (const auto& [name, text] : policy_.home_files)
+      offer(NodeKind::file, join_path(layout_.home, name), text);
     offer(NodeKind::link, "/var/tmp", "/tmp");
     if (!policy_.cache.empty()) offer(NodeKind::link, join_path(layout_.home, ".cache"), policy_.cache);
   }

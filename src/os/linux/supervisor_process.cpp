@@ -46,7 +46,8 @@ bool map_ids(pid_t pid) {
   constexpr std::string_view every_id = "0 0 4294967295";
   const auto only = [](unsigned id) { return fmt::format("{0} {0} 1", id); };
   const bool root = geteuid() == 0;
-  return ((root && write_setting(pid, "uid_map", every_id)) || write_setting(pid, "uid_map", only(geteuid()))) &&
+  return ((root && write_setting(pid, "uid_map", every_id)) ||
+          write_setting(pid, "uid_map", only(geteuid()))) &&
          ((root && write_setting(pid, "gid_map", every_id)) ||
           (write_setting(pid, "setgroups", "deny") && write_setting(pid, "gid_map", only(getegid()))));
 }
@@ -85,8 +86,9 @@ Result<void> SupervisorProcess::spawn() {
   memory_->pid = __clone(bare::supervise, memory_->supervisor_stack.end(), flags, &plan);
   bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, 0, sizeof all_signals);
   if (memory_->pid < 0) {
-    return fail(Outcome::unavailable, fmt::format("{} failed: {}", plan.namespaces ? "making namespaces" : "starting a process",
-                                                  error_text(errno)));
+    return fail(Outcome::unavailable,
+                fmt::format("{} failed: {}", plan.namespaces ? "making namespaces" : "starting a process",
+                            error_text(errno)));
   }
   if (plan.namespaces && !map_ids(memory_->pid)) {
     return fail(Outcome::unavailable, "mapping the user into a namespace failed: " + error_text(errno));

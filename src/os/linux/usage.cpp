@@ -24,7 +24,8 @@ std::multimap<pid_t, ProcessFacts> processes_by_parent() {
     const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
     if (fields.size() <= resident_field) continue;
     const auto pages = parse_number<std::uint64_t>(fields[resident_field]).value_or(0);
-    processes.emplace(parse_number<pid_t>(fields[parent_field]).value_or(0), ProcessFacts{*pid, pages * getpagesize()});
+    processes.emplace(parse_number<pid_t>(fields[parent_field]).value_or(0),
+                      ProcessFacts{*pid, pages * getpagesize()});
   }
   return processes;
 }

@@ -37,7 +37,9 @@ void send_descriptor(Blueprint& plan, int fd) {
 }
 
 void enter_own_network(Blueprint& plan) {
-  const auto need = [&](int result) { return must(plan, Stage::namespaces, "making a private network", result); };
+  const auto need = [&](int result) {
+    return must(plan, Stage::namespaces, "making a private network", result);
+  };
   need(sys(SYS_unshare, CLONE_NEWNET));
   const int socket = need(sys(SYS_socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   ifreq loopback{};
@@ -46,7 +48,8 @@ void enter_own_network(Blueprint& plan) {
   loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
   need(sys(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback));
   if (plan.proxy_port == 0) return;
-  const sockaddr_in address{AF_INET, __builtin_bswap16(plan.proxy_port), {__builtin_bswap32(INADDR_LOOPBACK)}, {}};
+  const sockaddr_in address{
+      AF_INET, __builtin_bswap16(plan.proxy_port), {__builtin_bswap32(INADDR_LOOPBACK)}, {}};
   need(sys(SYS_bind, socket, &address, sizeof address));
   need(sys(SYS_listen, socket, SOMAXCONN));
   send_descriptor(plan, socket);
@@ -108,7 +111,9 @@ int open_input(const Blueprint& plan) {
 }
 
 void connect_streams(Blueprint& plan) {
-  const auto need = [&](int result) { return must(plan, Stage::restrictions, "the standard streams", result); };
+  const auto need = [&](int result) {
+    return must(plan, Stage::restrictions, "the standard streams", result);
+  };
   // Any of these may itself be 0, 1 or 2, so all move out of the way first.
   int streams[3] = {need(open_input(plan)), plan.out, plan.err};
   for (int& fd : streams) fd = need(sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3));

@@ -33,7 +33,8 @@ void close_inherited(Blueprint& plan) {
     for (const int fd : kept) {
       if (fd >= from && fd < next) next = fd;
     }
-    if (next > from) must(plan, Stage::supervisor, "closing descriptors", sys(SYS_close_range, from, next - 1, 0));
+    if (next > from)
+      must(plan, Stage::supervisor, "closing descriptors", sys(SYS_close_range, from, next - 1, 0));
   }
 }
 
@@ -54,7 +55,8 @@ void kill_children() {
       at += entry->d_reclen;
       const int pid = leading_number(entry->d_name);
       siginfo_t unused;
-      const bool is_child = pid > 0 && sys(SYS_waitid, P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL, 0) == 0;
+      const bool is_child =
+          pid > 0 && sys(SYS_waitid, P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL, 0) == 0;
       if (!is_child) continue;
       sys(SYS_kill, -pid, SIGKILL);
       sys(SYS_kill, pid, SIGKILL);
@@ -72,9 +74,11 @@ class Supervisor {
     close_inherited(plan_);
     const unsigned long default_action[4] = {};
     sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8);
-    if (!plan_.namespaces) must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
+    if (!plan_.namespaces)
+      must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
     // Shares the root with the supervisor, which changes it for both.
-    command_ = __clone(become_command, plan_.command_stack, CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
+    command_ = __clone(become_command, plan_.command_stack,
+                       CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
     must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
     const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
     for (const int fd : handed_on) sys(SYS_close, fd);

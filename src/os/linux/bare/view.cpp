@@ -17,7 +17,8 @@ int change_mount(int tree, int flags, std::uint64_t set, std::uint64_t clear) {
 int copy_tree(int folder, const char* path) {
   const int source = open_exactly(folder, path);
   if (source < 0) return source;
-  const int tree = sys(SYS_open_tree, source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | recursive);
+  const int tree =
+      sys(SYS_open_tree, source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | recursive);
   sys(SYS_close, source);
   return tree;
 }
@@ -25,7 +26,8 @@ int copy_tree(int folder, const char* path) {
 int attach_tree(int tree, int folder, const char* path) {
   const int target = open_exactly(folder, path);
   if (target < 0) return target;
-  const int result = sys(SYS_move_mount, tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+  const int result =
+      sys(SYS_move_mount, tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
   sys(SYS_close, target);
   sys(SYS_close, tree);
   return result;
@@ -79,7 +81,8 @@ int tree_for(const Mount& mount, int root) {
 void enter_view(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.overlays.count; ++i) {
     const OverlayMount& overlay = plan.overlays.items[i];
-    must(plan, Stage::overlay, overlay.path, sys(SYS_mount, "overlay", overlay.path, "overlay", 0, overlay.options));
+    must(plan, Stage::overlay, overlay.path,
+         sys(SYS_mount, "overlay", overlay.path, "overlay", 0, overlay.options));
   }
   const mount_attr sealed{MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, 0, MS_PRIVATE, 0};
   must(plan, Stage::namespaces, "making mounts read-only",
@@ -91,14 +94,16 @@ void enter_view(Blueprint& plan) {
   }
   // The supervisor shares opkit's memory, so the command must not even see it.
   must(plan, Stage::namespaces, "mounting /proc",
-       sys(SYS_mount, "proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=ptraceable"));
+       sys(SYS_mount, "proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+           "hidepid=ptraceable"));
   must(plan, Stage::namespaces, "mounting /dev/pts",
        sys(SYS_mount, "devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666"));
 
   // The skeleton's folders are copied first, as other mounts may come to cover them.
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
     Mount& mount = plan.mounts.items[i];
-    if (mount.kind == MountKind::skeleton) mount.tree = must(plan, Stage::view, mount.path, tree_for(mount, root));
+    if (mount.kind == MountKind::skeleton)
+      mount.tree = must(plan, Stage::view, mount.path, tree_for(mount, root));
   }
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
     const Mount& mount = plan.mounts.items[i];

@@ -1,0 +1,51 @@
+#include "policy/advice.hpp"
+
+#include "base/json.hpp"
+
+namespace opkit {
+
+// The line repeats what the op already holds, so that it can replace the old one.
+std::string Adviser::grant(std::string_view flag, std::string_view key, Strings held,
+                           const Strings& added) const {
+  if (ad_hoc) {
+    Strings words;
+    for (const auto& value : added) words.insert(words.end(), {std::string(flag), value});
+    return "allow it with " + shell_words(words);
+  }
+  held.insert(held.end(), added.begin(), added.end());
+  for (auto& value : held) value = dump_json(value);
+  const bool needs_effect = key == "write" && op.grants.effect == Effect::read;
+  return fmt::format("allow it with {}`{} = [{}]` in [op.{}]",
+                     needs_effect ? "`effect = \"write\"` and " : "", key, join(held, ", "), op.name);
+}
+
+std::string Adviser::read(const std::string& path) const {
+  return grant("--read", "read", op.grants.read, {path});
+}
+
+std::string Adviser::write(const Strings& paths) const {
+  const bool holds_workspace = op.grants.effect != Effect::read && op.grants.write.empty();
+  return grant("--write", "write", holds_workspace ? Strings{"."} : op.grants.write, paths);
+}
+
+std::string Adviser::socket(const std::string& path) const {
+  return grant("--socket", "sockets", op.grants.sockets, {path});
+}
+
+std::string Adviser::network(const Strings& hosts) const {
+  if (!hosts.empty()) return grant("--allow-host", "network", op.grants.hosts, hosts);
+  return ad_hoc ? "allow it with --network"
+                : fmt::format("allow it with `network = true` in [op.{}]", op.name);
+}
+
+std::string Adviser::limit(std::string_view name) const {
+  return ad_hoc ? fmt::format("raise it with --max-{}", name)
+                : fmt::format("raise it with `limits.{}` in [op.{}]", name, op.name);
+}
+
+std::string Adviser::timeout() const {
+  return ad_hoc ? "allow more time with --timeout"
+                : fmt::format("allow more time with `timeout` in [op.{}]", op.name);
+}
+
+}  // namespace opkit
