@@ -55,7 +55,10 @@ int make_node(const Node& node) {
   while (node.text[length] != '\0') ++length;
   if (length == 0) return sys(SYS_mknodat, AT_FDCWD, path, S_IFREG | 0644, 0);
   const int file = sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-  return file < 0 ? file : sys(SYS_write, file, node.text, length);
+  if (file < 0) return file;
+  const int written = sys(SYS_write, file, node.text, length);
+  sys(SYS_close, file);
+  return written;
 }
 
 int tree_for(const Mount& mount, int root) {
