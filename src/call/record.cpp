@@ -2,7 +2,7 @@
 
 #include "base/digest.hpp"
 #include "call/result.hpp"
-#include "op/definition.hpp"
+#include "op/credentials.hpp"
 #include "store/records.hpp"
 
 namespace opkit {

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/text.hpp"
+#include "op/credentials.hpp"
 #include "op/hosts.hpp"
 #include "op/rules.hpp"
 
@@ -20,15 +20,6 @@ std::optional<Flaw> find_variable_name_flaw(const char* key, std::string_view na
       equals == std::string_view::npos ? std::string(name) : fmt::format("{}=...", name.substr(0, equals));
   return Flaw{key, in_quotes(shown) + " is not a variable name",
               "give the name alone: letters, digits and '_', not starting with a digit"};
-}
-
-// By its end alone, since TOKEN_FILE and PASSWORD_STORE_DIR hold no credential.
-bool is_credential_name(std::string_view name) {
-  constexpr std::array<std::string_view, 10> endings{"token",      "secret",     "password", "passwd",
-                                                     "passphrase", "apikey",     "api_key",  "access_key",
-                                                     "secret_key", "private_key"};
-  const auto lower = lower_case(name);
-  return std::ranges::any_of(endings, [&](std::string_view ending) { return lower.ends_with(ending); });
 }
 
 std::optional<Flaw> find_granted_paths_flaw(const char* key, const Strings& paths) {
@@ -64,7 +55,7 @@ std::optional<Flaw> find_passed_names_flaw(const Grants& grants) {
     if (secrets.contains(name)) {
       return Flaw{"pass_env", in_quotes(name) + " is also a secret", "keep it under secrets alone"};
     }
-    if (is_credential_name(name)) {
+    if (looks_like_credential(name)) {
       return Flaw{"pass_env", in_quotes(name) + " looks like a credential, and would not be masked in output",
                   "name it under secrets (--secret on the command line)"};
     }
