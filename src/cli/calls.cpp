@@ -1,0 +1,66 @@
+#include "cli/calls.hpp"
+
+#include "cli/console.hpp"
+#include "cli/help.hpp"
+#include "cli/layout.hpp"
+#include "cli/op_arguments.hpp"
+#include "cli/signals.hpp"
+
+namespace opkit::cli {
+namespace {
+
+bool ask_about_plan(const Json& plan) {
+  say("This op is destructive. Its plan:\n" + columns(member_rows(plan), "  "));
+  return confirm("Run it?");
+}
+
+}  // namespace
+
+Flags call_flags() {
+  return {{"--brief", "", "Print the outcome and the output, within its budget, as text for a model"},
+          {"--dry-run", "", "Show the plan and run nothing"},
+          {"--preview", "", "Run on a throwaway view and list what would change"}};
+}
+
+Flag yes_flag() { return {"--yes", "", "Approve a destructive op"}; }
+
+Result<CallOptions> call_options(const CommandLine& line) {
+  if (auto alone = refuse_both(line, "--json", "--brief"); !alone) return fail(alone.error());
+  if (auto alone = refuse_both(line, "--dry-run", "--preview"); !alone) return fail(alone.error());
+  CallOptions options{.surface = std::string(surface), .stop = stop_on_signals()};
+  if (line.has("--dry-run")) options.mode = CallMode::dry_run;
+  if (line.has("--preview")) options.mode = CallMode::preview;
+  if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
+  if (line.has("--yes")) {
+    options.approve = [](const Json& /*plan*/) { return true; };
+  } else if (can_ask()) {
+    options.approve = ask_about_plan;
+  }
+  return options;
+}
+
+Result<OpCall> read_op_call(Invocation& invocation) {
+  CommandLine& line = invocation.line;
+  const std::string caller = "opkit " + invocation.subject;
+  const std::string name = line.operands.front();
+  line.operands.erase(line.operands.begin());
+  invocation.subject = name;
+
+  const auto catalog = invocation.catalog();
+  const auto op = catalog ? (*catalog)->find(name) : fail(catalog.error());
+  const Flags own_flags = invocation.command.flags + common_flags();
+  const auto folder = line.value("-C");
+  // Read even without an op, so that the refusal comes in the mode that was asked for.
+  read_flags(line, op ? op_flags(**op) + own_flags : own_flags, FlagsEnd::at_separator);
+  if (line.value("-C") != folder) {
+    return fail(Outcome::invalid, "-C comes too late to find the op", "put it first: opkit -C DIR ...");
+  }
+  if (!op) return fail(op.error());
+  if (line.has("--help")) return OpCall{.op = name, .help = op_help(caller, **op, own_flags)};
+  if (line.error) return fail(*line.error);
+  auto arguments = op_arguments(**op, line);
+  if (!arguments) return fail(arguments.error());
+  return OpCall{.op = name, .arguments = std::move(*arguments)};
+}
+
+}  // namespace opkit::cli

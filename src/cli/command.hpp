@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/parse.hpp"
+#include "cli/report.hpp"
+#include "opkit/toolbox.hpp"
+
+namespace opkit::cli {
+
+class Invocation;
+
+struct Positional {
+  std::string name;
+  std::string help;
+  bool optional = false;
+  bool repeats = false;
+};
+
+/// What a command's operands are.
+enum class Operands : std::uint8_t {
+  plain,    ///< Those of `positionals`, with flags anywhere among them.
+  op,       ///< An op and its arguments: the handler goes on with `read_op_call`.
+  program,  ///< A program and its arguments, which are left as they are.
+};
+
+/// Parsing and help are both derived from this.
+struct Command {
+  std::string details;  ///< For help, below the summary.
+  std::vector<Positional> positionals;
+  Flags flags;       ///< Beside `common_flags`.
+  Strings examples;  ///< Whole command lines.
+  Operands operands = Operands::plain;
+  ExitStyle exit_style = ExitStyle::outcome;
+  bool records_refusals = false;  ///< A usage error, or an error from the handler, goes into the log.
+  Result<Report> (*handler)(Invocation&) = nullptr;
+};
+
+struct CommandEntry {
+  std::string_view name;  ///< Two words for a subcommand, as in "job start".
+  std::string_view summary;
+  Command (*make)();
+};
+
+/// In the order of `--help`.
+std::span<const CommandEntry> command_table();
+
+/// The flags that every command takes.
+Flags common_flags();
+
+/// One use of a command.
+class Invocation {
+ public:
+  CommandLine line;
+  Command command;
+  std::string subject;  ///< The result's `op`: the command's name, or that of the op it calls.
+
+  /// The workspace's toolbox, opened at first use.
+  Result<Toolbox> toolbox();
+  Result<std::shared_ptr<const Catalog>> catalog();
+
+ private:
+  std::optional<Result<Toolbox>> toolbox_;
+};
+
+}  // namespace opkit::cli

@@ -1,0 +1,35 @@
+#include "cli/calls.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/help.hpp"
+#include "cli/op_arguments.hpp"
+
+namespace opkit::cli {
+namespace {
+
+Result<Report> run_op(Invocation& invocation) {
+  const auto call = read_op_call(invocation);
+  if (!call) return fail(call.error());
+  if (call->help) return help_report(*call->help);
+  const auto options = call_options(invocation.line);
+  if (!options) return fail(options.error());
+  return Report{.result = invocation.toolbox()->call(call->op, call->arguments, *options)};
+}
+
+}  // namespace
+
+Command run_command() {
+  return {.details = "'opkit run OP --help' shows an op's arguments, examples and outcomes.",
+          .positionals = {{.name = "OP", .help = "An op of this workspace; 'opkit list' names them"},
+                          {.name = "ARGUMENT",
+                           .help = "--NAME VALUE, or a required argument by position",
+                           .optional = true,
+                           .repeats = true}},
+          .flags = Flags{args_flag()} + call_flags() + Flags{yes_flag()},
+          .examples = {"opkit run search vegan", "opkit run search --query vegan --brief",
+                       R"(echo '{"query":"vegan"}' | opkit run search --args - --json)"},
+          .operands = Operands::op,
+          .records_refusals = true,
+          .handler = run_op};
+}
+
+}  // namespace opkit::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "cli/command.hpp"
+
+namespace opkit::cli {
+
+/// The table's entry of that name, or null for a group of subcommands such as "job" (or "" for all).
+/// An unknown name is `invalid`.
+Result<const CommandEntry*> find_command(std::string_view name);
+
+/// Runs the words after the program's name, and gives the exit code.
+int run_command_line(Strings words);
+
+}  // namespace opkit::cli

@@ -1,0 +1,144 @@
+#include "cli/op_arguments.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/units.hpp"
+#include "op/schema.hpp"
+
+namespace opkit::cli {
+namespace {
+
+constexpr std::size_t max_args_json = 16 * mib;
+
+std::string flag_name_of(const Argument& argument) {
+  std::string name = "--" + argument.name;
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::string value_name_of(ArgumentType type) {
+  switch (type) {
+    case ArgumentType::string: return "TEXT";
+    case ArgumentType::integer: return "INTEGER";
+    case ArgumentType::number: return "NUMBER";
+    case ArgumentType::path: return "PATH";
+    case ArgumentType::boolean: break;
+  }
+  return {};
+}
+
+std::string argument_help(const Argument& argument) {
+  Strings facts;
+  if (argument.required()) facts.emplace_back("required");
+  if (auto limits = limits_in_words(argument); !limits.empty()) facts.push_back(std::move(limits));
+  if (facts.empty()) return argument.description;
+  return std::string(trim(fmt::format("{} ({})", argument.description, join(facts, "; "))));
+}
+
+Result<Json> parse_args_json(const std::string& value) {
+  const auto text = value == "-" ? read_all(STDIN_FILENO, max_args_json, "standard input") : value;
+  if (!text) return fail(text.error());
+  auto parsed = parse_json(*text);
+  if (parsed && parsed->is_object()) return parsed;
+  return fail(Outcome::invalid, parsed ? "not a JSON object" : parsed.error().message,
+              R"(give an object, such as {"name":"value"})");
+}
+
+Json typed_value(const Argument& argument, const Strings& words) {
+  return argument.list ? Json(words) : Json(words.front());
+}
+
+tl::unexpected<Error> surplus_operand(const Op& op, const std::string& word) {
+  const bool boolean = word == "true" || word == "false";
+  return fail(Outcome::invalid, fmt::format("{} has no argument left for {}", op.name, in_quotes(word)),
+              boolean ? "a boolean is written --NAME or --NAME=false"
+                      : "only required arguments go by position, each once; quote a value that has spaces");
+}
+
+// Operands fill the required arguments that are still open. A list takes all that later ones do not need.
+Result<void> place_operands(const Op& op, const Strings& operands, Json& arguments) {
+  std::vector<const Argument*> open;
+  for (const auto& argument : op.arguments) {
+    if (argument.required() && member(arguments, argument.name).is_null()) open.push_back(&argument);
+  }
+  auto spare = std::max<std::ptrdiff_t>(0, std::ssize(operands) - std::ssize(open));
+  auto next = operands.begin();
+  for (const Argument* argument : open) {
+    if (next == operands.end()) break;
+    const auto end = next + 1 + (argument->list ? std::exchange(spare, 0) : 0);
+    arguments[argument->name] = typed_value(*argument, Strings(next, end));
+    next = end;
+  }
+  if (next != operands.end()) return surplus_operand(op, *next);
+  return {};
+}
+
+void append_flag_words(const Argument& argument, const Json& value, Strings& words) {
+  const std::string name = flag_name_of(argument);
+  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
+  if (argument.type == ArgumentType::boolean) {
+    words.push_back(text == "true" ? name : name + '=' + text);
+  } else {
+    words.insert(words.end(), {name, text});
+  }
+}
+
+// Flags cannot give an empty list or an unknown name, nor show a control character on one line.
+bool flags_can_give(const Op& op, const Json& arguments) {
+  return std::ranges::all_of(arguments.get_ref<const Json::object_t&>(), [&](const auto& entry) {
+    const auto argument = std::ranges::find(op.arguments, entry.first, &Argument::name);
+    if (argument == op.arguments.end() || argument->list != entry.second.is_array()) return false;
+    return !entry.second.empty() && !contains(dump_json(entry.second), "\\");
+  });
+}
+
+}  // namespace
+
+Flag args_flag() { return {"--args", "JSON", "Arguments as a JSON object; - reads it from standard input"}; }
+
+Flags op_flags(const Op& op) {
+  Flags flags;
+  for (const auto& argument : op.arguments) {
+    flags.push_back({.name = flag_name_of(argument),
+                     .value = value_name_of(argument.type),
+                     .help = argument_help(argument),
+                     .repeats = argument.list,
+                     .alias = "--" + argument.name,
+                     .argument = argument.name});
+  }
+  return flags;
+}
+
+Result<Json> op_arguments(const Op& op, const CommandLine& line) {
+  Json arguments = Json::object();
+  if (auto read = read_value(line, "--args", parse_args_json, arguments); !read) return fail(read.error());
+  for (const auto& argument : op.arguments) {
+    const auto given = line.arguments.find(argument.name);
+    if (given == line.arguments.end()) continue;
+    if (!member(arguments, argument.name).is_null()) {
+      return fail(Outcome::invalid, fmt::format("{} is given both as a flag and in --args", argument.name),
+                  "give it once");
+    }
+    arguments[argument.name] = typed_value(argument, given->second);
+  }
+  if (auto placed = place_operands(op, line.operands, arguments); !placed) return fail(placed.error());
+  return {std::move(arguments)};
+}
+
+Strings op_words(const Op& op, const Json& arguments) {
+  if (!arguments.is_object() || !flags_can_give(op, arguments)) {
+    return {op.name, "--args", dump_json(arguments)};
+  }
+  Strings words{op.name};
+  for (const auto& argument : op.arguments) {
+    // A single value iterates as itself, and null as nothing.
+    for (const auto& value : member(arguments, argument.name)) append_flag_words(argument, value, words);
+  }
+  return words;
+}
+
+}  // namespace opkit::cli

@@ -1,0 +1,105 @@
+#include "cli/report.hpp"
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "cli/console.hpp"
+#include "cli/layout.hpp"
+#include "cli/signals.hpp"
+
+namespace opkit::cli {
+namespace {
+
+bool reader_has_gone() { return print_error(Stream::out) == EPIPE || print_error(Stream::err) == EPIPE; }
+
+int wrapper_exit_code(const CallResult& result) {
+  constexpr int timed_out = 124;
+  constexpr int refused = 125;
+  constexpr int cannot_run = 126;
+  constexpr int no_such_program = 127;
+  constexpr int by_signal = 128;
+  const int own = result.exit_code.value_or(result.ok() ? 0 : refused);
+  if (traits(result.outcome).refusal) return own == cannot_run || own == no_such_program ? own : refused;
+  if (result.outcome == Outcome::timeout) return timed_out;
+  if (result.outcome == Outcome::killed) return by_signal + result.signal.value_or(SIGKILL);
+  if (result.outcome != Outcome::cancelled) return own;
+  if (stopping_signal() != 0) return by_signal + stopping_signal();
+  return reader_has_gone() ? by_signal + SIGPIPE : refused;
+}
+
+std::string outcome_line(const CallResult& result, ExitStyle style) {
+  const OutcomeTraits& outcome = traits(result.outcome);
+  if (result.outcome == Outcome::ok || result.outcome == Outcome::empty) {
+    return result.message.empty() ? "" : fmt::format("opkit: {}\n", result.message);
+  }
+  if (result.outcome == Outcome::cancelled && reader_has_gone()) return {};
+  if (result.outcome == Outcome::failed && style == ExitStyle::wrapper && result.hint.empty()) return {};
+  return fmt::format("opkit: {}: {}\n", outcome.name,
+                     result.message.empty() ? outcome.meaning : result.message);
+}
+
+std::string preview_text(const Json& details) {
+  const Json& changes = member(details, "changes");
+  if (!changes.is_array()) return {};
+  Rows rows;
+  for (const auto& change : changes) {
+    rows.push_back({text_member(change, "change"), text_member(change, "path")});
+  }
+  return fmt::format("opkit: preview: {} would change\n{}{}", counted(changes.size(), "path"),
+                     columns(std::move(rows), "  "), text_member(details, "diff"));
+}
+
+void write_plain(const Report& report, ExitStyle style) {
+  const CallResult& result = report.result;
+  if (!traits(result.outcome).refusal) {
+    print(Stream::out, printable(report.text + columns(member_rows(member(result.details, "plan")))));
+  }
+  say(preview_text(result.details));
+  say(outcome_line(result, style));
+  if (!result.hint.empty()) say(fmt::format("hint: {}\n", result.hint));
+  for (const auto& note : result.notes) say(fmt::format("note: {}\n", note));
+}
+
+int write_report(const Report& report, const CommandLine& line, ExitStyle style) {
+  const CallResult& result = report.result;
+  const Stream stream = traits(result.outcome).refusal ? Stream::err : Stream::out;
+  if (line.has("--json")) {
+    print(stream, dump_json(result.to_json()) + '\n');
+  } else if (line.has("--brief") && report.text.empty()) {
+    const std::string text = printable(result.brief());
+    print(stream, text.ends_with('\n') ? text : text + '\n');
+  } else {
+    write_plain(report, style);
+  }
+  return style == ExitStyle::wrapper ? wrapper_exit_code(result) : traits(result.outcome).exit_code;
+}
+
+// A reader may leave when it has seen enough; any other failure has lost output.
+bool output_is_lost() {
+  const int error = print_error(Stream::out);
+  return error != 0 && error != EPIPE && error != EINTR;
+}
+
+}  // namespace
+
+Report Report::of(Json data, std::string text, Outcome outcome) {
+  Report report{.text = std::move(text)};
+  report.result.outcome = outcome;
+  report.result.data = std::move(data);
+  return report;
+}
+
+int deliver(const Report& report, const CommandLine& line, ExitStyle style) {
+  if (report.done) return *report.done;
+  if (!output_is_lost()) {
+    const int code = write_report(report, line, style);
+    if (!output_is_lost()) return code;
+  }
+  const Error lost{Outcome::unavailable,
+                   "cannot write to standard output: " + error_text(print_error(Stream::out))};
+  return write_report({.result = CallResult::from(lost, report.result.op)}, line, style);
+}
+
+}  // namespace opkit::cli

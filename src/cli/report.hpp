@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/parse.hpp"
+#include "opkit/call.hpp"
+
+namespace opkit::cli {
+
+enum class ExitStyle : std::uint8_t {
+  outcome,  ///< By the outcome table.
+  wrapper,  ///< Like `timeout` and `env`: the command's own code, or 124 to 127, or 128 plus a signal.
+};
+
+/// What a command has to say.
+struct Report {
+  CallResult result;
+  std::string text;         ///< The stdout of plain mode. It is made printable when it is written.
+  std::optional<int> done;  ///< The exit code of a command that has had stdout to itself.
+
+  /// A command's own report: `data` for `--json`, `text` for a person.
+  static Report of(Json data, std::string text, Outcome outcome = Outcome::ok);
+};
+
+/// Writes the report in the mode that the line asks for, and gives the exit code. Nothing else writes
+/// results.
+int deliver(const Report& report, const CommandLine& line, ExitStyle style);
+
+}  // namespace opkit::cli

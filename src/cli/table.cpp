@@ -1,0 +1,22 @@
+#include <array>
+
+#include "cli/command.hpp"
+#include "cli/commands/commands.hpp"
+
+namespace opkit::cli {
+
+std::span<const CommandEntry> command_table() {
+  static constexpr auto table = std::to_array<CommandEntry>({
+      {"run", "Call an op", run_command},
+      {"exec", "Run any command, confined", exec_command},
+      {"list", "List the ops of this workspace", list_command},
+      {"describe", "Show an op's definition", describe_command},
+      {"lint", "Check the manifest", lint_command},
+      {"log", "Show past calls", log_command},
+      {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
+      {"help", "Show the help of a command", help_command},
+  });
+  return table;
+}
+
+}  // namespace opkit::cli
