@@ -48,7 +48,7 @@ Result<OpCall> read_op_call(Invocation& invocation) {
 
   const auto catalog = invocation.catalog();
   const auto op = catalog ? (*catalog)->find(name) : fail(catalog.error());
-  const Flags own_flags = invocation.command.flags + common_flags();
+  Flags own_flags = invocation.command.flags + common_flags();
   const auto folder = line.value("-C");
   // Read even without an op, so that the refusal comes in the mode that was asked for.
   read_flags(line, op ? op_flags(**op) + own_flags : own_flags, FlagsEnd::at_separator);
@@ -56,7 +56,10 @@ Result<OpCall> read_op_call(Invocation& invocation) {
     return fail(Outcome::invalid, "-C comes too late to find the op", "put it first: opkit -C DIR ...");
   }
   if (!op) return fail(op.error());
-  if (line.has("--help")) return OpCall{.op = name, .help = op_help(caller, **op, own_flags)};
+  if (line.has("--help")) {
+    std::erase_if(own_flags, [](const Flag& flag) { return flag.name == "-C"; });
+    return OpCall{.op = name, .help = op_help(caller, **op, own_flags)};
+  }
   if (line.error) return fail(*line.error);
   auto arguments = op_arguments(**op, line);
   if (!arguments) return fail(arguments.error());

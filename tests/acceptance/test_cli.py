@@ -57,6 +57,7 @@ def test_an_ops_help_comes_from_its_definition(ws: Workspace) -> None:
     run = ws.run("run", "search", "--help")
     assert (run.code, run.stderr) == (0, "")
     assert "Search the notes" in run.stdout
+    assert "-C DIR" not in run.stdout, "it is refused after the op's name"
     assert re.search(r"--query TEXT +Word to look for \(required\)", run.stdout)
     assert re.search(r"--max-lines INTEGER .*200", run.stdout)
     assert re.search(r"empty +exit 0 .*the program exits 1", run.stdout)
