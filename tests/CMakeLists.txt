@@ -10,3 +10,11 @@ target_compile_definitions(opkit-tests PRIVATE OPKIT_SOURCE_DIR="${PROJECT_SOURC
 
 add_test(NAME unit COMMAND opkit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+
+# Each source in fixtures/ is a program that acceptance tests find beside opkit.
+file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*.cpp)
+foreach(source IN LISTS fixtures)
+  cmake_path(GET source STEM name)
+  opkit_add_program(fixture-${name} ${source})
+  set_target_properties(fixture-${name} PROPERTIES UNITY_BUILD OFF)
+endforeach()

@@ -1,0 +1,44 @@
+"""The official TypeScript SDK's clients list and call the example."""
+
+import json
+import shutil
+
+import pytest
+from harness import OPKIT, REPO, Workspace
+from mcp_client import HANDSHAKE, STATELESS
+
+
+@pytest.mark.parametrize(
+    "flavour, revision",
+    [
+        pytest.param("v1", None, marks=pytest.mark.smoke),
+        ("v2", HANDSHAKE),
+        ("v2-auto", STATELESS),
+        ("v2-stateless", STATELESS),
+    ],
+)
+def test_the_sdk_lists_and_calls_the_example(ws: Workspace, flavour: str, revision: str | None) -> None:
+    ws.copy_example("venues")
+    calls = [
+        {"name": "search", "arguments": {"query": "vegan"}},
+        {"name": "search", "arguments": {"query": "zeppelin"}},
+        {"name": "search", "arguments": {}},
+        {"name": "serach", "arguments": {}},
+    ]
+    node = shutil.which("node")
+    assert node, "run scripts/setup test"
+    done = ws.command(node, REPO / "tests/clients/sdk_client.mjs", flavour, json.dumps(calls), OPKIT, "mcp")
+    assert done.code == 0, done.stderr
+    seen = done.json
+    assert (seen["server"]["name"], seen["revision"], seen["errors"]) == ("venues", revision, [])
+
+    tool = seen["tools"][0]
+    assert (tool["name"], tool["inputSchema"]["required"]) == ("search", ["query"])
+    assert tool["annotations"]["readOnlyHint"] is True
+
+    *results, unknown = seen["results"]
+    outcomes = [(result["structuredContent"]["outcome"], result["isError"]) for result in results]
+    assert outcomes == [("ok", False), ("empty", False), ("invalid", True)]
+    assert results[0]["structuredContent"]["sandbox"] == "full"
+    assert "Albanach" in results[0]["content"][0]["text"]
+    assert unknown["code"] == -32602 and "search" in unknown["message"]
