@@ -10,6 +10,7 @@ CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "p
 FEATURES = ["jobs", "evidence", "contract", "audit", "skill", "agent", "eval"]
 FRONT_ENDS = ["mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
+GENERATED = {"seccomp_filters.hpp": "os/linux/seccomp_filters.hpp"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](?P<header>[^">]+)(?P<close>[">])')
 
@@ -36,7 +37,7 @@ def flaws_in(file: Path) -> Iterator[str]:
         found = INCLUDE.match(line)
         if not found or (found["close"] == ">" and found["header"].split("/")[0] not in LAYERS):
             continue
-        if reason := flaw(layer, found["header"]):
+        if reason := flaw(layer, GENERATED.get(found["header"], found["header"])):
             yield f"{file}:{number}: {found['header']}: {reason}"
 
 
