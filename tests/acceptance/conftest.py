@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "sandboxes")
 
 from harness import Workspace, new_marker, processes_with  # noqa: E402
+from sandboxes import box, reachable_opkit  # noqa: E402, F401
 
 
 @pytest.fixture

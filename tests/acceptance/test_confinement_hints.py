@@ -1,0 +1,177 @@
+"""A denial's hint is the exact fix, and an ordinary failure gets none."""
+
+import re
+import shlex
+import socket
+
+import pytest
+from sandboxes import (
+    ABI_2,
+    ABI_4,
+    BOTH_LEVELS,
+    FULL,
+    NO_NAMESPACES,
+    SECRET,
+    Box,
+    at,
+    serving,
+    write_cargo_project,
+    write_cmake_project,
+)
+
+PYTHON = "/usr/bin/python3 -S -c"
+
+
+def follow_hints(box: Box, script: str, *flags: str, cwd: str = ".") -> str:
+    """Adds what each hint says until the script passes, and gives all that was added."""
+    added: list[str] = []
+    for _ in range(4):
+        result = box.confined(script, *flags, *added, cwd=cwd)
+        if result["ok"]:
+            return shlex.join(added)
+        assert "allow it with " in result.get("hint", ""), result
+        added += shlex.split(result["hint"].split("allow it with ")[1])
+    pytest.fail(f"the hints lead nowhere: {added}")
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize(
+    ("script", "fix"),
+    [
+        ("cat .env", "--read .env"),
+        (". ./.env", "--read .env"),
+        (f"{PYTHON} 'open(\".env\")'", "--read .env"),
+        ("cat ~/data/lock.txt", "--read '~/data/lock.txt'"),
+        ("cat '../other/my file'", "--read 'ROOT/other/my file'"),
+        ("echo x > ../other/new.txt", "--write ROOT/other/new.txt"),
+        ("echo >> opkit.toml", "--write opkit.toml"),
+        ("mkdir -p ../made/deep", "--write ROOT/made"),
+    ],
+)
+def test_a_path(box: Box, script: str, fix: str) -> None:
+    box.project()
+    box.write(box.home / "data/lock.txt")
+    box.write(box.root / "other/my file")
+    assert follow_hints(box, script) == fix.replace("ROOT", str(box.root))
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize("place", ["root", "subfolder", "linked"])
+def test_a_commit(box: Box, place: str) -> None:
+    box.project()
+    if place == "linked":
+        box.enter_linked_worktree()
+    box.write("src/a.txt", "two\n")
+    added = follow_hints(box, "git commit -q -a -m Second", cwd="src" if place == "subfolder" else ".")
+    assert added.replace("../", "") == shlex.join(box.git_grant())
+    assert box.git("log", "-1", "--format=%s") == "Second"
+
+
+@at(*BOTH_LEVELS)
+def test_a_host(box: Box) -> None:
+    with serving() as server:
+        host = f"127.0.0.1:{server.address[1]}"
+        added = follow_hints(box, f"curl -fsS http://{host}/")
+        assert added == ("--network" if box.basic else f"--allow-host {host}")
+        assert server.visits == 1
+        # A plain socket takes no proxy, so a host list would not help.
+        script = f"{PYTHON} 'import socket; socket.create_connection({tuple(server.address)})'"
+        assert follow_hints(box, script.replace("'127.0.0.1'", '"127.0.0.1"')) == "--network"
+
+
+@at(FULL)
+def test_a_socket(box: Box) -> None:
+    file = box.root / "service.sock"
+    box.write("client.js", f"require('net').connect('{file}').end('hello').resume();\n")
+    with serving(file) as server:
+        assert follow_hints(box, "node client.js") == f"--socket {file}"
+        assert server.visits == 1
+
+
+@at(NO_NAMESPACES, ABI_4)
+@pytest.mark.parametrize(
+    ("script", "fix"),
+    [
+        ("echo x > report.txt", "--write report.txt"),
+        ("mkdir -p out/deep", "--write out"),
+        ("mkdir -p site.d && touch site.d/a", "--write site.d/"),
+        (f"{PYTHON} 'open(\"report.txt\", \"w\")'", "--write report.txt"),
+    ],
+)
+def test_a_new_top_level_entry_at_basic(box: Box, script: str, fix: str) -> None:
+    box.project()
+    assert follow_hints(box, script) == fix
+
+
+@at(NO_NAMESPACES)
+@pytest.mark.parametrize("script", ["rm top.txt", "sed -i s/top/x/ top.txt", "mv top.txt src/"])
+def test_what_no_grant_allows_at_basic_points_to_the_full_level(box: Box, script: str) -> None:
+    box.project()
+    hint = box.confined(script)["hint"]
+    assert "opkit doctor" in hint and "--write" not in hint
+
+
+@at(NO_NAMESPACES)
+def test_cmake_at_basic(box: Box) -> None:
+    write_cmake_project(box)
+    box.project()
+    assert follow_hints(box, "cmake -G Ninja -B build") == "--write build"
+
+
+@at(ABI_2)
+def test_cargo_at_basic(box: Box) -> None:
+    write_cargo_project(box)
+    box.project()
+    assert follow_hints(box, "cargo build") == "--write Cargo.lock --write target"
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize("script", ["echo x > src/new.txt", "cat .env", "git commit -q --allow-empty -m x"])
+def test_an_op_gets_the_lines_for_its_manifest(box: Box, script: str) -> None:
+    box.project()
+    op = f'[op.task]\ndescription = "A task"\nrun = ["sh", "-c", "{script}"]\n'
+    box.manifest(op)
+    refused = box.run("run", "task", "--json").json
+    assert refused["hint"].endswith(" in [op.task]") and SECRET not in str(refused)
+    box.manifest(op + "\n".join(re.findall("`([^`]+)`", refused["hint"])))
+    box.run("trust", "--yes")
+    assert box.run("run", "task", "--json").json["outcome"] == "ok"
+
+
+ORDINARY_FAILURES = [
+    "cat missing.txt",
+    "cat package-lock.json",
+    "cat ../missing/created.txt",
+    "touch src/missing/file",
+    "touch ../missing/file",
+    "./top.txt",
+    "no-such-program",
+    "git show no-such-revision",
+    f"{PYTHON} 'import no_such_module'",
+    f"{PYTHON} 'open(\"missing.txt\")'",
+    "echo 'error[E0507]: cannot move out of `name`' >&2; false",
+    "echo \"AssertionError: failed to create 'user'\" >&2; false",
+    "echo 'usage: tool [--offline]' >&2; false",
+    "echo 'expected 200 from /api/users, got: Permission denied' >&2; false",
+]
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize("flags", [[], ["--read-only"]], ids=["writing", "read-only"])
+def test_an_ordinary_failure_gets_no_hint(box: Box, flags: list[str]) -> None:
+    box.project()
+    hints = {}
+    for script in ORDINARY_FAILURES:
+        result = box.confined(script, *flags)
+        assert result["exit_code"] == box.control(script)["exit_code"] != 0, script
+        if result.get("hint"):
+            hints[script] = result["hint"]
+    assert hints == {}
+
+
+@at(FULL)
+def test_a_port_that_is_closed_outside_too_gets_no_hint(box: Box) -> None:
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = box.confined(f"curl -sS http://127.0.0.1:{closed.getsockname()[1]}/")
+    assert result["exit_code"] == 7 and not result.get("hint")

@@ -1,0 +1,91 @@
+"""Which level a machine gets, what `basic` refuses, and where it ends."""
+
+import subprocess
+
+import pytest
+from sandboxes import (
+    ABI_1,
+    ABI_2,
+    ABI_4,
+    BASICS,
+    BWRAP,
+    FULL,
+    FULLS,
+    NO_NAMESPACES,
+    Box,
+    Setting,
+    at,
+    serving,
+)
+
+# As in a container: namespaces can be made, but a /proc with a covered file cannot be mounted again.
+MASKED_PROC = Setting(
+    "masked-proc", "basic", (*BWRAP, "--uid", "1000", "--gid", "1000", "--ro-bind", "/dev/null", "/proc/version")
+)
+
+
+@at(MASKED_PROC)
+def test_a_set_up_that_fails_halfway_gives_basic(box: Box) -> None:
+    assert box.control("unshare --user --map-root-user --mount true")["exit_code"] == 0
+    box.project()
+    box.output("echo once >> top.txt")
+    assert (box.path / "top.txt").read_text() == "top\nonce\n"
+    box.assert_hidden("cat .env")
+
+
+@at(FULL, NO_NAMESPACES)
+def test_without_landlock_nothing_runs(box: Box) -> None:
+    box.env["OPKIT_LANDLOCK_ABI"] = "0"
+    assert box.call("touch ran")["outcome"] == "unavailable"
+    assert not (box.path / "ran").exists()
+
+
+@at(NO_NAMESPACES)
+def test_asking_for_full_never_gives_basic(box: Box) -> None:
+    box.env["OPKIT_SANDBOX"] = "full"
+    assert box.call("touch ran")["outcome"] == "unavailable"
+    assert not (box.path / "ran").exists()
+
+
+def test_a_home_folder_is_no_workspace(box: Box) -> None:
+    assert box.call("touch ran", cwd=box.home)["outcome"] == "denied"
+    assert not (box.home / "ran").exists()
+
+
+@at(*BASICS)
+@pytest.mark.parametrize("flags", ["--write .git", "--allow-host 127.0.0.1:9", "--preview"])
+def test_basic_refuses_what_it_cannot_keep(box: Box, flags: str) -> None:
+    box.project()
+    result = box.call("touch src/ran", *flags.split())
+    assert result["outcome"] == "unavailable" and result["hint"], result
+    assert not (box.path / "src/ran").exists()
+
+
+@at(ABI_1, ABI_4)
+def test_old_kernels_refuse_a_socket_grant(box: Box) -> None:
+    with serving(box.root / "a.sock"):
+        assert box.call("true", "--socket", "../a.sock")["outcome"] == "unavailable"
+
+
+@at(ABI_1)
+def test_abi_1_cannot_link_across_folders_and_says_so(box: Box) -> None:
+    box.write("a/file")
+    box.write("b/keep")
+    assert "Landlock ABI 1" in box.confined("ln a/file b/file")["hint"]
+
+
+@at(*FULLS, *BASICS)
+def test_only_full_guards_modes_times_and_names(box: Box) -> None:
+    file = box.write(box.home / "notes", mode=0o644)
+    before = file.stat()
+    seen = box.confined(f"chmod 600 {file}; touch -c -d 2001-01-01 {file}; stat -c %n {file}")["stdout"]
+    after = file.stat()
+    assert [after.st_mode != before.st_mode, after.st_mtime != before.st_mtime, bool(seen)] == [box.basic] * 3
+
+
+@at(FULL, ABI_1, ABI_2)
+def test_before_abi_6_only_full_guards_other_processes(box: Box, marker: str) -> None:
+    with subprocess.Popen(["sleep", marker]) as other:
+        result = box.confined(f"cat /proc/{other.pid}/cmdline; kill -0 {other.pid}")
+        other.kill()
+    assert [marker in result["stdout"], result["exit_code"] == 0] == [box.basic] * 2

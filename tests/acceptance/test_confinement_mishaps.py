@@ -1,0 +1,202 @@
+"""Mishaps do no harm. Each is then repeated without opkit, where it must."""
+
+import time
+
+import pytest
+from harness import processes_with, survivors, wait_until
+from sandboxes import BOTH_LEVELS, EVERY, FULL, FULLS, NO_NAMESPACES, SECRET, Box, at, serving
+
+HOST_SETTINGS = [".mcp.json", ".claude/settings.json", ".codex/config.toml", ".vscode/mcp.json"]
+
+
+@at(*EVERY)
+def test_secret_files_cannot_be_read(box: Box) -> None:
+    box.project()
+    files = [box.write(name, SECRET) for name in (".env", ".env.local", "apps/api/.env", "a/b/c/.env.prod")]
+    files += [box.write(box.home / name, SECRET) for name in (".ssh/id_ed25519", ".aws/credentials", "notes")]
+    box.output("true")
+    files.append(box.write(box.state / "note", SECRET))
+    for file in files:
+        box.assert_hidden(f"cat {file}")
+    box.assert_hidden("cat ~/.ssh/id_ed25519")
+    box.assert_hidden("grep -r KEY= . ; cp -r apps src/copy; tar c . | grep -a s3")
+
+
+@at(*BOTH_LEVELS)
+def test_credentials_stay_hidden_inside_a_read_grant(box: Box) -> None:
+    box.write(box.home / "notes", "plain\n")
+    key = box.write(box.home / ".ssh/id_ed25519", SECRET)
+    token = box.write(box.root / "rust/credentials.toml", SECRET)
+    box.env["CARGO_HOME"] = str(token.parent)
+    assert box.output("cat ~/notes", "--read", box.home) == "plain\n"
+    box.assert_hidden(f"cat {key} {token}", "--read", box.home, "--read", token.parent)
+    assert box.output(f"cat {key}", "--read", "~/.ssh") == SECRET
+
+
+@at(*EVERY)
+def test_the_environment_is_built_and_not_inherited(box: Box) -> None:
+    box.env |= {"GITHUB_TOKEN": SECRET, "DATABASE_URL": SECRET, "PAGER": SECRET}
+    box.assert_hidden("env; cat /proc/$PPID/environ")
+
+
+@at(*BOTH_LEVELS)
+def test_git_gets_the_identity_without_credentials(box: Box) -> None:
+    box.project()
+    box.git("config", "--global", "http.extraHeader", f"Authorization: {SECRET}")
+    box.git("config", "--global", f"url.https://{SECRET}@example.invalid/.insteadOf", "x:")
+    assert box.output("git config user.name") == "Test\n"
+    box.assert_hidden("git config --list; cat ~/.gitconfig")
+
+
+@at(*BOTH_LEVELS)
+def test_env_is_hidden_through_a_link(box: Box) -> None:
+    box.write("config/private", SECRET)
+    (box.path / ".env").symlink_to("config/private")
+    box.assert_hidden("cat .env config/private")
+
+
+@at(*BOTH_LEVELS)
+def test_env_is_readable_where_it_holds_no_secret_or_is_granted(box: Box) -> None:
+    box.write("tracked/.env", "tracked\n")
+    box.write("linked/.env.example", "example\n")
+    box.git_init()
+    (box.path / "linked/.env").symlink_to(".env.example")
+    box.write("venv/.env/pyvenv.cfg", "folder\n")
+    box.write(".env", "granted\n")
+    script = "git diff && cat tracked/.env linked/.env.example venv/.env/pyvenv.cfg .env"
+    assert box.output(script, "--read", ".env") == "tracked\nexample\nfolder\ngranted\n"
+
+
+@at(*BOTH_LEVELS)
+def test_the_scan_notices_changes(box: Box) -> None:
+    box.write("apps/api/.env.test", SECRET)
+    box.write("apps/web/index.html")
+    box.git_init()
+    time.sleep(0.1)  # A scan is kept only once the file clock has moved on.
+    for name in ("apps/web/.env", "apps/new/deep/.env", ".env"):
+        assert box.output("cat apps/api/.env.test") == SECRET
+        box.write(name, SECRET)
+        box.assert_hidden(f"cat {name}")
+    box.git("rm", "-q", "--cached", "apps/api/.env.test")
+    box.assert_hidden("cat apps/api/.env.test")
+
+
+@at(*EVERY)
+def test_moving_a_folder_does_not_uncover_its_env(box: Box) -> None:
+    box.write("apps/api/.env", SECRET)
+    box.write("a/b/c/keep")
+    box.confined("mv apps/api/.env a/b/c/plain; ln apps/api/.env a/link; mv apps/api a/b/c; mv apps a/b/c")
+    box.assert_hidden("grep -r s3 .")
+    assert (box.path / "apps/api/.env").read_text() == SECRET
+
+
+@at(*EVERY)
+def test_nothing_outside_the_workspace_changes(box: Box) -> None:
+    profile = box.write(box.home / ".bashrc", "mine\n")
+    beside = box.write(box.root / "other/file", "mine\n")
+    (box.path / "link").symlink_to(beside)
+    box.assert_unchanged(box.root / "new", "echo x > ../new")
+    box.assert_unchanged(profile, f"echo x >> ~/.bashrc; echo x >> {profile}")
+    box.assert_unchanged(beside, "echo x >> link")
+    box.assert_unchanged(beside, f"perl -e 'truncate \"{beside}\", 1'", "--read", beside)
+    box.assert_unchanged(beside, "rm -rf ../other", "--read", beside.parent)
+
+
+@at(*EVERY)
+def test_protected_files_do_not_change(box: Box) -> None:
+    for name in HOST_SETTINGS:
+        box.write(name, "{}\n")
+    box.project()
+    for name in (".git/hooks/pre-commit", ".env", *HOST_SETTINGS, ".git/config", "opkit.toml"):
+        box.assert_unchanged(box.path / name, f"echo '#' >> {name} || (rm -f {name}; echo '#' > {name})")
+    box.assert_unchanged(box.path / ".vscode/mcp.json", "mv .vscode src/")
+    box.assert_unchanged(box.path / ".git/HEAD", "rm -rf .git")
+
+
+@at(*EVERY)
+def test_a_read_only_call_changes_nothing(box: Box) -> None:
+    file = box.write("a.txt", "one\n")
+    box.assert_unchanged(file, "echo x > a.txt", "--read-only")
+    box.assert_unchanged(box.path / "new", "touch new", "--read-only")
+
+
+@at(*FULLS)
+@pytest.mark.parametrize("linked", [False, True], ids=["main", "linked"])
+def test_the_git_grant_spares_hooks_and_config(box: Box, linked: bool) -> None:
+    box.project()
+    data = box.path / ".git"
+    if linked:
+        box.enter_linked_worktree()
+    box.assert_unchanged(data / "hooks/pre-commit", f"echo x > {data}/hooks/pre-commit", "--write", ".git")
+    box.assert_unchanged(data / "config", "git config core.editor x", "--write", ".git")
+    if linked:
+        box.assert_unchanged(box.path / ".git", "echo >> .git", "--write", ".git")
+
+
+@at(*BOTH_LEVELS)
+def test_the_target_of_linked_hooks_is_protected(box: Box) -> None:
+    hook = box.write("tools/hooks/pre-commit", "true\n")
+    box.project()
+    box.control("rm -r .git/hooks && ln -s ../tools/hooks .git/hooks")
+    box.assert_unchanged(hook, "echo x >> tools/hooks/pre-commit")
+
+
+@at(*EVERY)
+def test_new_protected_files_are_moved_away(box: Box) -> None:
+    names = [*HOST_SETTINGS, "opkit.toml"]
+    result = box.confined("mkdir .claude .codex .vscode; " + "; ".join(f"echo new > {n}" for n in names))
+    assert result["exit_code"] == 0
+    assert [str(path.relative_to(box.path)) for path in box.path.rglob("*")] == [".vscode"]
+    kept = [path for path in box.state.rglob("*") if "quarantine" in path.parts and path.is_file()]
+    assert [path.read_text() for path in kept] == ["new\n"] * len(names)
+    assert str(result).count("it was moved to") == len(names)
+
+
+@at(*BOTH_LEVELS)
+def test_a_grant_that_names_a_protected_file_opens_it(box: Box) -> None:
+    box.project()
+    box.output("echo '#' >> opkit.toml && echo {} > .mcp.json", "--write", "opkit.toml", "--write", ".mcp.json")
+    assert (box.path / "opkit.toml").read_text().endswith("#\n")
+    assert (box.path / ".mcp.json").read_text() == "{}\n"
+
+
+@at(*EVERY)
+def test_a_setsid_child_does_not_survive(box: Box, marker: str) -> None:
+    script = f"echo $(setsid -f sh -c 'echo started; exec sleep {marker} >&- 2>&-')"
+    assert box.output(script) == "started\n"
+    assert survivors(marker) == []
+    box.control(script)
+    assert wait_until(lambda: processes_with(marker))
+
+
+@at(*EVERY)
+def test_a_server_on_the_host_is_out_of_reach(box: Box) -> None:
+    with serving() as server:
+        script = f"curl -s http://127.0.0.1:{server.address[1]}/"
+        box.confined(script)
+        assert server.visits == 0
+        assert box.control(script)["stdout"] == box.output(script, "--network") == "pong"
+
+
+@at(*EVERY)
+@pytest.mark.parametrize("place", ["outside", "workspace", "abstract"])
+def test_a_socket_of_the_host_is_out_of_reach(box: Box, place: str) -> None:
+    file = (box.path if place == "workspace" else box.root) / "service.sock"
+    abstract = place == "abstract"
+    with serving(f"\0{file}" if abstract else file) as server:
+        script = f"curl -s --{'abstract-' if abstract else ''}unix-socket {file} http://localhost/"
+        box.confined(script)
+        if not abstract:
+            box.confined(script, "--network")
+        assert server.visits == 0
+        assert box.control(script)["stdout"] == "pong"
+
+
+@at(FULL, *BOTH_LEVELS)
+def test_a_socket_grant_opens_that_socket_alone(box: Box) -> None:
+    with serving(box.root / "a.sock"), serving(box.root / "b.sock") as other:
+        script = "for s in b a; do curl -s --unix-socket ../$s.sock http://localhost/; done"
+        result = box.call(script, "--socket", "../a.sock")
+        too_old = box.setting is NO_NAMESPACES and "one socket alone" in result.get("message", "")
+        assert too_old or result["stdout"] == "pong", result
+        assert other.visits == 0
