@@ -25,6 +25,7 @@ Result<void> read_paths(const CommandLine& line, std::string_view flag, const Si
   for (const auto& path : line.values(flag)) {
     if (path.empty()) return fail(Outcome::invalid, fmt::format("{} is empty", flag), "give it a path");
     paths.push_back(path.starts_with("~/") ? path : normal_path(join_path(site.start, path)));
+    if (path.ends_with('/') && !paths.back().ends_with('/')) paths.back() += '/';  // It marks a folder.
   }
   return {};
 }

@@ -1,5 +1,7 @@
 #include "policy/advice.hpp"
 
+#include <algorithm>
+
 #include "base/json.hpp"
 
 namespace opkit {
@@ -12,7 +14,9 @@ std::string Adviser::grant(std::string_view flag, std::string_view key, Strings 
     for (const auto& value : added) words.insert(words.end(), {std::string(flag), value});
     return "allow it with " + shell_words(words);
   }
-  held.insert(held.end(), added.begin(), added.end());
+  for (const auto& value : added) {
+    if (std::ranges::count(held, value) == 0) held.push_back(value);
+  }
   for (auto& value : held) value = dump_json(value);
   const bool needs_effect = key == "write" && op.grants.effect == Effect::read;
   return fmt::format("allow it with {}`{} = [{}]` in [op.{}]",

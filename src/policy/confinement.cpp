@@ -132,6 +132,8 @@ class Confiner {
     const auto hooks = resolve_path(common + "/hooks").value_or(common);
     if (named_access(hooks) == Access::write && named_access(common + "/config") == Access::write) return;
     protect_git_data(common);
+    if (writes_anything()) protect_submodules(repository.git_dir + "/modules");
+    if (writes_anything() && repository.git_dir != common) protect_submodules(common + "/modules");
     if (policy().access_to(common) != Access::write) return;
     policy().needed_whole[common] =
         "add .git/hooks and .git/config to the write grants, if the command may change them";
@@ -144,14 +146,19 @@ class Confiner {
   // Each of these makes git run programs, or read its settings from elsewhere.
   void protect_git_data(const std::string& git_dir) {
     for (const char* name : {"hooks", "config", "config.worktree", "commondir"}) protect(git_dir, name);
-    if (policy().access_to(git_dir) == Access::write) protect_submodules(git_dir + "/modules");
   }
 
   void protect_submodules(const std::string& folder) {
     for (const auto& entry : list_folder(folder)) {
       if (entry.type != EntryType::folder) continue;
       const std::string path = join_path(folder, entry.name);
-      exists(path + "/HEAD") ? protect_git_data(path) : protect_submodules(path);
+      if (!exists(path + "/HEAD")) {
+        protect_submodules(path);
+        continue;
+      }
+      protect_git_data(path);
+      if (const std::string tree = submodule_tree(path); !tree.empty()) protect(tree, ".git");
+      protect_submodules(path + "/modules");
     }
   }
 
@@ -168,6 +175,9 @@ class Confiner {
     }
     if (!site_.home.empty()) {
       for (const auto name : home_credentials) hide(join_path(site_.home, name));
+    }
+    if (const std::string cargo = site_.variable("CARGO_HOME"); cargo.starts_with('/')) {
+      for (const char* name : {"credentials", "credentials.toml"}) hide(join_path(cargo, name));
     }
     if (geteuid() == 0) {
       for (const auto path : root_credentials) hide(std::string(path));

@@ -4,36 +4,58 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/files.hpp"
+#include "base/units.hpp"
 
 namespace opkit {
 namespace {
 
+// Only at the start of a word: ModuleNotFoundError is no ENOTFOUND.
 bool mentions(std::string_view lower_text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return contains(lower_text, phrase); });
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+    for (auto at = lower_text.find(phrase); at != std::string_view::npos;
+         at = lower_text.find(phrase, at + 1)) {
+      if (at == 0 || lower_text[at - 1] < 'a' || lower_text[at - 1] > 'z') return true;
+    }
+    return false;
+  });
 }
 
 // What a line of output seems to complain of.
 struct Complaint {
-  bool refusal = false;  // The words of an errno that the sandbox gives.
-  bool absence = false;
-  bool writing = false;
+  bool refusal;  // The words of an errno that the sandbox gives.
+  bool absence;
+  bool failure;  // With no cause given.
+  bool replacing;
+  bool writing;
+  bool of_folder;
 
   explicit Complaint(const std::string& line)
       : refusal(mentions(line, {"read-only file", "erofs", "permission denied", "eacces", "not permitted",
                                 "resource busy", "ebusy"})),
-        absence(mentions(line, {"no such file", "enoent", "nonexistent", "not found", "not exist", "cannot",
-                                "can't", "could not", "couldn't", "unable to", "failed to"})),
-        writing(mentions(line, {"read-only file", "erofs", "creat", "write", "writing", "touch", "mkdir",
-                                "remove", "rename", "move", "unlink", "lock"})) {}
+        absence(mentions(line, {"no such file", "enoent", "nonexistent", "not found", "not exist"})),
+        failure(mentions(line, {"cannot", "can't", "could not", "couldn't", "unable to", "failed to"})),
+        replacing(mentions(line, {"remove", "rename", "move", "unlink", "rmdir", "temporary file"})),
+        writing(replacing || mentions(line, {"read-only file", "erofs", "creat", "write", "writing", "touch",
+                                             "mkdir", "lock"})),
+        of_folder(!absence && mentions(line, {"directory", "mkdir"})) {}
 };
+
+bool host_listens_on(std::string_view port) {
+  const RE2 listener(fmt::format(":{:04X} 0+:0000 0A", parse_number<unsigned>(port).value_or(0)));
+  return std::ranges::any_of(std::array{"/proc/net/tcp", "/proc/net/tcp6"}, [&](const char* table) {
+    return RE2::PartialMatch(read_file(table, 64 * mib).value_or(""), listener);
+  });
+}
 
 // The likeliest first: quoted names, words with a slash, then the words before a colon.
 Strings path_candidates(std::string_view line) {
   static const RE2 quoted(R"re((?:^|[\s(:=])['"`‘]([^'"`’]+)['"’])re");
   static const RE2 with_slash(R"re((?:unix://)?([^\s'"`‘’(),;:]*/[^\s'"`‘’(),;:]*[^\s'"`‘’(),;:.]))re");
-  static const RE2 before_colon(R"re(\s([^\s'"`‘’:]*[^\s'"`‘’:\d][^\s'"`‘’:]*): [A-Z])re");
+  static const RE2 before_colon(
+      R"re((?:^|:|open|create|write|file|directory|remove|\sto)\s([^\s'"`‘’:]*[^\s'"`‘’:\d][^\s'"`‘’:]*): [A-Z])re");
   // A line's first word is the program that speaks.
   if (const auto first = line.substr(0, line.find(' '));
       first.ends_with(':') && std::ranges::count(line, ':') > 1)
@@ -80,9 +102,8 @@ class Detective {
  private:
   [[nodiscard]] bool basic() const { return mishap_.level == SandboxLevel::basic; }
   [[nodiscard]] std::string spell(std::string_view path) const {
-    return advise_.ad_hoc && site_.start != site_.workspace && name_of(path) != ".git"
-               ? relative_to(path, site_.start)
-               : spell_path(site_, path);
+    return advise_.ad_hoc && site_.start != site_.workspace ? relative_to(path, site_.start)
+                                                            : spell_path(site_, path);
   }
 
   [[nodiscard]] std::string path_hint() const {
@@ -90,10 +111,15 @@ class Detective {
     for (std::size_t i = 0; i < lines.size(); ++i) {
       // Some programs put the path on a line of its own, below the complaint.
       const bool continues = i > 0 && trim(lines[i - 1]).ends_with(':');
-      const Complaint complaint(lower_case(continues ? lines[i - 1] : "") + lower_case(lines[i]));
-      if (!complaint.refusal && !complaint.absence) continue;
-      for (const auto& candidate : path_candidates(lines[i].substr(0, 1000))) {
-        if (std::string hint = hint_about(candidate, complaint); !hint.empty()) return hint;
+      const std::string_view line = lines[i].substr(0, 1000);
+      const std::string said = fmt::format("{} {}", continues ? lines[i - 1] : "", line);
+      if (const Complaint any(lower_case(said)); !any.refusal && !any.absence && !any.failure) continue;
+      for (const auto& candidate : path_candidates(line)) {
+        // Less the name, which may itself hold a word such as "lock".
+        std::string words = said;
+        words.erase(words.rfind(candidate), candidate.size());
+        if (std::string hint = hint_about(candidate, Complaint(lower_case(words))); !hint.empty())
+          return hint;
       }
     }
     return {};
@@ -122,49 +148,85 @@ class Detective {
     if (status && access == Access::hidden && !complaint.writing) {
       return fmt::format("{} is hidden by the sandbox; {}", spell(*path), advise_.read(spell(*path)));
     }
+    return write_hint(candidate, *path, complaint);
+  }
+
+  [[nodiscard]] std::string write_hint(const std::string& candidate, const std::string& path,
+                                       const Complaint& complaint) const {
     // The first part of the path that would have to be made.
-    std::string target = *path;
+    std::string target = path;
     while (!exists(std::string(parent_of(target)))) target = std::string(parent_of(target));
-    const bool creating = complaint.writing || (basic() && complaint.refusal);
-    if (access == Access::write)
-      return creating && !status ? new_entry_hint(target, target != *path) : std::string();
-    const bool in_sight = access != Access::hidden || policy_.access_to(parent_of(target)) != Access::hidden;
-    if (!creating || (in_sight && !complaint.refusal && status)) return {};
-    if (!complaint.writing && status && ::access(path->c_str(), W_OK) != 0) return {};
-    return read_only_hint(target);
-  }
-
-  [[nodiscard]] std::string read_only_hint(const std::string& path) const {
+    if (!was_kept_from_writing(candidate, path, target, complaint)) return {};
+    const bool is_a_folder = target != path || complaint.of_folder;
+    if (policy_.access_to(path) == Access::write) return new_entry_hint(target, is_a_folder, complaint);
     const auto& repository = mishap_.reach.repository;
-    if (repository && is_within(path, repository->common_dir)) {
-      const std::string inside = relative_to(path, repository->common_dir);
-      Strings needed{".git"};
-      if (basic() || inside.starts_with("hooks")) needed.emplace_back(".git/hooks");
-      if (basic() || inside.starts_with("config")) needed.emplace_back(".git/config");
-      return fmt::format(".git/{} is read-only in the sandbox; {}", inside, advise_.write(needed));
-    }
-    return fmt::format("{} is not writable in the sandbox; {}", spell(path), advise_.write({spell(path)}));
+    if (repository && is_within(target, repository->common_dir))
+      return git_hint(relative_to(target, repository->common_dir));
+    return grant_hint(spell(target) + " is not writable in the sandbox", target, is_a_folder);
   }
 
-  [[nodiscard]] std::string new_entry_hint(const std::string& path, bool is_a_folder) const {
+  [[nodiscard]] bool was_kept_from_writing(const std::string& candidate, const std::string& path,
+                                           const std::string& target, const Complaint& complaint) const {
+    if (!complaint.writing) {
+      // Landlock answers a write with a bare "permission denied", as a file's own mode may.
+      if (!basic() || !complaint.refusal || target != path) return false;
+      return !exists(path) || (!candidate.starts_with("./") && ::access(path.c_str(), W_OK) == 0);
+    }
+    if (complaint.refusal) return true;
+    const bool in_sight =
+        policy_.access_to(path) != Access::hidden || policy_.access_to(parent_of(target)) != Access::hidden;
+    if (complaint.absence) return !in_sight && !basic() && target == path;
+    return candidate.starts_with('/') && !exists(path) && parent_of(target) != "/";
+  }
+
+  [[nodiscard]] std::string git_hint(const std::string& inside) const {
+    const std::string git = spell(join_path(site_.workspace, ".git"));
+    Strings needed{git};
+    for (const char* part : {"hooks", "config"}) {
+      if (basic() || inside.starts_with(part)) needed.push_back(join_path(git, part));
+    }
+    return fmt::format(".git/{} is read-only in the sandbox; {}", inside, advise_.write(needed));
+  }
+
+  // A missing path is made first, and its spelling decides whether as a file or as a folder.
+  [[nodiscard]] std::string grant_hint(std::string cause, const std::string& path, bool is_a_folder) const {
+    std::string name = spell(path);
+    if (!exists(path) && is_a_folder == is_file_name(name_of(path))) {
+      if (is_a_folder) name += '/';
+      if (!is_a_folder) cause += " (if it is a file, create it first)";
+    }
+    return fmt::format("{}; {}", cause, advise_.write({name}));
+  }
+
+  [[nodiscard]] std::string new_entry_hint(std::string path, bool is_a_folder,
+                                           const Complaint& complaint) const {
     const std::string inside = std::string(parent_of(path)) + '/';
     const auto guarded_inside = [&](const auto& rule) {
       return rule.first.starts_with(inside) && rule.second < Access::write;
     };
     if (!basic() || std::ranges::none_of(policy_.paths, guarded_inside)) return {};
-    const std::string name = spell(path) + (is_a_folder && contains(name_of(path), ".") ? "/" : "");
-    return fmt::format("the basic sandbox cannot add {} beside protected files unless it is declared; {}",
-                       name, advise_.write({name}));
+    if (complaint.replacing) {
+      return "the basic sandbox cannot remove, rename or replace an entry beside protected files, only "
+             "change it in place; run `opkit doctor` to see how to get the full sandbox";
+    }
+    if (exists(path)) return {};
+    // cargo makes its folder under a random name, and then renames it.
+    static const RE2 cargo_draft("/target[[:alnum:]]{6}$");
+    if (exists(inside + "Cargo.toml") && RE2::Replace(&path, cargo_draft, "/target")) is_a_folder = true;
+    return grant_hint(
+        fmt::format("the basic sandbox cannot add {} beside protected files unless it is declared",
+                    spell(path)),
+        path, is_a_folder);
   }
 
   [[nodiscard]] std::string network_hint(const std::string& text) const {
     const Grants& grants = advise_.op.grants;
     const bool previewing = !policy_.overlays.empty();
     if (grants.network && !previewing) return {};
-    const bool unreachable =
-        mentions(text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
-                        "enetunreach", "service not known", "failed to connect", "couldn't connect",
-                        "connection refused", "econnrefused", "offline mode", "--offline", "no such host"});
+    const bool unreachable = mentions(
+        text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
+               "enetunreach", "service not known", "failed to connect", "couldn't connect",
+               "connection refused", "econnrefused", "offline mode", "--offline was", "no such host"});
     const bool no_socket = basic() && mentions(text, {"permission denied", "eacces"}) &&
                            mentions(text, {"socket", "listen", "connect", "urlopen"});
     if (!unreachable && !no_socket) return {};
@@ -173,8 +235,11 @@ class Detective {
         R"re((?:resolve host(?:name)?:? |eai_again |enotfound |connect to |econnrefused |https?://(?:[^/@\s]*@)?)((?:[a-z0-9-]+\.)+[a-z0-9]+|localhost)(?:(?::| port )(\d+))?)re");
     std::string host;
     std::string port;
+    const std::string command = lower_case(join(mishap_.launch.argv, " "));
     if (!RE2::PartialMatch(text, host_in_text, &host, &port))
-      RE2::PartialMatch(lower_case(join(mishap_.launch.argv, " ")), host_in_text, &host, &port);
+      RE2::PartialMatch(command, host_in_text, &host, &port);
+    const bool local = host == "localhost" || host.starts_with("127.");
+    if (!basic() && local && !port.empty() && !host_listens_on(port)) return {};
     if (!port.empty() && port != "80" && port != "443") host += ':' + port;
     const std::string subject = host.empty() ? "the network" : host;
     if (basic())
@@ -182,8 +247,11 @@ class Detective {
                          advise_.network({}));
     if (!grants.hosts.empty())
       return "a host list works only for programs that use the HTTP proxy; " + advise_.network({});
+    if (host.empty() && mentions(text, {"connection refused", "econnrefused"}))
+      return "if the server runs outside the sandbox, " + advise_.network({});
+    const bool takes_proxy = !host.empty() && mentions(text + ' ' + command, {"http", "curl", "npm"});
     return fmt::format("{} is outside the sandbox; {}", subject,
-                       advise_.network(host.empty() ? Strings{} : Strings{host}));
+                       advise_.network(takes_proxy ? Strings{host} : Strings{}));
   }
 
   const Mishap& mishap_;

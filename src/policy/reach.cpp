@@ -60,9 +60,7 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
   }
   PathGrant grant{normal_path(spelled), std::move(*path), access};
   grant.beyond_defaults = is_beyond_defaults(site, grant);
-  const auto name = name_of(grant.path);
-  grant.is_file =
-      !written.ends_with('/') && (is_env_file_name(name) || name.find('.', 1) != std::string_view::npos);
+  grant.is_file = !written.ends_with('/') && is_file_name(name_of(grant.path));
   return grant;
 }
 
@@ -98,6 +96,10 @@ Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
   for (const auto& name : grants.secrets) reach.asks.push_back("get the secret " + name);
   for (const auto& name : grants.pass_env) reach.asks.push_back("get your variable " + name);
   return reach;
+}
+
+bool is_file_name(std::string_view name) {
+  return is_env_file_name(name) || name.find('.', 1) != std::string_view::npos;
 }
 
 std::string spell_path(const Site& site, std::string_view path) {

@@ -30,6 +30,9 @@ struct Reach {
 /// Refuses a workspace or a grant that no one may have.
 Result<Reach> resolve_reach(const Site& site, const Grants& grants);
 
+/// Whether a missing path of this name is made as a file. A final "/" in its grant overrules this.
+bool is_file_name(std::string_view name);
+
 /// A path as a manifest would spell it: relative to the workspace, or from `~`.
 std::string spell_path(const Site& site, std::string_view path);
 

@@ -67,9 +67,14 @@ Strings tracked_among(const Site& site, const Repository& repository, const Stri
     return std::move(memo->answers);
   Memo memo;
   memo.add_source(repository.git_dir + "/index");
+  for (const auto& path : paths) {
+    const auto nearest = find_repository(std::string(parent_of(path)));
+    if (nearest && !nearest->git_dir.empty() && nearest->root != repository.root)
+      memo.add_source(nearest->git_dir + "/index");
+  }
   const auto listed = run_helper(
-      site, {.argv = {"git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", ":(glob)**/.env",
-                      ":(glob)**/.env.*"},
+      site, {.argv = {"git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--recurse-submodules", "--",
+                      ":(glob)**/.env", ":(glob)**/.env.*"},
              .cwd = repository.root,
              .read = {repository.root, repository.common_dir},
              .environment = {{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}}});
@@ -89,7 +94,11 @@ Strings find_hidden_files(const Site& site, const std::string& root,
     return found;
   Strings tracked = tracked_among(site, *repository, found, "tracked" + suffix);
   std::ranges::sort(tracked);
-  std::erase_if(found, [&](const std::string& path) { return std::ranges::binary_search(tracked, path); });
+  const auto is_tracked = [&](const std::string& path) { return std::ranges::binary_search(tracked, path); };
+  // Hiding a link hides its target, which git would then miss.
+  std::erase_if(found, [&](const std::string& path) {
+    return is_tracked(path) || (!tracked.empty() && is_tracked(real_path(path).value_or(path)));
+  });
   return found;
 }
 

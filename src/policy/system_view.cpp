@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -30,12 +31,15 @@ constexpr auto shared_folders =
 constexpr auto downloads_of = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{"go", "go/pkg/mod"}, {"mvn", ".m2/repository"}, {"python3", ".local/lib"}});
 
+constexpr int most_links = 40;  // As in the kernel.
+
 class ToolchainFinder {
  public:
   ToolchainFinder(const Site& site, Policy& policy) : site_(site), policy_(policy) {}
 
   void add_path_entry(const std::string& entry) {
     const auto folder = real_path(entry);
+    if (folder && is_within(*folder, site_.workspace)) add_interpreter_of(std::string(parent_of(*folder)));
     if (!folder || is_within(*folder, site_.workspace) || !may_show(*folder)) return;
     if (*folder != entry) policy_.links.emplace(entry, *folder);
     if (name_of(parent_of(*folder)) == ".cargo" || parent_of(entry) == site_.variable("CARGO_HOME")) {
@@ -65,8 +69,32 @@ class ToolchainFinder {
       return false;
     }
     policy_.paths.emplace(prefix, Access::read);
-    if (holds("pyvenv.cfg")) show_toolchain_of(site_, policy_, folder + "/python");
+    add_interpreter_of(prefix);
     return true;
+  }
+
+  // A virtual environment only links to its Python, which uv or pyenv keep in the home folder.
+  void add_interpreter_of(const std::string& environment) {
+    if (!exists(environment + "/pyvenv.cfg")) return;
+    const std::string python = environment + "/bin/python";
+    if (name_of(real_path(python).value_or("/")).starts_with("python")) add_toolchain_of(python);
+  }
+
+  void add_toolchain_of(const std::string& program) {
+    const auto target = real_path(program);
+    if (!target || *target == program || access(target->c_str(), X_OK) != 0) return;
+    if (policy_.access_to(*target) == Access::hidden &&
+        !add_toolchain_around(std::string(parent_of(*target))))
+      return;
+    // The way there may lead over further links, such as one from a minor version to its newest patch.
+    std::error_code error;
+    std::string step = program;
+    for (int links = 0; links < most_links && !error; ++links) {
+      if (policy_.access_to(step) == Access::hidden) policy_.links.emplace(step, *target);
+      const std::string next = std::filesystem::read_symlink(step, error);
+      step = normal_path(join_path(real_path(std::string(parent_of(step))).value_or("/"), next));
+      if (real_path(step) != target) break;
+    }
   }
 
   void add_downloads(const Strings& entries) {
@@ -133,15 +161,13 @@ Policy system_view(const Site& site) {
   ToolchainFinder finder(site, policy);
   const Strings entries = search_path(site);
   for (const auto& entry : entries) finder.add_path_entry(entry);
+  for (const char* name : {".venv", "venv"}) finder.add_interpreter_of(join_path(site.workspace, name));
   finder.add_downloads(entries);
   return policy;
 }
 
 void show_toolchain_of(const Site& site, Policy& policy, const std::string& program) {
-  const auto target = real_path(program);
-  if (!target || *target == program || policy.access_to(*target) != Access::hidden) return;
-  if (access(target->c_str(), X_OK) == 0)
-    ToolchainFinder(site, policy).add_toolchain_around(std::string(parent_of(*target)));
+  ToolchainFinder(site, policy).add_toolchain_of(program);
 }
 
 }  // namespace opkit

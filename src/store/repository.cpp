@@ -16,14 +16,6 @@ std::string path_from(const std::string& folder, std::string_view text) {
   return text.empty() ? std::string() : real_path(join_path(folder, text)).value_or("");
 }
 
-bool is_submodule_of(const std::string& git_dir, const std::string& root) {
-  const std::string config = read_file(git_dir + "/config", mib).value_or("");
-  constexpr std::string_view key = "worktree = ";
-  return std::ranges::any_of(split(config, '\n'), [&](std::string_view line) {
-    return trim(line).starts_with(key) && path_from(git_dir, trim(line).substr(key.size())) == root;
-  });
-}
-
 // A confined command can create a `.git` that was absent. So one that leads out of the tree is believed
 // only where the other end names this tree too.
 Repository follow_git_pointer(const std::string& root, const std::string& dot_git) {
@@ -32,7 +24,7 @@ Repository follow_git_pointer(const std::string& root, const std::string& dot_gi
   const std::string git_dir =
       path_from(root, pointer.starts_with(prefix) ? pointer.substr(prefix.size()) : ".git");
   if (git_dir.empty() || !is_folder(git_dir)) return {root};
-  if (is_within(git_dir, root) || is_submodule_of(git_dir, root)) return {root, git_dir, git_dir};
+  if (is_within(git_dir, root) || submodule_tree(git_dir) == root) return {root, git_dir, git_dir};
   if (name_of(parent_of(git_dir)) != "worktrees" ||
       path_from(git_dir, one_line_file(git_dir + "/gitdir")) != dot_git) {
     return {root};
@@ -49,6 +41,15 @@ std::string packed_ref(const Repository& repository, const std::string& name) {
 }
 
 }  // namespace
+
+std::string submodule_tree(const std::string& git_dir) {
+  const std::string config = read_file(git_dir + "/config", mib).value_or("");
+  constexpr std::string_view key = "worktree = ";
+  for (const auto line : split(config, '\n')) {
+    if (trim(line).starts_with(key)) return path_from(git_dir, trim(line).substr(key.size()));
+  }
+  return {};
+}
 
 std::optional<Repository> find_repository(const std::string& folder) {
   for (std::string root = folder;; root = std::string(parent_of(root))) {

@@ -17,4 +17,7 @@ std::optional<Repository> find_repository(const std::string& folder);
 /// The commit that is checked out; nothing before the first one.
 std::optional<std::string> head_commit(const Repository& repository);
 
+/// Where the submodule that keeps its data in `git_dir` is checked out; empty where it is not.
+std::string submodule_tree(const std::string& git_dir);
+
 }  // namespace opkit

@@ -63,7 +63,7 @@ def test_a_commit(box: Box, place: str) -> None:
         box.enter_linked_worktree()
     box.write("src/a.txt", "two\n")
     added = follow_hints(box, "git commit -q -a -m Second", cwd="src" if place == "subfolder" else ".")
-    assert added.replace("../", "") == shlex.join(box.git_grant())
+    assert added.replace(f"{box.path}/", "") == shlex.join(box.git_grant())
     assert box.git("log", "-1", "--format=%s") == "Second"
 
 
