@@ -77,6 +77,8 @@ class Detective {
 
   [[nodiscard]] std::string hint() const {
     const std::string text = lower_case(mishap_.output);
+    if (mentions(text, {"adding files failed"}) && contains(text, ".env"))
+      return "git cannot add a .env file that the sandbox hides; list it in .gitignore";
     if (std::string hint = path_hint(); !hint.empty()) return hint;
     if (std::string hint = network_hint(text); !hint.empty()) return hint;
     const auto& repository = mishap_.reach.repository;
@@ -222,13 +224,17 @@ class Detective {
   [[nodiscard]] std::string network_hint(const std::string& text) const {
     const Grants& grants = advise_.op.grants;
     const bool previewing = !policy_.overlays.empty();
+    const bool no_socket = basic() && mentions(text, {"permission denied", "eacces"}) &&
+                           mentions(text, {"socket", "listen", "connect", "urlopen"});
+    if (no_socket && mentions(text, {"multiprocessing/", "af_unix"})) {
+      return "the basic sandbox of this kernel allows no named sockets; run `opkit doctor` to see how to get "
+             "the full sandbox";
+    }
     if (grants.network && !previewing) return {};
     const bool unreachable = mentions(
         text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
                "enetunreach", "service not known", "failed to connect", "couldn't connect",
                "connection refused", "econnrefused", "offline mode", "--offline was", "no such host"});
-    const bool no_socket = basic() && mentions(text, {"permission denied", "eacces"}) &&
-                           mentions(text, {"socket", "listen", "connect", "urlopen"});
     if (!unreachable && !no_socket) return {};
     if (previewing) return "a preview has no network";
     static const RE2 host_in_text(

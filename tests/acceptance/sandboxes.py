@@ -36,12 +36,13 @@ SETPRIV = ("setpriv", f"--reuid={UNUSED_ID}", f"--regid={UNUSED_ID}", "--clear-g
 CONTROL = Setting("unconfined", "none")
 FULL = Setting("full", "full")
 USER = Setting("user", "full", SETPRIV if os.geteuid() == 0 else ())
+FULL_ABI_2 = Setting("full-abi2", "full", abi=2)
 NO_NAMESPACES = Setting("no-namespaces", "basic", (*BWRAP, "--disable-userns"))
 ABI_1 = Setting("abi1", "basic", abi=1)
 ABI_2 = Setting("abi2", "basic", abi=2)
 ABI_4 = Setting("abi4", "basic", USER.wrapper, abi=4)
 
-FULLS = (FULL, USER)
+FULLS = (FULL, USER, FULL_ABI_2)
 BASICS = (NO_NAMESPACES, ABI_1, ABI_2, ABI_4)
 EVERY = (*FULLS, *BASICS)
 BOTH_LEVELS = (USER, NO_NAMESPACES)
@@ -61,7 +62,7 @@ class Box(Workspace):
         self.basic = setting.level == "basic"
         self.opkit = opkit
         if setting.abi is not None:
-            self.env |= {"OPKIT_SANDBOX": "basic", "OPKIT_LANDLOCK_ABI": str(setting.abi)}
+            self.env |= {"OPKIT_SANDBOX": setting.level, "OPKIT_LANDLOCK_ABI": str(setting.abi)}
 
     def command(
         self,

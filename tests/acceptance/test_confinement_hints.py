@@ -111,6 +111,19 @@ def test_what_no_grant_allows_at_basic_points_to_the_full_level(box: Box, script
     assert "opkit doctor" in hint and "--write" not in hint
 
 
+@at(ABI_4)
+def test_a_named_socket_at_basic_points_to_the_full_level(box: Box) -> None:
+    hint = box.confined(f"{PYTHON} 'import multiprocessing; multiprocessing.Manager()'")["hint"]
+    assert "opkit doctor" in hint and "--network" not in hint
+
+
+@at(*BOTH_LEVELS)
+def test_the_hint_never_leads_to_committing_a_secret(box: Box) -> None:
+    box.git_init()
+    box.write(".env", SECRET)
+    assert box.confined("git add -A", *box.git_grant())["hint"].endswith("list it in .gitignore")
+
+
 @at(NO_NAMESPACES)
 def test_cmake_at_basic(box: Box) -> None:
     write_cmake_project(box)

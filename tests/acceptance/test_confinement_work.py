@@ -135,8 +135,6 @@ def test_a_tool_keeps_its_cache_and_the_real_home_is_unchanged(box: Box) -> None
 
 @at(CONTROL, *FULLS, NO_NAMESPACES, ABI_2, ABI_4)
 def test_links_and_renames_cross_folders_in_one_grant(box: Box) -> None:
-    box.write("out/keep")
-    box.write("out/deep/.env", SECRET)
     box.project()
     inode = (box.path / "src/a.txt").stat().st_ino
     box.output("mkdir src/sub && ln src/a.txt src/sub/b.txt && mv src/sub/b.txt src/c.txt")
