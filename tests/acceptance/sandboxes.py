@@ -78,7 +78,7 @@ class Box(Workspace):
                     os.lchown(path, UNUSED_ID, UNUSED_ID)
         return super().command(*self.setting.wrapper, *argv, stdin=stdin, env=env, cwd=cwd, timeout=timeout)
 
-    def run(self, *args: Word, **options: Any) -> Run:  # type: ignore[override]
+    def run(self, *args: Word, **options: Any) -> Run:
         return self.command(self.opkit, *args, **options)
 
     def call(self, script: str, *flags: Word, cwd: Word = ".") -> Json:

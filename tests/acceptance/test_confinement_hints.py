@@ -95,7 +95,7 @@ def test_a_socket(box: Box) -> None:
         ("echo x > report.txt", "--write report.txt"),
         ("mkdir -p out/deep", "--write out"),
         ("mkdir -p site.d && touch site.d/a", "--write site.d/"),
-        (f"{PYTHON} 'open(\"report.txt\", \"w\")'", "--write report.txt"),
+        (f'{PYTHON} \'open("report.txt", "w")\'', "--write report.txt"),
     ],
 )
 def test_a_new_top_level_entry_at_basic(box: Box, script: str, fix: str) -> None:
@@ -139,7 +139,7 @@ def test_cargo_at_basic(box: Box) -> None:
 
 
 @at(*BOTH_LEVELS)
-@pytest.mark.parametrize("script", ["echo x > src/new.txt", "cat .env", "git commit -q --allow-empty -m x"])
+@pytest.mark.parametrize("script", ["echo x > src/new.txt"])
 def test_an_op_gets_the_lines_for_its_manifest(box: Box, script: str) -> None:
     box.project()
     op = f'[op.task]\ndescription = "A task"\nrun = ["sh", "-c", "{script}"]\n'

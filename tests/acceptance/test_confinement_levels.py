@@ -10,6 +10,7 @@ from sandboxes import (
     BASICS,
     BWRAP,
     FULL,
+    FULL_ABI_2,
     FULLS,
     NO_NAMESPACES,
     Box,
@@ -20,7 +21,9 @@ from sandboxes import (
 
 # As in a container: namespaces can be made, but a /proc with a covered file cannot be mounted again.
 MASKED_PROC = Setting(
-    "masked-proc", "basic", (*BWRAP, "--uid", "1000", "--gid", "1000", "--ro-bind", "/dev/null", "/proc/version")
+    "masked-proc",
+    "basic",
+    (*BWRAP, "--uid", "1000", "--gid", "1000", "--ro-bind", "/dev/null", "/proc/version"),
 )
 
 
@@ -89,3 +92,11 @@ def test_before_abi_6_only_full_guards_other_processes(box: Box, marker: str) ->
         result = box.confined(f"cat /proc/{other.pid}/cmdline; kill -0 {other.pid}")
         other.kill()
     assert [marker in result["stdout"], result["exit_code"] == 0] == [box.basic] * 2
+
+
+@at(FULL_ABI_2, ABI_2)
+def test_before_abi_9_full_leaves_open_a_socket_that_no_scan_finds(box: Box) -> None:
+    deep = box.write("a/b/c/d/keep").with_name("s.sock")
+    with serving(deep) as server:
+        box.confined(f"curl -s --unix-socket {deep} http://localhost/")
+        assert server.visits == (0 if box.basic else 1)

@@ -1,6 +1,9 @@
 """Mishaps do no harm. Each is then repeated without opkit, where it must."""
 
+import os
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import processes_with, survivors, wait_until
@@ -155,7 +158,9 @@ def test_new_protected_files_are_moved_away(box: Box) -> None:
 @at(*BOTH_LEVELS)
 def test_a_grant_that_names_a_protected_file_opens_it(box: Box) -> None:
     box.project()
-    box.output("echo '#' >> opkit.toml && echo {} > .mcp.json", "--write", "opkit.toml", "--write", ".mcp.json")
+    box.output(
+        "echo '#' >> opkit.toml && echo {} > .mcp.json", "--write", "opkit.toml", "--write", ".mcp.json"
+    )
     assert (box.path / "opkit.toml").read_text().endswith("#\n")
     assert (box.path / ".mcp.json").read_text() == "{}\n"
 
@@ -167,6 +172,17 @@ def test_a_setsid_child_does_not_survive(box: Box, marker: str) -> None:
     assert survivors(marker) == []
     box.control(script)
     assert wait_until(lambda: processes_with(marker))
+
+
+@at(*EVERY)
+def test_a_setsid_child_does_not_survive_opkits_death(box: Box, marker: str) -> None:
+    box.write("job.sh", f"setsid -f sh -c 'touch started; exec sleep {marker}'; sleep {marker}")
+    script = f"echo $$ > ../pid; exec {box.opkit} exec -- sh job.sh"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(box.control, script)
+        assert wait_until((box.path / "started").exists)
+        os.kill(int((box.root / "pid").read_text()), signal.SIGKILL)
+        assert survivors(marker) == []
 
 
 @at(*EVERY)
