@@ -1,7 +1,7 @@
 add_library(opkit STATIC)
 add_library(opkit::opkit ALIAS opkit)
 opkit_configure(opkit)
-opkit_add_folders(opkit base op manifest output os process store policy call mcp cli)
+opkit_add_folders(opkit base op manifest output os process store policy call init mcp cli)
 target_include_directories(opkit PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_compile_features(opkit PUBLIC cxx_std_20)
 target_compile_definitions(opkit PRIVATE OPKIT_VERSION="${PROJECT_VERSION}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 PUBLIC = "opkit"
 CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "policy", "call"]
-FEATURES = ["jobs", "evidence", "contract", "audit", "skill", "agent", "eval"]
+FEATURES = ["init", "jobs", "evidence", "contract", "audit", "skill", "agent", "eval"]
 FRONT_ENDS = ["mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
 GENERATED = {"seccomp_filters.hpp": "os/linux/seccomp_filters.hpp"}

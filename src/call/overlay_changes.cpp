@@ -48,7 +48,10 @@ class ChangeFinder {
   void compare(const std::string& lower, std::optional<FileStatus> before, const std::string& upper,
                bool replaced) {
     const auto after = link_status_of(upper);
-    if (!after) return;
+    if (!after) {  // Too deep for a path to name, but a change all the same.
+      changes_.push_back({lower, before ? ChangeKind::modified : ChangeKind::added});
+      return;
+    }
     const bool whiteout = S_ISCHR(after->st_mode) && after->st_rdev == 0;
     if (before && (whiteout || S_ISDIR(before->st_mode) != S_ISDIR(after->st_mode))) {
       deleted(lower, S_ISDIR(before->st_mode));

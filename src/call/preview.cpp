@@ -1,9 +1,11 @@
 #include "call/preview.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/json.hpp"
+#include "policy/guarded.hpp"
 #include "policy/helper.hpp"
 #include "policy/write_watch.hpp"
 
@@ -11,6 +13,7 @@ namespace opkit {
 namespace {
 
 constexpr std::size_t max_diffed_files = 100;
+constexpr std::size_t max_diffed_size = 4 * mib;
 
 std::string folder_to_cover(const Site& site, std::string path) {
   if (is_within(path, site.workspace)) return site.workspace;
@@ -22,27 +25,68 @@ void copy_mode(const std::string& from, const std::string& to) {
   if (const auto status = status_of(from)) chmod(to.c_str(), status->st_mode & ALLPERMS);
 }
 
-std::string diff_of(const Site& site, const Change& change) {
-  const auto side = [](const std::string& path) -> std::optional<std::string> {
-    const auto status = path.empty() ? std::nullopt : link_status_of(path);
-    if (!status) return "/dev/null";
-    return S_ISREG(status->st_mode) ? std::optional(path) : std::nullopt;
-  };
-  const auto before = side(change.kind == ChangeKind::added ? "" : change.path);
-  const auto after = side(change.copy);
-  if (!before || !after) return {};
-  const std::string name = spell_path(site, change.path);
-  const auto label = [&](const std::string& file, std::string_view prefix) {
-    return file == "/dev/null" ? file : join_path(prefix, name);
-  };
-  HelperCall call{.argv = {"diff", "-u", "--label", label(*before, "a"), "--label", label(*after, "b"), "--",
-                           *before, *after},
-                  .max_output = 4 * mib};
-  for (const auto& file : {*before, *after}) {
-    if (file != "/dev/null") call.read.push_back(file);
+// A changed file's line of a diff, which a line break in its name must not split.
+std::string diff_label(std::string_view side, const std::string& name) {
+  const std::string label = join_path(side, name);
+  return name.find_first_of("\n\t") == std::string::npos ? label : dump_json(label);
+}
+
+// What `diff` does not show.
+std::string metadata_diff(const Change& change, const std::string& label) {
+  const auto after = link_status_of(change.copy);
+  const auto before = link_status_of(change.path);
+  std::error_code ignored;
+  if (after && S_ISLNK(after->st_mode))
+    return fmt::format("{}: link to {}\n", label,
+                       dump_json(std::filesystem::read_symlink(change.copy, ignored).string()));
+  if (change.kind != ChangeKind::modified || !before || !S_ISREG(before->st_mode) || !after ||
+      before->st_mode == after->st_mode) {
+    return {};
   }
-  const auto diff = run_helper(site, call);
-  return diff ? diff->out : fmt::format("no diff of {}: {}\n", name, diff.error().message);
+  return fmt::format("{}: mode {:o} becomes {:o}\n", label, before->st_mode & ALLPERMS,
+                     after->st_mode & ALLPERMS);
+}
+
+bool is_regular(const std::string& path) {
+  const auto status = link_status_of(path);
+  return status && S_ISREG(status->st_mode);
+}
+
+// The two sides are masked before they are compared, as a diff would split a secret of several lines.
+Result<std::string> content_diff(const Site& site, const Change& change, const std::string& name,
+                                 const Masker& masker, const std::string& scratch) {
+  const std::array<std::pair<const char*, std::string>, 2> sides{
+      {{"a", change.kind == ChangeKind::added ? "" : change.path}, {"b", change.copy}}};
+  if (!is_regular(sides[0].second) && !is_regular(sides[1].second)) return {};
+  HelperCall call{.argv = {"diff", "-u"}, .max_output = 4 * max_diffed_size};
+  for (const auto& [side, path] : sides) {
+    const bool present = is_regular(path);
+    const std::string& masked = call.read.emplace_back(join_path(scratch, side));
+    const auto copied =
+        (present ? read_file(path, max_diffed_size) : std::string()).and_then([&](const std::string& text) {
+          return replace_file(masked, masker.mask(text));
+        });
+    if (!copied)
+      return fail(copied.error().outcome, "it is unreadable, or over " + format_size(max_diffed_size));
+    call.argv.push_back("--label=" + (present ? diff_label(side, name) : "/dev/null"));
+  }
+  call.argv.insert(call.argv.end(), call.read.begin(), call.read.end());
+  return run_helper(site, call).map([](const HelperOutput& output) { return output.out; });
+}
+
+// The policy knows only the files that were there before. A new .env file is as secret as an old one.
+bool is_secret(const Policy& policy, const Change& change) {
+  return policy.access_to(change.path) == Access::hidden ||
+         (change.kind == ChangeKind::added && is_env_file_name(name_of(change.path)));
+}
+
+std::string diff_of(const Site& site, const Change& change, const Masker& masker,
+                    const std::string& scratch) {
+  const std::string name = masker.mask(spell_path(site, change.path));
+  const std::string label = diff_label("b", name);
+  const auto diff = content_diff(site, change, name, masker, scratch);
+  return masker.mask(metadata_diff(change, label)) +
+         (diff ? *diff : fmt::format("{}: no diff, as {}\n", label, diff.error().message));
 }
 
 }  // namespace
@@ -99,20 +143,20 @@ void Preview::report(const Site& site, const Policy& policy, const Masker& maske
     return std::ranges::count(placeholders_, change.path) > 0 &&
            (is_folder(change.copy) || is_untouched_placeholder(change.copy));
   });
-  std::ranges::sort(changes, {}, &Change::path);
+  std::ranges::sort(changes, {}, [](const Change& change) { return std::tie(change.path, change.kind); });
 
   Json listed = Json::array();
   std::string diff;
   std::size_t size = 0;
   bool diff_cut = false;
   for (const auto& change : changes) {
-    if (size > budget) break;
-    listed.push_back(
-        {{"path", masker.mask(spell_path(site, change.path))}, {"change", name_of(change.kind)}});
-    size += dump_json(listed.back()).size();
+    Json entry{{"path", masker.mask(spell_path(site, change.path))}, {"change", name_of(change.kind)}};
+    size += dump_json(entry).size() + 1;
+    if (size >= budget) break;
+    listed.push_back(std::move(entry));
     diff_cut = diff_cut || diff.size() > budget || listed.size() > max_diffed_files;
-    if (!diff_cut && policy.access_to(change.path) != Access::hidden)
-      diff += to_utf8(masker.mask(diff_of(site, change)));
+    if (!diff_cut && !is_secret(policy, change))
+      diff += to_utf8(diff_of(site, change, masker, scratch_.path()));
   }
   if (listed.size() < changes.size()) {
     result.details["changes_omitted"] = changes.size() - listed.size();

@@ -12,6 +12,7 @@ std::span<const CommandEntry> command_table() {
       {"list", "List the ops of this workspace", list_command},
       {"describe", "Show an op's definition", describe_command},
       {"lint", "Check the manifest", lint_command},
+      {"init", "Draft a manifest from the build files", init_command},
       {"log", "Show past calls", log_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
       {"help", "Show the help of a command", help_command},

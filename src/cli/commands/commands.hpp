@@ -8,6 +8,7 @@ namespace opkit::cli {
 Command describe_command();
 Command exec_command();
 Command help_command();
+Command init_command();
 Command lint_command();
 Command list_command();
 Command log_command();

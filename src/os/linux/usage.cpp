@@ -1,6 +1,10 @@
 #include "os/linux/usage.hpp"
 
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "base/units.hpp"
 
@@ -10,6 +14,7 @@ namespace {
 struct ProcessFacts {
   pid_t pid;
   std::uint64_t resident;
+  pid_t parent = 0;
 };
 
 std::multimap<pid_t, ProcessFacts> processes_by_parent() {
@@ -24,14 +29,16 @@ std::multimap<pid_t, ProcessFacts> processes_by_parent() {
     const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
     if (fields.size() <= resident_field) continue;
     const auto pages = parse_number<std::uint64_t>(fields[resident_field]).value_or(0);
-    processes.emplace(parse_number<pid_t>(fields[parent_field]).value_or(0),
-                      ProcessFacts{*pid, pages * getpagesize()});
+    const auto parent = parse_number<pid_t>(fields[parent_field]).value_or(0);
+    processes.emplace(parent, ProcessFacts{*pid, pages * getpagesize(), parent});
   }
   return processes;
 }
 
 // Counts a shared page once among its users, and leaves out mapped files, which the kernel can drop.
 std::uint64_t own_memory(const ProcessFacts& process) {
+  // Between vfork and exec, a child shows all of its parent's memory as its own.
+  if (syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) == 0) return 0;
   const auto rollup = read_file(fmt::format("/proc/{}/smaps_rollup", process.pid), 16 * kib);
   if (!rollup) return exists(fmt::format("/proc/{}", process.pid)) ? process.resident : 0;
   std::uint64_t bytes = 0;
@@ -72,7 +79,7 @@ std::uint64_t measure_folder(const std::string& path) {
     if (entry.type == EntryType::folder) {
       bytes += measure_folder(child);
     } else if (const auto status = link_status_of(child)) {
-      bytes += status->st_blocks * block_size;
+      bytes += status->st_blocks * block_size / std::max<nlink_t>(status->st_nlink, 1);
     }
   }
   return bytes;

@@ -12,7 +12,7 @@ namespace opkit {
 /// The memory and the number of all descendants of `root`.
 Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling);
 
-/// The bytes that a folder's files take up.
+/// The bytes that a folder's files take up. Hard links share their file's bytes.
 std::uint64_t measure_folder(const std::string& path);
 
 }  // namespace opkit

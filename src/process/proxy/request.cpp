@@ -1,5 +1,7 @@
 #include "process/proxy/request.hpp"
 
+#include <algorithm>
+
 namespace opkit {
 namespace {
 
@@ -16,6 +18,11 @@ std::optional<ProxyRequest> parse_proxy_request(std::string_view head) {
   const auto lines = split(head, '\n');
   const auto words = split(lines.empty() ? "" : trim(lines[0]), ' ');
   if (words.size() != 3 || !words[2].starts_with("HTTP/1.")) return std::nullopt;
+  // A server might take a lone carriage return for the start of another header.
+  const auto is_broken = [](std::string_view line) {
+    return contains(trim(line), "\r") || contains(line, {"\0", 1});
+  };
+  if (std::ranges::any_of(lines, is_broken)) return std::nullopt;
   if (words[0] == "CONNECT") {
     auto destination = parse_authority(words[1], std::nullopt);
     return destination ? std::optional(ProxyRequest{std::move(*destination)}) : std::nullopt;

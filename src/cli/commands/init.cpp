@@ -1,0 +1,43 @@
+#include "init/init.hpp"
+
+#include "cli/commands/commands.hpp"
+
+namespace opkit::cli {
+namespace {
+
+std::string init_summary(const init::Drafted& drafted) {
+  if (drafted.existed) return fmt::format("{} exists, and is left as it is\n", drafted.path);
+  if (drafted.ops.empty())
+    return fmt::format("Found nothing to build or test. Wrote {} with an example to edit\n", drafted.path);
+  return fmt::format("Wrote {} with {}: {}\nTry: opkit run {}\n", drafted.path,
+                     counted(drafted.ops.size(), "op"), join(drafted.ops, ", "), drafted.ops[0]);
+}
+
+Result<Report> init_workspace(Invocation& invocation) {
+  const bool dry_run = invocation.line.has("--dry-run");
+  const auto toolbox = invocation.toolbox();
+  if (!toolbox) return fail(toolbox.error());
+  const auto drafted = init::draft_manifest(toolbox->site(), dry_run);
+  if (!drafted) return fail(drafted.error());
+  Json data{
+      {"path", drafted->path}, {"created", !dry_run && !drafted->existed}, {"existed", drafted->existed}};
+  if (!drafted->existed) data.update({{"ops", drafted->ops}, {"manifest", drafted->text}});
+  Report report =
+      Report::of(std::move(data), dry_run && !drafted->existed ? drafted->text : init_summary(*drafted));
+  report.result.notes = drafted->notes;
+  return report;
+}
+
+}  // namespace
+
+Command init_command() {
+  return {
+      .details =
+          "Reads the files of CMake, Cargo, Go, npm, pnpm, yarn, Python, Make and just, and runs none of\n"
+          "them. Tests and linters become checks. An existing manifest is left as it is.",
+      .flags = {{"--dry-run", "", "Print the draft and write nothing"}},
+      .examples = {"opkit init", "opkit init --dry-run"},
+      .handler = init_workspace};
+}
+
+}  // namespace opkit::cli

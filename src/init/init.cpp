@@ -1,0 +1,68 @@
+#include "init/init.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "init/tools.hpp"
+#include "manifest/manifest.hpp"
+#include "policy/reach.hpp"
+
+namespace opkit::init {
+namespace {
+
+std::vector<Section> draft_sections(Project& project) {
+  constexpr std::size_t most_variants = 6;
+  std::vector<Section> sections;
+  Strings outputs;
+  for (const auto draft : {draft_cmake, draft_cargo, draft_go, draft_node, draft_python, draft_make,
+                           draft_just, draft_scripts}) {
+    Section& section = sections.emplace_back(draft(project));
+    std::size_t variants = 0;  // Such as test:unit.
+    std::erase_if(section.ops,
+                  [&](const DraftOp& op) { return contains(op.name, "-") && ++variants > most_variants; });
+    for (auto& op : section.ops) {
+      if (section.wraps_others) {
+        for (const auto& path : outputs) add_path(op.write, path);
+      } else {
+        for (const auto& path : op.write) add_path(outputs, path);
+      }
+      std::erase_if(op.write, [&](const std::string& path) { return section.undeclared.contains(path); });
+    }
+  }
+  return sections;
+}
+
+Result<void> create_manifest(const std::string& path, std::string_view text) {
+  const Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
+  if (file && write_all(file.get(), text)) return {};
+  const std::string cause = error_text(errno);
+  if (file) unlink(path.c_str());
+  return fail(Outcome::unavailable, fmt::format("cannot create {}: {}", path, cause),
+              "`opkit init --dry-run` prints the draft");
+}
+
+}  // namespace
+
+Result<Drafted> draft_manifest(const Site& site, bool dry_run) {
+  if (const auto reach = resolve_reach(site, {}); !reach) return fail(reach.error());
+  Drafted drafted{.path = join_path(site.workspace, manifest_name)};
+  drafted.existed = link_status_of(drafted.path).has_value();
+  if (drafted.existed) return drafted;
+
+  Project project(site.workspace);
+  auto sections = draft_sections(project);
+  drafted.text = render_manifest(sections);
+  drafted.notes = project.notes();
+  const auto loaded = parse_manifest(drafted.text, "the draft");
+  if (!loaded) return fail(Outcome::internal, loaded.error().message, "write opkit.toml by hand");
+  for (const auto& op : loaded->catalog.ops) drafted.ops.push_back(op.name);
+  if (auto created = dry_run ? Result<void>() : create_manifest(drafted.path, drafted.text); !created)
+    return fail(created.error());
+  return drafted;
+}
+
+}  // namespace opkit::init

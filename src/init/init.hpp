@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "base/text.hpp"
+#include "opkit/outcome.hpp"
+#include "store/site.hpp"
+
+namespace opkit::init {
+
+struct Drafted {
+  std::string path;
+  bool existed = false;  ///< Then nothing was drafted, and the other members are empty.
+  std::string text;
+  Strings ops;
+  Strings notes;
+};
+
+/// Drafts the workspace's manifest from its build files, and runs none of them. Never overwrites.
+Result<Drafted> draft_manifest(const Site& site, bool dry_run);
+
+}  // namespace opkit::init

@@ -1,0 +1,81 @@
+#include "init/project.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/paths.hpp"
+#include "base/units.hpp"
+#include "init/draft.hpp"
+#include "op/names.hpp"
+#include "policy/guarded.hpp"
+
+namespace opkit::init {
+namespace {
+
+bool is_name_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+         contains("_-.", {&c, 1});
+}
+
+}  // namespace
+
+bool is_plain_name(std::string_view name) {
+  constexpr std::size_t longest = 100;
+  return !name.empty() && name.size() <= longest && !name.starts_with('-') &&
+         std::ranges::all_of(name, is_name_character);
+}
+
+std::string Project::path(std::string_view name) const { return join_path(root_, name); }
+
+bool Project::has(std::string_view name) const { return exists(path(name)); }
+
+std::string Project::first_of(std::string_view names) const {
+  for (const auto name : split(names, ' ')) {
+    if (has(name)) return std::string(name);
+  }
+  return {};
+}
+
+std::string Project::text(std::string_view name) {
+  auto content = read_file(path(name), 4 * mib);
+  if (!content) {
+    if (has(name)) notes_.push_back(fmt::format("{} was passed over: {}", name, content.error().message));
+    return {};
+  }
+  constexpr std::string_view bom = "\xEF\xBB\xBF";
+  if (content->starts_with(bom)) content->erase(0, bom.size());
+  std::erase(*content, '\r');
+  return std::move(*content);
+}
+
+Json Project::json(std::string_view name) {
+  const std::string content = text(name);
+  auto parsed = content.empty() ? Json() : parse_json(content);
+  if (!parsed) notes_.push_back(fmt::format("{} was passed over: {}", name, parsed.error().message));
+  return parsed ? std::move(*parsed) : Json();
+}
+
+void Project::add_output_folder(Strings& write, std::string_view folder) const {
+  if (folder.starts_with("./")) folder.remove_prefix(2);
+  const std::string top(folder.substr(0, folder.find('/')));
+  const bool guarded = is_env_file_name(top) || std::ranges::count(protected_names, top) > 0;
+  if (!is_plain_name(top) || top == "." || top == ".." || guarded || (has(top) && !is_folder(path(top))))
+    return;
+  add_path(write, top + '/');
+}
+
+void Project::add_mentioned_outputs(Strings& write, std::string_view text) const {
+  constexpr std::string_view usual =
+      "build dist out coverage .next .nuxt .output .svelte-kit .turbo .parcel-cache .nyc_output";
+  std::string spaced(text);
+  std::ranges::replace_if(spaced, [](char c) { return !is_name_character(c); }, ' ');
+  for (const auto word : split(spaced, ' ')) {
+    // Alone, "build" is more often a verb than a folder.
+    const std::size_t end = word.data() + word.size() - spaced.data();
+    if (is_among(word, usual) && (word != "build" || text.substr(end).starts_with('/')))
+      add_output_folder(write, word);
+  }
+}
+
+}  // namespace opkit::init
