@@ -54,7 +54,8 @@ PROJECTS: dict[str, tuple[dict[str, str], str, tuple[str, str]]] = {
     ),
     "python": (
         {
-            "pyproject.toml": '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+            "pyproject.toml": '[build-system]\nrequires = ["setuptools"]\n'
+            'build-backend = "setuptools.build_meta"\n'
             '[project]\nname = "my-p"\nversion = "1"\n',
             "my_p/__init__.py": "ANSWER = 42\n",
             "tests/test_p.py": "import my_p\ndef test_p(): assert my_p.ANSWER == 42\n",

@@ -133,7 +133,8 @@ def test_a_grant_outside_the_workspace_is_previewed_too(preview: Previewer, gran
 
 
 def test_odd_names_stay_text(preview: Previewer) -> None:
-    script = r"""for name in -n 'a b' 'line\nbreak' '\033[31m' 'bad\0377'; do echo x > "./$(printf %b "$name")"; done"""
+    script = r"""for name in -n 'a b' 'line\nbreak' '\033[31m' 'bad\0377'
+        do echo x > "./$(printf %b "$name")"; done"""
     result = preview.shell(script)
     assert changes(result) == [
         "added " + name for name in ["\x1b[31m", "-n", "a b", "bad\ufffd", "line\nbreak"]
@@ -207,7 +208,7 @@ def test_without_the_full_sandbox_nothing_runs(preview: Previewer) -> None:
         sandbox = false
         """
     )
-    assert preview.run("run", "free", "--json").json["outcome"] == "unavailable"
+    assert preview.run("run", "free", "--json").json["outcome"] == "denied"
     preview.ws.env["OPKIT_SANDBOX"] = "basic"
     assert preview.run("exec", "--json", "--", "rm", "a.txt").json["outcome"] == "unavailable"
 
