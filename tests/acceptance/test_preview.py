@@ -117,6 +117,30 @@ def test_a_failing_command_still_lists_its_changes(preview: Previewer) -> None:
     assert (result["outcome"], changes(result)) == ("failed", ["deleted a.txt"])
 
 
+def test_a_timeout_still_lists_changes_and_cleans_up(preview: Previewer) -> None:
+    result = preview.run("exec", "--json", "--timeout", "2s", "--", "sh", "-c", "rm a.txt; sleep 50").json
+    assert (result["outcome"], changes(result)) == ("timeout", ["deleted a.txt"])
+
+
+def test_a_folder_that_cannot_be_renamed_is_explained(preview: Previewer) -> None:
+    result = preview.run("exec", "--json", "--", "python3", "-c", "import os; os.rename('dir', 'new')").json
+    assert (result["outcome"], changes(result)) == ("failed", [])
+    assert "a preview cannot rename" in result["hint"]
+
+
+def test_a_commit_is_previewed(ws: Workspace) -> None:
+    preview = Previewer(ws, ordinary=False)
+    ws.git_init()
+    result = preview.shell("git commit -q --allow-empty -m Second", "--write", ".git")
+    assert "modified .git/refs/heads/main" in changes(result)
+
+
+def test_a_tree_too_deep_to_name_is_listed_and_removed(ws: Workspace) -> None:
+    script = "import os\nfor _ in range(30): os.mkdir('d' * 200); os.chdir('d' * 200)"
+    result = Previewer(ws, ordinary=False).run("exec", "--json", "--", "python3", "-c", script).json
+    assert [change["change"] for change in result["changes"]] == ["added"]
+
+
 def test_missing_declared_paths_count_only_once_written(preview: Previewer) -> None:
     grants = [
         word for path in ["out/deep", "dir/new.txt", "unused", "un/used.txt"] for word in ["--write", path]
