@@ -7,7 +7,7 @@ from pathlib import Path
 
 PUBLIC = "opkit"
 CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "policy", "call"]
-FEATURES = ["init", "jobs", "evidence", "contract", "audit", "skill", "agent", "eval"]
+FEATURES = "recall doctor init jobs evidence contract audit export skill install trace agent eval".split()
 FRONT_ENDS = ["mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
 GENERATED = {"seccomp_filters.hpp": "os/linux/seccomp_filters.hpp"}

@@ -96,7 +96,9 @@ std::string printable(std::string_view text) {
   for (auto at = valid.begin(); at != valid.end();) {
     const auto start = at;
     const std::uint32_t code = utf8::unchecked::next(at);
-    const bool control = (code < 0x20 && code != '\n' && code != '\t') || (code >= 0x7F && code < 0xA0);
+    const bool ends_line = code == '\r' && at != valid.end() && *at == '\n';
+    const bool control =
+        (code < 0x20 && code != '\n' && code != '\t' && !ends_line) || (code >= 0x7F && code < 0xA0);
     const bool reorders_text = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
     if (control || reorders_text) {
       shown += fmt::format("\\u{:04x}", code);
@@ -111,7 +113,7 @@ std::string in_quotes(std::string_view value) {
   constexpr std::size_t longest = 120;
   std::string shown = "'";
   for (const char c : printable(utf8_head(value, longest))) {
-    shown += c == '\n' ? std::string("\\n") : std::string(1, c);
+    shown += c == '\n' || c == '\r' ? std::string(c == '\n' ? "\\n" : "\\r") : std::string(1, c);
   }
   return shown + (value.size() > longest ? "...'" : "'");
 }

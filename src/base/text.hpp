@@ -40,7 +40,7 @@ std::string to_utf8(std::string_view bytes);
 std::string_view utf8_head(std::string_view text, std::size_t bytes);
 std::string_view utf8_tail(std::string_view text, std::size_t bytes);
 
-/// Safe to show in a terminal: control characters other than newline and tab are spelled out.
+/// Safe to show in a terminal: control characters other than line ends and tab are spelled out.
 std::string printable(std::string_view text);
 /// A value for use inside a message: in quotes, on one line, and cut if long.
 std::string in_quotes(std::string_view value);

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cmath>
-#include <span>
+#include <ctime>
 
 #include "base/text.hpp"
 
@@ -82,6 +82,27 @@ std::string format_time(WallTime time) {
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
                      clock.hours().count(), clock.minutes().count(), clock.seconds().count(),
                      clock.subseconds().count());
+}
+
+Result<WallTime> parse_time(std::string_view text) {
+  if (const auto ago = parse_duration(text)) return std::chrono::system_clock::now() - *ago;
+  std::string whole_seconds(text);
+  std::chrono::milliseconds fraction{};
+  if (const auto dot = text.find('.'); dot != std::string_view::npos) {
+    const auto digits = text.substr(dot, text.find_first_not_of("0123456789", dot + 1) - dot);
+    fraction = std::chrono::milliseconds(std::llround(parse_number<double>(digits).value_or(0) * 1000));
+    whole_seconds.erase(dot, digits.size());
+  }
+  for (const char* format : {"%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M%z", "%Y-%m-%d"}) {
+    std::tm fields{};
+    const char* end = strptime(whole_seconds.c_str(), format, &fields);
+    // The clock counts nanoseconds, and overflows in 2262.
+    if (end == nullptr || *end != '\0' || fields.tm_year < 70 || fields.tm_year > 300) continue;
+    const std::chrono::seconds offset(fields.tm_gmtoff);
+    return std::chrono::system_clock::from_time_t(timegm(&fields)) - offset + fraction;
+  }
+  return fail(Outcome::invalid, in_quotes(text) + " is not a time with its zone",
+              "write it as 2h (ago), 2027-01-02 (in UTC), 2027-01-02T09:30Z or 2027-01-02T10:30+01:00");
 }
 
 }  // namespace opkit

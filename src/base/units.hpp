@@ -26,5 +26,8 @@ std::string format_size(std::uint64_t bytes);
 
 /// UTC with milliseconds, as in 2027-01-02T09:30:00.000Z. Such strings sort by time.
 std::string format_time(WallTime time);
+/// A duration, meaning that long ago; a date, meaning its start in UTC; or a time as `format_time` writes
+/// it, with or without seconds, ending in Z or an offset such as +01:00. Errors are `invalid`.
+Result<WallTime> parse_time(std::string_view text);
 
 }  // namespace opkit

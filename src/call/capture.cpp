@@ -2,85 +2,149 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "output/clean.hpp"
+#include "output/shorten.hpp"
 
 namespace opkit {
 namespace {
 
-constexpr std::size_t max_data_size = 16 * mib;
-
-Result<Json> parse_lines(std::string_view text) {
-  Json values = Json::array();
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const auto line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (trim(line).empty()) continue;
-    auto value = parse_json(line);
-    if (!value)
-      return fail(Outcome::bad_output, fmt::format("{}, on line {}", value.error().message, number));
-    values.push_back(std::move(*value));
-  }
-  return {std::move(values)};
+// What is flagged as binary stands in the result as one line of ours.
+Lines binary_description(std::uint64_t bytes, std::string_view start) {
+  constexpr std::size_t shown_bytes = 8;
+  std::string text = fmt::format("[binary output, not shown: {}, starting", counted(bytes, "byte"));
+  for (const char c : start.substr(0, shown_bytes))
+    text += fmt::format(" {:02x}", static_cast<unsigned char>(c));
+  return {.lines = {{text + ']', 1}}};
 }
 
 }  // namespace
 
-Capture::Capture(const Op& op, const Secrets& secrets, const CallOptions& options)
+Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const CallOptions& options,
+                 const std::string& id)
     : op_(op),
       options_(options),
-      channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}} {}
+      id_(id),
+      channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}} {
+  if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
+  if (options.save_output || !options.on_output || options.bound_output) saver_.emplace(site, id);
+  if (options.save_output) saver_->keep();
+}
 
 bool Capture::add(Stream stream, std::string_view bytes) {
-  Channel& channel = channels_.at(static_cast<std::size_t>(stream));
-  channel.bytes += bytes.size();
-  return keep(stream, channel.masker.add(bytes));
+  channel(stream).bytes += bytes.size();
+  return keep(stream, channel(stream).masker.add(bytes));
 }
 
 bool Capture::keep(Stream stream, std::string_view masked) {
   if (masked.empty()) return true;
-  channels_.at(static_cast<std::size_t>(stream)).excerpt.add(masked);
-  if (stream == Stream::out && op_.output != OutputFormat::text && data_text_.size() <= max_data_size)
-    data_text_ += masked;
+  channel(stream).excerpt.add(masked);
+  if (stream == Stream::out && data_) data_->add(masked);
+  if (saver_) saver_->add(stream, masked);
   return !options_.on_output || options_.on_output(stream, masked);
 }
 
-void Capture::finish(CallResult& result) {
-  keep(Stream::out, channels_[0].masker.finish());
-  keep(Stream::err, channels_[1].masker.finish());
-  result.stdout_bytes = channels_[0].bytes;
-  result.stderr_bytes = channels_[1].bytes;
-  if (op_.output != OutputFormat::text) parse_data(result);
-  if (!options_.on_output) fill_text(result);
+void Capture::finish(CallResult& result, bool stdout_is_data) {
+  for (const auto stream : {Stream::out, Stream::err}) keep(stream, channel(stream).masker.finish());
+  result.stdout_bytes = channel(Stream::out).bytes;
+  result.stderr_bytes = channel(Stream::err).bytes;
+  if (data_) stdout_is_data = parse_data(result);
+  if (!options_.on_output || options_.bound_output) fill_within_budget(result, stdout_is_data);
 }
 
-void Capture::parse_data(CallResult& result) {
-  if (!result.ok() || (result.outcome == Outcome::empty && trim(data_text_).empty())) return;
-  if (data_text_.size() > max_data_size) {
-    result.notes.push_back("the output was not parsed, as it is larger than " + format_size(max_data_size));
-    return;
-  }
-  auto data = op_.output == OutputFormat::json ? parse_json(data_text_) : parse_lines(data_text_);
+bool Capture::parse_data(CallResult& result) {
+  if (result.outcome == Outcome::empty && data_->blank()) return false;
+  auto data = data_->finish();
   if (!data) {
-    result.outcome = Outcome::bad_output;
-    result.message = "the output is " + data.error().message;
-    return;
+    if (result.ok()) {
+      result.outcome = Outcome::bad_output;
+      result.message = data.error().message;
+    }
+    return false;
   }
-  channels_[0].masker.mask_strings(*data);
-  if (dump_json(*data).size() <= op_.max_output / 2) result.data = std::move(*data);
+  if (!*data)
+    result.notes.push_back("the output was not parsed, as it holds a value of over " +
+                           format_size(max_parsed_size));
+  if (!*data || (!result.ok() && data_->blank())) return false;
+  channel(Stream::out).masker.mask_strings(**data);
+  result.data = std::move(*data);
+  return true;
 }
 
-void Capture::fill_text(CallResult& result) const {
-  const std::size_t budget = op_.max_output - (result.data ? dump_json(*result.data).size() : 0);
-  const std::size_t out = result.data ? 0 : channels_[0].excerpt.whole_size();
-  const std::size_t err = channels_[1].excerpt.whole_size();
-  const std::size_t for_err = std::min(err, std::max(budget / 2, budget - std::min(budget, out)));
-  if (!result.data) result.stdout_text = channels_[0].excerpt.shorten(budget - for_err);
-  result.stderr_text = channels_[1].excerpt.shorten(for_err);
-  result.truncated = out + err > budget;
+const Lines& Capture::lines_of(Stream stream, CallResult* result) {
+  Channel& source = channel(stream);
+  if (source.lines) return *source.lines;
+  const auto passages = source.excerpt.finish();
+  if (!looks_binary(passages[0].bytes)) return source.lines.emplace(read_lines(passages, source.masker));
+  source.shortened = true;
+  if (result != nullptr) result->details["binary"].push_back(name_of(stream));
+  return source.lines.emplace(binary_description(source.bytes, passages[0].bytes));
 }
 
-std::string Capture::sample() const {
-  return channels_[1].excerpt.shorten(8 * kib) + '\n' + channels_[0].excerpt.shorten(8 * kib);
+std::size_t Capture::fit_data(CallResult& result, std::size_t budget) {
+  DataCut cut = cut_data(*result.data, budget);
+  if (const auto dropped = data_ ? data_->values_dropped() : 0; dropped > 0)
+    cut = {cut.omitted + dropped, "."};
+  if (cut.omitted > 0) {
+    channel(Stream::out).shortened = true;
+    result.details["data_omitted"] = cut.omitted;
+    result.notes.push_back(fmt::format("data is not whole: {} left out, most at {}",
+                                       counted(cut.omitted, "element"), in_quotes(cut.place)));
+  }
+  return dump_json(*result.data).size();
+}
+
+// Each stream may use half of the budget, and whatever the other does not need.
+void Capture::fill_within_budget(CallResult& result, bool stdout_is_data) {
+  const std::size_t budget = op_.max_output;
+  const auto needed = [&](Stream stream) {
+    return std::min(whole_size(lines_of(stream, &result)).value_or(budget), budget);
+  };
+  const auto fill = [&](Stream stream, std::size_t room) {
+    const Lines& lines = lines_of(stream);
+    channel(stream).shortened |= whole_size(lines).value_or(room + 1) > room;
+    return shorten(lines, result.ok() ? Focus::start : Focus::cause, room);
+  };
+  const std::size_t out_needs = stdout_is_data ? 0 : needed(Stream::out);
+  const std::size_t data_needs = result.data ? dump_json(*result.data).size() : 0;
+  const std::size_t err_room = std::max(budget / 2, budget - std::min(budget, out_needs + data_needs));
+  if (needed(Stream::err) > 0) result.stderr_text = fill(Stream::err, err_room);
+  std::size_t room = budget - result.stderr_text.size();
+  if (result.data) room -= fit_data(result, room - std::min(out_needs, room / 2));
+  if (!stdout_is_data) result.stdout_text = fill(Stream::out, room);
+  result.truncated = channel(Stream::out).shortened || channel(Stream::err).shortened;
+}
+
+std::string Capture::sample() {
+  constexpr std::size_t each = 8 * kib;
+  return shorten(lines_of(Stream::err), Focus::cause, each) + '\n' +
+         shorten(lines_of(Stream::out), Focus::cause, each);
+}
+
+void Capture::offer_the_rest(CallResult& result) {
+  const auto redrawn = [&](Stream stream) { return channel(stream).lines && channel(stream).lines->redrawn; };
+  if (!saver_ || (!result.truncated && !redrawn(Stream::out) && !redrawn(Stream::err))) return;
+  saver_->keep();
+  if (!saver_->problem().empty()) {
+    result.notes.push_back(fmt::format("{} was not saved: {}",
+                                       saver_->saved_any() ? "the rest of the output" : "the whole output",
+                                       saver_->problem()));
+    if (!saver_->saved_any()) return;
+  }
+  if (saver_->lost_middle())
+    result.notes.push_back("only the start and the end of the output were saved, " +
+                           format_size(max_saved_per_run) + " at most");
+  if (!result.truncated) return;
+  const bool only_stderr = !channel(Stream::out).shortened;
+  const bool as_data = result.details.contains("data_omitted");
+  std::string advice;
+  if (options_.surface == "cli" || options_.surface == "library") {
+    advice = fmt::format("the rest: opkit output {}{} {}", id_, only_stderr ? " --stream stderr" : "",
+                         as_data ? "--jq FILTER" : "[--lines A:B] [--grep RE]");
+  } else {
+    advice = fmt::format(R"(the rest: call _output with {{"id":"{}"{}}} and {})", id_,
+                         only_stderr ? R"(,"stream":"stderr")" : "", as_data ? "jq" : "lines or grep");
+  }
+  result.hint += (result.hint.empty() ? "" : "; ") + advice;
 }
 
 }  // namespace opkit

@@ -1,43 +1,58 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 
 #include "opkit/call.hpp"
-#include "output/excerpt.hpp"
-#include "output/masker.hpp"
+#include "output/data.hpp"
+#include "output/lines.hpp"
+#include "store/saved_output.hpp"
 
 namespace opkit {
 
-/// Takes a program's two streams: counts them, masks them, passes them on or keeps what the result needs.
+/// Takes an op's two streams in bounded memory: counts them, masks them, passes them on, saves them, and
+/// keeps what the result needs.
 class Capture {
  public:
-  Capture(const Op& op, const Secrets& secrets, const CallOptions& options);
+  Capture(const Site& site, const Op& op, const Secrets& secrets, const CallOptions& options,
+          const std::string& id);
 
   /// False once the reader has gone.
   bool add(Stream stream, std::string_view bytes);
 
-  /// Fills in the output and `data`. Output that breaks its format makes a good outcome `bad_output`.
-  void finish(CallResult& result);
+  /// Fills in the output and `data`, within the op's budget. Output that breaks its declared format makes
+  /// a good outcome `bad_output`. With `stdout_is_data`, stdout only spells the `data` already in the result.
+  void finish(CallResult& result, bool stdout_is_data = false);
 
-  /// A few kilobytes of both streams, in which to look for signs of a denial.
-  [[nodiscard]] std::string sample() const;
+  /// After `finish`: a few kilobytes of both streams, in which to look for signs of a denial.
+  [[nodiscard]] std::string sample();
+
+  /// After `finish`: says how to get what the result leaves out.
+  void offer_the_rest(CallResult& result);
 
  private:
   struct Channel {
     Masker masker;
     Excerpt excerpt;
     std::uint64_t bytes = 0;
+    std::optional<Lines> lines;
+    bool shortened = false;
   };
 
+  Channel& channel(Stream stream) { return channels_.at(static_cast<std::size_t>(stream)); }
   bool keep(Stream stream, std::string_view masked);
-  void parse_data(CallResult& result);
-  void fill_text(CallResult& result) const;
+  const Lines& lines_of(Stream stream, CallResult* result = nullptr);
+  bool parse_data(CallResult& result);
+  void fill_within_budget(CallResult& result, bool stdout_is_data);
+  std::size_t fit_data(CallResult& result, std::size_t budget);
 
   const Op& op_;
   const CallOptions& options_;
+  const std::string& id_;
   std::array<Channel, 2> channels_;
-  std::string data_text_;
+  std::optional<DataReader> data_;
+  std::optional<OutputSaver> saver_;
 };
 
 }  // namespace opkit

@@ -15,6 +15,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,
                                    const std::string& id, std::unique_ptr<Child> child);
 
-Result<CallResult> execute_function(const Plan& plan, const CallOptions& options);
+Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallOptions& options,
+                                    const std::string& id);
 
 }  // namespace opkit

@@ -1,3 +1,5 @@
+#include "base/json.hpp"
+#include "call/capture.hpp"
 #include "call/execute.hpp"
 
 namespace opkit {
@@ -15,19 +17,23 @@ Reply reply_of(const Plan& plan, const std::stop_token& stop) {
 
 }  // namespace
 
-Result<CallResult> execute_function(const Plan& plan, const CallOptions& options) {
+Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallOptions& options,
+                                    const std::string& id) {
   if (options.mode == CallMode::preview) {
     return fail(Outcome::unavailable, plan.op->name + " is a function, which cannot be previewed",
                 "use a dry run");
   }
   Reply reply = reply_of(plan, options.stop);
   CallResult result{.outcome = reply.outcome,
-                    .stdout_text = to_utf8(reply.text),
-                    .stdout_bytes = reply.text.size(),
                     .sandbox = SandboxLevel::none,
                     .message = std::move(reply.message),
                     .hint = std::move(reply.hint)};
+  const bool only_data = reply.text.empty() && !reply.data.is_null();
+  Capture capture(site, *plan.op, {}, options, id);
+  capture.add(Stream::out, only_data ? dump_json(reply.data) + '\n' : reply.text);
   if (!reply.data.is_null()) result.data = std::move(reply.data);
+  capture.finish(result, only_data);
+  capture.offer_the_rest(result);
   return result;
 }
 

@@ -24,7 +24,7 @@ class Execution {
       return fail(started.error());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
 
-    Capture capture(op_, secrets_, options_);
+    Capture capture(site_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
     const Run run = follow(child, launch_.ceilings, sink, options_.stop);
     CallResult result = judge(site_, plan_, launch_, run);
@@ -33,6 +33,7 @@ class Execution {
     if (!preview_) result.notes = quarantine(site_, absent_protected_, id);
     capture.finish(result);
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
+    capture.offer_the_rest(result);
     if (preview_)
       preview_->report(site_, launch_.policy, Masker(secrets_), options_.on_output ? 4 * mib : op_.max_output,
                        result);
@@ -71,7 +72,7 @@ class Execution {
     return {};
   }
 
-  void explain_denials(const Capture& capture, SandboxLevel level, CallResult& result) const {
+  void explain_denials(Capture& capture, SandboxLevel level, CallResult& result) const {
     const Adviser adviser{op_, plan_.ad_hoc};
     Strings refused = proxy_ ? proxy_->refused() : Strings();
     if (!refused.empty()) {

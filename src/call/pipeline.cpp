@@ -56,7 +56,7 @@ CallResult perform(const Site& site, const Clearance& clearance, const CallOptio
                    Recorder& recorder, std::unique_ptr<Child> child) {
   const Plan& plan = clearance.plan;
   auto result = guarded([&] {
-    return plan.op->handler ? execute_function(plan, options)
+    return plan.op->handler ? execute_function(site, plan, options, recorder.id())
                             : execute_program(site, clearance, options, recorder.id(), std::move(child));
   });
   return recorder.finish(result ? std::move(*result) : CallResult::from(result.error()), plan.op->name, &plan,

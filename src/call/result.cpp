@@ -58,6 +58,10 @@ Json CallResult::to_json() const {
   if (exit_code) json["exit_code"] = *exit_code;
   if (signal) json["signal"] = *signal;
   if (!id.empty()) json["duration_ms"] = duration.count();
+  if (!sandbox && !stdout_text.empty()) {
+    json["stdout"] = stdout_text;
+    json["truncated"] = truncated;
+  }
   if (sandbox) {
     json["stdout"] = stdout_text;
     json["stderr"] = stderr_text;

@@ -8,13 +8,6 @@
 namespace opkit::cli {
 namespace {
 
-Result<std::uint64_t> parse_output_budget(std::string_view text) {
-  auto size = parse_size(text);
-  if (!size || (*size >= min_max_output && *size <= max_max_output)) return size;
-  return fail(Outcome::invalid, fmt::format("{} is not from {} to {}", in_quotes(text),
-                                            format_size(min_max_output), format_size(max_max_output)));
-}
-
 Result<std::uint64_t> parse_process_count(std::string_view text) {
   constexpr std::uint64_t most_process_ids = 4'194'304;
   return parse_count(text, most_process_ids);
@@ -31,6 +24,13 @@ Result<void> read_paths(const CommandLine& line, std::string_view flag, const Si
 }
 
 }  // namespace
+
+Result<std::uint64_t> parse_output_budget(std::string_view text) {
+  auto size = parse_size(text);
+  if (!size || (*size >= min_max_output && *size <= max_max_output)) return size;
+  return fail(Outcome::invalid, fmt::format("{} is not from {} to {}", in_quotes(text),
+                                            format_size(min_max_output), format_size(max_max_output)));
+}
 
 Flags ad_hoc_flags() {
   return {{"--read-only", "", "Do not let it write the workspace"},

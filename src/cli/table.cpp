@@ -14,6 +14,7 @@ std::span<const CommandEntry> command_table() {
       {"lint", "Check the manifest", lint_command},
       {"init", "Draft a manifest from the build files", init_command},
       {"log", "Show past calls", log_command},
+      {"output", "Page or search the whole output of a shortened result", output_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
       {"help", "Show the help of a command", help_command},
   });

@@ -2,6 +2,6 @@
 
 namespace opkit::mcp {
 
-std::vector<BuiltinTool> builtin_tools() { return {}; }
+std::vector<BuiltinTool> builtin_tools() { return {output_tool()}; }
 
 }  // namespace opkit::mcp

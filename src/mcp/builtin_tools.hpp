@@ -19,6 +19,8 @@ struct BuiltinTool {
   std::function<bool(const Catalog&)> is_listed;
 };
 
+BuiltinTool output_tool();
+
 /// In the order in which they are listed, after the ops.
 std::vector<BuiltinTool> builtin_tools();
 

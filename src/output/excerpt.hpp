@@ -1,26 +1,44 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_set>
+#include <vector>
 
 namespace opkit {
 
-/// The start and the end of a stream, in bounded memory.
+/// Bytes that followed one another in a stream.
+struct Passage {
+  std::uint64_t offset = 0;
+  std::uint64_t first_line = 1;
+  std::string bytes;
+};
+
+std::uint64_t count_newlines(std::string_view bytes);
+
+/// What is worth keeping of a stream of any length, in a few megabytes: its start, its end, and the
+/// surroundings of the first distinct errors in between.
 class Excerpt {
  public:
-  explicit Excerpt(std::size_t each_end) : each_end_(each_end) {}
+  /// A stream of up to `budget` bytes is always kept whole.
+  explicit Excerpt(std::size_t budget);
 
   void add(std::string_view bytes);
-  /// Valid UTF-8 of at most `budget` bytes, with a marker where something was left out.
-  [[nodiscard]] std::string shorten(std::size_t budget) const;
-  /// The budget that would leave nothing out.
-  [[nodiscard]] std::size_t whole_size() const;
+  /// At least one, in order. Passages that touch are joined. Nothing can be added afterwards.
+  std::vector<Passage> finish();
 
  private:
-  std::size_t each_end_;
-  std::size_t total_ = 0;
-  std::string head_;
-  std::string tail_;
+  void retire(std::size_t count);
+  void keep(std::size_t from, std::size_t to);
+  void skim(std::size_t count);
+
+  std::size_t end_bytes_;
+  std::size_t end_lines_;
+  std::vector<Passage> kept_;
+  Passage recent_;
+  std::size_t skimmed_bytes_ = 0;
+  std::unordered_set<std::uint64_t> shapes_seen_;
 };
 
 }  // namespace opkit

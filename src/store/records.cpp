@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstring>
+
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -20,24 +23,78 @@ bool ends_mid_line(const Fd& log) {
   return size > 0 && pread(log.get(), &last, 1, size - 1) == 1 && last != '\n';
 }
 
-// Calls `visit` with each line, from the last to the first, until it returns false.
+// Calls `visit` with runs of whole lines, from the end of the file to its start, until it returns false.
 template <class Visit>
-void visit_lines_backwards(const Fd& file, Visit visit) {
-  std::string window;
+void visit_backwards(const Fd& file, Visit visit) {
+  std::string buffer(64 * kib, '\0');
   for (auto end = lseek(file.get(), 0, SEEK_END); end > 0;) {
-    const auto size = std::min<off_t>(end, 64 * kib);
-    end -= size;
-    window.insert(0, size, '\0');
-    if (pread(file.get(), window.data(), size, end) != size) return;
-    std::string_view rest = window;
-    for (auto newline = rest.rfind('\n'); newline != std::string_view::npos; newline = rest.rfind('\n')) {
-      if (!visit(rest.substr(newline + 1))) return;
-      rest = rest.substr(0, newline);
+    const auto size = std::min(end, static_cast<off_t>(buffer.size()));
+    if (pread(file.get(), buffer.data(), size, end - size) != size) return;
+    std::string_view lines(buffer.data(), size);
+    if (size < end) {
+      const auto first_end = lines.substr(0, lines.size() - 1).find('\n');
+      if (first_end == std::string_view::npos) {
+        buffer.resize(buffer.size() * 2);
+        continue;
+      }
+      lines.remove_prefix(first_end + 1);
     }
-    window.resize(rest.size());
+    end -= static_cast<off_t>(lines.size());
+    if (!visit(lines)) return;
   }
-  visit(std::string_view(window));
 }
+
+// Judges lines by their text, since parsing a million would take seconds. A quote inside a value is always
+// escaped, so a value cannot pass for a field.
+class RecordFilter {
+ public:
+  explicit RecordFilter(const RecordQuery& query)
+      : since_(query.since ? format_time(*query.since) : ""),
+        until_(query.until ? format_time(*query.until) : ""),
+        query_(query) {
+    const auto field = [&](std::string_view key, std::string_view value) {
+      if (!value.empty()) fields_.push_back(fmt::format("\"{}\":{},", key, dump_json(value)));
+    };
+    field("id", query.id);
+    field("op", query.op);
+    field("outcome", query.outcome ? traits(*query.outcome).name : "");
+  }
+
+  [[nodiscard]] bool has_fields(std::string_view text) const {
+    return std::ranges::all_of(fields_, [&](const std::string& field) {
+      return memmem(text.data(), text.size(), field.data(), field.size()) != nullptr;
+    });
+  }
+
+  [[nodiscard]] bool matches(std::string_view line) const {
+    const auto time = time_of(line);
+    return time >= since_ && (until_.empty() || time < until_) && has_fields(line);
+  }
+
+  // Records are written as calls end, so all before one that ended before `since` are too old as well.
+  [[nodiscard]] bool starts_too_early(std::string_view lines) const {
+    if (!query_.since || time_of(lines) >= since_) return false;
+    const auto record = parse_json(lines.substr(0, lines.find('\n'))).value_or(Json());
+    const Json& duration = member(record, "duration_ms");
+    return duration.is_number_integer() &&
+           time_of(lines) <
+               format_time(*query_.since - std::chrono::milliseconds(duration.get<std::int64_t>() + 1000));
+  }
+
+ private:
+  static std::string_view time_of(std::string_view line) {
+    constexpr std::string_view key = "\"time\":\"";
+    const auto at = line.find(key);
+    return at == std::string_view::npos
+               ? std::string_view()
+               : line.substr(at + key.size(), std::string_view("2000-01-01T00:00:00.000Z").size());
+  }
+
+  Strings fields_;
+  std::string since_;
+  std::string until_;
+  const RecordQuery& query_;
+};
 
 }  // namespace
 
@@ -61,10 +118,15 @@ Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& quer
   if (!log && errno == ENOENT) return records;
   if (!log)
     return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
-  visit_lines_backwards(log, [&](std::string_view line) {
-    if (records.size() == query.limit) return false;
-    if (auto record = parse_json(line); record && record->is_object()) records.push_back(std::move(*record));
-    return true;
+  const RecordFilter filter(query);
+  visit_backwards(log, [&](std::string_view run) {
+    const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
+    for (auto line = lines.rbegin(); line != lines.rend() && records.size() < query.limit; ++line) {
+      if (!filter.matches(*line)) continue;
+      if (auto record = parse_json(*line); record && record->is_object())
+        records.push_back(std::move(*record));
+    }
+    return records.size() < query.limit && !filter.starts_too_early(run);
   });
   return records;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/units.hpp"
 #include "opkit/json.hpp"
 #include "opkit/outcome.hpp"
 #include "store/site.hpp"
@@ -12,8 +14,14 @@ namespace opkit {
 /// Adds one line to the workspace's log. Safe beside other writers.
 Result<void> append_record(const Site& site, const Json& record);
 
+/// What is unset matches everything. Times are those at which calls started.
 struct RecordQuery {
   std::size_t limit = 20;
+  std::string id;
+  std::string op;
+  std::optional<Outcome> outcome;
+  std::optional<WallTime> since;
+  std::optional<WallTime> until;
 };
 
 /// The latest matching records, newest first. Each has `v`, `id`, `time`, `op`, `surface`, `outcome` and

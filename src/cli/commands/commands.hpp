@@ -13,6 +13,7 @@ Command lint_command();
 Command list_command();
 Command log_command();
 Command mcp_command();
+Command output_command();
 Command run_command();
 
 }  // namespace opkit::cli

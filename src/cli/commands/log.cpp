@@ -1,6 +1,7 @@
 #include "base/json.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/layout.hpp"
+#include "op/names.hpp"
 #include "store/records.hpp"
 
 namespace opkit::cli {
@@ -9,6 +10,13 @@ namespace {
 Result<std::uint64_t> parse_record_limit(std::string_view text) {
   constexpr std::uint64_t most_records = 10'000;
   return parse_count(text, most_records);
+}
+
+Result<Outcome> parse_outcome(std::string_view text) {
+  if (const auto outcome = outcome_named(text)) return *outcome;
+  Strings names;
+  for (const auto& row : outcome_table) names.emplace_back(row.name);
+  return fail(Outcome::invalid, in_quotes(text) + " is not an outcome", name_hint(text, names, "outcomes"));
 }
 
 Strings record_row(const Json& record) {
@@ -25,9 +33,13 @@ Strings record_row(const Json& record) {
 }
 
 Result<Report> show_log(Invocation& invocation) {
-  RecordQuery query;
-  if (auto read = read_value(invocation.line, "--limit", parse_record_limit, query.limit); !read) {
-    return fail(read.error());
+  const CommandLine& line = invocation.line;
+  RecordQuery query{.op = line.value("--op").value_or("")};
+  for (const auto& read : {read_value(line, "--limit", parse_record_limit, query.limit),
+                           read_value(line, "--outcome", parse_outcome, query.outcome),
+                           read_value(line, "--since", parse_time, query.since),
+                           read_value(line, "--until", parse_time, query.until)}) {
+    if (!read) return fail(read.error());
   }
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
@@ -37,7 +49,7 @@ Result<Report> show_log(Invocation& invocation) {
   for (const auto& record : *records) rows.push_back(record_row(record));
   Report report = Report::of({{"records", std::move(*records)}}, columns(rows),
                              rows.empty() ? Outcome::empty : Outcome::ok);
-  if (rows.empty()) report.result.message = "no calls are recorded for this workspace";
+  if (rows.empty()) report.result.message = "no such calls are recorded for this workspace";
   return report;
 }
 
@@ -45,8 +57,14 @@ Result<Report> show_log(Invocation& invocation) {
 
 Command log_command() {
   return {.details = "The calls made in this workspace from every surface, refusals too, newest first.",
-          .flags = {{"--limit", "COUNT", "Show this many (default 20, at most 10000)"}},
-          .examples = {"opkit log", "opkit log --limit 1 --json"},
+          .flags = {{"--limit", "COUNT", "Show this many (default 20, at most 10000)"},
+                    {"--op", "NAME", "Only calls of this op; ad hoc commands are named exec"},
+                    {"--outcome", "NAME", "Only calls that ended so"},
+                    {"--since", "TIME",
+                     "Only calls from this time on: 2h (ago), 2027-01-02 or 2027-01-02T09:30Z"},
+                    {"--until", "TIME",
+                     "Only calls before this time; the oldest time shown gives the next page"}},
+          .examples = {"opkit log", "opkit log --outcome failed --since 1h", "opkit log --limit 1 --json"},
           .handler = show_log};
 }
 

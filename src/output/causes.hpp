@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace opkit {
+
+/// How much a line's wording suggests that it explains a failure.
+enum class Cause : std::uint8_t {
+  none,
+  faint,    ///< A warning, or a word such as "cannot".
+  likely,   ///< "failed" or "error" in a sentence, or a place in a source file.
+  verdict,  ///< A closing count or exit code: the cause lies above it.
+  strong,   ///< A compiler's error, a failed test, a traceback.
+};
+
+Cause cause_of(std::string_view line);
+
+/// Equal for lines that differ only in their numbers.
+std::uint64_t shape_of(std::string_view line);
+
+/// The first place where one of the strongest words might start, or npos. Fast enough for a flood.
+std::size_t find_alarm(std::string_view bytes);
+
+}  // namespace opkit

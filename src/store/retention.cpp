@@ -1,0 +1,94 @@
+#include "store/retention.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace opkit {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t most_saved_runs = 10'000;
+// The tally is a file that grows by a byte for each part of the allowance that a run has used.
+constexpr std::uint64_t parts_of_allowance = 4096;
+constexpr std::uint64_t parts_between_sweeps = 256;
+
+struct Retention {
+  std::uint64_t bytes;
+  std::chrono::milliseconds age;
+};
+
+struct SavedRun {
+  Strings files;
+  std::uint64_t bytes = 0;
+  std::chrono::nanoseconds written{};
+};
+
+std::chrono::nanoseconds age_of(const FileStatus& status) {
+  return std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(status.st_mtim.tv_sec) -
+         std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+}
+
+bool is_being_written(const std::string& path) {
+  const Fd file = Fd::open(path, O_RDWR);
+  return file && flock(file.get(), LOCK_EX | LOCK_NB) != 0;
+}
+
+void sweep_saved_output(const std::string& folder, const Retention& retention) {
+  std::map<std::string, SavedRun> by_name;
+  for (const auto& entry : list_folder(folder)) {
+    const std::string path = join_path(folder, entry.name);
+    const auto status = link_status_of(path);
+    if (!status || !contains(entry.name, ".std")) continue;
+    SavedRun& run = by_name[entry.name.substr(0, entry.name.rfind('.'))];
+    run.written = run.files.empty() ? age_of(*status) : std::min(run.written, age_of(*status));
+    run.files.push_back(path);
+    run.bytes += status->st_size;
+  }
+  std::vector<const SavedRun*> runs;
+  runs.reserve(by_name.size());
+  for (const auto& [name, run] : by_name) runs.push_back(&run);
+  std::ranges::sort(runs, {}, &SavedRun::written);
+  // Leaves room for what is saved until the next sweep.
+  const std::uint64_t allowed =
+      retention.bytes - (retention.bytes / parts_of_allowance * parts_between_sweeps);
+  std::uint64_t total = 0;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    total += runs[i]->bytes;
+    const bool within = total <= allowed && i < most_saved_runs && runs[i]->written <= retention.age;
+    if (within || is_being_written(runs[i]->files[0])) continue;
+    for (const auto& file : runs[i]->files) unlink(file.c_str());
+  }
+}
+
+}  // namespace
+
+std::string saved_output_folder(const Site& site) { return site.state + "/output"; }
+
+void note_saved(const Site& site, std::uint64_t bytes) {
+  if (!require_state(site)) return;
+  const Retention retention{parse_size(site.variable("OPKIT_KEEP_BYTES")).value_or(gib),
+                            parse_duration(site.variable("OPKIT_KEEP_FOR")).value_or(14 * 24h)};
+  const std::string folder = saved_output_folder(site);
+  const Fd tally = Fd::open(folder + "/tally", O_WRONLY | O_APPEND | O_CREAT);
+  const auto parts = std::min((bytes / std::max<std::uint64_t>(retention.bytes / parts_of_allowance, 1)) + 1,
+                              parts_between_sweeps);
+  const bool counted = tally && write_all(tally.get(), std::string(parts, '.'));
+  const auto swept = status_of(folder + "/swept");
+  const bool recent = swept && age_of(*swept) < std::min<std::chrono::milliseconds>(1h, retention.age / 16);
+  if (counted && recent && lseek(tally.get(), 0, SEEK_END) < static_cast<off_t>(parts_between_sweeps)) return;
+  std::ignore = ftruncate(tally.get(), 0);
+  futimens(Fd::open(folder + "/swept", O_WRONLY | O_CREAT).get(), nullptr);
+  sweep_saved_output(folder, retention);
+}
+
+}  // namespace opkit

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "store/site.hpp"
+
+namespace opkit {
+
+/// One for all workspaces, so that one bound holds for them all.
+std::string saved_output_folder(const Site& site);
+
+/// Counts a run's saved output. Once enough of it or of time has gone by, removes the oldest runs until
+/// the rest is within OPKIT_KEEP_BYTES and OPKIT_KEEP_FOR.
+void note_saved(const Site& site, std::uint64_t bytes);
+
+}  // namespace opkit
