@@ -118,6 +118,12 @@ void Masker::mask_strings(Json& value) const {
   } else if (value.is_structured()) {
     for (auto& element : value) mask_strings(element);
   }
+  if (!value.is_object()) return;
+  // Appended, since looking each key up would take quadratic time.
+  Json::object_t masked;
+  for (auto& [key, element] : value.get_ref<Json::object_t&>())
+    masked.emplace_back(mask(key), std::move(element));
+  value = std::move(masked);
 }
 
 }  // namespace opkit

@@ -46,6 +46,12 @@ std::set<std::string> words_of(const Op& op) {
   return words;
 }
 
+// `python -m tools.deploy` names tools/deploy.py.
+Strings module_files(std::string module) {
+  std::ranges::replace(module, '.', '/');
+  return {module + ".py", module + "/__main__.py"};
+}
+
 }  // namespace
 
 Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
@@ -57,6 +63,9 @@ Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
     const std::string path = join_path(cwd, word);
     (is_folder(path) ? folders : candidates).insert(path);
     if (contains(word, "/")) continue;
+    if (words.contains("-m")) {
+      for (const auto& file : module_files(word)) candidates.insert(join_path(cwd, file));
+    }
     const auto fixed_path = op.env.find("PATH");
     if (auto program = find_program(
             word, cwd, fixed_path != op.env.end() ? fixed_path->second : join(search_path(site), ":"))) {
@@ -83,7 +92,9 @@ Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
     const std::string name = normal_path(candidate);
     if (!is_within(name, site.workspace) && !is_within(*path, site.workspace)) continue;
     const auto content = read_file(*path, 64 * mib);
-    digests[to_utf8(relative_to(name, site.workspace))] = content ? digest(*content) : stamp_of(*path);
+    // Where a link leads counts too: the same script loads other neighbours in another folder.
+    digests[to_utf8(relative_to(name, site.workspace))] =
+        (content ? digest(*content) : stamp_of(*path)) + (*path == name ? "" : ' ' + digest(*path));
   }
   return digests;
 }

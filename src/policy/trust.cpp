@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -62,6 +63,23 @@ Strings changes_between(const Json& before, const Json& now) {
 }
 
 }  // namespace
+
+std::string_view trust_name(Trust trust) {
+  constexpr auto names = std::to_array<std::string_view>({"not_needed", "trusted", "untrusted", "changed"});
+  return names.at(static_cast<std::size_t>(trust));
+}
+
+std::string_view trust_in_words(Trust trust) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"needs no trust", "trusted", "not trusted", "not trusted since it changed"});
+  return words.at(static_cast<std::size_t>(trust));
+}
+
+Result<TrustReview> review_trust(const Site& site, const Op& op) {
+  return resolve_reach(site, op.grants).map([&](const Reach& reach) {
+    return review_trust(site, op, reach);
+  });
+}
 
 TrustReview review_trust(const Site& site, const Op& op, const Reach& reach) {
   TrustReview review{.asks = reach.asks};

@@ -9,6 +9,11 @@ namespace opkit {
 
 enum class Trust : std::uint8_t { not_needed, trusted, never_given, outdated };
 
+constexpr bool is_missing(Trust trust) { return trust == Trust::never_given || trust == Trust::outdated; }
+/// As JSON spells it, and for a person.
+std::string_view trust_name(Trust trust);
+std::string_view trust_in_words(Trust trust);
+
 /// How an op stands, as the disk is now.
 struct TrustReview {
   Trust trust = Trust::not_needed;
@@ -18,6 +23,8 @@ struct TrustReview {
 };
 
 TrustReview review_trust(const Site& site, const Op& op, const Reach& reach);
+/// Fails where the op's grants cannot be resolved.
+Result<TrustReview> review_trust(const Site& site, const Op& op);
 
 /// `denied` unless the op is within the defaults, or trusted as it is now.
 Result<void> require_trust(const Site& site, const Op& op, const Reach& reach);

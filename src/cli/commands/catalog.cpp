@@ -3,9 +3,21 @@
 #include "cli/layout.hpp"
 #include "op/definition.hpp"
 #include "op/schema.hpp"
+#include "policy/trust.hpp"
 
 namespace opkit::cli {
 namespace {
+
+// Adds `trust` to an op's data, and gives the words for one that would be denied. An op whose grants
+// cannot be resolved now gets neither: calling it says why.
+std::string note_trust(Invocation& invocation, const Op& op, Json& data) {
+  const auto review = review_trust(invocation.toolbox()->site(), op);
+  if (!review) return {};
+  data["trust"] = trust_name(review->trust);
+  return is_missing(review->trust)
+             ? fmt::format("({}: see `opkit trust {}`)", trust_in_words(review->trust), op.name)
+             : "";
+}
 
 Result<Report> list_ops(Invocation& invocation) {
   const auto loaded = invocation.catalog();
@@ -17,7 +29,8 @@ Result<Report> list_ops(Invocation& invocation) {
     const std::string effect(name_of(op.grants.effect));
     ops.push_back({{"name", op.name}, {"description", op.description}, {"effect", effect}});
     const std::string_view description = trim(op.description);
-    rows.push_back({op.name, effect, std::string(description.substr(0, description.find('\n')))});
+    rows.push_back({op.name, effect, std::string(description.substr(0, description.find('\n'))),
+                    note_trust(invocation, op, ops.back())});
   }
   Report report =
       Report::of({{"name", catalog.name}, {"description", catalog.description}, {"ops", std::move(ops)}},
@@ -42,6 +55,7 @@ Result<Report> describe_op(Invocation& invocation) {
   for (const char* shown_elsewhere : {"name", "description", "args", "example", "exit"}) {
     rest.erase(shown_elsewhere);
   }
+  if (const auto note = note_trust(invocation, op, data); !note.empty()) rest["trust"] = note;
   data["input_schema"] = input_schema(op);
   return Report::of(std::move(data),
                     fmt::format("{}: {}\n{}{}", op.name, trim(op.description),

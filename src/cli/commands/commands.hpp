@@ -6,6 +6,7 @@
 namespace opkit::cli {
 
 Command describe_command();
+Command doctor_command();
 Command exec_command();
 Command help_command();
 Command init_command();
@@ -15,5 +16,9 @@ Command log_command();
 Command mcp_command();
 Command output_command();
 Command run_command();
+Command secret_list_command();
+Command secret_remove_command();
+Command secret_set_command();
+Command trust_command();
 
 }  // namespace opkit::cli

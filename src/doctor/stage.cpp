@@ -1,0 +1,52 @@
+#include "doctor/stage.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/digest.hpp"
+#include "base/paths.hpp"
+#include "doctor/sockets.hpp"
+
+namespace opkit::doctor {
+
+Result<void> Stage::build(const Site& caller) {
+  std::string folder = real_path("/tmp").value_or("/tmp") + "/opkit-doctor-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    return fail(Outcome::unavailable, "cannot create a folder in /tmp: " + error_text(errno));
+  root_ = folder;
+  site = {.start = root_ + "/work",
+          .workspace = root_ + "/work",
+          .home = root_ + "/home",
+          .state = root_ + "/state",
+          .workspace_state = root_ + "/state/workspace",
+          .environment = {{"HOME", root_ + "/home"}, {token_variable, random_id()}},
+          .keeps_records = false};
+  for (const char* name : {"OPKIT_SANDBOX", "OPKIT_LANDLOCK_ABI"})
+    site.environment[name] = caller.variable(name);
+
+  for (const char* name :
+       {"work/opkit.toml", "work/.env", "work/apps/api/.env", "work/src/file", "work/build/file",
+        "work/.git/HEAD", "work/.git/config", "work/.git/hooks/pre-commit", "work/.git/objects/file",
+        "home/notes", "home/.ssh/key", "state/record"}) {
+    if (auto made = replace_file(join_path(root_, name), "# doctor\n"); !made) return made;
+  }
+
+  // Where one of these cannot be made, its control fails and the probe is reported as not tried.
+  const std::string unique = "opkit-doctor-" + random_id();
+  shared_memory = "/dev/shm/" + unique;
+  std::ignore = replace_file(shared_memory, "doctor\n");
+  socket_file = root_ + "/service.sock";
+  abstract_socket = "@" + unique;
+  for (const auto& address : {socket_file, abstract_socket, std::string("0")})
+    listeners_.push_back(listen_at(address));
+  port = port_of(listeners_.back());
+  return {};
+}
+
+Stage::~Stage() {
+  if (!shared_memory.empty()) unlink(shared_memory.c_str());
+  if (!root_.empty()) remove_tree(root_);
+}
+
+}  // namespace opkit::doctor

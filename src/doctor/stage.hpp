@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.hpp"
+#include "store/site.hpp"
+
+namespace opkit::doctor {
+
+inline constexpr const char* token_variable = "DOCTOR_TOKEN";
+
+/// All that the probes aim at: a throwaway workspace, home and state folder, and listeners of this
+/// process. It is removed with this object.
+class Stage {
+ public:
+  Stage() = default;
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  ~Stage();
+
+  /// Of the caller's site only the choice of sandbox carries over.
+  Result<void> build(const Site& caller);
+
+  Site site;
+  std::string port;
+  std::string socket_file;
+  std::string abstract_socket;
+  std::string shared_memory;
+
+ private:
+  std::string root_;
+  std::vector<Fd> listeners_;
+};
+
+}  // namespace opkit::doctor

@@ -1,0 +1,63 @@
+"""opkit at a real pseudo-terminal, which is its controlling one."""
+
+from __future__ import annotations
+
+import os
+import pty
+import select
+import subprocess
+import termios
+
+from harness import OPKIT, PATIENCE, Workspace
+
+
+class Terminal:
+    def __init__(self, ws: Workspace, *args: str) -> None:
+        self._keyboard, self._device = pty.openpty()
+        self.shown = ""
+        self._seen = 0
+        self._process = subprocess.Popen(
+            ["setsid", "--ctty", str(OPKIT), *args],
+            stdin=self._device,
+            stdout=self._device,
+            stderr=self._device,
+            env=ws.env,
+            cwd=ws.path,
+        )
+
+    def _read(self, timeout: float) -> bool:
+        ready = bool(select.select([self._keyboard], [], [], timeout)[0])
+        if ready:
+            self.shown += os.read(self._keyboard, 65536).decode(errors="replace")
+        return ready
+
+    def wait_for(self, prompt: str) -> None:
+        while prompt not in self.shown[self._seen:]:
+            assert self._read(PATIENCE), self.shown
+        self._seen = len(self.shown)
+
+    def type(self, keys: str) -> None:
+        os.write(self._keyboard, keys.encode())
+
+    def answer(self, prompt: str, keys: str) -> None:
+        self.wait_for(prompt)
+        self.type(keys)
+
+    def finish(self) -> int:
+        code = self._process.wait(PATIENCE)
+        while self._read(0.05):
+            pass
+        return code
+
+    @property
+    def echoes(self) -> bool:
+        return bool(termios.tcgetattr(self._keyboard)[3] & termios.ECHO)
+
+    def __enter__(self) -> Terminal:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.wait()
+        os.close(self._keyboard)
+        os.close(self._device)
