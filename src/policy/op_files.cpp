@@ -35,11 +35,21 @@ constexpr auto known_runners = std::to_array<Runner>({
     {"docker docker-compose", "Dockerfile compose.yaml compose.yml docker-compose.yaml docker-compose.yml"},
 });
 
+// What a script sends to a file with `>` is its output. Were that bound, each run would end the trust.
+void blank_redirect_targets(std::string& script) {
+  for (auto at = script.find('>'); at != std::string::npos; at = script.find('>', at)) {
+    const auto start = script.find_first_not_of("> ", at);
+    const auto end = std::min(script.find_first_of(" \t\n;&|()<>\"'`$", start), script.size());
+    for (; at < end; ++at) script[at] = ' ';
+  }
+}
+
 // Each element, and each word within it: a script or an `--option=file` names files too.
 std::set<std::string> words_of(const Op& op) {
   std::set<std::string> words;
   for (std::string element : literal_elements(op)) {
     words.insert(element);
+    blank_redirect_targets(element);
     std::ranges::replace_if(element, [](char c) { return contains("\t\n;&|()<>=\"'`", {&c, 1}); }, ' ');
     for (const auto word : split(element, ' ')) words.emplace(word);
   }

@@ -18,7 +18,7 @@ MANIFEST = """
 
     [op.save]
     description = "Write the secret to a file, then wait while there is a file named hold"
-    run = ["sh", "-c", 'printf %s "$KEY" > saved; while [ -e hold ]; do sleep 0.05; done']
+    run = ["sh", "-c", 'printf %s "$KEY" > saved; . ./wait.sh']
     effect = "write"
     secrets = ["KEY"]
 
@@ -37,6 +37,7 @@ printf %s "$KEY" | base64
 def value(ws: Workspace) -> str:
     ws.manifest(MANIFEST)
     ws.write("show.sh", SHOW)
+    ws.write("wait.sh", "while [ -e hold ]; do sleep 0.05; done")
     assert ws.run("trust", "--yes").code == 0
     return "tok-" + uuid.uuid4().hex
 

@@ -147,6 +147,23 @@ def test_a_new_file_that_the_runner_prefers_ends_trust(ws: Workspace) -> None:
     assert outcome(ws) == "denied"
 
 
+def test_an_ops_own_output_does_not_end_its_trust(ws: Workspace) -> None:
+    ws.write("job.sh", "echo one")
+    ws.manifest(
+        """
+        [op.job]
+        description = "Append to a log"
+        run = ["sh", "-c", "echo start >> log;sh job.sh >>log 2>&1"]
+        effect = "write"
+        pass_env = ["CI"]
+        """
+    )
+    trust(ws)
+    assert [outcome(ws), outcome(ws)] == ["ok", "ok"]
+    ws.write("job.sh", "echo two")
+    assert outcome(ws) == "denied"
+
+
 def test_a_retargeted_link_ends_trust_even_with_the_same_content(ws: Workspace) -> None:
     link = ws.path / "job.sh"
     link.symlink_to(ws.write("a/job.sh", "true"))
