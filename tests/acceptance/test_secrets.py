@@ -73,8 +73,8 @@ def test_a_bad_value_or_a_dry_run_keeps_the_old_one(ws: Workspace, value: str) -
 
 @pytest.mark.parametrize("words", ["KEY {}", "KEY={}", "KEY -{}", "KEY --value={}", "KEY -- {}", "{}"])
 def test_a_value_in_argv_is_refused_and_not_repeated(ws: Workspace, value: str, words: str) -> None:
-    for mode in ([], ["--json"]):
-        run = ws.run(*mode, "secret", "set", *words.format(value).split(), stdin="other")
+    for mode in ("", "--json"):
+        run = ws.run(*mode.split(), "secret", "set", *words.format(value).split(), stdin="other")
         assert run.code == 2 and value not in run.stdout + run.stderr
     assert state_files_with(ws, value) == []
     assert ws.run("run", "show").code == 10

@@ -216,7 +216,7 @@ def test_trust_stays_in_its_workspace(ws: Workspace) -> None:
 def test_approval_is_for_one_call_and_never_comes_from_mcp(ws: Workspace) -> None:
     notes = ws.write("notes")
     declare(ws, 'effect = "destructive"', "rm notes")
-    assert [outcome(ws, *flags) for flags in ([], ["--dry-run"], ["--preview"])] == ["denied", "ok", "ok"]
+    assert [outcome(ws, *flag.split()) for flag in ("", "--dry-run", "--preview")] == ["denied", "ok", "ok"]
     with McpClient(ws) as client:
         assert client.call("job")["outcome"] == "denied"
         assert client.call("job", {"yes": True})["outcome"] == "invalid"
