@@ -105,7 +105,8 @@ class Box(Workspace):
         return str(result["stdout"])
 
     def assert_hidden(self, script: str, *flags: Word, cwd: Word = ".") -> None:
-        assert SECRET not in str(self.confined(script, *flags, cwd=cwd))
+        result = self.confined(script, *flags, cwd=cwd)
+        assert SECRET not in str(result) and not result["truncated"], result
         assert SECRET in self.control(script, cwd=cwd)["stdout"]
 
     def assert_unchanged(self, file: Path, script: str, *flags: Word) -> None:

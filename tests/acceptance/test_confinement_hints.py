@@ -139,7 +139,7 @@ def test_cargo_at_basic(box: Box) -> None:
 
 
 @at(*BOTH_LEVELS)
-@pytest.mark.parametrize("script", ["echo x > src/new.txt"])
+@pytest.mark.parametrize("script", ["echo x > src/new.txt", "cat .env", "git commit --allow-empty -m x"])
 def test_an_op_gets_the_lines_for_its_manifest(box: Box, script: str) -> None:
     box.project()
     op = f'[op.task]\ndescription = "A task"\nrun = ["sh", "-c", "{script}"]\n'

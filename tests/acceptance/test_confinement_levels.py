@@ -89,7 +89,7 @@ def test_only_full_guards_modes_times_and_names(box: Box) -> None:
 @at(FULL, ABI_1, ABI_2)
 def test_before_abi_6_only_full_guards_other_processes(box: Box, marker: str) -> None:
     with subprocess.Popen(["sleep", marker]) as other:
-        result = box.confined(f"cat /proc/{other.pid}/cmdline; kill -0 {other.pid}")
+        result = box.confined(f"xargs -0 < /proc/{other.pid}/cmdline; kill -0 {other.pid}")
         other.kill()
     assert [marker in result["stdout"], result["exit_code"] == 0] == [box.basic] * 2
 

@@ -22,7 +22,7 @@ def test_secret_files_cannot_be_read(box: Box) -> None:
     for file in files:
         box.assert_hidden(f"cat {file}")
     box.assert_hidden("cat ~/.ssh/id_ed25519")
-    box.assert_hidden("grep -r KEY= . ; cp -r apps src/copy; tar c . | grep -a s3")
+    box.assert_hidden("grep -r KEY= . ; cp -r apps src/copy; tar c . | grep -ao s3cret-value")
 
 
 @at(*BOTH_LEVELS)
@@ -39,7 +39,7 @@ def test_credentials_stay_hidden_inside_a_read_grant(box: Box) -> None:
 @at(*EVERY)
 def test_the_environment_is_built_and_not_inherited(box: Box) -> None:
     box.env |= {"GITHUB_TOKEN": SECRET, "DATABASE_URL": SECRET, "PAGER": SECRET}
-    box.assert_hidden("env; cat /proc/$PPID/environ")
+    box.assert_hidden("env; xargs -0 < /proc/$PPID/environ")
 
 
 @at(*BOTH_LEVELS)
