@@ -30,6 +30,7 @@ struct CallOptions {
   std::function<bool(Stream, std::string_view)> on_output;
   bool bound_output = false;  ///< Put the bounded output into the result even so.
   bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
+  std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const Json& plan)> approve;
   bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.

@@ -26,7 +26,7 @@ class Execution {
 
     Capture capture(site_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
-    const Run run = follow(child, launch_.ceilings, sink, options_.stop);
+    const Run run = follow(child, launch_, sink, options_.stop);
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
@@ -47,6 +47,7 @@ class Execution {
                .cwd = plan_.cwd,
                .input = plan_.input,
                .timeout = plan_.timeout,
+               .idle_timeout = options_.idle_timeout,
                .ceilings = ceilings_for(op_.limits)};
     Variables& variables = launch_.environment;
     if (!op_.grants.hosts.empty() && op_.grants.sandbox && options_.mode == CallMode::run)

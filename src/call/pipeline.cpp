@@ -81,6 +81,11 @@ tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& 
 CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
                         const std::string& id) {
   Recorder recorder(site, options, id);
+  // Time has passed, and the op's files may have changed.
+  const Plan& plan = clearance.plan;
+  if (const auto trusted = require_trust(site, *plan.op, plan.reach); !trusted) {
+    return recorder.finish(CallResult::from(trusted.error()), plan.op->name, &plan, clearance.secrets);
+  }
   return perform(site, clearance, options, recorder, nullptr);
 }
 

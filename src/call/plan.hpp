@@ -17,6 +17,9 @@ struct Request {
   Duration default_timeout = std::chrono::minutes(2);
 };
 
+/// An unknown op is `invalid`.
+Result<Request> op_request(const Toolbox& toolbox, std::string_view op, Json arguments);
+
 /// An ad hoc command as an op named `exec`, so that it takes the same way as any other.
 Request ad_hoc_request(const Site& site, const AdHocCommand& command);
 

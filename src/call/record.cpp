@@ -43,6 +43,10 @@ Json recorded_argv(const Masker& masker, const Strings& argv) {
 
 }  // namespace
 
+Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets) {
+  return recorded_argv(Masker(with_callers_tokens(site, secrets)), argv);
+}
+
 Recorder::Recorder(const Site& site, const CallOptions& options, std::string id)
     : site_(site), options_(options), id_(std::move(id)) {}
 

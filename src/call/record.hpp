@@ -8,6 +8,9 @@
 
 namespace opkit {
 
+/// An argv as it may be stored: bounded, and with secrets and the caller's tokens masked.
+Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets);
+
 /// Gives a call its id and its time, and its line in the log.
 class Recorder {
  public:

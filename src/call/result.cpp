@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "op/names.hpp"
 
 namespace opkit {
 namespace {
@@ -40,6 +41,46 @@ std::string_view name_of(SandboxLevel level) {
   return {};
 }
 
+CallResult result_from_json(const Json& json) {
+  CallResult result;
+  if (!json.is_object()) return result;
+  const std::map<std::string_view, std::string*> texts{{"id", &result.id},
+                                                       {"op", &result.op},
+                                                       {"stdout", &result.stdout_text},
+                                                       {"stderr", &result.stderr_text},
+                                                       {"message", &result.message},
+                                                       {"hint", &result.hint}};
+  for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
+    if (const auto text = texts.find(key); text != texts.end()) {
+      *text->second = text_member(json, key);
+    } else if (key == "data") {
+      result.data = value;
+    } else if (!is_among(key,
+                         "schema_version ok outcome exit_code signal duration_ms stdout_bytes stderr_bytes "
+                         "truncated sandbox notes")) {
+      result.details[key] = value;
+    }
+  }
+  const auto number = [&](std::string_view key) {
+    const Json& value = member(json, key);
+    return value.is_number_integer() ? std::optional(value.get<std::int64_t>()) : std::nullopt;
+  };
+  result.outcome = outcome_named(text_member(json, "outcome")).value_or(Outcome::internal);
+  if (const auto code = number("exit_code")) result.exit_code = static_cast<int>(*code);
+  if (const auto signal = number("signal")) result.signal = static_cast<int>(*signal);
+  result.duration = Duration(number("duration_ms").value_or(0));
+  result.stdout_bytes = number("stdout_bytes").value_or(0);
+  result.stderr_bytes = number("stderr_bytes").value_or(0);
+  result.truncated = member(json, "truncated") == true;
+  for (const auto level : {SandboxLevel::none, SandboxLevel::basic, SandboxLevel::full}) {
+    if (text_member(json, "sandbox") == name_of(level)) result.sandbox = level;
+  }
+  for (const auto& note : member(json, "notes")) {
+    if (note.is_string()) result.notes.push_back(note.get<std::string>());
+  }
+  return result;
+}
+
 CallResult CallResult::from(Error error, std::string op) {
   return {.op = std::move(op),
           .outcome = error.outcome,
@@ -58,8 +99,9 @@ Json CallResult::to_json() const {
   if (exit_code) json["exit_code"] = *exit_code;
   if (signal) json["signal"] = *signal;
   if (!id.empty()) json["duration_ms"] = duration.count();
-  if (!sandbox && !stdout_text.empty()) {
+  if (!sandbox && !(stdout_text.empty() && stderr_text.empty())) {
     json["stdout"] = stdout_text;
+    json["stderr"] = stderr_text;
     json["truncated"] = truncated;
   }
   if (sandbox) {

@@ -98,10 +98,8 @@ Result<void> Toolbox::add(Op op) {
 Result<std::shared_ptr<const Catalog>> Toolbox::catalog() const { return state_->current_catalog(); }
 
 CallResult Toolbox::call(std::string_view op, const Json& arguments, const CallOptions& options) const {
-  const auto ops = catalog();
-  const auto found = ops.and_then([&](const auto& known) { return known->find(op); });
-  if (!found) return refuse(op, found.error(), options);
-  return call_op(site(), {std::shared_ptr<const Op>(*ops, *found), arguments}, options);
+  const auto request = op_request(*this, op, arguments);
+  return request ? call_op(site(), *request, options) : refuse(op, request.error(), options);
 }
 
 CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options) const {

@@ -65,6 +65,10 @@ CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const
     result.outcome = Outcome::timeout;
     result.message = fmt::format("{} was stopped after {}", program, format_duration(plan.timeout));
     result.hint = Adviser{*plan.op, plan.ad_hoc}.timeout();
+  } else if (run.idle) {
+    result.outcome = Outcome::timeout;
+    result.message = fmt::format("{} was stopped after printing nothing for {}", program,
+                                 format_duration(launch.idle_timeout.value_or(Duration())));
   } else if (run.exceeded && ending.signal) {
     explain_limit(plan, launch.ceilings, *run.exceeded, result);
   } else if (run.cancelled) {

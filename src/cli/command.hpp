@@ -42,8 +42,8 @@ struct Command {
 };
 
 struct CommandEntry {
-  std::string_view name;  ///< Two words for a subcommand, as in "job start".
-  std::string_view summary;
+  std::string_view name;     ///< Two words for a subcommand, as in "job start".
+  std::string_view summary;  ///< Empty for a command that only opkit itself runs.
   Command (*make)();
 };
 

@@ -55,7 +55,7 @@ std::string overview_help(std::span<const CommandEntry> table, std::string_view 
   const std::string prefix = group.empty() ? "" : std::string(group) + ' ';
   Rows commands;
   for (const auto& entry : table) {
-    if (!entry.name.starts_with(prefix)) continue;
+    if (!entry.name.starts_with(prefix) || entry.summary.empty()) continue;
     commands.push_back({std::string(entry.name), std::string(entry.summary)});
   }
   const std::string usage = fmt::format("Usage: opkit {}COMMAND [FLAGS]\n", prefix);

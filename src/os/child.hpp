@@ -35,6 +35,7 @@ struct Launch {
   std::string cwd;
   std::optional<std::string> input;
   Duration timeout{};
+  std::optional<Duration> idle_timeout;  ///< Kept by whoever drains the output.
   Ceilings ceilings;
   Policy policy;
 };

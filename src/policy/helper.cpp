@@ -46,7 +46,7 @@ Result<HelperOutput> run_helper(const Site& site, const HelperCall& call) {
     (stream == Stream::out ? output.out : output.err) += bytes;
     return output.out.size() + output.err.size() <= call.max_output;
   };
-  const Run run = follow(child, launch->ceilings, collect, call.stop);
+  const Run run = follow(child, *launch, collect, call.stop);
   const std::string& name = call.argv[0];
   if (run.ending.timed_out)
     return fail(Outcome::timeout, name + " took more than " + format_duration(call.timeout));

@@ -20,8 +20,8 @@ constexpr auto usage_check_interval = 50ms;
 
 class Follower {
  public:
-  Follower(Child& child, const Ceilings& ceilings, const OutputSink& sink)
-      : child_(child), ceilings_(ceilings), sink_(sink) {}
+  Follower(Child& child, const Launch& launch, const OutputSink& sink)
+      : child_(child), ceilings_(launch.ceilings), idle_timeout_(launch.idle_timeout), sink_(sink) {}
 
   Run follow(const std::stop_token& stop) {
     for (bool ended = false; !ended;) {
@@ -34,6 +34,7 @@ class Follower {
       ended = watched[2].revents != 0;
       if (!ended && stop.stop_requested()) cancel();
       if (!ended) check_usage();
+      if (!ended) check_idleness();
     }
     run_.ending = child_.wait();
     drain(Stream::out);
@@ -56,6 +57,7 @@ class Follower {
       pipe.reset();
       return 0;
     }
+    if (idle_timeout_) last_output_ = Clock::now();
     // A flood moves faster through a larger pipe.
     if (static_cast<std::size_t>(count) == 64 * kib && !std::exchange(widened_, true)) {
       fcntl(pipe.get(), F_SETPIPE_SZ, static_cast<int>(mib));
@@ -74,6 +76,12 @@ class Follower {
     while (left > 0 && child_.output(stream)) left -= static_cast<int>(pump(stream));
   }
 
+  void check_idleness() {
+    if (!idle_timeout_ || run_.cancelled || Clock::now() - last_output_ < *idle_timeout_) return;
+    run_.idle = true;
+    cancel();
+  }
+
   void check_usage() {
     const auto now = Clock::now();
     if (now < next_usage_check_ || run_.exceeded) return;
@@ -89,6 +97,8 @@ class Follower {
 
   Child& child_;
   const Ceilings& ceilings_;
+  std::optional<Duration> idle_timeout_;
+  Clock::time_point last_output_ = Clock::now();
   const OutputSink& sink_;
   Run run_;
   std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
@@ -98,8 +108,8 @@ class Follower {
 
 }  // namespace
 
-Run follow(Child& child, const Ceilings& ceilings, const OutputSink& sink, const std::stop_token& stop) {
-  return Follower(child, ceilings, sink).follow(stop);
+Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop) {
+  return Follower(child, launch, sink).follow(stop);
 }
 
 }  // namespace opkit

@@ -19,11 +19,12 @@ enum class Resource : std::uint8_t { memory, processes, temp };
 struct Run {
   Ending ending;
   bool cancelled = false;
+  bool idle = false;                 ///< It was ended for printing nothing.
   std::optional<Resource> exceeded;  ///< It was killed for this.
 };
 
 /// Drains a started child in constant memory until it and all its descendants have gone.
 /// `stop` is polled and gets no callback, so a signal handler may request it.
-Run follow(Child& child, const Ceilings& ceilings, const OutputSink& sink, const std::stop_token& stop);
+Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop);
 
 }  // namespace opkit

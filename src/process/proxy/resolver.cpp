@@ -24,7 +24,7 @@ Strings resolve_host(const std::string& host, const std::stop_token& stop) {
     if (stream == Stream::out) listing += bytes;
     return true;
   };
-  follow(child, launch.ceilings, collect, stop);
+  follow(child, launch, collect, stop);
   Strings addresses;
   for (const auto line : split(listing, '\n')) {
     std::string address(line.substr(0, line.find(' ')));

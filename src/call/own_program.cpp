@@ -1,0 +1,59 @@
+#include "call/own_program.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/files.hpp"
+
+namespace opkit {
+
+Result<void> run_own_program(const Site& site, const Strings& arguments, int input,
+                             const std::vector<int>& passed) {
+  const int end = first_passed_fd + static_cast<int>(passed.size());
+  std::vector<Fd> copies;  // Above their places, so that putting one there overwrites no other.
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, site.start.c_str());
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  for (const int fd : passed) {
+    const int place = first_passed_fd + static_cast<int>(copies.size());
+    posix_spawn_file_actions_adddup2(&actions, copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, end)).get(),
+                                     place);
+  }
+  posix_spawn_file_actions_addclosefrom_np(&actions, end);
+
+  sigset_t none;
+  sigset_t stopping;
+  sigemptyset(&none);
+  sigemptyset(&stopping);
+  sigaddset(&stopping, SIGTERM);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigdefault(&attributes, &stopping);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  Strings words{"opkit"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  std::vector<char*> argv;
+  for (auto& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  pid_t pid = 0;
+  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) return fail(Outcome::unavailable, "cannot start a second opkit: " + error_text(error));
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (status == 0) return {};
+  return fail(Outcome::unavailable, fmt::format("`opkit {}` failed", join(arguments, " ")));
+}
+
+}  // namespace opkit

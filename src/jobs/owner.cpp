@@ -1,0 +1,98 @@
+#include "jobs/owner.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/json.hpp"
+#include "call/record.hpp"
+
+namespace opkit {
+namespace {
+
+Json stamped(const Json& content) {
+  Json all{{"v", job_format_version}, {"time", format_time(std::chrono::system_clock::now())}};
+  all.update(content);
+  return all;
+}
+
+}  // namespace
+
+Json describe_job(const Site& site, const Clearance& clearance) {
+  const Op& op = *clearance.plan.op;
+  Json asked{{"op", op.name},
+             {"argv", argv_for_record(site, clearance.plan.argv, clearance.secrets)},
+             {"max_output", op.max_output}};
+  asked["writes"] = op.grants.effect != Effect::read || !op.grants.sandbox;
+  if (!op.grants.secrets.empty()) asked["secrets"] = op.grants.secrets;
+  return asked;
+}
+
+Result<JobOwner> JobOwner::create(const Site& site, const std::string& id, Json asked) {
+  if (auto made = require_state(site).and_then([&] { return make_folders(job_file(site, id, "")); }); !made)
+    return fail(made.error());
+  const std::string draft = job_file(site, id, "job.draft");
+  const std::string fifo = job_file(site, id, "events");
+  Fd events = mkfifo(fifo.c_str(), 0600) == 0 ? Fd::open(fifo, O_RDWR | O_NONBLOCK) : Fd();
+  Fd lock = events ? Fd::open(draft, O_RDWR | O_CREAT | O_EXCL) : Fd();
+  if (lock && flock(lock.get(), LOCK_EX) == 0 && write_all(lock.get(), dump_json(stamped(asked))) &&
+      rename(draft.c_str(), job_file(site, id, "job.json").c_str()) == 0) {
+    return JobOwner(site, id, std::move(lock), std::move(events));
+  }
+  const std::string cause = error_text(errno);
+  remove_tree(job_file(site, id, ""));
+  return fail(Outcome::unavailable, fmt::format("cannot create a job in {}: {}", jobs_folder(site), cause));
+}
+
+JobOwner::JobOwner(const Site& site, std::string id, Fd lock, Fd events)
+    : site_(site), id_(std::move(id)), events_(std::move(events)), lock_(std::move(lock)) {}
+
+Result<void> JobOwner::mark_started() {
+  return publish("started.json", {{"pid", getpid()}, {"file_time", file_time_boundary()}});
+}
+
+Result<void> JobOwner::mark_ended(const CallResult& result) {
+  Json ended{{"file_time", file_time_boundary()}, {"result", result.to_json()}};
+  if (publish("ended.json", ended)) return {};
+  // On a full disk, the room of started.json may still hold the outcome alone.
+  CallResult bare{.id = result.id,
+                  .op = result.op,
+                  .outcome = result.outcome,
+                  .exit_code = result.exit_code,
+                  .duration = result.duration,
+                  .notes = {"the disk was too full to keep more of this result"}};
+  ended["result"] = bare.to_json();
+  unlink(job_file(site_, id_, "started.json").c_str());
+  return publish("ended.json", ended);
+}
+
+bool JobOwner::cancel_requested() const {
+  pollfd events{events_.get(), POLLIN, 0};
+  return poll(&events, 1, 0) > 0;
+}
+
+Result<void> JobOwner::publish(std::string_view name, Json content) const {
+  return replace_file(job_file(site_, id_, name), dump_json(stamped(content)));
+}
+
+// Files get their times from a coarse clock, which may be a file server's. This gives a time that every
+// earlier change is at or before, and every later one after, by touching a file until its time moves.
+std::int64_t JobOwner::file_time_boundary() const {
+  const Fd folder = Fd::open(job_file(site_, id_, ""), O_RDONLY | O_DIRECTORY);
+  const auto touch = [&] {
+    FileStatus status{};
+    futimens(folder.get(), nullptr);
+    fstat(folder.get(), &status);
+    return change_time(status);
+  };
+  const std::int64_t boundary = touch();
+  const auto deadline = Clock::now() + std::chrono::seconds(2);
+  while (folder && touch() <= boundary && Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+  return boundary;
+}
+
+}  // namespace opkit

@@ -1,0 +1,104 @@
+#include "jobs/start.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/digest.hpp"
+#include "base/json.hpp"
+#include "call/own_program.hpp"
+#include "jobs/owner.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr std::size_t longest_key = 200;
+
+struct Started {
+  std::string id;
+  bool existing = false;
+};
+
+// Held from the look-up until the job exists, so that racing starts take turns.
+class KeyLock {
+ public:
+  static Result<KeyLock> take(const Site& site, const std::string& key) {
+    if (key.empty() || key.size() > longest_key || !is_utf8(key))
+      return fail(Outcome::invalid, fmt::format("a key is 1 to {} bytes of text", longest_key));
+    if (auto made = require_state(site).and_then([&] { return make_folders(jobs_folder(site)); }); !made)
+      return fail(made.error());
+    KeyLock lock;
+    lock.file_ = Fd::open(fmt::format("{}/key-{}", jobs_folder(site), digest(key)), O_RDWR | O_CREAT);
+    if (!lock.file_ || flock(lock.file_.get(), LOCK_EX) != 0)
+      return fail(Outcome::unavailable, "cannot lock the key: " + error_text(errno));
+    return lock;
+  }
+
+  [[nodiscard]] std::string job_id() const { return read_all(file_.get(), kib, "the key").value_or(""); }
+
+  [[nodiscard]] Result<void> assign(const std::string& id) const {
+    if (pwrite(file_.get(), id.data(), id.size(), 0) == std::ssize(id)) return {};
+    return fail(Outcome::unavailable, "cannot store the key: " + error_text(errno));
+  }
+
+ private:
+  Fd file_;
+};
+
+// The order goes through memory, as its arguments may hold what no file or command line should.
+Result<void> hand_over(const Site& site, const JobOwner& owner, const JobOrder& order) {
+  const Fd input(memfd_create("order", MFD_CLOEXEC));
+  if (!input || !write_all(input.get(), dump_json(order_json(order))) ||
+      lseek(input.get(), 0, SEEK_SET) != 0) {
+    return fail(Outcome::unavailable, "cannot pass the job on: " + error_text(errno));
+  }
+  return run_own_program(site, {"job", "supervise", owner.id()}, input.get(),
+                         {owner.lock_fd(), owner.events_fd()});
+}
+
+Result<Started> launch_job(const Site& site, const JobStart& start, const Clearance& clearance) {
+  const std::string id = random_id();
+  Json asked = describe_job(site, clearance);
+  asked["plan_digest"] = start.order.plan_digest;
+  std::optional<KeyLock> key;
+  if (start.key) {
+    auto taken = KeyLock::take(site, *start.key);
+    if (!taken) return fail(taken.error());
+    const std::string earlier_id = key.emplace(std::move(*taken)).job_id();
+    const auto earlier = earlier_id.empty() ? fail(Outcome::not_found, "") : read_job(site, earlier_id);
+    if (earlier && text_member(earlier->asked, "plan_digest") == start.order.plan_digest)
+      return Started{earlier_id, true};
+    if (earlier) {
+      return fail(Outcome::invalid,
+                  fmt::format("the key {} belongs to job {}, which has other arguments or another definition",
+                              in_quotes(*start.key), earlier_id),
+                  "use another key");
+    }
+    if (earlier.error().outcome != Outcome::not_found) return fail(earlier.error());
+    if (auto assigned = key->assign(id); !assigned) return fail(assigned.error());
+    asked["key"] = *start.key;
+  }
+  const auto owner = JobOwner::create(site, id, std::move(asked));
+  if (!owner) return fail(owner.error());
+  if (auto handed = hand_over(site, *owner, start.order); !handed) {
+    remove_tree(job_file(site, id, ""));
+    return fail(handed.error());
+  }
+  return Started{id};
+}
+
+}  // namespace
+
+CallResult start_job(const Toolbox& toolbox, JobStart start, const CallOptions& options) {
+  auto clearance = clear_order(toolbox, start.order, options);
+  if (!clearance) return std::move(clearance.error());
+  const std::string& op = clearance->plan.op->name;
+  start.order.surface = options.surface;
+  start.order.plan_digest = plan_digest(toolbox.site(), clearance->plan);
+  const auto started = launch_job(toolbox.site(), start, *clearance);
+  if (!started) return toolbox.refuse(op, started.error(), options);
+  return {.id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
+}
+
+}  // namespace opkit

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "jobs/order.hpp"
+
+namespace opkit {
+
+struct JobStart {
+  JobOrder order;
+  std::optional<std::string> key;  ///< A second start with this key gives the first one's job.
+};
+
+/// Validates, authorises and hands over to a supervisor, which is this program run as `job supervise`.
+/// On success the result's `id` is the job's.
+CallResult start_job(const Toolbox& toolbox, JobStart start, const CallOptions& options);
+
+}  // namespace opkit

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "jobs/order.hpp"
+#include "jobs/owner.hpp"
+
+namespace opkit {
+
+/// Clears an order again, in the process that will run it. Refuses any plan but the one first cleared.
+tl::expected<Clearance, CallResult> clear_again(const Toolbox& toolbox, const JobOrder& order);
+
+/// Runs a cleared job to its end and stores the result.
+void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Clearance& clearance,
+             const std::stop_token& stop);
+
+/// The whole life of a local supervisor, which `start_job` has given its order and descriptors. It forks,
+/// so the process must have one thread. SIGTERM must request `stop`.
+Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop);
+
+}  // namespace opkit
