@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "sandboxes")
+pytest.register_assert_rewrite("harness", "job_states", "sandboxes")
 
 from harness import Workspace, new_marker, processes_with  # noqa: E402
 from sandboxes import box, reachable_opkit  # noqa: E402, F401

@@ -32,7 +32,7 @@ class Terminal:
         return ready
 
     def wait_for(self, prompt: str) -> None:
-        while prompt not in self.shown[self._seen:]:
+        while prompt not in self.shown[self._seen :]:
             assert self._read(PATIENCE), self.shown
         self._seen = len(self.shown)
 

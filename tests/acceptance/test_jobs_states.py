@@ -1,0 +1,30 @@
+"""The table of states, asked on the command line."""
+
+import pytest
+from harness import Workspace
+from job_states import ARTIFACT, EXIT_CODES, MANIFEST, REPORT, STATES, State, cancelling_jobs
+
+QUESTIONS = {
+    "status": ["status"],
+    "wait": ["wait", "--timeout", "20ms"],
+    "result": ["result"],
+    "path": ["result", "--path", ARTIFACT],
+}
+
+
+@pytest.mark.parametrize("state", STATES, ids=[state.name for state in STATES])
+def test_every_state_has_its_own_answer(ws: Workspace, state: State) -> None:
+    ws.manifest(MANIFEST)
+    with cancelling_jobs(ws):
+        job = state.reach(ws)
+        for question, words in QUESTIONS.items():
+            outcome = state.expected(question)
+            as_json, brief, plain = (
+                ws.run("job", *words, job, *mode) for mode in (["--json"], ["--brief"], [])
+            )
+            state.check(question, as_json.json)
+            assert {as_json.code, brief.code, plain.code} == {EXIT_CODES[outcome]}, question
+            assert (brief.stdout or brief.stderr).startswith(outcome), brief
+            assert plain.code == 0 or plain.stderr.startswith(f"opkit: {outcome}: "), plain
+            if question == "path":
+                assert plain.stdout == (REPORT if outcome == "ok" else "")
