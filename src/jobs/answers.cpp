@@ -125,15 +125,18 @@ CallResult job_result(const Site& site, const Job& job, const ByteSink& sink) {
   result.outcome = job.outcome();
   if (result.outcome != job.own_outcome()) {
     result.message = state_in_words(job, result.message);
-    result.data = job.summary();
+    Json summary = job.summary();
+    if (result.data) summary["data"] = std::move(*result.data);
+    result.data = std::move(summary);
   }
   if (!sink) return result;
   LogReader reader(site, job.id);
   reader.pass_on(sink);
   reader.add_notes(result);
   if (!reader.found && result.stdout_bytes + result.stderr_bytes > 0) {
+    const Json& data = member(member(job.ended, "result"), "data");
     sink(Stream::out,
-         result.data && result.stdout_text.empty() ? dump_json(*result.data) + '\n' : result.stdout_text);
+         !data.is_null() && result.stdout_text.empty() ? dump_json(data) + '\n' : result.stdout_text);
     sink(Stream::err, result.stderr_text);
     result.notes.emplace_back("the job's whole output is no longer kept; this is what its result holds");
   }

@@ -43,6 +43,11 @@ Result<void> check_made_by(const Job& job, const FileStatus& status, const std::
   const std::int64_t latest =
       changed % second == 0 ? changed + second - 1 : changed;  // On a file system that counts seconds.
   if (member(job.asked, "writes") == false) return no_artifact(job, name, "; its op only reads");
+  if (!job.started.is_object()) {
+    return fail(Outcome::unavailable,
+                fmt::format("the start time of job {} is gone, so {} may be older", job.id, name),
+                "start the job again");
+  }
   if (latest <= boundary(job.started))
     return no_artifact(job, name, "; the one there is from before it started");
   if (changed > boundary(job.ended))
@@ -72,12 +77,16 @@ Result<Fd> open_artifact(const Site& site, const Job& job, const std::string& pa
   return file;
 }
 
-Secrets secrets_of(const Site& site, const Job& job) {
-  Secrets secrets;
+// One that this caller lacks could not be masked, and so bars the file.
+Result<Secrets> secrets_of(const Site& site, const Job& job) {
+  Strings names;
   for (const auto& name : member(job.asked, "secrets")) {
-    if (name.is_string()) secrets.merge(find_secrets(site, {name.get<std::string>()}).value_or(Secrets()));
+    if (name.is_string()) names.push_back(name.get<std::string>());
   }
-  return secrets;
+  return find_secrets(site, names).map_error([](Error error) {
+    error.message = "the job's secrets cannot be masked in its file: " + error.message;
+    return error;
+  });
 }
 
 }  // namespace
@@ -87,17 +96,18 @@ CallResult job_artifact(const Site& site, const Job& job, const std::string& pat
   CallResult result = job_status(job);
   if (!job.is_over() || !result.ok()) return result;
   const auto file = open_artifact(site, job, path);
-  if (!file) {
-    result.outcome = file.error().outcome;
-    result.message = file.error().message;
-    result.hint = file.error().hint;
+  const auto secrets = file.and_then([&](const Fd& /*opened*/) { return secrets_of(site, job); });
+  if (!secrets) {
+    result.outcome = secrets.error().outcome;
+    result.message = secrets.error().message;
+    result.hint = secrets.error().hint;
     return result;
   }
   result.outcome = Outcome::ok;
   result.message.clear();
   const Op op;
   const std::string reading_id = random_id();
-  Capture capture(site, op, secrets_of(site, job), options, reading_id);
+  Capture capture(site, op, *secrets, options, reading_id);
   std::string buffer(128 * kib, '\0');
   ssize_t count = 0;
   while ((count = read(file->get(), buffer.data(), buffer.size())) > 0 &&

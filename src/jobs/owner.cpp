@@ -8,10 +8,29 @@
 #include <thread>
 
 #include "base/json.hpp"
+#include "base/units.hpp"
 #include "call/record.hpp"
 
 namespace opkit {
 namespace {
+
+constexpr std::string_view result_draft = "ended.draft";
+
+// With this room taken at the start, a disk that fills up later cannot make a job read as lost.
+bool reserve_result(const std::string& path) {
+  const Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_EXCL);
+  return file && write_all(file.get(), std::string(4 * kib, ' '));
+}
+
+CallResult without_bulk(CallResult result) {
+  result.truncated = result.stdout_bytes + result.stderr_bytes > 0;
+  result.stdout_text = result.stderr_text = result.hint = "";
+  result.message = std::string(utf8_head(result.message, kib / 2));
+  result.data.reset();
+  result.details = Json::object();
+  result.notes = {"the disk was too full to keep more of this result"};
+  return result;
+}
 
 Json stamped(const Json& content) {
   Json all{{"v", job_format_version}, {"time", format_time(std::chrono::system_clock::now())}};
@@ -37,7 +56,9 @@ Result<JobOwner> JobOwner::create(const Site& site, const std::string& id, Json 
   const std::string draft = job_file(site, id, "job.draft");
   const std::string fifo = job_file(site, id, "events");
   Fd events = mkfifo(fifo.c_str(), 0600) == 0 ? Fd::open(fifo, O_RDWR | O_NONBLOCK) : Fd();
-  Fd lock = events ? Fd::open(draft, O_RDWR | O_CREAT | O_EXCL) : Fd();
+  Fd lock = events && reserve_result(job_file(site, id, result_draft))
+                ? Fd::open(draft, O_RDWR | O_CREAT | O_EXCL)
+                : Fd();
   if (lock && flock(lock.get(), LOCK_EX) == 0 && write_all(lock.get(), dump_json(stamped(asked))) &&
       rename(draft.c_str(), job_file(site, id, "job.json").c_str()) == 0) {
     return JobOwner(site, id, std::move(lock), std::move(events));
@@ -55,18 +76,17 @@ Result<void> JobOwner::mark_started() {
 }
 
 Result<void> JobOwner::mark_ended(const CallResult& result) {
-  Json ended{{"file_time", file_time_boundary()}, {"result", result.to_json()}};
-  if (publish("ended.json", ended)) return {};
-  // On a full disk, the room of started.json may still hold the outcome alone.
-  CallResult bare{.id = result.id,
-                  .op = result.op,
-                  .outcome = result.outcome,
-                  .exit_code = result.exit_code,
-                  .duration = result.duration,
-                  .notes = {"the disk was too full to keep more of this result"}};
-  ended["result"] = bare.to_json();
-  unlink(job_file(site_, id_, "started.json").c_str());
-  return publish("ended.json", ended);
+  const std::int64_t boundary = file_time_boundary();
+  const std::string draft = job_file(site_, id_, result_draft);
+  const auto store = [&](const CallResult& kept) {
+    const std::string text = dump_json(stamped({{"file_time", boundary}, {"result", kept.to_json()}}));
+    const Fd file = Fd::open(draft, O_WRONLY | O_CREAT);
+    return file && write_all(file.get(), text) && ftruncate(file.get(), std::ssize(text)) == 0 &&
+           rename(draft.c_str(), job_file(site_, id_, "ended.json").c_str()) == 0;
+  };
+  if (store(result) || store(without_bulk(result))) return {};
+  return fail(Outcome::unavailable,
+              fmt::format("cannot store the result of job {}: {}", id_, error_text(errno)));
 }
 
 bool JobOwner::cancel_requested() const {

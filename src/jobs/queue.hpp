@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <stop_token>
 
 #include "base/files.hpp"
@@ -10,8 +11,21 @@ namespace opkit {
 /// How many of the user's jobs run at once on this machine: OPKIT_MAX_JOBS, else 16 or twice the cores.
 Result<std::uint64_t> max_running_jobs(const Site& site);
 
-/// Waits in line for a place among the running jobs, which is held until the descriptor is closed.
-/// A stop must come with a signal, to end the wait.
-Result<Fd> take_job_slot(const Site& site, const std::stop_token& stop);
+/// A place in the line of jobs, and then among the running ones. It lasts as long as this object does.
+class JobPlace {
+ public:
+  /// Behind all that have joined before.
+  static Result<JobPlace> join(const Site& site);
+
+  /// Returns once the job may run. A stop must come with a signal, to end the wait.
+  Result<void> await_turn(const std::stop_token& stop);
+
+ private:
+  [[nodiscard]] std::optional<off_t> ticket_ahead() const;
+
+  Fd file_;
+  off_t slots_ = 0;
+  off_t ticket_ = 0;
+};
 
 }  // namespace opkit

@@ -71,17 +71,20 @@ Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const 
     end_without_running(site, *owner, *order, clearance.error(), nullptr);
     return {};
   }
+  auto place = JobPlace::join(site);  // Before the starter returns, so that jobs run in the order of starts.
+  if (!place) return fail(place.error());
   const pid_t supervisor = fork();
   if (supervisor < 0) return fail(Outcome::unavailable, "cannot start a supervisor: " + error_text(errno));
   if (supervisor > 0) _exit(0);
 
   turn_events_into_signals(*owner);
-  if (const auto slot = take_job_slot(site, stop)) {
+  if (const auto turn = place->await_turn(stop)) {
     run_job(site, *owner, *order, *clearance, stop);
   } else {
-    end_without_running(site, *owner, *order, CallResult::from(slot.error()), &*clearance);
+    end_without_running(site, *owner, *order, CallResult::from(turn.error()), &*clearance);
   }
   owner.reset();
+  *place = {};
   remove_old_jobs(site);
   return {};
 }
