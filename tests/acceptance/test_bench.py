@@ -8,7 +8,7 @@ from harness import OPKIT, REPO, Workspace
 
 @pytest.mark.release
 def test_the_comparisons_print_their_ratios(ws: Workspace) -> None:
-    arguments = ["call", "mcp_call", "mcp_start", "--rounds", "2", "--opkit", str(OPKIT)]
+    arguments = ["call", "job", "mcp_call", "mcp_start", "--rounds", "2", "--opkit", str(OPKIT)]
     done = ws.command(REPO / "bench/run", *arguments, env={"PATH": os.environ["PATH"]}, timeout=300)
     assert done.code == 0, done.stderr
-    assert done.stdout.count("peer/opkit") == 6
+    assert done.stdout.count("peer/opkit") == 8

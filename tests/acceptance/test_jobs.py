@@ -162,7 +162,9 @@ def test_the_queue_keeps_its_order_when_some_leave_it(ws: Workspace) -> None:
 
 def test_time_in_the_queue_is_not_charged_and_output_resets_the_idle_timeout(ws: Workspace) -> None:
     ws.env["OPKIT_MAX_JOBS"] = "1"
-    chatty = start(ws, "--idle-timeout", "2s", "--", "sh", "-c", "for i in $(seq 25); do echo; sleep .1; done")
+    chatty = start(
+        ws, "--idle-timeout", "2s", "--", "sh", "-c", "for i in $(seq 25); do echo; sleep .1; done"
+    )
     assert ws.run("job", "wait", chatty, start(ws, "--timeout", "2s", "--", "true")).code == 0
 
 
