@@ -17,6 +17,16 @@ Lines binary_description(std::uint64_t bytes, std::string_view start) {
   return {.lines = {{text + ']', 1}}};
 }
 
+// A command that failed may have said why after its binary output.
+void add_last_words(Lines& description, const Passage& last, const Masker& masker) {
+  const auto text = text_at_end(last.bytes);
+  if (text.empty()) return;
+  const auto number = last.first_line + count_newlines(last.bytes) - count_newlines(text);
+  const Lines words = read_lines({{0, std::max<std::uint64_t>(number, 2), std::string(text)}}, masker);
+  description.lines.insert(description.lines.end(), words.lines.begin(), words.lines.end());
+  description.complete = number <= 2;
+}
+
 }  // namespace
 
 Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const CallOptions& options,
@@ -24,7 +34,8 @@ Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const C
     : op_(op),
       options_(options),
       id_(id),
-      channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}} {
+      channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}},
+      has_secrets_(!secrets.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
   if (options.save_output || !options.on_output || options.bound_output) saver_.emplace(site, id);
   if (options.save_output) saver_->keep();
@@ -39,12 +50,17 @@ bool Capture::keep(Stream stream, std::string_view masked) {
   if (masked.empty()) return true;
   channel(stream).excerpt.add(masked);
   if (stream == Stream::out && data_) data_->add(masked);
-  if (saver_) saver_->add(stream, masked);
+  Channel& source = channel(stream);
+  if (saver_) saver_->add(stream, has_secrets_ ? source.styled.add(masked, source.masker) : masked);
   return !options_.on_output || options_.on_output(stream, masked);
 }
 
 void Capture::finish(CallResult& result, bool stdout_is_data) {
-  for (const auto stream : {Stream::out, Stream::err}) keep(stream, channel(stream).masker.finish());
+  for (const auto stream : {Stream::out, Stream::err}) {
+    Channel& source = channel(stream);
+    keep(stream, source.masker.finish());
+    if (saver_) saver_->add(stream, source.styled.finish(source.masker));
+  }
   result.stdout_bytes = channel(Stream::out).bytes;
   result.stderr_bytes = channel(Stream::err).bytes;
   if (data_) stdout_is_data = parse_data(result);
@@ -76,8 +92,11 @@ const Lines& Capture::lines_of(Stream stream, CallResult* result) {
   const auto passages = source.excerpt.finish();
   if (!looks_binary(passages[0].bytes)) return source.lines.emplace(read_lines(passages, source.masker));
   source.shortened = true;
+  source.binary = true;
+  source.lines = binary_description(source.bytes, passages[0].bytes);
   if (result != nullptr) result->details["binary"].push_back(name_of(stream));
-  return source.lines.emplace(binary_description(source.bytes, passages[0].bytes));
+  if (result == nullptr || !result->ok()) add_last_words(*source.lines, passages.back(), source.masker);
+  return *source.lines;
 }
 
 std::size_t Capture::fit_data(CallResult& result, std::size_t budget) {
@@ -137,7 +156,9 @@ void Capture::offer_the_rest(CallResult& result) {
   const bool only_stderr = !channel(Stream::out).shortened;
   const bool as_data = result.details.contains("data_omitted");
   std::string advice;
-  if (options_.surface == "cli" || options_.surface == "library") {
+  if (channel(only_stderr ? Stream::err : Stream::out).binary) {
+    advice = fmt::format("the bytes: opkit output {}{} > FILE", id_, only_stderr ? " --stream stderr" : "");
+  } else if (options_.surface == "cli" || options_.surface == "library") {
     advice = fmt::format("the rest: opkit output {}{} {}", id_, only_stderr ? " --stream stderr" : "",
                          as_data ? "--jq FILTER" : "[--lines A:B] [--grep RE]");
   } else {

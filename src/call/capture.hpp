@@ -7,6 +7,7 @@
 #include "opkit/call.hpp"
 #include "output/data.hpp"
 #include "output/lines.hpp"
+#include "output/styled_secrets.hpp"
 #include "store/saved_output.hpp"
 
 namespace opkit {
@@ -38,6 +39,8 @@ class Capture {
     std::uint64_t bytes = 0;
     std::optional<Lines> lines;
     bool shortened = false;
+    bool binary = false;
+    StyledSecrets styled;
   };
 
   Channel& channel(Stream stream) { return channels_.at(static_cast<std::size_t>(stream)); }
@@ -51,6 +54,7 @@ class Capture {
   const CallOptions& options_;
   const std::string& id_;
   std::array<Channel, 2> channels_;
+  bool has_secrets_;
   std::optional<DataReader> data_;
   std::optional<OutputSaver> saver_;
 };

@@ -1,9 +1,6 @@
 #include "output/causes.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cstring>
 #include <string>
 
 #include "base/text.hpp"
@@ -34,15 +31,24 @@ struct Word {
 
   [[nodiscard]] bool in_name() const {
     const bool extension_follows = after.size() > 1 && after[0] == '.' && is_letter(after[1]);
-    return extension_follows || (!before.empty() && contains("/_-\\=$", before.substr(before.size() - 1))) ||
+    const bool scoped = after.starts_with("::") && before != "::";
+    return extension_follows || scoped ||
+           (!before.empty() && contains("/_-\\=$", before.substr(before.size() - 1))) ||
            (!after.empty() && contains("/_-\\=(", after.substr(0, 1)));
   }
   [[nodiscard]] bool capitals() const { return spelled[0] <= 'Z' && spelled.back() <= 'Z'; }
   [[nodiscard]] bool labels() const {
     return after.starts_with(':') || after.starts_with('[') || after.starts_with(']') ||
-           after.starts_with('!');
+           after.starts_with('!') || before.ends_with("***");
+  }
+  // As in "a.ts(3,5): error TS2322: " and in a linter's column, "3:5  error  ".
+  [[nodiscard]] bool grades() const {
+    const auto code = after.substr(0, after.find(' ', 1));
+    return (code.size() > 3 && code[0] == ' ' && code.back() == ':' && is_digit(code[code.size() - 2])) ||
+           (before.ends_with("  ") && after.starts_with("  "));
   }
   [[nodiscard]] bool counted() const {
+    if (after.starts_with(' ') && parse_number<unsigned>(after.substr(1))) return true;
     return before.size() > 1 && before.back() == ' ' && is_digit(before[before.size() - 2]);
   }
   [[nodiscard]] bool negated() const {
@@ -61,7 +67,7 @@ Cause cause_of_word(const Word& word) {
                    "panic", "exception", "offenses", "problems"})) {
     if (word.in_name() || word.negated()) return Cause::none;
     if (word.counted() && !word.labels()) return Cause::verdict;
-    if (word.capitals() || word.labels()) return Cause::strong;
+    if (word.capitals() || word.labels() || word.grades()) return Cause::strong;
     return text == "err" ? Cause::none : Cause::likely;
   }
   if (text.size() > 8 &&
@@ -117,20 +123,47 @@ bool reports_a_pass(std::string_view lower) {
          (lower.ends_with(" passed") && !contains(lower, ",")) || has_any(lower, {"✓", "✔", "√"});
 }
 
+// A date, a time of day or an elapsed time, perhaps in brackets.
+bool is_stamp(std::string_view word) {
+  return word.find_first_not_of("0123456789-:.,/+TZ[]") == std::string_view::npos &&
+         std::ranges::count_if(word, is_digit) >= 6;
+}
+
+bool is_tag(std::string_view word) {
+  return word.size() > 2 && word[0] == '[' && (word.ends_with(']') || word.ends_with("]:"));
+}
+
 }  // namespace
+
+std::string_view message_of(std::string_view line) {
+  constexpr std::size_t longest_prefix = 120;
+  // A runner may put the names of job and step in columns before the time, or a service's name before a bar.
+  const auto tab = line.substr(0, longest_prefix).rfind('\t');
+  const auto first_word = [](std::string_view text) { return text.substr(0, text.find(' ')); };
+  if (tab != std::string_view::npos && is_stamp(first_word(line.substr(tab + 1))))
+    line.remove_prefix(tab + 1);
+  if (const auto bar = line.find_first_not_of(' ', first_word(line).size());
+      bar < longest_prefix && is_letter(line[0]) && line.substr(bar).starts_with("| "))
+    line.remove_prefix(bar + 2);
+  for (auto word = first_word(line); is_stamp(word) || is_tag(word); word = first_word(line))
+    line.remove_prefix(std::min(word.size() + 1, line.size()));
+  return line;
+}
 
 Cause cause_of(std::string_view line) {
   line = trim(line).substr(0, longest_line_read);
   const std::string lower = lower_case(line);
-  if (lower.starts_with("not ok") || line.starts_with("E   ") ||
-      has_any(lower, {"✗", "✖", "✘", "✕", "❌", "undefined reference", "core dumped"}))
+  const auto spelled = trim(message_of(line));
+  const auto message = std::string_view(lower).substr(spelled.empty() ? 0 : spelled.data() - line.data());
+  if (message.starts_with("not ok") || spelled.starts_with("E   ") ||
+      (message.starts_with("● ") && contains(message, "›")) ||
+      has_any(lower, {"✗", "✖", "✘", "✕", "❌", "undefined reference", "core dumped", "failure/error:"}))
     return Cause::strong;
-  if (reports_a_pass(lower)) return Cause::none;
+  if (reports_a_pass(message)) return Cause::none;
   const Cause by_words = cause_of_words(lower, line);
-  if (by_words == Cause::strong) return by_words;
   if (reports_bad_exit(lower)) return Cause::verdict;
   if (by_words > Cause::faint || contains(lower, "warning")) return by_words;
-  if (starts_with_place(lower) || has_any(lower, {"timed out", "no such file", "not found"}))
+  if (starts_with_place(message) || has_any(lower, {"timed out", "no such file", "not found"}))
     return Cause::likely;
   return has_any(lower, {"could not", "couldn't", "can't"}) ? Cause::faint : by_words;
 }
@@ -141,7 +174,7 @@ std::uint64_t shape_of(std::string_view line) {
   bool numeric = false;
   for (const char c : line.substr(0, longest_line_read)) {
     if (!is_word_character(c)) {
-      if (c != ' ') shape += c;
+      if (c != ' ' && static_cast<unsigned char>(c) < 0x80 && !shape.ends_with(c)) shape += c;
       word_start = shape.size();
       numeric = false;
     } else if (is_digit(c)) {
@@ -152,31 +185,6 @@ std::uint64_t shape_of(std::string_view line) {
     }
   }
   return std::hash<std::string>{}(shape);
-}
-
-std::size_t find_alarm(std::string_view bytes) {
-  using Lanes = char __attribute__((vector_size(16)));
-  const auto folded = [&](std::size_t at) {
-    Lanes lanes;
-    std::memcpy(&lanes, bytes.data() + at, sizeof lanes);
-    return lanes | ' ';
-  };
-  for (std::size_t at = 0; at + sizeof(Lanes) + 2 <= bytes.size(); at += sizeof(Lanes)) {
-    const Lanes one = folded(at);
-    const Lanes two = folded(at + 1);
-    const Lanes three = folded(at + 2);
-    // eRROr, FAIl and FATal, PANic, EXCeption, "noT Ok"
-    const auto hits =
-        ((one == 'r') & (two == 'r') & (three == 'o')) |
-        ((two == 'a') &
-         (((one == 'f') & ((three == 'i') | (three == 't'))) | ((one == 'p') & (three == 'n')))) |
-        ((one == 'e') & (two == 'x') & (three == 'c')) | ((one == 't') & (two == ' ') & (three == 'o'));
-    std::array<std::uint64_t, 2> halves{};
-    std::memcpy(halves.data(), &hits, sizeof halves);
-    if ((halves[0] | halves[1]) == 0) continue;
-    return at + (halves[0] != 0 ? std::countr_zero(halves[0]) / 8 : 8 + (std::countr_zero(halves[1]) / 8));
-  }
-  return std::string_view::npos;
 }
 
 }  // namespace opkit

@@ -14,12 +14,12 @@ enum class Cause : std::uint8_t {
   strong,   ///< A compiler's error, a failed test, a traceback.
 };
 
+/// The line without the times and tags that runners and loggers put before each one.
+std::string_view message_of(std::string_view line);
+
 Cause cause_of(std::string_view line);
 
 /// Equal for lines that differ only in their numbers.
 std::uint64_t shape_of(std::string_view line);
-
-/// The first place where one of the strongest words might start, or npos. Fast enough for a flood.
-std::size_t find_alarm(std::string_view bytes);
 
 }  // namespace opkit

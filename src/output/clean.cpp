@@ -10,7 +10,7 @@ namespace {
 
 constexpr char escape = '\x1b';
 
-bool is_control(char c) { return (static_cast<unsigned char>(c) < ' ' && c != '\t') || c == '\x7f'; }
+bool is_odd(char c) { return is_control(c) && !contains("\n\r\b\f\a\x1b", {&c, 1}); }
 
 class LineCleaner {
  public:
@@ -78,10 +78,17 @@ class LineCleaner {
 
 CleanLine clean_line(std::string_view raw) { return LineCleaner().clean(raw); }
 
+std::string_view text_at_end(std::string_view bytes) {
+  constexpr std::size_t shortest = 5;
+  auto text = utf8_tail(bytes, 2048);
+  text = text.substr(text.size() - (std::find_if(text.rbegin(), text.rend(), is_odd) - text.rbegin()));
+  while (!is_utf8(text)) text.remove_prefix(1);
+  return trim(text).size() >= shortest ? text : std::string_view();
+}
+
 bool looks_binary(std::string_view start) {
   start = start.substr(0, 8192);
-  const auto odd = [](char c) { return is_control(c) && !contains("\n\r\b\f\a\x1b", {&c, 1}); };
-  const auto odd_bytes = static_cast<std::size_t>(std::ranges::count_if(start, odd));
+  const auto odd_bytes = static_cast<std::size_t>(std::ranges::count_if(start, is_odd));
   const bool has_nul = start.find('\0') != std::string_view::npos;
   return odd_bytes * (has_nul ? 100 : 10) > start.size() && (has_nul || odd_bytes > 8);
 }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/units.hpp"
-#include "output/causes.hpp"
+#include "output/alarm.hpp"
 #include "output/clean.hpp"
 
 namespace opkit {
@@ -12,11 +12,18 @@ namespace {
 
 constexpr std::size_t bytes_at_each_end = mib;
 constexpr std::size_t lines_at_each_end = 25'000;
-constexpr std::size_t most_skimmed = 256 * kib;
 constexpr std::size_t before_an_error = kib;
 constexpr std::size_t after_an_error = 3 * kib;
-// Keeps a flood of alarming words from slowing the capture down.
-constexpr std::size_t bytes_per_alarm_read = 2 * kib;
+constexpr std::size_t lines_after_an_error = 200;
+// Keeps a flood of alarming words from slowing the capture down: so many lines are read, and more in time.
+constexpr std::size_t first_alarm_reads = 50'000;
+constexpr std::size_t bytes_per_alarm_read = 16 * kib;
+
+// Each kind has its own allowance, so that a run of errors leaves room for its summary.
+std::size_t most_skimmed(Cause cause) {
+  if (cause < Cause::likely) return 0;
+  return cause == Cause::strong ? 192 * kib : 48 * kib;
+}
 
 // The start of the line that holds `at`, or `at` less `reach` where the line starts before that.
 std::size_t line_start(std::string_view bytes, std::size_t at, std::size_t reach) {
@@ -56,7 +63,9 @@ std::uint64_t count_newlines(std::string_view bytes) {
 }
 
 Excerpt::Excerpt(std::size_t budget)
-    : end_bytes_(std::max(budget, bytes_at_each_end)), end_lines_(std::max(budget / 4, lines_at_each_end)) {}
+    : end_bytes_(std::max(budget, bytes_at_each_end)),
+      end_lines_(std::max(budget / 4, lines_at_each_end)),
+      reads_left_(first_alarm_reads) {}
 
 void Excerpt::add(std::string_view bytes) {
   recent_.bytes += bytes;
@@ -86,7 +95,8 @@ void Excerpt::retire(std::size_t count) {
   recent_.bytes.erase(0, count);
 }
 
-void Excerpt::keep(std::size_t from, std::size_t to) {
+// Gives the number of bytes that were not kept before.
+std::size_t Excerpt::keep(std::size_t from, std::size_t to) {
   const std::string_view bytes = recent_.bytes;
   const std::uint64_t kept_end = kept_.empty() ? 0 : kept_.back().offset + kept_.back().bytes.size();
   if (kept_.empty() || recent_.offset + from > kept_end) {
@@ -94,22 +104,26 @@ void Excerpt::keep(std::size_t from, std::size_t to) {
   } else {
     from = kept_end - recent_.offset;
   }
-  if (to > from) kept_.back().bytes += bytes.substr(from, to - from);
+  if (to <= from) return 0;
+  kept_.back().bytes += bytes.substr(from, to - from);
+  return to - from;
 }
 
 void Excerpt::skim(std::size_t count) {
   const std::string_view bytes = recent_.bytes;
-  std::size_t reads_left = (count / bytes_per_alarm_read) + 1;
-  for (std::size_t at = 0; at < count && reads_left > 0 && skimmed_bytes_ < most_skimmed; --reads_left) {
+  reads_left_ += count / bytes_per_alarm_read;
+  for (std::size_t at = 0; at < count && reads_left_ > 0; --reads_left_) {
     const auto found = find_alarm(bytes.substr(at, count + 32 - at));
     if (found == std::string_view::npos) return;
     const auto start = line_start(bytes, at + found, 200);
     at = line_end(bytes, at + found, 200);
     const std::string line = clean_line(bytes.substr(start, at - start)).text;
-    if (cause_of(line) != Cause::strong || !shapes_seen_.insert(shape_of(line)).second) continue;
-    keep(line_start(bytes, start - std::min(start, before_an_error), kib),
-         line_end(bytes, at + after_an_error, kib));
-    skimmed_bytes_ += before_an_error + after_an_error;
+    const Cause cause = cause_of(line);
+    std::size_t& skimmed = skimmed_bytes_[cause];
+    if (skimmed >= most_skimmed(cause) || !shapes_seen_.insert(shape_of(message_of(line))).second) continue;
+    const auto from = line_start(bytes, start - std::min(start, before_an_error), kib);
+    const auto after = bytes.substr(at, line_end(bytes, at + after_an_error, kib) - at);
+    skimmed += line.size() + keep(from, at + after_lines(after, lines_after_an_error));
   }
 }
 

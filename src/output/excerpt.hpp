@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <unordered_set>
 #include <vector>
+
+#include "output/causes.hpp"
 
 namespace opkit {
 
@@ -30,14 +33,15 @@ class Excerpt {
 
  private:
   void retire(std::size_t count);
-  void keep(std::size_t from, std::size_t to);
+  std::size_t keep(std::size_t from, std::size_t to);
   void skim(std::size_t count);
 
   std::size_t end_bytes_;
   std::size_t end_lines_;
+  std::size_t reads_left_;
   std::vector<Passage> kept_;
   Passage recent_;
-  std::size_t skimmed_bytes_ = 0;
+  std::map<Cause, std::size_t> skimmed_bytes_;
   std::unordered_set<std::uint64_t> shapes_seen_;
 };
 

@@ -16,7 +16,7 @@ Lines read_lines(const std::vector<Passage>& passages, const Masker& masker) {
       read.final_newline = raw.size() < rest.size();
       rest.remove_prefix(raw.size() + (read.final_newline ? 1 : 0));
       CleanLine clean = clean_line(raw);
-      if (clean.text.size() != raw.size()) clean.text = masker.mask(clean.text);
+      if (clean.text != raw) clean.text = masker.mask(clean.text);
       read.redrawn = read.redrawn || clean.redrawn;
       const bool crlf = raw.ends_with('\r') && read.final_newline;
       Line* last = lines.empty() ? nullptr : &lines.back();

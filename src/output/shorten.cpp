@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "output/causes.hpp"
+#include "output/alarm.hpp"
 
 namespace opkit {
 namespace {

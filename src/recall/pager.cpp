@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "output/clean.hpp"
 #include "output/lines.hpp"
+#include "store/saved_output.hpp"
 
 namespace opkit {
 namespace {
@@ -16,8 +17,8 @@ std::string range_from(std::uint64_t next, const Range& range) {
 
 class LinePager {
  public:
-  LinePager(const OutputQuery& query, const RE2* pattern)
-      : query_(query), range_(query.lines.value_or(Range())), pattern_(pattern) {}
+  LinePager(const OutputQuery& query, const RE2* pattern, bool binary)
+      : query_(query), range_(query.lines.value_or(Range())), pattern_(pattern), binary_(binary) {}
 
   // False once nothing more is wanted.
   bool add(const Passage& passage) {
@@ -32,7 +33,7 @@ class LinePager {
   }
 
   CallResult finish() && {
-    if (query_.sink) query_.sink(std::exchange(page_, {}));
+    if (query_.sink) flush();
     result_.stdout_text = std::move(page_);
     if (!any_) result_.outcome = Outcome::empty;
     return std::move(result_);
@@ -42,18 +43,22 @@ class LinePager {
   bool add_line(std::uint64_t number, std::uint64_t offset, std::string_view raw) {
     const auto bare = raw.ends_with('\n') ? raw.substr(0, raw.size() - 1) : raw;
     if (pattern_ == nullptr && query_.sink) return pass_on(raw);
-    const std::string text = clean_line(bare).text;
+    std::string text = clean_line(bare).text;
     re2::StringPiece match(text.data(), 0);
     if (pattern_ != nullptr && !pattern_->Match(text, 0, text.size(), RE2::UNANCHORED, &match,
                                                 text.size() > query_.max_output / 4 ? 1 : 0))
       return true;
     const std::string prefix = pattern_ != nullptr ? fmt::format("{}:", number) : "";
     if (query_.sink) return pass_on(prefix + std::string(bare) + '\n');
+    auto match_at = static_cast<std::size_t>(match.data() - text.data());
+    if (const auto end = binary_ ? text_at_end(bare) : bare; end.size() < bare.size()) {
+      text = "[binary]" + clean_line(end).text;
+      match_at = 0;
+    }
 
     const std::size_t width =
         (pattern_ != nullptr ? query_.max_output / 4 : query_.max_output - 1) - prefix.size();
-    const std::string shown =
-        prefix + (text.size() > width ? around(text, match.data() - text.data(), width) : text) + '\n';
+    const std::string shown = prefix + (text.size() > width ? around(text, match_at, width) : text) + '\n';
     if (page_.size() + shown.size() > query_.max_output) {
       result_.truncated = true;
       result_.data = Json{{"next", range_from(number, range_)}};
@@ -81,20 +86,28 @@ class LinePager {
   bool pass_on(std::string_view bytes) {
     any_ = true;
     page_ += bytes;
-    return page_.size() < 64 * kib || query_.sink(std::exchange(page_, {}));
+    return page_.size() < 64 * kib || flush();
+  }
+
+  bool flush() {
+    const bool wanted = query_.sink(page_);
+    page_.clear();
+    return wanted;
   }
 
   const OutputQuery& query_;
   Range range_;
   const RE2* pattern_;
+  bool binary_;
   CallResult result_;
   std::string page_;
   bool any_ = false;
 };
 
-Error binary_refusal() {
-  return {Outcome::invalid, "this output is binary, so it has no pages",
-          "plain `opkit output` gives its bytes"};
+Error binary_refusal(const OutputQuery& query) {
+  return {Outcome::invalid, "this output is binary, so it is not shown as text",
+          fmt::format("grep finds text in it; for its bytes: opkit output {} --stream {} > FILE", query.id,
+                      name_of(query.stream))};
 }
 
 }  // namespace
@@ -105,9 +118,9 @@ Result<CallResult> page_lines(const std::vector<Passage>& passages, const Output
     return fail(Outcome::invalid, "grep: " + pattern->error(),
                 "it takes a regular expression in RE2's syntax; start it with (?i) to ignore case");
   }
-  if (!query.sink && !query.grep && !query.lines && looks_binary(passages[0].bytes))
-    return fail(binary_refusal());
-  LinePager pager(query, pattern ? &*pattern : nullptr);
+  const bool binary = looks_binary(passages[0].bytes);
+  if (binary && !query.sink && !query.grep && !query.lines) return fail(binary_refusal(query));
+  LinePager pager(query, pattern ? &*pattern : nullptr, binary);
   for (const auto& passage : passages) {
     if (!pager.add(passage)) break;
   }
@@ -127,7 +140,7 @@ Result<CallResult> page_bytes(const std::vector<Passage>& passages, const Output
       query.sink(bytes);
       continue;
     }
-    if (looks_binary(bytes)) return fail(binary_refusal());
+    if (looks_binary(bytes)) return fail(binary_refusal(query));
     // An invalid byte takes three to show.
     const auto whole = utf8_head(bytes, query.max_output);
     bytes = is_utf8(whole) && !whole.empty() ? whole : bytes.substr(0, query.max_output / 3);

@@ -5,6 +5,7 @@
 #include "policy/helper.hpp"
 #include "recall/pager.hpp"
 #include "store/records.hpp"
+#include "store/retention.hpp"
 #include "store/saved_output.hpp"
 
 namespace opkit {
@@ -54,6 +55,7 @@ Result<CallResult> recall(const Site& site, const OutputQuery& query) {
   if ((query.jq && (by_line || query.bytes)) || (query.bytes && by_line)) {
     return fail(Outcome::invalid, "jq and bytes each go alone; only lines and grep go together");
   }
+  if (const auto expired = expire_saved_output(site); !expired) return fail(expired.error());
   auto saved = read_saved_output(site, query.id, query.stream);
   if (!saved) return fail(explain_missing(site, query.id, saved.error()));
   if (query.jq) return filter_with_jq(site, query, std::move(*saved));

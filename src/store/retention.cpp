@@ -27,6 +27,8 @@ struct Retention {
   std::chrono::milliseconds age;
 };
 
+constexpr Retention usual_retention{gib, 14 * 24h};
+
 struct SavedRun {
   Strings files;
   std::uint64_t bytes = 0;
@@ -70,25 +72,57 @@ void sweep_saved_output(const std::string& folder, const Retention& retention) {
   }
 }
 
+template <class Value>
+Result<Value> setting(const Site& site, std::string_view name, Result<Value> (*parse)(std::string_view),
+                      Value usual) {
+  const std::string text = site.variable(name);
+  const auto value = text.empty() ? usual : parse(text);
+  if (value) return value;
+  return fail(Outcome::bad_config, fmt::format("{}: {}", name, value.error().message), value.error().hint);
+}
+
+Result<Retention> retention_of(const Site& site) {
+  const auto bytes = setting(site, "OPKIT_KEEP_BYTES", parse_size, usual_retention.bytes);
+  if (!bytes) return fail(bytes.error());
+  return setting(site, "OPKIT_KEEP_FOR", parse_duration, usual_retention.age).map([&](auto age) {
+    return Retention{*bytes, age};
+  });
+}
+
+bool sweep_is_due(const FileStatus& swept, const Retention& retention) {
+  return age_of(swept) >= std::min<std::chrono::milliseconds>(1h, retention.age / 16);
+}
+
+void sweep(const std::string& folder, const Retention& retention) {
+  std::ignore = truncate((folder + "/tally").c_str(), 0);
+  futimens(Fd::open(folder + "/swept", O_WRONLY | O_CREAT).get(), nullptr);
+  sweep_saved_output(folder, retention);
+}
+
 }  // namespace
 
 std::string saved_output_folder(const Site& site) { return site.state + "/output"; }
 
 void note_saved(const Site& site, std::uint64_t bytes) {
   if (!require_state(site)) return;
-  const Retention retention{parse_size(site.variable("OPKIT_KEEP_BYTES")).value_or(gib),
-                            parse_duration(site.variable("OPKIT_KEEP_FOR")).value_or(14 * 24h)};
+  const Retention retention = retention_of(site).value_or(usual_retention);
   const std::string folder = saved_output_folder(site);
   const Fd tally = Fd::open(folder + "/tally", O_WRONLY | O_APPEND | O_CREAT);
   const auto parts = std::min((bytes / std::max<std::uint64_t>(retention.bytes / parts_of_allowance, 1)) + 1,
                               parts_between_sweeps);
   const bool counted = tally && write_all(tally.get(), std::string(parts, '.'));
   const auto swept = status_of(folder + "/swept");
-  const bool recent = swept && age_of(*swept) < std::min<std::chrono::milliseconds>(1h, retention.age / 16);
-  if (counted && recent && lseek(tally.get(), 0, SEEK_END) < static_cast<off_t>(parts_between_sweeps)) return;
-  std::ignore = ftruncate(tally.get(), 0);
-  futimens(Fd::open(folder + "/swept", O_WRONLY | O_CREAT).get(), nullptr);
-  sweep_saved_output(folder, retention);
+  if (!counted || !swept || sweep_is_due(*swept, retention) ||
+      lseek(tally.get(), 0, SEEK_END) >= static_cast<off_t>(parts_between_sweeps))
+    sweep(folder, retention);
+}
+
+Result<void> expire_saved_output(const Site& site) {
+  return retention_of(site).map([&](const Retention& retention) {
+    const std::string folder = saved_output_folder(site);
+    const auto swept = status_of(folder + "/swept");
+    if (swept && sweep_is_due(*swept, retention) && require_state(site)) sweep(folder, retention);
+  });
 }
 
 }  // namespace opkit

@@ -14,4 +14,7 @@ std::string saved_output_folder(const Site& site);
 /// the rest is within OPKIT_KEEP_BYTES and OPKIT_KEEP_FOR.
 void note_saved(const Site& site, std::uint64_t bytes);
 
+/// The same clean-up, if it is due, for when nothing new is saved. `bad_config` for a wrong setting.
+Result<void> expire_saved_output(const Site& site);
+
 }  // namespace opkit

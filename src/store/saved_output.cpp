@@ -67,7 +67,11 @@ bool OutputSaver::File::lost_middle() const {
 }
 
 OutputSaver::~OutputSaver() {
-  if (!opened_ || !site_.keeps_records) return;
+  if (!site_.keeps_records) return;
+  if (!opened_) {
+    std::ignore = expire_saved_output(site_);
+    return;
+  }
   if (kept_) {
     note_saved(site_,
                std::min(files_[0].header.total_bytes + files_[1].header.total_bytes, max_saved_per_run));

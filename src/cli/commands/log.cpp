@@ -3,6 +3,7 @@
 #include "cli/layout.hpp"
 #include "op/names.hpp"
 #include "store/records.hpp"
+#include "store/retention.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -43,6 +44,7 @@ Result<Report> show_log(Invocation& invocation) {
   }
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
+  if (const auto expired = expire_saved_output(toolbox->site()); !expired) return fail(expired.error());
   auto records = read_records(toolbox->site(), query);
   if (!records) return fail(records.error());
   Rows rows;

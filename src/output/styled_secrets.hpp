@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "output/masker.hpp"
+
+namespace opkit {
+
+/// Masks the secrets that a colour code splits, as when a search highlights part of one. Whoever reads
+/// saved output no longer knows the secrets, so such a line is saved cleaned and masked.
+class StyledSecrets {
+ public:
+  /// Takes masked bytes, and holds back only an unfinished line that has a control character.
+  /// The view lasts until the next call.
+  std::string_view add(std::string_view bytes, const Masker& masker);
+  std::string_view finish(const Masker& masker);
+
+ private:
+  void release(const Masker& masker);
+
+  std::string held_;
+  std::string shown_;
+};
+
+}  // namespace opkit
