@@ -8,6 +8,7 @@ from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[1]
 FILES_PER_FOLDER = 20
+BWRAP = "--ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --new-session --die-with-parent"
 
 
 def program(name: str) -> str:

@@ -5,9 +5,7 @@ import subprocess
 from collections.abc import Iterator
 
 from measure import Comparison, command, in_turn
-from setting import Setting, program
-
-BWRAP = "--ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --new-session --die-with-parent"
+from setting import BWRAP, Setting, program
 
 
 def compare(setting: Setting) -> Iterator[Comparison]:

@@ -5,9 +5,8 @@ import os
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
-from comparisons.call import BWRAP
 from measure import Comparison, Probe, command, in_turn, timed
-from setting import Setting, program
+from setting import BWRAP, Setting, program
 
 
 def started(argv: Sequence[str], env: Mapping[str, str]) -> str:

@@ -124,6 +124,7 @@ def test_one_wait_for_several_jobs_gives_one_code(ws: Workspace) -> None:
     assert ws.run("job", "wait", ok, gated, "--timeout", "20ms").code == 5
     assert ws.run("job", "wait", gated, failed, "--timeout", "20ms").code == 1
     assert ws.run("job", "wait", gated, "0123456789ab").code == 3
+    assert ws.run("job", "wait", ok, "--json", "--brief").code == 2
     waiting = ws.start("job", "wait", "--json", gated, empty)
     ws.write("go")
     assert [job["outcome"] for job in finish(waiting).json["data"]["jobs"]] == ["ok", "empty"]

@@ -51,7 +51,8 @@ Result<Report> show_job_status(Invocation& invocation) {
 Result<Report> wait_for_jobs(Invocation& invocation) {
   const CommandLine& line = invocation.line;
   std::optional<Duration> patience;
-  return read_value(line, "--timeout", parse_duration, patience)
+  return refuse_both(line, "--json", "--brief")
+      .and_then([&] { return read_value(line, "--timeout", parse_duration, patience); })
       .and_then([&] { return invocation.toolbox(); })
       .and_then([&](const Toolbox& toolbox) { return await_jobs(toolbox.site(), line.operands, patience); })
       .map([&](const std::vector<Job>& jobs) { return with_job_table(line, jobs_status(jobs), jobs); });
