@@ -53,14 +53,15 @@ auto guarded(Step step) -> decltype(step()) {
 }
 
 CallResult perform(const Site& site, const Clearance& clearance, const CallOptions& options,
-                   Recorder& recorder, std::unique_ptr<Child> child) {
+                   Recorder& recorder, std::unique_ptr<Child> child, const Amendment& amend = {}) {
   const Plan& plan = clearance.plan;
-  auto result = guarded([&] {
+  auto executed = guarded([&] {
     return plan.op->handler ? execute_function(site, plan, options, recorder.id())
                             : execute_program(site, clearance, options, recorder.id(), std::move(child));
   });
-  return recorder.finish(result ? std::move(*result) : CallResult::from(result.error()), plan.op->name, &plan,
-                         clearance.secrets);
+  CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
+  if (amend) amend(result);
+  return recorder.finish(std::move(result), plan.op->name, &plan, clearance.secrets);
 }
 
 }  // namespace
@@ -79,14 +80,14 @@ tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& 
 }
 
 CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
-                        const std::string& id) {
+                        const std::string& id, const Amendment& amend) {
   Recorder recorder(site, options, id);
   // Time has passed, and the op's files may have changed.
   const Plan& plan = clearance.plan;
   if (const auto trusted = require_trust(site, *plan.op, plan.reach); !trusted) {
     return recorder.finish(CallResult::from(trusted.error()), plan.op->name, &plan, clearance.secrets);
   }
-  return perform(site, clearance, options, recorder, nullptr);
+  return perform(site, clearance, options, recorder, nullptr, amend);
 }
 
 CallResult call_op(const Site& site, const Request& request, const CallOptions& options) {

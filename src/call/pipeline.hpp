@@ -23,9 +23,12 @@ CallResult call_op(const Site& site, const Request& request, const CallOptions& 
 tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request,
                                                const CallOptions& options);
 
+/// Corrects a result before it is recorded, for a caller that knows better why the program ended.
+using Amendment = std::function<void(CallResult&)>;
+
 /// The second half.
 CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
-                        const std::string& id);
+                        const std::string& id, const Amendment& amend = {});
 
 /// Records a call that never got as far as a request.
 CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options);

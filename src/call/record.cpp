@@ -12,15 +12,6 @@ constexpr int record_version = 1;
 constexpr std::size_t longest_recorded_text = 1000;
 constexpr std::size_t most_recorded_argv = 16 * kib;
 
-// A shell may have expanded one of the caller's tokens into the command line.
-Secrets with_callers_tokens(const Site& site, Secrets secrets) {
-  constexpr std::size_t shortest_token = 8;
-  for (const auto& [name, value] : site.environment) {
-    if (value.size() >= shortest_token && looks_like_credential(name)) secrets.emplace(name, value);
-  }
-  return secrets;
-}
-
 std::string recorded_text(const Masker& masker, std::string_view text) {
   std::string masked = masker.mask(text);
   if (masked.size() <= longest_recorded_text) return masked;
@@ -42,6 +33,14 @@ Json recorded_argv(const Masker& masker, const Strings& argv) {
 }
 
 }  // namespace
+
+Secrets with_callers_tokens(const Site& site, Secrets secrets) {
+  constexpr std::size_t shortest_token = 8;
+  for (const auto& [name, value] : site.environment) {
+    if (value.size() >= shortest_token && looks_like_credential(name)) secrets.emplace(name, value);
+  }
+  return secrets;
+}
 
 Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets) {
   return recorded_argv(Masker(with_callers_tokens(site, secrets)), argv);

@@ -8,6 +8,9 @@
 
 namespace opkit {
 
+/// Adds the caller's variables that look like tokens: a shell may have expanded one into the command line.
+Secrets with_callers_tokens(const Site& site, Secrets secrets);
+
 /// An argv as it may be stored: bounded, and with secrets and the caller's tokens masked.
 Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets);
 

@@ -16,7 +16,9 @@ std::string state_in_words(const Job& job, const std::string& cause) {
   switch (job.state) {
     case JobState::queued: return name + " is queued";
     case JobState::running: return name + " is still running";
-    case JobState::lost: return name + " is lost: its supervisor vanished before it could give a result";
+    case JobState::lost:
+      return name +
+             " is lost: " + (cause.empty() ? "its supervisor vanished before it could give a result" : cause);
     case JobState::ended: break;
   }
   return fmt::format("{} ended as {}{}{}", name, traits(job.own_outcome()).name, cause.empty() ? "" : ": ",

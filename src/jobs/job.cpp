@@ -11,6 +11,7 @@
 #include "base/json.hpp"
 #include "base/paths.hpp"
 #include "base/units.hpp"
+#include "jobs/slurm.hpp"
 
 namespace opkit {
 namespace {
@@ -49,6 +50,25 @@ Result<void> read_progress(const Site& site, Job& job) {
       .map([&](Json started) { job.started = std::move(started); });
 }
 
+Result<Job> read_slurm_progress(const Site& site, Job job) {
+  Fd file;
+  const auto read = read_progress(site, job)
+                        .and_then([&] { return read_job_file(site, job.id, "slurm.json", file); })
+                        .and_then([&](Json submitted) -> Result<Json> {
+                          job.submitted = std::move(submitted);
+                          if (job.ended.is_object()) return {std::move(job.ended)};
+                          return read_job_file(site, job.id, "slurm-end.json", file);
+                        })
+                        .map([&](Json ended) { job.ended = std::move(ended); });
+  if (!read) return fail(read.error());
+  if (!job.ended.is_object()) {
+    job.state = job.started.is_object() ? JobState::running : JobState::queued;
+  } else {
+    job.state = member(member(job.ended, "result"), "outcome") == "lost" ? JobState::lost : JobState::ended;
+  }
+  return job;
+}
+
 std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site) {
   std::vector<std::pair<std::int64_t, std::string>> jobs;
   for (auto& entry : list_folder(jobs_folder(site))) {
@@ -74,6 +94,8 @@ std::string_view name_of(JobState state) {
   return {};
 }
 
+bool Job::is_on_slurm() const { return text_member(asked, "on") == "slurm"; }
+
 Outcome Job::own_outcome() const {
   if (state != JobState::ended) return state == JobState::lost ? Outcome::lost : Outcome::running;
   return outcome_named(text_member(member(ended, "result"), "outcome")).value_or(Outcome::internal);
@@ -95,7 +117,8 @@ Json Job::summary() const {
   copy(asked, "time", "created");
   copy(started, "time", "started");
   copy(ended, "time", "ended");
-  if (!is_over()) copy(started, "pid", "supervisor_pid");
+  copy(submitted, "id", "slurm_id");
+  if (!is_over() && !is_on_slurm()) copy(started, "pid", "supervisor_pid");
   return summary;
 }
 
@@ -106,6 +129,13 @@ std::string job_file(const Site& site, const std::string& id, std::string_view n
 }
 
 Result<Job> read_job(const Site& site, const std::string& id) {
+  auto job = read_stored_job(site, id);
+  if (!job) return job;
+  if (auto asked = ask_slurm(site, {&*job, 1}); !asked) return fail(asked.error());
+  return job;
+}
+
+Result<Job> read_stored_job(const Site& site, const std::string& id) {
   if (!is_id(id))
     return fail(Outcome::invalid, in_quotes(id) + " is not a job id",
                 "an id is lower-case letters and digits");
@@ -118,12 +148,14 @@ Result<Job> read_job(const Site& site, const std::string& id) {
   if (!lock)
     return fail(Outcome::not_found, "this workspace has no job " + id, "`opkit job list` shows its jobs");
 
+  Job job{.id = id, .asked = std::move(*asked)};
+  if (job.is_on_slurm()) return read_slurm_progress(site, std::move(job));
+
   // The lock first: an owner writes its result before it lets go.
   const bool owned = flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
   if (owned && errno != EWOULDBLOCK)
     return fail(Outcome::unavailable,
                 fmt::format("cannot test the lock of job {}: {}", id, error_text(errno)));
-  Job job{.id = id, .asked = std::move(*asked)};
   if (auto read = read_progress(site, job); !read) return fail(read.error());
   if (job.ended.is_object()) {
     job.state = JobState::ended;
@@ -138,8 +170,9 @@ Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit) {
   std::vector<Job> jobs;
   for (const auto& [time, id] : jobs_by_age(site)) {
     if (jobs.size() == limit) break;
-    if (auto job = read_job(site, id)) jobs.push_back(std::move(*job));
+    if (auto job = read_stored_job(site, id)) jobs.push_back(std::move(*job));
   }
+  if (auto asked = ask_slurm(site, jobs); !asked) return fail(asked.error());
   return jobs;
 }
 

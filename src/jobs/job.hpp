@@ -29,7 +29,9 @@ struct Job {
   Json asked;
   Json started;
   Json ended;
+  Json submitted;  ///< On Slurm, once sbatch has answered.
 
+  [[nodiscard]] bool is_on_slurm() const;
   [[nodiscard]] bool is_over() const { return state == JobState::ended || state == JobState::lost; }
   /// How its op ended, or `running`, or `lost`.
   [[nodiscard]] Outcome own_outcome() const;
@@ -44,6 +46,9 @@ std::string job_file(const Site& site, const std::string& id, std::string_view n
 
 /// An unknown id is `not_found`, a malformed one `invalid`, and another user's job `denied`.
 Result<Job> read_job(const Site& site, const std::string& id);
+
+/// The same by its files alone: a job on Slurm that they do not show to be over is taken to be alive.
+Result<Job> read_stored_job(const Site& site, const std::string& id);
 
 /// Newest first.
 Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit);

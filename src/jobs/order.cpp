@@ -66,6 +66,7 @@ Json order_json(const JobOrder& order) {
             {"surface", order.surface},
             {"plan_digest", order.plan_digest}};
   if (order.idle_timeout) json["idle_timeout_ms"] = order.idle_timeout->count();
+  if (order.default_timeout) json["default_timeout_ms"] = order.default_timeout->count();
   if (!order.command) return json;
   if (order.command->timeout) json["timeout_ms"] = order.command->timeout->count();
   visit_command(
@@ -82,6 +83,7 @@ Result<JobOrder> parse_order(std::string_view text) try {
   JobOrder order{.op = text_member(json, "op"),
                  .arguments = member(json, "arguments"),
                  .idle_timeout = duration_member(json, "idle_timeout_ms"),
+                 .default_timeout = duration_member(json, "default_timeout_ms"),
                  .surface = text_member(json, "surface"),
                  .plan_digest = text_member(json, "plan_digest")};
   if (!json.contains("argv")) return order;
@@ -109,7 +111,7 @@ tl::expected<Clearance, CallResult> clear_order(const Toolbox& toolbox, const Jo
         {Outcome::invalid, order.op + " is a function, which cannot outlive its program", "call it directly"},
         options));
   }
-  request->default_timeout = default_job_timeout;
+  request->default_timeout = order.default_timeout.value_or(default_job_timeout);
   return clear_call(site, *request, options);
 }
 

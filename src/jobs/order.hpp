@@ -13,6 +13,7 @@ struct JobOrder {
   Json arguments;
   std::optional<AdHocCommand> command;
   std::optional<Duration> idle_timeout;
+  std::optional<Duration> default_timeout;  ///< For an op that sets none; else an hour.
   std::string surface;
   std::string plan_digest;  ///< Of the plan that was cleared. The supervisor runs no other.
 };

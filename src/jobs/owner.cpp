@@ -12,7 +12,6 @@
 #include "call/record.hpp"
 
 namespace opkit {
-namespace {
 
 constexpr std::string_view result_draft = "ended.draft";
 
@@ -37,8 +36,6 @@ Json stamped(const Json& content) {
   all.update(content);
   return all;
 }
-
-}  // namespace
 
 Json describe_job(const Site& site, const Clearance& clearance) {
   const Op& op = *clearance.plan.op;

@@ -8,6 +8,9 @@
 
 namespace opkit {
 
+/// With the version and the time that each of a job's files starts with.
+Json stamped(const Json& content);
+
 /// What `job.json` says of a call. Secrets are named, and masked in its argv.
 Json describe_job(const Site& site, const Clearance& clearance);
 

@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "call/own_program.hpp"
 #include "jobs/owner.hpp"
+#include "jobs/slurm.hpp"
 
 namespace opkit {
 namespace {
@@ -61,13 +62,20 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
   const std::string id = random_id();
   Json asked = describe_job(site, clearance);
   asked["plan_digest"] = start.order.plan_digest;
+  if (start.slurm) {
+    if (auto fit = check_for_slurm(site, clearance); !fit) return fail(fit.error());
+    asked.update(
+        Json{{"on", "slurm"}, {"sbatch", sbatch_options(*start.slurm)}, {"surface", start.order.surface}});
+  }
   std::optional<KeyLock> key;
   if (start.key) {
     auto taken = KeyLock::take(site, *start.key);
     if (!taken) return fail(taken.error());
     const std::string earlier_id = key.emplace(std::move(*taken)).job_id();
-    const auto earlier = earlier_id.empty() ? fail(Outcome::not_found, "") : read_job(site, earlier_id);
-    if (earlier && text_member(earlier->asked, "plan_digest") == start.order.plan_digest)
+    const auto earlier =
+        earlier_id.empty() ? fail(Outcome::not_found, "") : read_stored_job(site, earlier_id);
+    if (earlier && text_member(earlier->asked, "plan_digest") == start.order.plan_digest &&
+        member(earlier->asked, "sbatch") == member(asked, "sbatch"))
       return Started{earlier_id, true};
     if (earlier) {
       return fail(Outcome::invalid,
@@ -78,6 +86,10 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
     if (earlier.error().outcome != Outcome::not_found) return fail(earlier.error());
     if (auto assigned = key->assign(id); !assigned) return fail(assigned.error());
     asked["key"] = *start.key;
+  }
+  if (start.slurm) {
+    return submit_to_slurm(site, id, std::move(asked), start.order, clearance.plan.op->grants, *start.slurm)
+        .map([&] { return Started{id}; });
   }
   const auto owner = JobOwner::create(site, id, std::move(asked));
   if (!owner) return fail(owner.error());
@@ -91,7 +103,12 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
 }  // namespace
 
 CallResult start_job(const Toolbox& toolbox, JobStart start, const CallOptions& options) {
+  if (start.slurm) start.order.default_timeout = start.slurm->time;
   auto clearance = clear_order(toolbox, start.order, options);
+  if (!clearance && start.slurm && clearance.error().details.contains("plan")) {
+    const std::string sbatch = "sbatch " + shell_words(sbatch_options(*start.slurm));
+    clearance.error().notes.push_back(fmt::format("it would go to Slurm: {}", trim(sbatch)));
+  }
   if (!clearance) return std::move(clearance.error());
   const std::string& op = clearance->plan.op->name;
   start.order.surface = options.surface;

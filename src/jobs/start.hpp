@@ -4,12 +4,14 @@
 #include <string>
 
 #include "jobs/order.hpp"
+#include "jobs/slurm_terms.hpp"
 
 namespace opkit {
 
 struct JobStart {
   JobOrder order;
-  std::optional<std::string> key;  ///< A second start with this key gives the first one's job.
+  std::optional<std::string> key;     ///< A second start with this key gives the first one's job.
+  std::optional<SlurmRequest> slurm;  ///< Unset for this machine.
 };
 
 /// Validates, authorises and hands over to a supervisor, which is this program run as `job supervise`.

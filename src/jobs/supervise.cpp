@@ -14,16 +14,6 @@
 namespace opkit {
 namespace {
 
-void end_without_running(const Site& site, JobOwner& owner, const JobOrder& order, CallResult result,
-                         const Clearance* clearance) {
-  const CallOptions options{.surface = order.surface};
-  Recorder recorder(site, options, owner.id());
-  const std::string op = order.command ? "exec" : order.op;
-  std::ignore = owner.mark_ended(
-      clearance != nullptr ? recorder.finish(std::move(result), op, &clearance->plan, clearance->secrets)
-                           : recorder.finish(std::move(result), op));
-}
-
 // A request to cancel then arrives like any other TERM, and interrupts whatever the supervisor waits for.
 void turn_events_into_signals(const JobOwner& owner) {
   fcntl(owner.events_fd(), F_SETOWN, getpid());
@@ -43,15 +33,25 @@ tl::expected<Clearance, CallResult> clear_again(const Toolbox& toolbox, const Jo
       {Outcome::denied, "the op changed between the start of the job and its turn", "start it again"}));
 }
 
+void end_without_running(const Site& site, JobOwner& owner, const JobOrder& order, CallResult result,
+                         const Clearance* clearance) {
+  const CallOptions options{.surface = order.surface};
+  Recorder recorder(site, options, owner.id());
+  const std::string op = order.command ? "exec" : order.op;
+  std::ignore = owner.mark_ended(
+      clearance != nullptr ? recorder.finish(std::move(result), op, &clearance->plan, clearance->secrets)
+                           : recorder.finish(std::move(result), op));
+}
+
 void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Clearance& clearance,
-             const std::stop_token& stop) {
+             const std::stop_token& stop, const Amendment& amend) {
   if (auto marked = owner.mark_started(); !marked) {
     end_without_running(site, owner, order, CallResult::from(marked.error()), &clearance);
     return;
   }
   const CallOptions options{
       .surface = order.surface, .stop = stop, .save_output = true, .idle_timeout = order.idle_timeout};
-  std::ignore = owner.mark_ended(perform_call(site, clearance, options, owner.id()));
+  std::ignore = owner.mark_ended(perform_call(site, clearance, options, owner.id(), amend));
 }
 
 Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop) {

@@ -11,9 +11,13 @@ namespace opkit {
 /// Clears an order again, in the process that will run it. Refuses any plan but the one first cleared.
 tl::expected<Clearance, CallResult> clear_again(const Toolbox& toolbox, const JobOrder& order);
 
+/// Stores and records the result of a job that never got to run.
+void end_without_running(const Site& site, JobOwner& owner, const JobOrder& order, CallResult result,
+                         const Clearance* clearance);
+
 /// Runs a cleared job to its end and stores the result.
 void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Clearance& clearance,
-             const std::stop_token& stop);
+             const std::stop_token& stop, const Amendment& amend = {});
 
 /// The whole life of a local supervisor, which `start_job` has given its order and descriptors. It forks,
 /// so the process must have one thread. SIGTERM must request `stop`.

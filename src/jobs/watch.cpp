@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "jobs/slurm.hpp"
 
 namespace opkit {
 namespace {
@@ -39,13 +40,14 @@ Result<std::vector<Job>> await_jobs(const Site& site, const Strings& ids, std::o
                                     const std::stop_token& stop) {
   std::vector<Job> jobs;
   for (const auto& id : ids) {
-    auto job = read_job(site, id);
+    auto job = read_stored_job(site, id);
     if (!job) return fail(job.error());
     jobs.push_back(std::move(*job));
   }
   const auto deadline = patience ? Clock::now() + *patience : Clock::time_point::max();
   for (auto& job : jobs) {
-    auto later = job.is_over() ? job : await_job(site, job.id, deadline, stop);
+    if (job.is_over()) continue;
+    auto later = (job.is_on_slurm() ? await_slurm_job : await_job)(site, job.id, deadline, stop);
     if (!later) return fail(later.error());
     job = std::move(*later);
   }
@@ -54,7 +56,8 @@ Result<std::vector<Job>> await_jobs(const Site& site, const Strings& ids, std::o
 
 Result<Job> cancel_job(const Site& site, const std::string& id, const std::stop_token& stop) {
   const auto deadline = Clock::now() + 30s;
-  auto job = read_job(site, id);
+  auto job = read_stored_job(site, id);
+  if (job && job->is_on_slurm()) return cancel_slurm_job(site, std::move(*job), stop);
   while (job && !job->is_over() && !stop.stop_requested()) {
     if (Clock::now() > deadline) {
       return fail(Outcome::unavailable,

@@ -13,7 +13,7 @@ Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
                 .input = call.input,
                 .timeout = call.timeout,
                 .ceilings = ceilings_for({}),
-                .policy = system_view(site)};
+                .policy = call.confined ? system_view(site) : Policy()};
   // Helpers see more than commands do, so the workspace never gets to supply one.
   Strings entries = search_path(site);
   std::erase_if(entries, [&](const std::string& entry) {
@@ -34,7 +34,7 @@ Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
 }  // namespace
 
 Result<HelperOutput> run_helper(const Site& site, const HelperCall& call) {
-  const auto isolation = isolation_for(site, {});
+  const auto isolation = isolation_for(site, {.sandbox = call.confined});
   if (!isolation) return fail(isolation.error());
   Child child(*isolation);
   const auto launch = helper_launch(site, call);

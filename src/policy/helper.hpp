@@ -21,6 +21,7 @@ struct HelperCall {
   Duration timeout = std::chrono::minutes(1);
   std::size_t max_output = 256 * mib;
   std::stop_token stop;
+  bool confined = true;  ///< False only for what reads nothing of the workspace, such as Slurm's clients.
 };
 
 struct HelperOutput {

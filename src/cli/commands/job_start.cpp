@@ -6,6 +6,7 @@
 #include "cli/op_arguments.hpp"
 #include "cli/signals.hpp"
 #include "jobs/queue.hpp"
+#include "jobs/slurm.hpp"
 #include "jobs/start.hpp"
 #include "jobs/supervise.hpp"
 
@@ -36,6 +37,38 @@ Result<std::optional<Report>> read_job_order(Invocation& invocation, const Site&
   return std::nullopt;
 }
 
+Flags slurm_flags() {
+  return {{"--cpus", "COUNT", "On Slurm: CPUs to ask for"},
+          {"--memory", "SIZE", "On Slurm: memory to ask for, such as 8GiB"},
+          {"--time", "DURATION", "On Slurm: time to ask for, such as 90m; also the default timeout"},
+          {"--partition", "NAME", "On Slurm: the partition"}};
+}
+
+Result<void> read_slurm_request(const CommandLine& line, std::optional<SlurmRequest>& slurm) {
+  const std::string place = line.value("--on").value_or("local");
+  if (place == "local") {
+    for (const auto& flag : slurm_flags()) {
+      if (line.has(flag.name)) return fail(Outcome::invalid, flag.name + " is for Slurm", "add --on slurm");
+    }
+    return {};
+  }
+  if (place != "slurm") return fail(Outcome::invalid, "--on is " + in_quotes(place), "give local or slurm");
+  SlurmRequest& request = slurm.emplace(SlurmRequest{.partition = line.value("--partition")});
+  if (request.partition && request.partition->empty())
+    return fail(Outcome::invalid, "--partition is empty", "`sinfo` lists the partitions");
+  const auto parse_cpus = [](std::string_view text) { return parse_count(text, 65'533); };  // Slurm's most.
+  // A bare number means minutes and megabytes to Slurm's users, and seconds and bytes to opkit's.
+  for (const auto& [flag, example] : {std::pair("--time", "90m"), std::pair("--memory", "8GiB")}) {
+    if (line.has(flag) &&
+        line.value(flag).value_or("").find_first_not_of("0123456789.:-") == std::string::npos)
+      return fail(Outcome::invalid, fmt::format("{} needs a unit", flag),
+                  fmt::format("write it like {}", example));
+  }
+  return read_value(line, "--cpus", parse_cpus, request.cpus)
+      .and_then([&] { return read_value(line, "--memory", parse_size, request.memory); })
+      .and_then([&] { return read_value(line, "--time", parse_duration, request.time); });
+}
+
 Result<Report> start_in_background(Invocation& invocation) {
   const CommandLine& line = invocation.line;
   const auto toolbox = invocation.toolbox();
@@ -46,6 +79,7 @@ Result<Report> start_in_background(Invocation& invocation) {
   if (*help) return **help;
   start.key = line.value("--key");
   const auto options = read_value(line, "--idle-timeout", parse_duration, start.order.idle_timeout)
+                           .and_then([&] { return read_slurm_request(line, start.slurm); })
                            .and_then([&] { return max_running_jobs(toolbox->site()); })
                            .and_then([&](std::uint64_t /*slots*/) { return call_options(line); });
   if (!options) return fail(options.error());
@@ -57,7 +91,8 @@ Result<Report> start_in_background(Invocation& invocation) {
 Result<Report> supervise(Invocation& invocation) {
   return invocation.toolbox()
       .and_then([&](const Toolbox& toolbox) {
-        return supervise_job(toolbox, invocation.line.operands[0], stop_on_signals());
+        const auto live = invocation.line.has("--slurm") ? run_slurm_job : supervise_job;
+        return live(toolbox, invocation.line.operands[0], stop_on_signals());
       })
       .map([] { return Report{.done = 0}; });
 }
@@ -75,10 +110,11 @@ Command job_start_command() {
                        .repeats = true}},
       .flags = Flags{{"--key", "KEY", "Start once: the same key gives the same job"},
                      {"--idle-timeout", "DURATION", "End it as timeout if it prints nothing for this long"},
+                     {"--on", "PLACE", "Where it runs: local (default) or slurm"},
                      args_flag(),
                      {"--dry-run", "", "Show the plan and start nothing"},
                      yes_flag()} +
-               ad_hoc_flags(),
+               slurm_flags() + ad_hoc_flags(),
       .examples = {"opkit job start search vegan", "opkit job start --key nightly --timeout 2h -- make test"},
       .operands = Operands::op,
       .records_refusals = true,
@@ -88,6 +124,7 @@ Command job_start_command() {
 Command job_supervise_command() {
   return {.details = "opkit runs this itself, once for each job.",
           .positionals = {{.name = "ID", .help = "The job"}},
+          .flags = {{"--slurm", "", "As the batch job"}},
           .handler = supervise};
 }
 
