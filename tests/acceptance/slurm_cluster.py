@@ -69,7 +69,7 @@ class LoginNode(Workspace):
         self.cluster = cluster
         self.env["SLURM_CONF"] = str(cluster.root / "slurm.conf")
 
-    def command(self, *argv: Word, **options: Any) -> Run:  # type: ignore[override]
+    def command(self, *argv: Word, **options: Any) -> Run:
         return super().command(*self.cluster.enter, *argv, **options)
 
 

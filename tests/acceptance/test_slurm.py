@@ -140,7 +140,7 @@ def test_slurm_is_asked_gently_and_where_the_job_went(login: LoginNode) -> None:
 def test_a_key_gives_one_job(login: LoginNode) -> None:
     job = submit(login, "--key", "k", *PENDING, "--", "true")
     assert submit(login, "--key", "k", *PENDING, "--", "true") == job
-    for other in (["--on", "slurm", "--cpus", "2", *PENDING], []):
+    for other in (("--on", "slurm", "--cpus", "2", *PENDING), ("--on", "local")):
         refused = login.run("job", "start", "--key", "k", *other, "--", "true")
         assert refused.code == 2 and job in refused.stderr
 
