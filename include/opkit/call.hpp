@@ -21,6 +21,8 @@ enum class CallMode : std::uint8_t {
   preview,  ///< Run on a throwaway copy-on-write view and list the changes.
 };
 
+class CallObserver;
+
 struct CallOptions {
   CallMode mode = CallMode::run;
   std::string surface = "library";  ///< Named in the record.
@@ -33,7 +35,8 @@ struct CallOptions {
   std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const Json& plan)> approve;
-  bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
+  bool pass_stdin = false;           ///< Hand on this process's standard input, if it is a pipe or a file.
+  CallObserver* observer = nullptr;  ///< For opkit's own front ends.
 };
 
 struct CallResult {

@@ -38,6 +38,9 @@ class Toolbox {
   /// read well, the last good ops stay. The pointer changes only when the ops may have.
   [[nodiscard]] Result<std::shared_ptr<const Catalog>> catalog() const;
 
+  /// Why the last good ops stayed, when `catalog` last read the manifest.
+  [[nodiscard]] std::optional<Error> manifest_fault() const;
+
   /// Validates, authorises, runs and records one call. Every failure is an outcome, never an exception.
   [[nodiscard]] CallResult call(std::string_view op, const Json& arguments = Json::object(),
                                 const CallOptions& options = {}) const;

@@ -22,6 +22,11 @@ class Capture {
   /// False once the reader has gone.
   bool add(Stream stream, std::string_view bytes);
 
+  /// Saves the output so far, and from now on all of it as it comes.
+  void save_output() {
+    if (saver_) saver_->keep();
+  }
+
   /// Fills in the output and `data`, within the op's budget. Output that breaks its declared format makes
   /// a good outcome `bad_output`. With `stdout_is_data`, stdout only spells the `data` already in the result.
   void finish(CallResult& result, bool stdout_is_data = false);

@@ -1,5 +1,6 @@
 #include "call/capture.hpp"
 #include "call/execute.hpp"
+#include "call/observer.hpp"
 #include "call/preview.hpp"
 #include "call/verdict.hpp"
 #include "policy/confinement.hpp"
@@ -20,13 +21,17 @@ class Execution {
   Result<CallResult> run(Child& child, const std::string& id) {
     describe_launch();
     if (launch_.program.empty()) return program_missing(plan_);
+    if (options_.observer != nullptr) options_.observer->starting(plan_, secrets_, id);
     if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
       return fail(started.error());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
 
     Capture capture(site_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
-    const Run run = follow(child, launch_, sink, options_.stop);
+    const auto tick = [&] {
+      if (options_.observer != nullptr) options_.observer->running(capture);
+    };
+    const Run run = follow(child, launch_, sink, options_.stop, tick);
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();

@@ -17,6 +17,7 @@ struct Toolbox::State {
   std::mutex mutex;
   std::vector<Op> added;
   std::shared_ptr<const Catalog> catalog;
+  std::optional<Error> fault;
   bool added_since = false;
   Strings files;
   Strings stamps;
@@ -49,6 +50,7 @@ struct Toolbox::State {
     auto manifest = load();
     if (!manifest && (!catalog || added_since)) return fail(manifest.error());
     stamps = std::move(now);
+    fault = manifest ? std::nullopt : std::optional(manifest.error());
     if (!manifest) return catalog;
     // A file that is new to the list has no stamp from before it was read, so it is read once more.
     if (!manifest->files.empty() && manifest->files != files) {
@@ -96,6 +98,11 @@ Result<void> Toolbox::add(Op op) {
 }
 
 Result<std::shared_ptr<const Catalog>> Toolbox::catalog() const { return state_->current_catalog(); }
+
+std::optional<Error> Toolbox::manifest_fault() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->fault;
+}
 
 CallResult Toolbox::call(std::string_view op, const Json& arguments, const CallOptions& options) const {
   const auto request = op_request(*this, op, arguments);

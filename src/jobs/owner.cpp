@@ -72,6 +72,12 @@ Result<void> JobOwner::mark_started() {
   return publish("started.json", {{"pid", getpid()}, {"file_time", file_time_boundary()}});
 }
 
+Result<void> JobOwner::mark_started(WallTime since) {
+  const std::chrono::nanoseconds file_time = since.time_since_epoch();
+  return publish("started.json",
+                 {{"time", format_time(since)}, {"pid", getpid()}, {"file_time", file_time.count()}});
+}
+
 Result<void> JobOwner::mark_ended(const CallResult& result) {
   const std::int64_t boundary = file_time_boundary();
   const std::string draft = job_file(site_, id_, result_draft);

@@ -24,6 +24,8 @@ class JobOwner {
 
   /// Files that change from now on are the job's.
   Result<void> mark_started();
+  /// For a call that has run since then.
+  Result<void> mark_started(WallTime since);
   Result<void> mark_ended(const CallResult& result);
 
   [[nodiscard]] const std::string& id() const { return id_; }

@@ -17,7 +17,18 @@ struct BuiltinTool {
   std::function<CallResult(const Toolbox&, const Arguments&, const CallOptions&)> run;
   /// Every listed tool costs the model context. Unset, the tool is always listed.
   std::function<bool(const Catalog&)> is_listed;
+  /// Set in place of `run` by a tool that runs ops. It takes their `arguments` beside its own.
+  std::function<CallResult(const Toolbox&, const Arguments&, const Json& arguments, const CallOptions&)>
+      run_op;
+  /// The ops that `run_op` accepts; unset, all. The tool's annotations are the worst of theirs.
+  std::function<bool(const Op&)> accepts;
 };
+
+/// Past this many, ops are not listed, but found and called through `finder_tools`.
+inline constexpr std::size_t most_listed_ops = 40;
+
+std::vector<BuiltinTool> finder_tools();
+std::vector<BuiltinTool> job_tools();
 
 BuiltinTool output_tool();
 

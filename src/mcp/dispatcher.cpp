@@ -1,10 +1,10 @@
 #include "mcp/dispatcher.hpp"
 
-#include <exception>
-
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "mcp/tasks.hpp"
+#include "mcp/tool_call.hpp"
 
 namespace opkit::mcp {
 namespace {
@@ -22,8 +22,6 @@ Json uncached(Json result) {
   return result;
 }
 
-CallOptions call_options(const std::stop_token& stop = {}) { return {.surface = "mcp", .stop = stop}; }
-
 std::string_view call_flaw(const Json& params) {
   if (!member(params, "name").is_string()) return "`name` must be the name of a tool";
   const Json& arguments = member(params, "arguments");
@@ -40,22 +38,35 @@ Error too_many_calls() {
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Toolbox& toolbox, std::vector<BuiltinTool> builtins)
-    : toolbox_(toolbox), server_info_(server_info_of(toolbox)), tools_(toolbox, std::move(builtins)) {}
+Dispatcher::Dispatcher(const Toolbox& toolbox, ServerOptions options)
+    : toolbox_(toolbox),
+      options_(std::move(options)),
+      server_info_(server_info_of(toolbox)),
+      tools_(toolbox, offered_tools(options_)) {}
 
 void Dispatcher::handle(Message message, const std::shared_ptr<Session>& session, const Send& send) {
-  if (message.kind != Message::Kind::request) {
+  if (message.kind == Message::Kind::response) {
+    session->take_response(message);
+  } else if (message.kind == Message::Kind::notification) {
     if (message.method == "notifications/cancelled") session->cancel(member(message.params, "requestId"));
-  } else if (message.method == "tools/call") {
-    start_call(std::move(message), session, send);
+  } else if (message.method == "tools/call" || (options_.jobs && is_task_request(message))) {
+    start_work(std::move(message), session, send);
+  } else if (message.method == "subscriptions/listen" && message.era == Era::stateless) {
+    if (const auto open = notices_.subscribe(message, session, send); !open)
+      send(respond(message, tl::unexpected(open.error())));
   } else {
     // Only the stateless revision has this method, so a bare probe gets that revision's answer.
     if (message.method == "server/discover") message.era = Era::stateless;
-    send(respond(message, answer_at_once(message)));
+    send(respond(message, answer_at_once(message, *session)));
   }
 }
 
-Answer Dispatcher::answer_at_once(const Message& request) {
+void Dispatcher::end_input(const std::shared_ptr<Session>& session) {
+  session->end_input();
+  notices_.close(session);
+}
+
+Answer Dispatcher::answer_at_once(const Message& request, Session& session) {
   if (request.method == "tools/list") {
     auto list = tools_.list();
     if (!list) return list;
@@ -64,13 +75,14 @@ Answer Dispatcher::answer_at_once(const Message& request) {
     return request.era == Era::stateless ? uncached(std::move(result)) : std::move(result);
   }
   if (request.method == "server/discover") {
-    Json result = introduction();
+    Json result = introduction(request.era);
     result["supportedVersions"] = supported_revisions();
     return uncached(std::move(result));
   }
   if (request.era == Era::handshake && request.method == "initialize") {
     const std::string_view asked = text_member(request.params, "protocolVersion");
-    Json result = introduction();
+    session.set_capabilities(member(request.params, "capabilities"));
+    Json result = introduction(request.era);
     result["protocolVersion"] = is_handshake_revision(asked) ? asked : handshake_revisions.front();
     result["serverInfo"] = server_info_;
     return result;
@@ -79,40 +91,48 @@ Answer Dispatcher::answer_at_once(const Message& request) {
   return rpc_error(ErrorCode::unknown_method, "unknown method " + in_quotes(request.method));
 }
 
-void Dispatcher::start_call(Message message, const std::shared_ptr<Session>& session, const Send& send) {
-  const auto request = std::make_shared<const Message>(std::move(message));
-  if (const auto flaw = call_flaw(request->params); !flaw.empty()) {
-    send(respond(*request, rpc_error(ErrorCode::invalid_params, std::string(flaw))));
+void Dispatcher::start_work(Message message, const std::shared_ptr<Session>& session, const Send& send) {
+  const bool is_call = message.method == "tools/call";
+  if (const auto flaw = call_flaw(message.params); is_call && !flaw.empty()) {
+    send(respond(message, rpc_error(ErrorCode::invalid_params, std::string(flaw))));
     return;
   }
-  const auto stop = session->begin(request->id);
+  const auto stop = session->begin(message.id);
   if (!stop) {
-    send(respond(*request, rpc_error(ErrorCode::invalid_request, "a call with this id is still running")));
+    send(respond(message, rpc_error(ErrorCode::invalid_request, "a call with this id is still running")));
     return;
   }
-  auto task = [this, request, session, send, token = *stop] {
-    Answer answer = run_call(*request, token);
-    session->end(request->id);
-    if (!token.stop_requested()) send(respond(*request, std::move(answer)));
-  };
-  if (workers_.submit(std::move(task), request->bytes)) return;
-  session->end(request->id);
-  const auto& name = text_member(request->params, "name");
-  send(respond(*request, tool_result(toolbox_.refuse(name, too_many_calls(), call_options()))));
-}
-
-Answer Dispatcher::run_call(const Message& request, const std::stop_token& stop) const {
-  try {
-    return tools_.call(text_member(request.params, "name"), member(request.params, "arguments"),
-                       call_options(stop));
-  } catch (const std::exception& fault) {
-    return tool_result(CallResult::from({Outcome::internal, fault.what()}));
+  const auto exchange = std::make_shared<const Exchange>(Exchange{std::move(message), session, send, *stop});
+  const auto& name = text_member(exchange->request.params, "name");
+  WorkerPool& pool = !is_call || name.starts_with("_job_") ? job_workers_ : workers_;
+  if (pool.submit([this, exchange] { work_on(*exchange); }, exchange->request.bytes)) return;
+  if (is_call) {
+    reply(*exchange, tool_result(toolbox_.refuse(name, too_many_calls(), {.surface = "mcp"})));
+  } else {
+    reply(*exchange, rpc_error(ErrorCode::internal, too_many_calls().message));
   }
 }
 
-Json Dispatcher::introduction() const {
+void Dispatcher::work_on(const Exchange& exchange) {
+  if (is_task_request(exchange.request)) {
+    reply(exchange, answer_task_request(toolbox_.site(), exchange.request, exchange.stop));
+    return;
+  }
+  ToolCall({toolbox_.site(), options_, tools_, approvals_, closing_.get_token()}, exchange,
+           [&](Answer answer) { reply(exchange, std::move(answer)); })
+      .run();
+}
+
+void Dispatcher::reply(const Exchange& exchange, Answer answer) const {
+  exchange.session->end(exchange.request.id);
+  if (!exchange.stop.stop_requested()) exchange.send(respond(exchange.request, std::move(answer)));
+}
+
+Json Dispatcher::introduction(Era era) const {
   Json result = Json::object();
-  result["capabilities"]["tools"] = Json::object();
+  result["capabilities"]["tools"]["listChanged"] = true;
+  if (options_.jobs && era == Era::stateless)
+    result["capabilities"]["extensions"][tasks_extension] = Json::object();
   const auto catalog = toolbox_.catalog();
   if (catalog && !(*catalog)->description.empty()) result["instructions"] = (*catalog)->description;
   return result;
@@ -120,7 +140,7 @@ Json Dispatcher::introduction() const {
 
 Json Dispatcher::respond(const Message& request, Answer answer) const {
   if (answer && request.era == Era::stateless) {
-    (*answer)["resultType"] = "complete";
+    answer->emplace("resultType", "complete");
     (*answer)["_meta"]["io.modelcontextprotocol/serverInfo"] = server_info_;
   }
   return make_response(request.id, std::move(answer));

@@ -3,9 +3,11 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <vector>
 
+#include "mcp/approval.hpp"
+#include "mcp/changes.hpp"
 #include "mcp/message.hpp"
+#include "mcp/options.hpp"
 #include "mcp/session.hpp"
 #include "mcp/tools.hpp"
 #include "mcp/workers.hpp"
@@ -15,32 +17,52 @@ namespace opkit::mcp {
 // Each running call holds a few descriptors, and 1,024 of them is the usual limit of a process.
 inline constexpr WorkerPool::Capacity call_capacity{.threads = 128, .tasks = 1024, .bytes = 256 * mib};
 
-/// Takes a message to the client. May be called on any thread, after `handle` has returned.
-using Send = std::function<void(const Json& message)>;
-
 /// MCP's methods, for every transport and any number of clients. Every member is thread-safe.
-/// Its destructor waits for the calls in flight.
 class Dispatcher {
  public:
-  explicit Dispatcher(const Toolbox& toolbox, std::vector<BuiltinTool> builtins = builtin_tools());
+  explicit Dispatcher(const Toolbox& toolbox, ServerOptions options = {});
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  /// Cancels the calls that have become jobs, and waits for all calls.
+  ~Dispatcher() { closing_.request_stop(); }
 
   /// Never waits for a call. Every request gets one response through `send`, unless it is cancelled.
+  /// Before that, `send` may get notifications and requests that belong to it; the client's responses to
+  /// those come here too, with the same session.
   void handle(Message message, const std::shared_ptr<Session>& session, const Send& send);
 
-  /// Whether no call is in flight, after waiting at most `patience` for that.
-  bool wait_until_idle(std::chrono::milliseconds patience) { return workers_.wait_until_idle(patience); }
+  /// Gives a session that began with `initialize` its list-changed notices, for as long as it exists.
+  void announce_changes(const std::shared_ptr<Session>& session, const Send& send) {
+    notices_.announce(session, send);
+  }
+
+  /// The client will send nothing more: open approvals are denied, and subscriptions end.
+  void end_input(const std::shared_ptr<Session>& session);
+
+  /// Whether no call is in flight, not even as a job, after waiting for that a little: `patience` or twice
+  /// it.
+  bool wait_until_idle(std::chrono::milliseconds patience) {
+    return workers_.wait_until_idle(patience) && job_workers_.wait_until_idle(patience);
+  }
 
  private:
-  void start_call(Message message, const std::shared_ptr<Session>& session, const Send& send);
-  Answer answer_at_once(const Message& request);
-  [[nodiscard]] Answer run_call(const Message& request, const std::stop_token& stop) const;
-  [[nodiscard]] Json introduction() const;
+  void start_work(Message message, const std::shared_ptr<Session>& session, const Send& send);
+  void work_on(const Exchange& exchange);
+  void reply(const Exchange& exchange, Answer answer) const;
+  Answer answer_at_once(const Message& request, Session& session);
+  [[nodiscard]] Json introduction(Era era) const;
   [[nodiscard]] Json respond(const Message& request, Answer answer) const;
 
   Toolbox toolbox_;
+  ServerOptions options_;
   Json server_info_;
   Tools tools_;
-  WorkerPool workers_{call_capacity};  // Last, because its tasks use the other members.
+  Approvals approvals_{options_};
+  ChangeNotices notices_{tools_};
+  std::stop_source closing_;
+  // Last, because their tasks use the other members. Questions about jobs never queue behind the jobs.
+  WorkerPool job_workers_{call_capacity};
+  WorkerPool workers_{call_capacity};
 };
 
 }  // namespace opkit::mcp

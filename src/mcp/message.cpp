@@ -57,6 +57,7 @@ tl::expected<Message, Json> decode_message(std::string_view text, Era assumed) {
   if (const Json& id = member(*body, "id"); is_request_id(id)) message.id = id;
   if (!body->contains("method") && (body->contains("result") || body->contains("error"))) {
     message.kind = Message::Kind::response;
+    message.params = member(*body, "result");
     return message;
   }
   if (const auto flaw = envelope_flaw(*body); !flaw.empty()) {
@@ -72,6 +73,14 @@ tl::expected<Message, Json> decode_message(std::string_view text, Era assumed) {
   if (!era) return rejection(message.id, era.error());
   message.era = *era;
   return message;
+}
+
+const Json& stated_capabilities(const Message& request) {
+  return member(member(request.params, "_meta"), capabilities_key);
+}
+
+Json make_notification(std::string_view method, Json params) {
+  return {{"jsonrpc", "2.0"}, {"method", method}, {"params", std::move(params)}};
 }
 
 Json make_response(const Json& id, Answer answer) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <tl/expected.hpp>
@@ -27,6 +28,7 @@ enum class ErrorCode : std::int16_t {
   unknown_method = -32601,
   invalid_params = -32602,
   internal = -32603,
+  missing_capability = -32021,
   unsupported_revision = -32022,
 };
 
@@ -50,14 +52,21 @@ struct Message {
   Era era = Era::handshake;
   Json id;  ///< A string or an integer; null in a notification.
   std::string method;
-  Json params;  ///< An object, or null.
+  Json params;  ///< An object, or null. Of a response, its result.
   std::size_t bytes = 0;
 };
+
+/// Takes a message to the client. May be called on any thread, long after the request was handled.
+using Send = std::function<void(const Json& message)>;
 
 /// On failure, gives the error response to send. A request is stateless if its `_meta` says so, or if the
 /// transport already knows that it must be (`assumed`).
 tl::expected<Message, Json> decode_message(std::string_view text, Era assumed = Era::handshake);
 
+/// What a stateless request says that its client can do.
+const Json& stated_capabilities(const Message& request);
+
+Json make_notification(std::string_view method, Json params);
 Json make_response(const Json& id, Answer answer);
 /// The response to a message over `max_message_bytes`.
 Json too_large_response();

@@ -1,5 +1,6 @@
 #include "mcp/session.hpp"
 
+#include "base/digest.hpp"
 #include "base/json.hpp"
 
 namespace opkit::mcp {
@@ -31,6 +32,48 @@ void Session::cancel_all() {
   const auto calls = calls_;
   lock.unlock();
   for (const auto& [id, source] : calls) source.request_stop();
+}
+
+void Session::set_capabilities(Json capabilities) {
+  const std::scoped_lock lock(mutex_);
+  capabilities_ = std::move(capabilities);
+}
+
+Json Session::capabilities() {
+  const std::scoped_lock lock(mutex_);
+  return capabilities_;
+}
+
+Json Session::ask(const Send& send, Json request, Clock::duration patience, const std::stop_token& stop) {
+  const std::string id = random_id(24);
+  request.update({{"jsonrpc", "2.0"}, {"id", id}});
+  std::unique_lock lock(mutex_);
+  if (input_ended_) return nullptr;
+  const std::optional<Json>& answer = questions_[id];
+  lock.unlock();
+  send(request);
+  lock.lock();
+  const bool settled = answered_.wait_for(lock, stop, patience, [&] { return answer || input_ended_; });
+  Json result = answer.value_or(Json());
+  questions_.erase(id);
+  lock.unlock();
+  if (!settled) send(make_notification("notifications/cancelled", {{"requestId", id}}));
+  return result;
+}
+
+void Session::take_response(const Message& response) {
+  const std::scoped_lock lock(mutex_);
+  const auto question =
+      response.id.is_string() ? questions_.find(response.id.get<std::string>()) : questions_.end();
+  if (question == questions_.end() || question->second) return;
+  question->second.emplace(response.params);
+  answered_.notify_all();
+}
+
+void Session::end_input() {
+  const std::scoped_lock lock(mutex_);
+  input_ended_ = true;
+  answered_.notify_all();
 }
 
 }  // namespace opkit::mcp

@@ -62,6 +62,8 @@ class StdioChannel {
     }
   }
 
+  [[nodiscard]] bool stopped() const { return stop_.stop_requested(); }
+
   /// Whether nobody will read another answer.
   [[nodiscard]] bool abandoned() const {
     pollfd end{output_.get(), 0, 0};
@@ -76,12 +78,13 @@ class StdioChannel {
   std::array<char, 64 * kib> input_{};
 };
 
-void serve_channel(const Toolbox& toolbox, StdioChannel& channel) {
-  Dispatcher dispatcher(toolbox);
+void serve_channel(const Toolbox& toolbox, StdioChannel& channel, ServerOptions options) {
+  Dispatcher dispatcher(toolbox, std::move(options));
   const auto session = std::make_shared<Session>();
   const Send send = [&channel](const Json& message) { channel.send(message); };
   const auto on_line = [&](std::string_view line) {
     if (auto message = decode_message(line)) {
+      if (message->method == "notifications/initialized") dispatcher.announce_changes(session, send);
       dispatcher.handle(std::move(*message), session, send);
     } else {
       send(message.error());
@@ -91,7 +94,10 @@ void serve_channel(const Toolbox& toolbox, StdioChannel& channel) {
 
   for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) lines.feed(bytes);
   if (!channel.abandoned()) lines.finish();
-  while (!channel.abandoned()) {
+  dispatcher.end_input(session);
+  // A call that has become a job needs no listener, so only a stop ends it.
+  while (!channel.stopped()) {
+    if (channel.abandoned()) session->cancel_all();
     if (dispatcher.wait_until_idle(std::chrono::milliseconds(stop_check_ms))) return;
   }
   session->cancel_all();
@@ -102,9 +108,9 @@ void serve_channel(const Toolbox& toolbox, StdioChannel& channel) {
 
 namespace opkit {
 
-int serve_mcp_stdio(const Toolbox& toolbox, std::stop_token stop) {
+int serve_mcp_stdio(const Toolbox& toolbox, std::stop_token stop, mcp::ServerOptions options) {
   mcp::StdioChannel channel(std::move(stop));
-  mcp::serve_channel(toolbox, channel);
+  mcp::serve_channel(toolbox, channel, std::move(options));
   // A signal and a closed pipe are how hosts end a server, so they are no failure either.
   return traits(Outcome::ok).exit_code;
 }

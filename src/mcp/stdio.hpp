@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include "mcp/options.hpp"
 #include "opkit/toolbox.hpp"
 
 namespace opkit {
@@ -10,6 +11,6 @@ namespace opkit {
 /// calls in flight; once `stop` is set or the client stops listening, it cancels them. `stop` is only
 /// polled, so a signal handler may set it. Meanwhile, whatever else the process prints goes to stderr.
 /// The caller ignores SIGPIPE.
-int serve_mcp_stdio(const Toolbox& toolbox, std::stop_token stop);
+int serve_mcp_stdio(const Toolbox& toolbox, std::stop_token stop, mcp::ServerOptions options = {});
 
 }  // namespace opkit

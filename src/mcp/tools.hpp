@@ -7,12 +7,23 @@
 
 #include "mcp/builtin_tools.hpp"
 #include "mcp/message.hpp"
+#include "mcp/options.hpp"
 #include "opkit/toolbox.hpp"
 
 namespace opkit::mcp {
 
+/// Whether the sandbox keeps the op from changing anything.
+bool only_reads(const Op& op);
+
 /// An op as an MCP tool.
 Json tool_definition(const Op& op);
+
+/// The built-in tools of a server with these options.
+std::vector<BuiltinTool> offered_tools(const ServerOptions& options);
+
+/// The array that `tools/list` gives; by default, that of `opkit mcp`.
+Json listed_tools(const Catalog& catalog,
+                  const std::vector<BuiltinTool>& builtins = offered_tools({.jobs = true}));
 
 /// The result of `tools/call`. Its text and its structured content each stand alone.
 Json tool_result(const CallResult& result);
@@ -20,16 +31,23 @@ Json tool_result(const CallResult& result);
 /// The tools that a server offers: the ops, then the built-in tools. Every member is thread-safe.
 class Tools {
  public:
-  Tools(const Toolbox& toolbox, std::vector<BuiltinTool> builtins);
+  Tools(const Toolbox& toolbox, std::vector<BuiltinTool> builtins)
+      : toolbox_(toolbox), builtins_(std::move(builtins)) {}
 
   /// The array of definitions.
   Answer list();
 
+  /// A number that changes whenever the list does.
+  std::uint64_t edition();
+
   /// Blocks until the call has ended. Only an unknown name is a protocol error.
-  [[nodiscard]] Answer call(std::string_view name, const Json& arguments, const CallOptions& options) const;
+  tl::expected<CallResult, RpcError> call(std::string_view name, const Json& arguments,
+                                          const CallOptions& options);
 
  private:
-  [[nodiscard]] CallResult call_builtin(const BuiltinTool& tool, const Json& arguments,
+  Result<void> refresh();
+  void report_manifest_fault();
+  [[nodiscard]] CallResult call_builtin(const BuiltinTool& tool, Json input,
                                         const CallOptions& options) const;
 
   Toolbox toolbox_;
@@ -37,6 +55,9 @@ class Tools {
   std::mutex list_mutex_;
   std::shared_ptr<const Catalog> listed_catalog_;
   Json list_;
+  std::uint64_t edition_ = 0;
+  std::mutex fault_mutex_;
+  std::string reported_fault_;
 };
 
 }  // namespace opkit::mcp

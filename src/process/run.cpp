@@ -23,7 +23,7 @@ class Follower {
   Follower(Child& child, const Launch& launch, const OutputSink& sink)
       : child_(child), ceilings_(launch.ceilings), idle_timeout_(launch.idle_timeout), sink_(sink) {}
 
-  Run follow(const std::stop_token& stop) {
+  Run follow(const std::stop_token& stop, const std::function<void()>& tick) {
     for (bool ended = false; !ended;) {
       std::array<pollfd, 3> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
                                      {child_.output(Stream::err).get(), POLLIN, 0},
@@ -32,6 +32,7 @@ class Follower {
       if (watched[0].revents != 0) pump(Stream::out);
       if (watched[1].revents != 0) pump(Stream::err);
       ended = watched[2].revents != 0;
+      if (!ended && tick) tick();
       if (!ended && stop.stop_requested()) cancel();
       if (!ended) check_usage();
       if (!ended) check_idleness();
@@ -108,8 +109,9 @@ class Follower {
 
 }  // namespace
 
-Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop) {
-  return Follower(child, launch, sink).follow(stop);
+Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
+           const std::function<void()>& tick) {
+  return Follower(child, launch, sink).follow(stop, tick);
 }
 
 }  // namespace opkit

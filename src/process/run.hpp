@@ -25,6 +25,8 @@ struct Run {
 
 /// Drains a started child in constant memory until it and all its descendants have gone.
 /// `stop` is polled and gets no callback, so a signal handler may request it.
-Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop);
+/// Meanwhile it calls `tick` many times a second.
+Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
+           const std::function<void()>& tick = {});
 
 }  // namespace opkit

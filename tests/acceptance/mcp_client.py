@@ -20,9 +20,17 @@ PREFIX = "io.modelcontextprotocol/"
 class McpClient:
     """Talks to `opkit mcp`, or to the `executable` among `options`. With no revision it stays silent."""
 
-    def __init__(self, ws: Workspace, revision: str | None = STATELESS, **options: Any) -> None:
+    def __init__(
+        self,
+        ws: Workspace,
+        revision: str | None = STATELESS,
+        *flags: str,
+        capabilities: Json | None = None,
+        **options: Any,
+    ) -> None:
+        self.capabilities = capabilities or {}
         self._log = tempfile.TemporaryFile()
-        self.process = ws.start("mcp", stdin=subprocess.PIPE, stderr=self._log, **options)
+        self.process = ws.start("mcp", *flags, stdin=subprocess.PIPE, stderr=self._log, **options)
         self.revision = revision
         self.unclaimed: list[Json] = []
         self._ids = itertools.count(1)
@@ -32,7 +40,7 @@ class McpClient:
         threading.Thread(target=self._read, daemon=True).start()
         if revision not in (None, STATELESS):
             about = {"name": "tests", "version": "1"}
-            self.result("initialize", {"protocolVersion": revision, "capabilities": {}, "clientInfo": about})
+            self.result("initialize", {"protocolVersion": revision, "capabilities": self.capabilities, "clientInfo": about})
             self.notify("notifications/initialized")
 
     def _read(self) -> None:
@@ -55,23 +63,26 @@ class McpClient:
         id = next(self._ids) if id is None else id
         params = params or {}
         if self.revision == STATELESS:
-            meta = {PREFIX + "protocolVersion": STATELESS, PREFIX + "clientCapabilities": {}}
+            meta = {PREFIX + "protocolVersion": STATELESS, PREFIX + "clientCapabilities": self.capabilities}
             params = params | {"_meta": meta | params.get("_meta", {})}
         self.write(encode({"id": id, "method": method, "params": params}))
         return id
 
-    def response(self, id: int | str | None) -> Json:
-        """Waits for the response with this id, and keeps any other message in `unclaimed`."""
+    def receive(self, key: str, value: object) -> Json:
+        """Waits for a message with this member, and keeps any other in `unclaimed`."""
         for message in self.unclaimed:
-            if message.get("id", ...) == id:
+            if message.get(key, ...) == value:
                 self.unclaimed.remove(message)
                 return message
         while line := self._lines.get(timeout=PATIENCE):
             message = decode(line)
-            if message.get("id", ...) == id:
+            if message.get(key, ...) == value:
                 return message
             self.unclaimed.append(message)
         raise AssertionError(f"the server ended: {self.stderr}")
+
+    def response(self, id: int | str | None) -> Json:
+        return self.receive("id", id)
 
     def request(self, method: str, params: Json | None = None) -> Json:
         return self.response(self.send(method, params))

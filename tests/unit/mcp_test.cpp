@@ -47,7 +47,7 @@ TEST(McpTools, ABuiltinToolIsValidatedAndDoesNotHideAnOpOfItsName) {
   EXPECT_THAT(names, testing::ElementsAre("page", "_page"));
 
   const auto call = [&](std::string_view name, const Json& arguments) -> Json {
-    return tools.call(name, arguments, {}).value().at("structuredContent");
+    return tools.call(name, arguments, {}).value().to_json();
   };
   EXPECT_EQ(call("page", nullptr).at("data"), "op");
   EXPECT_EQ(call("_page", {{"id", "a1"}}).at("data"), "a1");
