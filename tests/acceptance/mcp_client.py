@@ -40,7 +40,10 @@ class McpClient:
         threading.Thread(target=self._read, daemon=True).start()
         if revision not in (None, STATELESS):
             about = {"name": "tests", "version": "1"}
-            self.result("initialize", {"protocolVersion": revision, "capabilities": self.capabilities, "clientInfo": about})
+            self.result(
+                "initialize",
+                {"protocolVersion": revision, "capabilities": self.capabilities, "clientInfo": about},
+            )
             self.notify("notifications/initialized")
 
     def _read(self) -> None:

@@ -42,3 +42,24 @@ def test_the_sdk_lists_and_calls_the_example(ws: Workspace, flavour: str, revisi
     assert results[0]["structuredContent"]["sandbox"] == "full"
     assert "Albanach" in results[0]["content"][0]["text"]
     assert unknown["code"] == -32602 and "search" in unknown["message"]
+
+
+@pytest.mark.parametrize("flavour", ["v1", "v2", "v2-stateless"])
+def test_the_sdk_approves_follows_progress_and_hears_of_a_change(ws: Workspace, flavour: str) -> None:
+    ws.manifest(
+        """
+        [op.remove]
+        description = "Remove a file, and wait for the client to see progress"
+        effect = "destructive"
+        run = ["sh", "-c", "rm old; echo removed; while [ ! -e seen ]; do sleep 0.02; done; exit 3"]
+        """
+    )
+    ws.write("old")
+    node = shutil.which("node")
+    assert node, "run scripts/setup test"
+    done = ws.command(node, REPO / "tests/clients/sdk_dialogue.mjs", flavour, OPKIT, "mcp")
+    assert done.code == 0, done.stderr
+    seen = done.json
+    assert [result["structuredContent"]["outcome"] for result in seen["results"]] == ["denied", "failed"]
+    assert len(seen["questions"]) == 2 and "rm old" in seen["questions"][0]
+    assert "removed" in seen["progress"] and "added" in seen["tools"] and seen["errors"] == []

@@ -1,23 +1,10 @@
 // Usage: node sdk_client.mjs v1|v2|v2-auto|v2-stateless CALLS COMMAND...
 // Lists a stdio server's tools with an official SDK, makes the JSON array of CALLS, and prints what it saw.
-const [flavour, calls, command, ...args] = process.argv.slice(2);
+import { makeClient } from "./sdk.mjs";
 
-const options = {
-  v1: {},
-  v2: {},
-  "v2-auto": { versionNegotiation: { mode: "auto" } },
-  "v2-stateless": { versionNegotiation: { mode: { pin: "2026-07-28" } } },
-}[flavour];
-const modules =
-  flavour === "v1"
-    ? ["@modelcontextprotocol/sdk/client/index.js", "@modelcontextprotocol/sdk/client/stdio.js"]
-    : ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"];
-const [{ Client }, { StdioClientTransport }] = await Promise.all(modules.map((name) => import(name)));
-
-const errors = [];
-const client = new Client({ name: "opkit-tests", version: "1" }, options);
-client.onerror = (error) => errors.push(error.message);
-await client.connect(new StdioClientTransport({ command, args, env: process.env }));
+const [flavour, calls, ...command] = process.argv.slice(2);
+const { client, errors, connect } = await makeClient(flavour, command);
+await connect();
 
 const { tools } = await client.listTools();
 const results = await Promise.all(
