@@ -8,28 +8,12 @@
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "op/schema.hpp"
+#include "op/words.hpp"
 
 namespace opkit::cli {
 namespace {
 
 constexpr std::size_t max_args_json = 16 * mib;
-
-std::string flag_name_of(const Argument& argument) {
-  std::string name = "--" + argument.name;
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
-
-std::string value_name_of(ArgumentType type) {
-  switch (type) {
-    case ArgumentType::string: return "TEXT";
-    case ArgumentType::integer: return "INTEGER";
-    case ArgumentType::number: return "NUMBER";
-    case ArgumentType::path: return "PATH";
-    case ArgumentType::boolean: break;
-  }
-  return {};
-}
 
 std::string argument_help(const Argument& argument) {
   Strings facts;
@@ -77,25 +61,6 @@ Result<void> place_operands(const Op& op, const Strings& operands, Json& argumen
   return {};
 }
 
-void append_flag_words(const Argument& argument, const Json& value, Strings& words) {
-  const std::string name = flag_name_of(argument);
-  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
-  if (argument.type == ArgumentType::boolean) {
-    words.push_back(text == "true" ? name : name + '=' + text);
-  } else {
-    words.insert(words.end(), {name, text});
-  }
-}
-
-// Flags cannot give an empty list or an unknown name, nor show a control character on one line.
-bool flags_can_give(const Op& op, const Json& arguments) {
-  return std::ranges::all_of(arguments.get_ref<const Json::object_t&>(), [&](const auto& entry) {
-    const auto argument = std::ranges::find(op.arguments, entry.first, &Argument::name);
-    if (argument == op.arguments.end() || argument->list != entry.second.is_array()) return false;
-    return !entry.second.empty() && !contains(dump_json(entry.second), "\\");
-  });
-}
-
 }  // namespace
 
 Flag args_flag() { return {"--args", "JSON", "Arguments as a JSON object; - reads it from standard input"}; }
@@ -127,18 +92,6 @@ Result<Json> op_arguments(const Op& op, const CommandLine& line) {
   }
   if (auto placed = place_operands(op, line.operands, arguments); !placed) return fail(placed.error());
   return {std::move(arguments)};
-}
-
-Strings op_words(const Op& op, const Json& arguments) {
-  if (!arguments.is_object() || !flags_can_give(op, arguments)) {
-    return {op.name, "--args", dump_json(arguments)};
-  }
-  Strings words{op.name};
-  for (const auto& argument : op.arguments) {
-    // A single value iterates as itself, and null as nothing.
-    for (const auto& value : member(arguments, argument.name)) append_flag_words(argument, value, words);
-  }
-  return words;
 }
 
 }  // namespace opkit::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/parse.hpp"
+#include "op/words.hpp"
 #include "opkit/op.hpp"
 
 // Between an op's arguments and the words of a command line.
@@ -15,8 +16,5 @@ Flags op_flags(const Op& op);
 /// The JSON arguments of a line that was read with `op_flags`: from `--args`, flags and operands.
 /// Values stay the text that was typed, for the pipeline to decode and validate.
 Result<Json> op_arguments(const Op& op, const CommandLine& line);
-
-/// The words, from the op's name on, that give these arguments.
-Strings op_words(const Op& op, const Json& arguments);
 
 }  // namespace opkit::cli

@@ -27,6 +27,7 @@ Command run_command();
 Command secret_list_command();
 Command secret_remove_command();
 Command secret_set_command();
+Command skill_command();
 Command trust_command();
 
 }  // namespace opkit::cli
