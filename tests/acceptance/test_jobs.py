@@ -92,7 +92,7 @@ def test_a_trusted_script_that_is_edited_in_the_queue_does_not_run(ws: Workspace
 def test_racing_starts_with_one_key_give_one_job(ws: Workspace) -> None:
     words = ["job", "start", "--json", "--key", "k", "--", "sh", "-c", "echo ran >> count"]
     with ThreadPoolExecutor(12) as pool:
-        answers = list(pool.map(lambda _: ws.run(*words).json["data"], range(12)))
+        answers = [run.json["data"] for run in pool.map(lambda _: ws.run(*words), range(12))]
     (job,) = {answer["id"] for answer in answers}
     assert sum(not answer["existing"] for answer in answers) == 1
     assert ws.run("job", "wait", job).code == 0

@@ -4,6 +4,7 @@ import pytest
 from harness import Workspace
 from job_states import ARTIFACT, EXIT_CODES, MANIFEST, REPORT, STATES, State, cancelling_jobs
 
+MODES: list[list[str]] = [["--json"], ["--brief"], []]
 QUESTIONS = {
     "status": ["status"],
     "wait": ["wait", "--timeout", "20ms"],
@@ -19,9 +20,7 @@ def test_every_state_has_its_own_answer(ws: Workspace, state: State) -> None:
         job = state.reach(ws)
         for question, words in QUESTIONS.items():
             outcome = state.expected(question)
-            as_json, brief, plain = (
-                ws.run("job", *words, job, *mode) for mode in (["--json"], ["--brief"], [])
-            )
+            as_json, brief, plain = (ws.run("job", *words, job, *mode) for mode in MODES)
             state.check(question, as_json.json)
             assert {as_json.code, brief.code, plain.code} == {EXIT_CODES[outcome]}, question
             assert (brief.stdout or brief.stderr).startswith(outcome), brief
