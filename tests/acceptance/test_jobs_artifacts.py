@@ -96,7 +96,8 @@ def test_the_jobs_secrets_are_masked_or_the_file_is_refused(ws: Workspace) -> No
     ws.env["API_TOKEN"] = SECRET
     job = made_by(ws, "echo key=$API_TOKEN > out", "--secret", "API_TOKEN")
     assert SECRET in (ws.path / "out").read_text()
-    for mode in [["--json"], ["--brief"], []]:
+    modes: list[list[str]] = [["--json"], ["--brief"], []]
+    for mode in modes:
         shown = ws.run("job", "result", job, "--path", "out", *mode).stdout
         assert "key=" in shown and SECRET not in shown
     del ws.env["API_TOKEN"]
