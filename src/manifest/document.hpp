@@ -12,7 +12,7 @@
 #include "opkit/json.hpp"
 
 // A TOML document in written order, with line numbers. Readers throw `Mistake`, which `parse_manifest`
-// turns into an error: it never leaves this folder.
+// turns into an error, as every other caller must.
 namespace opkit::toml_reader {
 
 inline constexpr std::size_t max_bytes = 4 * mib;
@@ -56,6 +56,9 @@ struct Node {
 };
 
 Node parse_document(std::string_view text);
+
+/// The position of the last character of the string that opens at `start`.
+std::size_t end_of_string(std::string_view text, std::size_t start);
 
 /// How one key of a table is read into a `Target`.
 template <class Target>

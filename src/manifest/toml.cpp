@@ -39,23 +39,6 @@ std::string with_unix_lines(std::string_view text) {
   return clean += text;
 }
 
-// The position of the last character of the string that opens at `start`.
-std::size_t end_of_string(std::string_view text, std::size_t start) {
-  const char quote = text[start];
-  const std::string triple(3, quote);
-  const bool multi_line = text.substr(start).starts_with(triple);
-  for (auto at = start + (multi_line ? 3 : 1); at < text.size(); ++at) {
-    if (quote == '"' && text[at] == '\\') {
-      ++at;
-    } else if (!multi_line && text[at] == quote) {
-      return at;
-    } else if (text[at] == quote && text.substr(at).starts_with(triple)) {
-      return std::min(text.find_first_not_of(quote, at), text.size()) - 1;
-    }
-  }
-  return text.size();
-}
-
 // The parser recurses once for each part of a dotted key and searches a list of all tables, so both are
 // bounded before it starts.
 void check_key_limits(std::string_view text) {
@@ -135,6 +118,22 @@ std::string syntax_hint(std::string_view problem) {
 }
 
 }  // namespace
+
+std::size_t end_of_string(std::string_view text, std::size_t start) {
+  const char quote = text[start];
+  const std::string triple(3, quote);
+  const bool multi_line = text.substr(start).starts_with(triple);
+  for (auto at = start + (multi_line ? 3 : 1); at < text.size(); ++at) {
+    if (quote == '"' && text[at] == '\\') {
+      ++at;
+    } else if (!multi_line && text[at] == quote) {
+      return at;
+    } else if (text[at] == quote && text.substr(at).starts_with(triple)) {
+      return std::min(text.find_first_not_of(quote, at), text.size()) - 1;
+    }
+  }
+  return text.size();
+}
 
 Node parse_document(std::string_view text) {
   if (text.size() > max_bytes) {

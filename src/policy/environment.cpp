@@ -88,6 +88,12 @@ Variables build_environment(const Site& site, const Grants& grants) {
   return variables;
 }
 
+Strings inheritable_variables() {
+  Strings names(inherited_variables.begin(), inherited_variables.end());
+  names.insert(names.end(), proxy_variables.begin(), proxy_variables.end());
+  return names;
+}
+
 std::optional<std::string> find_program(const std::string& name, const std::string& cwd,
                                         std::string_view path_variable) {
   if (contains(name, "/")) {

@@ -19,6 +19,9 @@ Strings search_path(const Site& site);
 /// keep programs from paging, prompting or colouring.
 Variables build_environment(const Site& site, const Grants& grants);
 
+/// The names that `build_environment` may take from any caller, beside PATH, HOME and TMPDIR.
+Strings inheritable_variables();
+
 /// The file that `name` stands for. Nothing where there is none; it may still not be executable.
 std::optional<std::string> find_program(const std::string& name, const std::string& cwd,
                                         std::string_view path_variable);

@@ -79,20 +79,29 @@ Strings skill_folders(const std::string& workspace, std::string_view root) {
   return folders;
 }
 
+Result<std::vector<FileChange>> plan_root(const std::string& workspace, std::string_view root,
+                                          const Skill& skill) {
+  std::vector<FileChange> changes;
+  auto stale = generated_files(workspace, root, skill);
+  for (const auto& [name, content] : skill.files) {
+    const std::string path = fmt::format("{}/{}/{}", root, skill.name, name);
+    stale.erase(path);
+    const auto planned = plan_file(workspace, skill, {.path = path, .content = content}, changes);
+    if (!planned) return fail(planned.error());
+  }
+  for (const auto& path : stale) changes.push_back({.path = path, .change = "deleted"});
+  return changes;
+}
+
 Result<std::vector<FileChange>> plan_changes(const std::string& workspace, const Skill& skill) {
   std::vector<FileChange> changes;
   std::set<std::optional<std::string>> seen;
   for (const auto root : roots) {
     if (!seen.insert(resolve_path(join_path(workspace, root))).second) continue;
-    auto stale = generated_files(workspace, root, skill);
-    if (stale.empty() && root != roots.front()) continue;
-    for (const auto& [name, content] : skill.files) {
-      const std::string path = fmt::format("{}/{}/{}", root, skill.name, name);
-      stale.erase(path);
-      const auto planned = plan_file(workspace, skill, {.path = path, .content = content}, changes);
-      if (!planned) return fail(planned.error());
-    }
-    for (const auto& path : stale) changes.push_back({.path = path, .change = "deleted"});
+    if (root != roots.front() && generated_files(workspace, root, skill).empty()) continue;
+    const auto planned = plan_root(workspace, root, skill);
+    if (!planned) return fail(planned.error());
+    changes.insert(changes.end(), planned->begin(), planned->end());
   }
   return changes;
 }

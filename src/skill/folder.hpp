@@ -33,6 +33,10 @@ Strings skill_folders(const std::string& workspace, std::string_view root);
 /// generated, or a folder that leads out of the workspace, is `denied`.
 Result<std::vector<FileChange>> plan_changes(const std::string& workspace, const Skill& skill);
 
+/// The same for one root.
+Result<std::vector<FileChange>> plan_root(const std::string& workspace, std::string_view root,
+                                          const Skill& skill);
+
 Result<void> apply_changes(const std::string& workspace, const std::vector<FileChange>& changes);
 
 }  // namespace opkit::skill

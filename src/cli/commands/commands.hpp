@@ -10,6 +10,7 @@ Command doctor_command();
 Command exec_command();
 Command help_command();
 Command init_command();
+Command install_command();
 Command job_cancel_command();
 Command job_list_command();
 Command job_logs_command();
@@ -29,5 +30,6 @@ Command secret_remove_command();
 Command secret_set_command();
 Command skill_command();
 Command trust_command();
+Command uninstall_command();
 
 }  // namespace opkit::cli
