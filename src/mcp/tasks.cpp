@@ -1,5 +1,7 @@
 #include "mcp/tasks.hpp"
 
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "jobs/answers.hpp"
 #include "jobs/watch.hpp"
@@ -19,13 +21,13 @@ std::string_view task_status(const Job& job) {
 }
 
 Json task_of(const Job& job) {
-  const Json summary = job.summary();
-  const std::string created = text_member(summary, "created");
+  const std::string& created = text_member(job.asked, "time");
   return {{"taskId", job.id},
           {"status", task_status(job)},
           {"statusMessage", job_status(job).message},
           {"createdAt", created},
-          {"lastUpdatedAt", summary.value("ended", summary.value("started", created))},
+          {"lastUpdatedAt",
+           std::max({created, text_member(job.started, "time"), text_member(job.ended, "time")})},
           {"ttlMs", task_lifetime.count()},
           {"pollIntervalMs", task_poll_interval.count()}};
 }

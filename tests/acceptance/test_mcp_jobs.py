@@ -18,7 +18,8 @@ def manifest(ws: Workspace, marker: str) -> Iterator[None]:
     ws.manifest(
         MANIFEST
         + op("endless", f"sleep {marker}")
-        + f'[op.gated]\ndescription = "Wait for go"\neffect = "write"\nrun = ["sh", "-c", "{gated}", "{{code}}"]\n'
+        + '[op.gated]\ndescription = "Wait for go"\neffect = "write"\n'
+        + f'run = ["sh", "-c", "{gated}", "{{code}}"]\n'
         + 'args.code = { type = "integer", default = 0 }\n'
         + '[op.wipe]\ndescription = "x"\neffect = "destructive"\nrun = ["true"]\n'
         + '[op.fetch]\ndescription = "x"\nnetwork = true\nrun = ["true"]\n'
@@ -40,7 +41,7 @@ def outcome_of(ws: Workspace, job: str) -> str:
     return outcome
 
 
-@pytest.mark.parametrize("state", STATES, ids=lambda state: state.name)
+@pytest.mark.parametrize("state", STATES, ids=[state.name for state in STATES])
 def test_every_state_has_its_own_answer(ws: Workspace, state: State) -> None:
     job = {"id": state.reach(ws)}
     with McpClient(ws) as client:
