@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "install/routes.hpp"
+#include "policy/trust.hpp"
 
 namespace opkit::install {
 namespace {
@@ -33,6 +36,13 @@ Result<Installation> plan_and_carry_out(const Site& site, bool dry_run, MakePlan
   return std::move(plan->installation);
 }
 
+bool awaits_trust(const Site& site, const Catalog& catalog) {
+  return std::ranges::any_of(catalog.ops, [&](const Op& op) {
+    const auto review = review_trust(site, op);
+    return review && is_missing(review->trust);
+  });
+}
+
 }  // namespace
 
 Result<Installation> install_in(const Host& host, const Toolbox& toolbox, const Options& options) {
@@ -43,10 +53,13 @@ Result<Installation> install_in(const Host& host, const Toolbox& toolbox, const 
     return fail(Outcome::bad_config, site.workspace + " has no ops to offer",
                 "draft a manifest with `opkit init`, or add an op to opkit.toml");
   }
-  return plan_and_carry_out(site, options.dry_run, [&] {
+  auto done = plan_and_carry_out(site, options.dry_run, [&] {
     return options.skill ? plan_skill(host, site, **catalog)
                          : plan_server(host, site, **catalog, options.absolute);
   });
+  if (done && awaits_trust(site, **catalog))
+    done->steps.emplace_back("Review the ops that reach beyond the workspace with `opkit trust`");
+  return done;
 }
 
 Result<Installation> uninstall_from(const Host& host, const Toolbox& toolbox, const Options& options) {

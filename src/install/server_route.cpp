@@ -90,6 +90,15 @@ Result<Content> without_own_entries(const Host& host, const Site& site, const Ho
   return is_bare && !existed && !is_linked ? Content() : Content(config.text());
 }
 
+// An earlier, absolute entry named this machine's state folder.
+Result<void> drop_state_path(const Host& host, const Site& site, ConfigText& config, Strings place) {
+  place.emplace_back(host.env_key);
+  const Json& variables = config.at(place);
+  if (text_member(variables, "OPKIT_STATE_DIR") != site.state) return {};
+  if (variables.size() > 1) place.emplace_back("OPKIT_STATE_DIR");
+  return config.erase(place);
+}
+
 void advise(const Host& host, const Site& site, bool absolute, Installation& installation) {
   for (const auto step : host.steps) {
     if (!step.empty()) installation.steps.emplace_back(step);
@@ -115,10 +124,14 @@ Result<Plan> plan_server(const Host& host, const Site& site, const Catalog& cata
                 "rename that server, or give opkit.toml another `name`");
   }
   absolute = absolute || !is_opkit_on_path(site);
-  auto entry = make_entry(host, site, catalog, absolute, file->config.at(place));
-  if (!entry) return fail(entry.error());
   const auto earlier = without_own_entries(host, site, *file);
   if (!earlier) return fail(earlier.error());
+  if (!absolute) {
+    if (auto dropped = drop_state_path(host, site, file->config, place); !dropped)
+      return fail(dropped.error());
+  }
+  auto entry = make_entry(host, site, catalog, absolute, file->config.at(place));
+  if (!entry) return fail(entry.error());
   if (auto merged = file->config.merge(place, *entry); !merged) return fail(merged.error());
 
   file->change.after = file->config.text();

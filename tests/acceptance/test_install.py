@@ -123,6 +123,22 @@ def test_off_the_path_an_entry_works_from_anywhere_with_no_variables(ws: Workspa
     assert [record["op"] for record in ws.records()] == ["hello"]
 
 
+@pytest.mark.parametrize("host", HOSTS)
+def test_an_absolute_entry_becomes_fit_to_commit(ws: Workspace, host: str) -> None:
+    portable = report(ws, "install", host, "--dry-run")["entry"]
+    report(ws, "install", host, "--absolute")
+    report(ws, "install", host)
+    assert servers(ws, host)["venues"] == portable
+    report(ws, "uninstall", host)
+    assert list(tree(ws)) == [ws.path / "opkit.toml"]
+
+
+def test_missing_trust_is_a_step(ws: Workspace) -> None:
+    assert "opkit trust" in report(ws, "install", "claude")["steps"][-1]
+    report(ws, "trust", "--yes")
+    assert "opkit trust" not in ws.run("install", "claude").stdout
+
+
 def test_variables_are_forwarded_by_name(ws: Workspace) -> None:
     assert "trust" in report(ws, "install", "codex")["steps"][0]
     wanted = {
