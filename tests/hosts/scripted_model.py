@@ -80,8 +80,8 @@ class ScriptedModel(ThreadingHTTPServer):
         parts = [part for content in request["contents"] for part in content["parts"]]
         answers = [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
         call = self.next_call(offered, [answer.get("output") or answer["error"] for answer in answers])
-        part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "Done"}
-        yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+        reply: Json = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "Done"}
+        yield {"candidates": [{"content": {"role": "model", "parts": [reply]}, "finishReason": "STOP"}]}
 
 
 class Handler(BaseHTTPRequestHandler):
