@@ -9,7 +9,7 @@ target_compile_features(opkit PUBLIC cxx_std_20)
 target_compile_definitions(opkit PRIVATE OPKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opkit
   PUBLIC nlohmann_json::nlohmann_json tl::expected
-  PRIVATE Threads::Threads ${OPKIT_RE2} ${OPKIT_SODIUM})
+  PRIVATE Threads::Threads ${OPKIT_RE2} ${OPKIT_SODIUM} ${OPKIT_YAML})
 target_precompile_headers(opkit PRIVATE base/precompiled.hpp)
 set_source_files_properties(base/fmt_library.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
@@ -28,6 +28,7 @@ add_custom_command(OUTPUT generated/seccomp_filters.hpp
   COMMAND opkit-filters generated/seccomp_filters.hpp
   DEPENDS opkit-filters)
 target_sources(opkit PRIVATE generated/seccomp_filters.hpp)
+opkit_embed_packs(generated/builtin_packs.hpp)
 target_include_directories(opkit SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp")

@@ -92,6 +92,7 @@ struct Op {
   std::string description;
   std::vector<Argument> arguments;
   std::vector<RunGroup> run;
+  std::vector<std::string> also_named;  ///< Other names of the program, tried where it is not on PATH.
   Handler handler;
   Grants grants;
   Limits limits;
@@ -104,7 +105,8 @@ struct Op {
   std::map<int, Outcome> exit;
   bool check = false;
   std::vector<Example> examples;
-  std::string origin;  ///< Where it is defined, such as `opkit.toml:4`.
+  std::string origin;     ///< Where it is defined, such as `opkit.toml:4`.
+  bool editable = false;  ///< It is defined in a file that confined commands can change.
 };
 
 /// A named set of ops, in declared order.

@@ -10,7 +10,10 @@ CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "p
 FEATURES = "recall doctor init jobs evidence contract audit export skill install trace agent eval".split()
 FRONT_ENDS = ["mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
-GENERATED = {"seccomp_filters.hpp": "os/linux/seccomp_filters.hpp"}
+GENERATED = {
+    "builtin_packs.hpp": "manifest/builtin_packs.hpp",
+    "seccomp_filters.hpp": "os/linux/seccomp_filters.hpp",
+}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](?P<header>[^">]+)(?P<close>[">])')
 

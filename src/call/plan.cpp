@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "op/definition.hpp"
 #include "op/expand.hpp"
+#include "policy/environment.hpp"
 
 namespace opkit {
 namespace {
@@ -56,7 +57,10 @@ Result<void> fill_arguments(const Site& site, const Request& request, Plan& plan
   plan.arguments = arguments->values();
   if (op.handler) return {};
   plan.input = expand_stdin(op, *arguments);
-  return expand_argv(op, *arguments).map([&](Strings argv) { plan.argv = std::move(argv); });
+  return expand_argv(op, *arguments).map([&](Strings argv) {
+    plan.argv = std::move(argv);
+    plan.argv[0] = installed_name(site, op, plan.argv[0], plan.cwd);
+  });
 }
 
 }  // namespace

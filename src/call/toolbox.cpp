@@ -46,7 +46,8 @@ struct Toolbox::State {
   Result<std::shared_ptr<const Catalog>> current_catalog() {
     const std::scoped_lock lock(mutex);
     Strings now = stamps_now();
-    if (catalog && !added_since && now == stamps) return catalog;
+    // A broken manifest is read each time: the fix may be in a pack that is not yet among the files.
+    if (catalog && !fault && !added_since && now == stamps) return catalog;
     auto manifest = load();
     if (!manifest && (!catalog || added_since)) return fail(manifest.error());
     stamps = std::move(now);

@@ -90,6 +90,7 @@ CallResult program_missing(const Plan& plan) {
   CallResult result{.outcome = Outcome::unavailable, .exit_code = no_such_program};
   result.message = fmt::format("the program {} {}", in_quotes(name),
                                contains(name, "/") ? "does not exist" : "is not on PATH");
+  if (!plan.op->also_named.empty()) result.message += ", nor is " + join(plan.op->also_named, " or ");
   result.hint = contains(name, " ")
                     ? "there is no shell: give the program and each argument as a word of its own"
                     : "install it, or correct its name";

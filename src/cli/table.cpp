@@ -31,6 +31,7 @@ std::span<const CommandEntry> command_table() {
       {"job list", "List the jobs of this workspace", job_list_command},
       {"job supervise", "", job_supervise_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
+      {"schema", "Print the ops as function definitions for a model", schema_command},
       {"skill", "Write an agent skill for the ops", skill_command},
       {"help", "Show the help of a command", help_command},
   });

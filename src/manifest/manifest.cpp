@@ -1,9 +1,11 @@
 #include "manifest/manifest.hpp"
 
 #include <array>
+#include <map>
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "manifest/packs.hpp"
 #include "manifest/read_op.hpp"
 
 namespace opkit {
@@ -15,6 +17,7 @@ constexpr std::size_t max_ops = 5000;
 struct Reading {
   std::string_view label;
   Catalog catalog;
+  std::vector<Node> uses;
 };
 
 // The name ends up in folder names and in hosts' configuration.
@@ -29,8 +32,8 @@ void read_catalog_name(const Node& node, Reading& reading) {
   reading.catalog.name = node.text();
 }
 
-void read_use(const Node& node, Reading& /*reading*/) {
-  for (const auto& pack : node.texts()) node.refuse("unknown pack " + in_quotes(pack), "remove it from use");
+void read_use(const Node& node, Reading& reading) {
+  reading.uses = node.items(R"(["git", "packs/team.toml"])");
 }
 
 void read_ops(const Node& node, Reading& reading) {
@@ -51,17 +54,64 @@ constexpr auto top_keys = std::to_array<Key<Reading>>({
     {"op", read_ops},
 });
 
+Error error_in(std::string_view label, const Mistake& mistake) {
+  return {Outcome::bad_config, fmt::format("{}:{}: {}", label, mistake.line, mistake.message), mistake.hint};
+}
+
+Reading read_document(std::string_view text, std::string_view label) {
+  Reading reading{.label = label};
+  read_keys(parse_document(text), "", top_keys, reading);
+  return reading;
+}
+
+Result<std::vector<Op>> read_pack(const PackSource& pack) {
+  try {
+    Reading reading = read_document(pack.text, pack.label);
+    for (const auto& entry : reading.uses) {
+      entry.refuse("a pack cannot use another pack", fmt::format("list both in {}", manifest_name));
+    }
+    for (auto& op : reading.catalog.ops) op.editable = pack.in_workspace;
+    return std::move(reading.catalog.ops);
+  } catch (const Mistake& mistake) {
+    return fail(error_in(pack.label, mistake));
+  }
+}
+
+// The packs' ops follow the manifest's own. A mistake within a pack is returned; one about using it is
+// thrown.
+Result<Manifest> with_packs(Reading reading, const std::string& workspace) {
+  Manifest manifest{.catalog = std::move(reading.catalog)};
+  if (reading.uses.empty()) return manifest;
+  std::map<std::string, std::string> origins;
+  for (const auto& op : manifest.catalog.ops) origins.emplace(op.name, op.origin);
+  for (const auto& entry : reading.uses) {
+    const PackSource pack = find_pack(entry, workspace);
+    auto ops = read_pack(pack);
+    if (!ops) return fail(ops.error());
+    if (!pack.file.empty()) manifest.files.push_back(pack.file);
+    for (auto& op : *ops) {
+      if (const auto [first, is_new] = origins.emplace(op.name, op.origin); !is_new) {
+        entry.refuse(
+            fmt::format("the op {} is defined at {} and again at {}", op.name, first->second, op.origin),
+            first->second == op.origin ? "list the pack once" : "rename one, or do without the pack");
+      }
+      manifest.catalog.ops.push_back(std::move(op));
+    }
+    if (origins.size() > max_ops) {
+      entry.refuse(fmt::format("there are more than {} ops", max_ops), "split the workspace");
+    }
+  }
+  return manifest;
+}
+
 }  // namespace
 }  // namespace toml_reader
 
-Result<Manifest> parse_manifest(std::string_view text, std::string_view label) {
+Result<Manifest> parse_manifest(std::string_view text, std::string_view label, const std::string& workspace) {
   try {
-    toml_reader::Reading reading{.label = label};
-    toml_reader::read_keys(toml_reader::parse_document(text), "", toml_reader::top_keys, reading);
-    return Manifest{.catalog = std::move(reading.catalog)};
+    return toml_reader::with_packs(toml_reader::read_document(text, label), workspace);
   } catch (const toml_reader::Mistake& mistake) {
-    return fail(Outcome::bad_config, fmt::format("{}:{}: {}", label, mistake.line, mistake.message),
-                mistake.hint);
+    return fail(toml_reader::error_in(label, mistake));
   }
 }
 
@@ -72,7 +122,7 @@ Result<Manifest> load_manifest(const std::string& workspace) {
     return fail(Outcome::bad_config, fmt::format("{}: {}", manifest_name, printable(text.error().message)),
                 "make it a readable file of at most " + format_size(toml_reader::max_bytes));
   }
-  auto loaded = text ? parse_manifest(*text, manifest_name) : Manifest{};
+  auto loaded = text ? parse_manifest(*text, manifest_name, workspace) : Manifest{};
   if (loaded) loaded->files.push_back(path);
   return loaded;
 }

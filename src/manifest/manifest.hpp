@@ -16,7 +16,9 @@ struct Manifest {
 };
 
 /// Errors are `bad_config`: the message starts with `label` and the line, and the hint gives the fix.
-Result<Manifest> parse_manifest(std::string_view text, std::string_view label);
+/// Without a `workspace`, it can use only built-in packs.
+Result<Manifest> parse_manifest(std::string_view text, std::string_view label,
+                                const std::string& workspace = {});
 
 /// Reads the manifest of a workspace. Without one there are no ops, and `files` names where it would be.
 Result<Manifest> load_manifest(const std::string& workspace);

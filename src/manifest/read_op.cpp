@@ -170,6 +170,7 @@ void read_examples(const Node& node, Op& op) {
 constexpr auto op_keys = std::to_array<Key<Op>>({
     {"description", [](const Node& node, Op& to) { to.description = node.text(); }},
     {"run", read_run},
+    {"also_named", [](const Node& node, Op& to) { to.also_named = node.texts(); }},
     {"args", read_arguments},
     {"effect",
      [](const Node& node, Op& to) { to.grants.effect = read_named(node, Effect::destructive, "effects"); }},

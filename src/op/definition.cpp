@@ -85,6 +85,7 @@ Json definition_json(const Op& op) {
   for (const auto& group : op.run)
     json["run"].push_back(group.size() == 1 ? Json(group.front()) : Json(group));
   for (const auto& argument : op.arguments) json["args"][argument.name] = argument_definition(argument);
+  put_setting(json, "also_named", op.also_named);
   put_grants(json, op.grants);
   put_setting(json, "limits", limits_definition(op.limits));
   put_setting(json, "env", op.env);

@@ -96,6 +96,19 @@ std::optional<Flaw> find_templates_flaw(const Op& op) {
   return std::nullopt;
 }
 
+std::optional<Flaw> find_other_name_flaw(const Op& op) {
+  for (const auto& name : op.also_named) {
+    if (op.run.empty() || name.empty() || has_nul(name) || name.find_first_of("/{ ") != std::string::npos) {
+      return Flaw{"also_named", in_quotes(name) + " is not another name of the program in run",
+                  R"(give names to look for on PATH, as in also_named = ["gmake"])"};
+    }
+    Op renamed = op;
+    renamed.run.front().front() = name;
+    if (auto flaw = find_code_flaw(renamed)) return flaw;
+  }
+  return std::nullopt;
+}
+
 // Only run and stdin are templates; elsewhere the braces would silently stay as they are.
 std::optional<Flaw> find_idle_placeholder(const Op& op) {
   std::vector<std::pair<const char*, std::string_view>> settings{{"cwd", op.cwd}};
@@ -187,8 +200,8 @@ std::optional<Flaw> find_example_flaw(const Op& op, const Example& example, std:
 
 std::optional<Flaw> find_flaw(const Op& op) {
   for (const auto rule :
-       {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw, find_idle_placeholder,
-        find_cwd_flaw, find_budget_flaw, find_exit_flaw, find_env_flaw}) {
+       {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw, find_other_name_flaw,
+        find_idle_placeholder, find_cwd_flaw, find_budget_flaw, find_exit_flaw, find_env_flaw}) {
     if (auto flaw = rule(op)) return flaw;
   }
   return find_flaw(op.grants);

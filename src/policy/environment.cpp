@@ -111,6 +111,16 @@ std::optional<std::string> find_program(const std::string& name, const std::stri
   return not_executable;
 }
 
+std::string installed_name(const Site& site, const Op& op, const std::string& name, const std::string& cwd) {
+  if (op.also_named.empty()) return name;
+  const auto fixed = op.env.find("PATH");
+  const std::string path = fixed != op.env.end() ? fixed->second : join(search_path(site), ":");
+  const auto installed = [&](const std::string& one) { return find_program(one, cwd, path).has_value(); };
+  if (installed(name)) return name;
+  const auto other = std::ranges::find_if(op.also_named, installed);
+  return other != op.also_named.end() ? *other : name;
+}
+
 Result<Isolation> isolation_for(const Site& site, const Grants& grants) {
   if (!grants.sandbox) return Isolation{SandboxLevel::none, SandboxLevel::none, Network::host};
   Isolation isolation;

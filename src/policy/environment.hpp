@@ -26,6 +26,9 @@ Strings inheritable_variables();
 std::optional<std::string> find_program(const std::string& name, const std::string& cwd,
                                         std::string_view path_variable);
 
+/// The first of the op's names for its program that is installed, else `name`, which is the one in `run`.
+std::string installed_name(const Site& site, const Op& op, const std::string& name, const std::string& cwd);
+
 /// Reads OPKIT_SANDBOX and OPKIT_LANDLOCK_ABI too.
 Result<Isolation> isolation_for(const Site& site, const Grants& grants);
 

@@ -46,7 +46,7 @@ void blank_redirect_targets(std::string& script) {
 
 // Each element, and each word within it: a script or an `--option=file` names files too.
 std::set<std::string> words_of(const Op& op) {
-  std::set<std::string> words;
+  std::set<std::string> words(op.also_named.begin(), op.also_named.end());
   for (std::string element : literal_elements(op)) {
     words.insert(element);
     blank_redirect_targets(element);

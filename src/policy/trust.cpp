@@ -83,10 +83,16 @@ Result<TrustReview> review_trust(const Site& site, const Op& op) {
 
 TrustReview review_trust(const Site& site, const Op& op, const Reach& reach) {
   TrustReview review{.asks = reach.asks};
+  // Else a command could edit the pack to widen what an op writes, or to spare it its approval.
+  if (op.editable && op.grants.effect != Effect::read) {
+    review.asks.push_back(fmt::format("make changes as {} defines, which commands can edit",
+                                      op.origin.substr(0, op.origin.rfind(':'))));
+  }
   // An op that is defined in C++ has no origin: its program is already the user's own.
-  if (reach.asks.empty() || op.origin.empty()) return review;
-  review.binding = {
-      {"definition", definition_json(op)}, {"asks", reach.asks}, {"files", op_file_digests(site, op, reach)}};
+  if (review.asks.empty() || op.origin.empty()) return review;
+  review.binding = {{"definition", definition_json(op)},
+                    {"asks", review.asks},
+                    {"files", op_file_digests(site, op, reach)}};
   const Json stored = stored_binding(site, op.name);
   if (!stored.is_object()) {
     review.trust = Trust::never_given;

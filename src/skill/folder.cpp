@@ -11,14 +11,7 @@
 namespace opkit::skill {
 namespace {
 
-// As it was written, whatever an editor or git has since done to its line ends.
-std::string saved_text(const std::string& path) {
-  constexpr std::string_view byte_order_mark = "\ufeff";
-  std::string text = read_file(path, max_file_bytes).value_or("");
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
-  std::erase(text, '\r');
-  return text;
-}
+std::string saved_text(const std::string& path) { return read_text(path).value_or(""); }
 
 bool has_mark(const std::string& text, const Skill& skill) {
   return contains('\n' + text, '\n' + skill.mark + '\n');
@@ -68,6 +61,15 @@ Result<void> plan_file(const std::string& workspace, const Skill& skill, FileCha
 }
 
 }  // namespace
+
+Result<std::string> read_text(const std::string& path) {
+  constexpr std::string_view byte_order_mark = "\ufeff";
+  auto text = read_file(path, max_file_bytes);
+  if (!text) return text;
+  if (text->starts_with(byte_order_mark)) text->erase(0, byte_order_mark.size());
+  std::erase(*text, '\r');
+  return text;
+}
 
 Strings skill_folders(const std::string& workspace, std::string_view root) {
   Strings folders;

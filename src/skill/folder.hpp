@@ -25,6 +25,9 @@ struct FileChange {
   std::string content;
 };
 
+/// A file's text, whatever an editor or git has done to its start and its line ends.
+Result<std::string> read_text(const std::string& path);
+
 /// The folders in `root` that hold a SKILL.md, sorted.
 Strings skill_folders(const std::string& workspace, std::string_view root);
 

@@ -171,10 +171,6 @@ Run `{command} OP --NAME VALUE --brief` in the project. It prints the outcome, t
                      fmt::arg("outcomes", outcome_rows()));
 }
 
-bool is_short_enough(std::string_view text) {
-  return text.size() <= advised_bytes && std::cmp_less(std::ranges::count(text, '\n'), advised_lines);
-}
-
 // Moves the ops to references/, and gives an index of them at each level of detail, fullest first.
 std::array<std::string, 3> add_references(Skill& skill, std::span<const Op> ops, std::string_view command) {
   constexpr std::size_t ops_per_file = 20;
@@ -202,6 +198,10 @@ std::array<std::string, 3> add_references(Skill& skill, std::span<const Op> ops,
 }
 
 }  // namespace
+
+bool is_short_enough(std::string_view text) {
+  return text.size() <= advised_bytes && std::cmp_less(std::ranges::count(text, '\n'), advised_lines);
+}
 
 std::string skill_name(std::string_view name) {
   std::string spaced = lower_case(name);

@@ -28,6 +28,9 @@ struct Skill {
 /// so it is the same in every checkout.
 Skill make_skill(const Catalog& catalog, std::string_view command = default_command);
 
+/// Whether `text` is within the advised size.
+bool is_short_enough(std::string_view text);
+
 /// The nearest name that the format allows; empty where `name` has no letter or digit.
 std::string skill_name(std::string_view name);
 

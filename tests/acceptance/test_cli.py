@@ -140,7 +140,8 @@ def test_a_broken_manifest_is_bad_config_with_its_line(ws: Workspace, words: str
 
 
 def test_lint_compiles_every_pattern(ws: Workspace) -> None:
-    assert ws.run("lint", "--json").json["data"] == {"ops": 2, "warnings": []}
+    data = ws.run("lint", "--json").json["data"]
+    assert (data["ops"], data["warnings"]) == (2, [])
     ws.manifest('[op.a]\ndescription = "A"\nrun = ["echo", "{x}"]\nargs.x = { pattern = "(" }\n')
     run = ws.run("lint")
     assert (run.code, run.stdout) == (14, "")

@@ -25,6 +25,7 @@ Command log_command();
 Command mcp_command();
 Command output_command();
 Command run_command();
+Command schema_command();
 Command secret_list_command();
 Command secret_remove_command();
 Command secret_set_command();

@@ -1,39 +1,67 @@
-#include <array>
+#include <set>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/paths.hpp"
 #include "cli/commands/commands.hpp"
+#include "export/functions.hpp"
+#include "export/host_limits.hpp"
 #include "manifest/manifest.hpp"
+#include "mcp/tools.hpp"
 #include "op/definition.hpp"
+#include "op/template.hpp"
+#include "skill/folder.hpp"
+#include "skill/review.hpp"
 #include "store/site.hpp"
 
 namespace opkit::cli {
 namespace {
 
-/// How an agent host names a server's tool: prefix, server, separator, tool.
-struct HostNaming {
-  std::string_view host;
-  std::string_view prefix;
-  std::string_view separator;
-  std::size_t longest;
-};
-
-constexpr std::array<HostNaming, 4> host_namings{{{"Claude Code", "mcp__", "__", 64},
-                                                  {"Codex", "mcp__", "__", 128},
-                                                  {"Cursor", "", "", 60},
-                                                  {"Gemini CLI", "mcp_", "_", 63}}};
-
-void warn_of_long_name(std::string_view server, const Op& op, Json& warnings) {
-  for (const auto& naming : host_namings) {
-    const std::size_t length =
-        naming.prefix.size() + server.size() + naming.separator.size() + op.name.size();
-    if (length <= naming.longest) continue;
-    const std::string message = fmt::format(
-        "{}: {} would cut or refuse the name {}: behind the host's prefix it has {} characters, and {} fit; "
-        "shorten it or the manifest's name",
-        op.origin, naming.host, op.name, length, naming.longest);
-    warnings.push_back({{"op", op.name}, {"host", naming.host}, {"message", message}});
+void warn_of_unused_arguments(const Op& op, Json& warnings) {
+  std::set<std::string> used;
+  const auto note = [&](std::string_view text) {
+    for (auto& name : placeholders_in(text)) used.insert(std::move(name));
+  };
+  for (const auto& group : op.run) std::ranges::for_each(group, note);
+  note(op.stdin_template.value_or(""));
+  for (const auto& argument : op.arguments) {
+    if (op.handler || used.contains(argument.name)) continue;
+    const std::string message =
+        fmt::format("{0}: the argument {1} of {2} is unused; put {{{1}}} in run or stdin, or remove it",
+                    op.origin, argument.name, op.name);
+    warnings.push_back({{"op", op.name}, {"message", message}});
   }
+}
+
+// A skill that was never generated has not drifted.
+void warn_of_drift(const std::string& workspace, const skill::Skill& made, Json& warnings) {
+  const auto changes = skill::plan_changes(workspace, made);
+  if (!changes) return;
+  const auto outdated =
+      std::ranges::find_if(*changes, [](const auto& file) { return file.change != "added"; });
+  if (outdated == changes->end()) return;
+  warnings.push_back({{"message", outdated->path + " differs from the manifest; run `opkit skill`"}});
+}
+
+// What each surface puts into a model's context.
+Json surface_bytes(const Catalog& catalog, const Json& mcp_tools, const skill::Skill& made) {
+  Json bytes{{"mcp", dump_json(mcp_tools).size()}};
+  for (const auto& [format, name] : function_formats) {
+    bytes[std::string(name)] = dump_json(function_definitions(catalog, format)).size();
+  }
+  bytes["skill"] = made.files.at(std::string(skill::main_file)).size();
+  return bytes;
+}
+
+std::string lint_text(const Json& data) {
+  std::string text;
+  for (const auto& warning : data["warnings"]) text += "warning: " + text_member(warning, "message") + '\n';
+  Strings sizes;
+  for (const auto& entry : data["bytes"].items())
+    sizes.push_back(entry.key() + ' ' + dump_json(entry.value()));
+  return fmt::format("{}bytes: {}\n{}: {}, {}\n", text, join(sizes, ", "), manifest_name,
+                     counted(data["ops"].get<std::size_t>(), "op"),
+                     counted(data["warnings"].size(), "warning"));
 }
 
 Result<Report> lint_manifest(Invocation& invocation) {
@@ -41,7 +69,12 @@ Result<Report> lint_manifest(Invocation& invocation) {
   if (!loaded) return fail(loaded.error());
   const Catalog& catalog = **loaded;
   const std::string workspace = invocation.toolbox()->site().workspace;
-  if (!exists(join_path(workspace, manifest_name))) {
+  const auto skills = skill::review_skills(workspace);
+  if (!skills.errors.empty()) {
+    return fail(Outcome::bad_config, join(skills.errors, "\n"),
+                "correct it, or hosts will not load the skill");
+  }
+  if (skills.skills == 0 && !exists(join_path(workspace, manifest_name))) {
     return fail(Outcome::bad_config, fmt::format("there is no {} in {}", manifest_name, workspace),
                 "write one, or name its folder with -C DIR");
   }
@@ -51,19 +84,30 @@ Result<Report> lint_manifest(Invocation& invocation) {
       return fail(Outcome::bad_config,
                   fmt::format("{}: op.{}.{}: {}", op.origin, op.name, flaw->key, flaw->message), flaw->hint);
     }
-    warn_of_long_name(catalog.name.empty() ? "opkit" : catalog.name, op, warnings);
+    warn_of_unused_arguments(op, warnings);
   }
-  std::string text;
-  for (const auto& warning : warnings) text += "warning: " + warning["message"].get<std::string>() + '\n';
-  text += fmt::format("{}: {}, {}\n", manifest_name, counted(catalog.ops.size(), "op"),
-                      counted(warnings.size(), "warning"));
-  return Report::of({{"ops", catalog.ops.size()}, {"warnings", std::move(warnings)}}, std::move(text));
+  const Json mcp_tools = mcp::listed_tools(catalog);
+  for (const auto& warning : host_warnings(catalog, mcp_tools)) {
+    warnings.push_back({{"host", warning.host}, {"message", warning.message}});
+    if (!warning.op.empty()) warnings.back()["op"] = warning.op;
+  }
+  for (const auto& message : skills.warnings) warnings.push_back({{"message", message}});
+  const auto made = skill::make_skill(catalog);
+  warn_of_drift(workspace, made, warnings);
+  Json data{{"ops", catalog.ops.size()},
+            {"skills", skills.skills},
+            {"bytes", surface_bytes(catalog, mcp_tools, made)},
+            {"warnings", std::move(warnings)}};
+  std::string text = lint_text(data);
+  return Report::of(std::move(data), std::move(text));
 }
 
 }  // namespace
 
 Command lint_command() {
-  return {.details = "An error is bad_config (exit 14), with its place and its fix. Warnings exit 0.",
+  return {.details =
+              "Also checks the workspace's skills, gives each surface's size in bytes, and says what a host\n"
+              "would cut or reject. An error is bad_config (exit 14), with its place. Warnings exit 0.",
           .examples = {"opkit lint", "opkit -C examples/venues lint --json"},
           .handler = lint_manifest};
 }
