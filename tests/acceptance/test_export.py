@@ -36,7 +36,8 @@ def strict_check(ws: Workspace, tools: list[Json]) -> Run:
 
 def ops_with(optional_counts: list[int]) -> str:
     return "".join(
-        f'[op.op{i}]\ndescription = "Op"\nrun = {json.dumps(["echo", *(f"{{a{j}}}" for j in range(count))])}\n'
+        f'[op.op{i}]\ndescription = "Op"\n'
+        + f'run = {json.dumps(["echo", *(f"{{a{j}}}" for j in range(count))])}\n'
         + "".join(f'args.a{j} = {{ type = "integer", default = 1, min = 0 }}\n' for j in range(count))
         for i, count in enumerate(optional_counts)
     )
