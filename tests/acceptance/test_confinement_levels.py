@@ -100,3 +100,13 @@ def test_before_abi_9_full_leaves_open_a_socket_that_no_scan_finds(box: Box) -> 
     with serving(deep) as server:
         box.confined(f"curl -s --unix-socket {deep} http://localhost/")
         assert server.visits == (0 if box.basic else 1)
+
+
+@at(Setting("full-abi1", "full", abi=1))
+def test_the_full_level_links_across_folders_on_abi_1_and_still_confines(box: Box) -> None:
+    box.write("a/file")
+    box.write("b/keep")
+    box.write(".env", "TOKEN=hidden")
+    result = box.confined("ln a/file b/file; cat .env; touch ../outside")
+    assert (box.path / "b/file").exists()
+    assert "hidden" not in result["stdout"] and not (box.root / "outside").exists()
