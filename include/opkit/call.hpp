@@ -33,6 +33,7 @@ struct CallOptions {
   bool bound_output = false;  ///< Put the bounded output into the result even so.
   bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
   std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
+  bool prepare_next = false;             ///< Keep a sandbox ready for the next call, until this process ends.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const Json& plan)> approve;
   bool pass_stdin = false;           ///< Hand on this process's standard input, if it is a pipe or a file.

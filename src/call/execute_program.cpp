@@ -3,6 +3,7 @@
 #include "call/observer.hpp"
 #include "call/preview.hpp"
 #include "call/verdict.hpp"
+#include "os/spare_child.hpp"
 #include "policy/confinement.hpp"
 #include "policy/environment.hpp"
 #include "policy/hints.hpp"
@@ -24,6 +25,9 @@ class Execution {
     if (options_.observer != nullptr) options_.observer->starting(plan_, secrets_, id);
     if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
       return fail(started.error());
+    const bool usual =
+        child.level() == SandboxLevel::full && child.isolation().network == Network::none && !preview_;
+    if (options_.prepare_next && usual && !options_.pass_stdin) prepare_spare_child(child.isolation());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
 
     Capture capture(site_, op_, secrets_, options_, id);
@@ -122,7 +126,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
     isolation->least = SandboxLevel::full;
     isolation->network = Network::none;
   }
-  return std::make_unique<Child>(*isolation);
+  return take_child(*isolation);
 }
 
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,

@@ -20,6 +20,8 @@ struct Isolation {
   Network network = Network::none;
   bool pass_stdin = false;
   std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
+
+  bool operator==(const Isolation&) const = default;
 };
 
 struct Ceilings {
@@ -62,6 +64,7 @@ class Child {
   /// At the highest level that this machine allows. A failure means that nothing ran.
   Result<void> start(const Launch& launch);
 
+  [[nodiscard]] const Isolation& isolation() const { return isolation_; }
   [[nodiscard]] SandboxLevel level() const;
   /// Why `level` is not the highest one asked for.
   [[nodiscard]] const std::string& downgrade_reason() const { return downgrade_reason_; }

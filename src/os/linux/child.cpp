@@ -64,6 +64,11 @@ int passable_stdin() {
   return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISREG(status.st_mode) ? STDIN_FILENO : -1;
 }
 
+bool is_regular_file(int fd) {
+  FileStatus status{};
+  return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 Error setup_error(const bare::Failure& failure) {
   const std::string cause = error_text(failure.error);
   switch (failure.stage) {
@@ -200,7 +205,11 @@ class Child::Attempt {
     plan_.mounts = list_of(layout_.mounts);
     plan_.pins = list_of(layout_.pins);
     plan_.rules = list_of(layout_.rules);
-    plan_.ruleset = ruleset_for(abi_);
+    // ABI 1 forbids every rename across folders, which breaks cargo. At the full level the mounts keep the
+    // promises alone, except for a file on standard input, which could be opened again for writing.
+    const bool mounts_alone =
+        level == SandboxLevel::full && abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input);
+    if (!mounts_alone) plan_.ruleset = ruleset_for(abi_);
     plan_.capabilities = capabilities_for(level);
     return {};
   }

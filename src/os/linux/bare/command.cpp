@@ -145,7 +145,7 @@ int become_command(void* blueprint) {
     const rlimit tasks{plan.task_limit, plan.task_limit};
     sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0);
     if (plan.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
-    restrict_files(plan);
+    if (plan.ruleset.files != 0) restrict_files(plan);
     drop_capabilities(plan);
     if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
   }
