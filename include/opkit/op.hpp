@@ -104,6 +104,7 @@ struct Op {
   OutputFormat output = OutputFormat::text;
   std::map<int, Outcome> exit;
   bool check = false;
+  std::vector<std::string> needs;  ///< Ops that `opkit check` runs first.
   std::vector<Example> examples;
   std::string origin;     ///< Where it is defined, such as `opkit.toml:4`.
   bool editable = false;  ///< It is defined in a file that confined commands can change.

@@ -192,6 +192,7 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
      [](const Node& node, Op& to) { to.output = read_named(node, OutputFormat::jsonl, "formats"); }},
     {"exit", read_exit},
     {"check", [](const Node& node, Op& to) { to.check = node.boolean(); }},
+    {"needs", [](const Node& node, Op& to) { to.needs = node.texts(); }},
     {"sandbox", [](const Node& node, Op& to) { to.grants.sandbox = node.boolean(); }},
     {"example", read_examples},
 });

@@ -20,7 +20,7 @@ struct BuiltinTool {
   /// Set in place of `run` by a tool that runs ops. It takes their `arguments` beside its own.
   std::function<CallResult(const Toolbox&, const Arguments&, const Json& arguments, const CallOptions&)>
       run_op;
-  /// The ops that `run_op` accepts; unset, all. The tool's annotations are the worst of theirs.
+  /// The ops that it may run; unset, all that `run_op` is given. The tool's annotations are the worst of theirs.
   std::function<bool(const Op&)> accepts;
 };
 
@@ -29,6 +29,8 @@ inline constexpr std::size_t most_listed_ops = 40;
 
 std::vector<BuiltinTool> finder_tools();
 std::vector<BuiltinTool> job_tools();
+/// A check answers `running` after `patience`.
+std::vector<BuiltinTool> evidence_tools(Duration patience);
 
 BuiltinTool output_tool();
 

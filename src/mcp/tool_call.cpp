@@ -29,7 +29,11 @@ void ToolCall::run() {
 }
 
 CallOptions ToolCall::call_options() {
-  CallOptions options{.surface = "mcp", .stop = stop_.get_token(), .bound_output = true, .prepare_next = true, .observer = this};
+  CallOptions options{.surface = "mcp",
+                      .stop = stop_.get_token(),
+                      .bound_output = true,
+                      .prepare_next = true,
+                      .observer = this};
   if (!progress_token_.is_null()) {
     options.on_output = [this](Stream stream, std::string_view bytes) {
       if (progress_) progress_->add(stream, bytes);

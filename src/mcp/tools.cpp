@@ -33,8 +33,8 @@ struct Hints {
 Json builtin_definition(const BuiltinTool& builtin, const Catalog& catalog) {
   Json tool = tool_definition(builtin.definition);
   tool["name"] = builtin_prefix + builtin.definition.name;
-  if (!builtin.run_op) return tool;
-  tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
+  if (!builtin.run_op && !builtin.accepts) return tool;
+  if (builtin.run_op) tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
   Hints hints = Hints().cover(builtin.definition.grants);
   for (const auto& op : catalog.ops) {
     if (!builtin.accepts || builtin.accepts(op)) hints.cover(op.grants);
@@ -74,6 +74,7 @@ Json tool_definition(const Op& op) {
 std::vector<BuiltinTool> offered_tools(const ServerOptions& options) {
   std::vector<BuiltinTool> tools = finder_tools();
   std::ranges::move(builtin_tools(), std::back_inserter(tools));
+  std::ranges::move(evidence_tools(options.detach_after), std::back_inserter(tools));
   if (options.jobs) std::ranges::move(job_tools(), std::back_inserter(tools));
   return tools;
 }

@@ -96,6 +96,7 @@ Json definition_json(const Op& op) {
   if (op.output != OutputFormat::text) json["output"] = name_of(op.output);
   for (const auto& [code, outcome] : op.exit) json["exit"][std::to_string(code)] = traits(outcome).name;
   put_setting(json, "check", op.check);
+  if (!op.needs.empty()) json["needs"] = op.needs;
   for (const auto& example : op.examples) json["example"].push_back(example_definition(example));
   return json;
 }

@@ -26,6 +26,7 @@ Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
                 "install " + call.argv[0]);
   launch.program = std::move(*program);
   for (const auto& [name, value] : call.environment) launch.environment[name] = value;
+  launch.policy.home_files = call.home_files;
   for (const auto& path : call.read) launch.policy.paths[path] = Access::read;
   for (const auto& path : call.write) launch.policy.paths[path] = Access::write;
   return launch;

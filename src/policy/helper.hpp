@@ -17,6 +17,7 @@ struct HelperCall {
   Strings read;  ///< Real paths, beside the system's folders. Nothing within them is hidden.
   Strings write;
   Variables environment;
+  std::map<std::string, std::string> home_files;  ///< Content by name.
   std::optional<std::string> input;
   Duration timeout = std::chrono::minutes(1);
   std::size_t max_output = 256 * mib;

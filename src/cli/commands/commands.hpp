@@ -5,7 +5,9 @@
 // Each of these has a row in cli/table.cpp.
 namespace opkit::cli {
 
+Command check_command();
 Command describe_command();
+Command evidence_command();
 Command doctor_command();
 Command exec_command();
 Command help_command();

@@ -1,0 +1,176 @@
+#include "evidence/against.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "evidence/git.hpp"
+#include "evidence/working_tree.hpp"
+#include "policy/confinement.hpp"
+#include "policy/op_files.hpp"
+#include "store/secrets.hpp"
+
+namespace opkit {
+namespace {
+
+// A shell, or a runner such as npm, exits so when what it should run is not there.
+bool could_not_start(const CallResult& result) {
+  return traits(result.outcome).refusal || result.exit_code == 126 || result.exit_code == 127;
+}
+
+}  // namespace
+
+OldCheckout::OldCheckout(const Site& site, Repository repository, std::string commit, std::string folder)
+    : site_(site),
+      repository_(std::move(repository)),
+      commit_(std::move(commit)),
+      folder_(std::move(folder)) {}
+
+OldCheckout::OldCheckout(OldCheckout&& other) noexcept
+    : site_(other.site_),
+      repository_(std::move(other.repository_)),
+      commit_(std::move(other.commit_)),
+      folder_(std::exchange(other.folder_, {})) {}
+
+OldCheckout::~OldCheckout() {
+  if (!folder_.empty()) remove_tree(folder_);
+}
+
+Result<OldCheckout> OldCheckout::make(const Site& site, const Repository& repository,
+                                      const std::string& revision, const Strings& keep) {
+  auto commit = resolve_commit(site, repository, revision);
+  if (!commit) return fail(commit.error());
+  // Not in the state folder, which no workspace may be in.
+  std::string folder = real_path(site.variable("TMPDIR")).value_or("/tmp") + "/opkit-against-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    return fail(Outcome::unavailable, "cannot make a scratch checkout: " + error_text(errno));
+  OldCheckout old(site, repository, std::move(*commit), std::move(folder));
+  if (auto ready = old.check_out().and_then([&] { return old.carry_over(keep); }); !ready)
+    return fail(ready.error());
+  return old;
+}
+
+// A repository of its own that borrows the objects, so that the user's gets no worktree and no ref.
+Result<void> OldCheckout::check_out() const {
+  const Repository scratch{root(), root() + "/.git", root() + "/.git"};
+  const auto git = [&](Strings argv) {
+    return git_output(site_, scratch,
+                      {.argv = std::move(argv),
+                       .read = {repository_.common_dir},
+                       .write = {root(), scratch.git_dir}})
+        .map([](const std::string&) {});
+  };
+  constexpr std::size_t sha256_length = 64;
+  return make_folders(scratch.git_dir)
+      .and_then([&] {
+        return git({"init", "-q", "--template=",
+                    commit_.size() == sha256_length ? "--object-format=sha256" : "--object-format=sha1"});
+      })
+      .and_then([&] {
+        return replace_file(scratch.git_dir + "/objects/info/alternates",
+                            repository_.common_dir + "/objects\n");
+      })
+      .and_then([&] {
+        return replace_file(scratch.git_dir + "/shallow",
+                            read_file(repository_.common_dir + "/shallow", 64 * mib).value_or(""));
+      })
+      .and_then([&] { return git({"checkout", "-q", "--detach", commit_}); });
+}
+
+Result<void> OldCheckout::carry_over(const Strings& keep) const {
+  if (keep.empty()) return {};
+  const auto tree = working_tree(site_, repository_, {});
+  const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(site_, {}); });
+  if (!reach) return fail(reach.error());
+  const auto visible = confine(site_, *reach, {}, "git").policy;
+  for (const auto& typed : keep) {
+    const std::string kept = relative_to(normal_path(join_path(site_.start, typed)), repository_.root);
+    bool any = false;
+    for (const auto& file : *tree) {
+      const std::string from = join_path(repository_.root, file.path);
+      const std::string to = join_path(root(), file.path);
+      if ((kept != "." && !is_within(file.path, kept)) || visible.access_to(from) == Access::hidden) continue;
+      const std::string folder(parent_of(to));
+      if (resolve_path(folder) != folder)
+        return fail(Outcome::invalid,
+                    fmt::format("cannot keep {}: a folder above it was a link then", in_quotes(file.path)));
+      remove_tree(to);
+      std::error_code error;
+      std::filesystem::create_directories(folder, error);
+      std::filesystem::copy(from, to, std::filesystem::copy_options::copy_symlinks, error);
+      if (error)
+        return fail(Outcome::unavailable,
+                    fmt::format("cannot keep {}: {}", in_quotes(file.path), error.message()));
+      any = true;
+    }
+    if (!any)
+      return fail(Outcome::invalid,
+                  fmt::format("--keep: {} holds no file of the working tree", in_quotes(typed)));
+  }
+  return {};
+}
+
+CallResult OldCheckout::call(const Op& op, const CallOptions& options) const {
+  Site there = site_;
+  there.start = there.workspace =
+      normal_path(join_path(root(), relative_to(site_.workspace, repository_.root)));
+  there.keeps_records = false;
+  if (real_path(there.workspace) != there.workspace)
+    return CallResult::from({Outcome::unavailable, "that revision lacks the workspace's folder"}, op.name);
+  for (const auto& [name, value] : find_secrets(site_, op.grants.secrets).value_or(Secrets()))
+    there.environment[name] = value;
+  const auto reach = resolve_reach(site_, op.grants);
+  if (!reach) return CallResult::from(reach.error(), op.name);
+  const Json files = op_file_digests(site_, op, *reach);
+  for (const auto& file : files.items()) {
+    const bool is_named = std::ranges::any_of(
+        op.run, [&](const RunGroup& group) { return contains(join(group, " "), name_of(file.key())); });
+    if (!is_named || exists(join_path(there.workspace, file.key()))) continue;
+    return CallResult::from(
+        {Outcome::unavailable, fmt::format("it names {}, which that revision lacks", in_quotes(file.key())),
+         "carry it over with --keep " + shell_words({file.key()})},
+        op.name);
+  }
+
+  auto moved = std::make_shared<Op>(op);
+  moved->origin.clear();
+  moved->grants.read.push_back(repository_.common_dir + "/objects");
+  // Without what is installed, most gates would fail there whatever the code.
+  const std::string packages = site_.workspace + "/node_modules";
+  if (const auto status = link_status_of(packages); status && S_ISDIR(status->st_mode)) {
+    std::ignore = symlink(packages.c_str(), (there.workspace + "/node_modules").c_str());
+    moved->grants.read.push_back(packages);
+  }
+  CallResult result = call_step(there, std::move(moved), options);
+  if (!result.ok() && could_not_start(result)) result.outcome = Outcome::unavailable;
+  return result;
+}
+
+void conclude_against(const std::vector<Step>& old_steps, const std::string& revision, CallResult& result) {
+  const auto with = [&](auto test) { return std::ranges::find_if(old_steps, test); };
+  const auto cancelled = with([](const Step& step) { return step.result.outcome == Outcome::cancelled; });
+  const auto failing = with([](const Step& step) {
+    return step.is_gate && step.ran && !step.result.ok() && !could_not_start(step.result);
+  });
+  const auto stuck = with([](const Step& step) { return step.ran && !step.result.ok(); });
+  if (cancelled != old_steps.end()) {
+    result.outcome = Outcome::cancelled;
+    result.message = "cancelled while the gates ran at " + revision;
+  } else if (failing != old_steps.end()) {
+    result.message = fmt::format("{} fails at {}, and every gate passes now", failing->op->name, revision);
+  } else if (stuck != old_steps.end()) {
+    result.outcome = Outcome::unavailable;
+    result.message = fmt::format("the gates could not run at {}, which is no failure of theirs; {}: {}",
+                                 revision, stuck->op->name, stuck->result.message);
+    result.hint =
+        stuck->result.hint.empty() ? "carry new tests and scripts over with --keep PATH" : stuck->result.hint;
+  } else {
+    result.outcome = Outcome::failed;
+    result.message = fmt::format("the gates pass at {} too, so they do not show the change", revision);
+    result.hint = "carry the new tests over with --keep PATH";
+  }
+}
+
+}  // namespace opkit

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "evidence/gates.hpp"
+#include "store/repository.hpp"
+
+namespace opkit {
+
+/// An earlier revision in a scratch folder, which goes with this object. Today's gates run in it.
+class OldCheckout {
+ public:
+  /// `keep` names what to carry over from the working tree.
+  static Result<OldCheckout> make(const Site& site, const Repository& repository, const std::string& revision,
+                                  const Strings& keep);
+  OldCheckout(OldCheckout&& other) noexcept;
+  OldCheckout& operator=(OldCheckout&&) = delete;
+  ~OldCheckout();
+
+  /// For an op that has just passed in the real workspace, and so is trusted. One that lacks its program,
+  /// or a file that it names, is `unavailable`.
+  [[nodiscard]] CallResult call(const Op& op, const CallOptions& options) const;
+
+  [[nodiscard]] const std::string& commit() const { return commit_; }
+
+ private:
+  OldCheckout(const Site& site, Repository repository, std::string commit, std::string folder);
+  Result<void> check_out() const;
+  Result<void> carry_over(const Strings& keep) const;
+  [[nodiscard]] std::string root() const { return folder_ + "/tree"; }
+
+  const Site& site_;
+  Repository repository_;
+  std::string commit_;
+  std::string folder_;
+};
+
+/// Leaves the result `ok` only where a gate really failed at the old revision.
+void conclude_against(const std::vector<Step>& old_steps, const std::string& revision, CallResult& result);
+
+}  // namespace opkit

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "opkit/call.hpp"
+#include "store/site.hpp"
+
+namespace opkit {
+
+/// The named gates, or all of them, in declared order. Having none is `bad_config`.
+Result<std::vector<const Op*>> choose_gates(const Catalog& catalog, const Strings& names);
+
+/// One op of a check.
+struct Step {
+  std::shared_ptr<const Op> op;
+  bool is_gate = true;  ///< Else it runs only because a gate needs it.
+  bool ran = false;     ///< Else something that it needs did not pass, and it has that outcome.
+  CallResult result;
+};
+
+/// The gates and all that they need, in declared order.
+Result<std::vector<Step>> plan_steps(const std::shared_ptr<const Catalog>& catalog, const Strings& names);
+
+/// Runs the steps side by side, each as soon as what it needs has passed. `call` runs on several threads.
+void run_steps(std::vector<Step>& steps, const std::function<CallResult(const Step&)>& call);
+
+/// Through the pipeline, with an hour unless the op says otherwise.
+CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options);
+
+/// "a, b, c and 5 more".
+std::string name_some(const Strings& paths);
+
+}  // namespace opkit

@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <future>
+
+#include "base/json.hpp"
+#include "base/units.hpp"
+#include "evidence/evidence.hpp"
+#include "mcp/builtin_tools.hpp"
+
+namespace opkit::mcp {
+namespace {
+
+bool has_gates(const Catalog& catalog) { return std::ranges::any_of(catalog.ops, &Op::check); }
+
+CallResult report_as_result(Result<CheckReport> report, const char* name) {
+  return report ? std::move(report->result) : CallResult::from(report.error(), name);
+}
+
+// A check may outlast a host's patience. It then goes on here, and the same call takes it up again.
+class RunningChecks {
+ public:
+  explicit RunningChecks(Duration patience) : patience_(patience) {}
+
+  CallResult call(const Toolbox& toolbox, const Strings& gates, const CallOptions& options) {
+    const auto running = join_or_start(toolbox, gates, options.surface);
+    const auto deadline = Clock::now() + patience_;
+    while (running->result.wait_for(std::chrono::milliseconds(25)) != std::future_status::ready) {
+      if (options.stop.stop_requested()) running->thread.request_stop();
+      if (Clock::now() < deadline) continue;
+      return {.op = "check", .outcome = Outcome::running, .message = "the gates are still running, and nothing has passed yet",
+              .hint = "call _check again at once to go on waiting, or _evidence later"};
+    }
+    return running->result.get();
+  }
+
+ private:
+  struct Running {
+    std::shared_future<CallResult> result;
+    std::jthread thread;
+  };
+
+  // One that has ended is never taken up: the tree may have changed since.
+  std::shared_ptr<Running> join_or_start(const Toolbox& toolbox, const Strings& gates, const std::string& surface) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(running_, [](const auto& entry) { return entry.second->result.wait_for(Duration()) == std::future_status::ready; });
+    auto& running = running_[gates];
+    if (running) return running;
+    // Gates run side by side, so none can ask for approval.
+    std::packaged_task<CallResult(std::stop_token)> task([toolbox, gates, surface](std::stop_token stop) {
+      return report_as_result(check(toolbox, {gates}, {.surface = surface, .stop = std::move(stop)}), "check");
+    });
+    running = std::make_shared<Running>();
+    running->result = task.get_future().share();
+    running->thread = std::jthread(std::move(task));
+    return running;
+  }
+
+  Duration patience_;
+  std::mutex mutex_;
+  std::map<Strings, std::shared_ptr<Running>> running_;
+};
+
+// Which ops a gate needs is not known from one op, so this takes in all that could be needed.
+bool may_run_in_a_check(const Op& op) {
+  return op.grants.effect != Effect::destructive && std::ranges::none_of(op.arguments, &Argument::required);
+}
+
+CallResult call_evidence_tool(const Toolbox& toolbox, const Arguments& arguments,
+                              const CallOptions& options) {
+  const std::string& revision = text_member(arguments.values(), "rev");
+  return report_as_result(
+      evidence(toolbox, revision.empty() ? std::nullopt : std::optional(revision), options.stop), "evidence");
+}
+
+}  // namespace
+
+std::vector<BuiltinTool> evidence_tools(Duration patience) {
+  const auto call_check_tool = [checks = std::make_shared<RunningChecks>(patience)](const Toolbox& toolbox, const Arguments& arguments, const CallOptions& options) {
+    const Json& gates = member(arguments.values(), "gates");
+    return checks->call(toolbox, gates.is_array() ? gates.get<Strings>() : Strings(), options);
+  };
+  return {
+      {.definition =
+           {.name = "check",
+            .description = "Run the gates (tests, linters) and store evidence about the tree's content",
+            .arguments = {{.name = "gates", .description = "Only these", .optional = true, .list = true}}},
+       .run = call_check_tool,
+       .is_listed = has_gates,
+       .accepts = may_run_in_a_check},
+      {.definition =
+           {.name = "evidence",
+            .description =
+                "Whether every gate has passed on the tree as it is now; ask before claiming that tests pass",
+            .arguments =
+                {{.name = "rev", .description = "A commit, in place of the working tree", .optional = true}}},
+       .run = call_evidence_tool,
+       .is_listed = has_gates}};
+}
+
+}  // namespace opkit::mcp
