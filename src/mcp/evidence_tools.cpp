@@ -26,7 +26,9 @@ class RunningChecks {
     while (running->result.wait_for(std::chrono::milliseconds(25)) != std::future_status::ready) {
       if (options.stop.stop_requested()) running->thread.request_stop();
       if (Clock::now() < deadline) continue;
-      return {.op = "check", .outcome = Outcome::running, .message = "the gates are still running, and nothing has passed yet",
+      return {.op = "check",
+              .outcome = Outcome::running,
+              .message = "the gates are still running, and nothing has passed yet",
               .hint = "call _check again at once to go on waiting, or _evidence later"};
     }
     return running->result.get();
@@ -39,14 +41,18 @@ class RunningChecks {
   };
 
   // One that has ended is never taken up: the tree may have changed since.
-  std::shared_ptr<Running> join_or_start(const Toolbox& toolbox, const Strings& gates, const std::string& surface) {
+  std::shared_ptr<Running> join_or_start(const Toolbox& toolbox, const Strings& gates,
+                                         const std::string& surface) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(running_, [](const auto& entry) { return entry.second->result.wait_for(Duration()) == std::future_status::ready; });
+    std::erase_if(running_, [](const auto& entry) {
+      return entry.second->result.wait_for(Duration()) == std::future_status::ready;
+    });
     auto& running = running_[gates];
     if (running) return running;
     // Gates run side by side, so none can ask for approval.
     std::packaged_task<CallResult(std::stop_token)> task([toolbox, gates, surface](std::stop_token stop) {
-      return report_as_result(check(toolbox, {gates}, {.surface = surface, .stop = std::move(stop)}), "check");
+      return report_as_result(check(toolbox, {gates}, {.surface = surface, .stop = std::move(stop)}),
+                              "check");
     });
     running = std::make_shared<Running>();
     running->result = task.get_future().share();
@@ -74,7 +80,9 @@ CallResult call_evidence_tool(const Toolbox& toolbox, const Arguments& arguments
 }  // namespace
 
 std::vector<BuiltinTool> evidence_tools(Duration patience) {
-  const auto call_check_tool = [checks = std::make_shared<RunningChecks>(patience)](const Toolbox& toolbox, const Arguments& arguments, const CallOptions& options) {
+  const auto call_check_tool = [checks = std::make_shared<RunningChecks>(patience)](
+                                   const Toolbox& toolbox, const Arguments& arguments,
+                                   const CallOptions& options) {
     const Json& gates = member(arguments.values(), "gates");
     return checks->call(toolbox, gates.is_array() ? gates.get<Strings>() : Strings(), options);
   };

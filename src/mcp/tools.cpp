@@ -34,7 +34,8 @@ Json builtin_definition(const BuiltinTool& builtin, const Catalog& catalog) {
   Json tool = tool_definition(builtin.definition);
   tool["name"] = builtin_prefix + builtin.definition.name;
   if (!builtin.run_op && !builtin.accepts) return tool;
-  if (builtin.run_op) tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
+  if (builtin.run_op)
+    tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
   Hints hints = Hints().cover(builtin.definition.grants);
   for (const auto& op : catalog.ops) {
     if (!builtin.accepts || builtin.accepts(op)) hints.cover(op.grants);

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pytest
 from harness import Json, Workspace, finish, wait_until
-from mcp_client import Client
+from mcp_client import STATELESS, McpClient
 
 
 def gate(name: str, script: str, extra: str = "") -> str:
@@ -21,7 +21,7 @@ def states(result: Json) -> dict[str, str]:
 def proven(ws: Workspace) -> Workspace:
     ws.manifest(gate("test", "grep -q good code.txt"))
     ws.write("code.txt", "good 1\n")
-    ws.write("odd \"name\"\n.txt", "x")
+    ws.write('odd "name"\n.txt', "x")
     ws.write(".gitignore", "*.log\n")
     (ws.path / "link").symlink_to("code.txt")
     ws.git_init()
@@ -31,7 +31,9 @@ def proven(ws: Workspace) -> Workspace:
 
 def test_the_first_gate_in_declared_order_decides(ws: Workspace) -> None:
     missing = "[op.gone]\ndescription = 'x'\nrun = ['no-such-program']\ncheck = true\n"
-    ws.manifest(gate("good", "true") + gate("slow", "sleep 30", "timeout = 0.2") + gate("bad", "false") + missing)
+    ws.manifest(
+        gate("good", "true") + gate("slow", "sleep 30", "timeout = 0.2") + gate("bad", "false") + missing
+    )
     expected = {"good": "ok", "slow": "timeout", "bad": "failed", "gone": "unavailable"}
     for command in ("check", "evidence"):
         run = ws.run(command, "--json")
@@ -43,7 +45,11 @@ def test_no_gates_is_no_pass_and_a_gate_never_run_is_not_found(ws: Workspace) ->
     ws.manifest("[op.a]\ndescription = 'x'\nrun = ['true']\n")
     assert [ws.run("check").code, ws.run("evidence").code, ws.run("check", "a").code] == [14, 14, 2]
     ws.manifest(gate("a", "true") + gate("b", "true"))
-    assert [ws.run("check", "--dry-run").code, ws.run("check", "a").code, ws.run("evidence").code] == [0, 0, 3]
+    assert [ws.run("check", "--dry-run").code, ws.run("check", "a").code, ws.run("evidence").code] == [
+        0,
+        0,
+        3,
+    ]
     assert "- `b`: it has never run" in ws.run("evidence", "--markdown").stdout
 
 
@@ -60,7 +66,9 @@ def test_gates_run_side_by_side_and_after_what_they_need(ws: Workspace) -> None:
 
 
 def test_a_gate_whose_need_fails_is_not_run(ws: Workspace) -> None:
-    ws.manifest(gate("test", "true", "needs = ['build']") + "[op.build]\ndescription = 'x'\nrun = ['false']\n")
+    ws.manifest(
+        gate("test", "true", "needs = ['build']") + "[op.build]\ndescription = 'x'\nrun = ['false']\n"
+    )
     result = ws.run("check", "--json").json
     assert result["outcome"] == "failed" and result["data"]["gates"][0]["ran"] is False
     assert ws.run("evidence").code == 3
@@ -156,7 +164,9 @@ def test_an_edit_in_a_submodule_counts(proven: Workspace) -> None:
 
 
 def test_an_edit_during_the_run_voids_it_even_if_undone(proven: Workspace) -> None:
-    proven.manifest(gate("test", "touch began.log; until test -e go.log; do sleep 0.02; done", "effect = 'write'"))
+    proven.manifest(
+        gate("test", "touch began.log; until test -e go.log; do sleep 0.02; done", "effect = 'write'")
+    )
     process = proven.start("check")
     assert wait_until((proven.path / "began.log").exists)
     proven.write("code.txt", "bad\n")
@@ -218,12 +228,13 @@ def test_the_note_keeps_a_commands_text_as_text(ws: Workspace) -> None:
 
 def test_both_are_mcp_tools_and_a_long_check_goes_on(proven: Workspace) -> None:
     proven.manifest(gate("test", "until test -e go.log; do sleep 0.02; done"))
-    client = Client(proven, "--detach-after", "300ms")
+    client = McpClient(proven, STATELESS, "--detach-after", "300ms")
 
     def outcome(tool: str) -> str:
-        return str(client.call(tool)["structuredContent"]["outcome"])
+        return str(client.call(tool)["outcome"])
 
     assert [outcome("_evidence"), outcome("_check"), outcome("_check")] == ["stale", "running", "running"]
     proven.write("go.log")
     assert wait_until(lambda: outcome("_evidence") == "ok")
     assert [record["op"] for record in proven.records()] == ["test", "test"]
+    client.close()
