@@ -1,3 +1,5 @@
 #pragma once
 
-#include "opkit/toolbox.hpp"  // IWYU pragma: export
+#include "opkit/function.hpp"  // IWYU pragma: export
+#include "opkit/program.hpp"   // IWYU pragma: export
+#include "opkit/toolbox.hpp"   // IWYU pragma: export
