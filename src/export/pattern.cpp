@@ -37,8 +37,8 @@ class PatternRewriter {
   // Copies one character, if it is printable ASCII and not among `refused`.
   bool copy_unless(std::string_view refused) {
     const auto next = rest_.substr(0, 1);
-    return !next.empty() && next[0] >= ' ' && next[0] <= '~' && !contains(refused, next) && skip(next) &&
-           put(next);
+    return !next.empty() && next[0] >= ' ' && next[0] <= '~' &&
+           refused.find(next) == std::string_view::npos && skip(next) && put(next);
   }
 
   bool copy_piece() {
