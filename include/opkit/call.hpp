@@ -22,6 +22,7 @@ enum class CallMode : std::uint8_t {
 };
 
 class CallObserver;
+class Throwaway;
 
 struct CallOptions {
   CallMode mode = CallMode::run;
@@ -38,6 +39,7 @@ struct CallOptions {
   std::function<bool(const Json& plan)> approve;
   bool pass_stdin = false;           ///< Hand on this process's standard input, if it is a pipe or a file.
   CallObserver* observer = nullptr;  ///< For opkit's own front ends.
+  Throwaway* throwaway = nullptr;    ///< Likewise: the view that a preview runs on.
 };
 
 struct CallResult {

@@ -2,6 +2,7 @@
 #include "call/execute.hpp"
 #include "call/observer.hpp"
 #include "call/preview.hpp"
+#include "call/throwaway.hpp"
 #include "call/verdict.hpp"
 #include "os/spare_child.hpp"
 #include "policy/confinement.hpp"
@@ -12,6 +13,11 @@
 
 namespace opkit {
 namespace {
+
+bool keeps_network(const Grants& grants, const CallOptions& options) {
+  return options.mode == CallMode::run ||
+         (options.throwaway != nullptr && Throwaway::keeps_connections(grants));
+}
 
 // One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
 class Execution {
@@ -39,7 +45,7 @@ class Execution {
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
-    if (!preview_) result.notes = quarantine(site_, absent_protected_, id);
+    if (options_.mode == CallMode::run) result.notes = quarantine(site_, absent_protected_, id);
     capture.finish(result);
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
     capture.offer_the_rest(result);
@@ -59,12 +65,16 @@ class Execution {
                .idle_timeout = options_.idle_timeout,
                .ceilings = ceilings_for(op_.limits)};
     Variables& variables = launch_.environment;
-    if (!op_.grants.hosts.empty() && op_.grants.sandbox && options_.mode == CallMode::run)
+    if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
       variables.merge(proxy_environment(op_.grants.hosts));
     for (const auto& [name, value] : op_.env) variables[name] = value;
     for (const auto& [name, value] : secrets_) variables[name] = value;
     variables["PWD"] = plan_.cwd;
     launch_.program = find_program(plan_.argv[0], plan_.cwd, variables["PATH"]).value_or("");
+    if (options_.throwaway != nullptr && contains(plan_.argv[0], "/")) {
+      const std::string named = normal_path(join_path(plan_.cwd, plan_.argv[0]));
+      if (options_.throwaway->adds(named)) launch_.program = named;
+    }
   }
 
   Result<void> confine_launch() {
@@ -74,6 +84,7 @@ class Execution {
     Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program);
     launch_.policy = std::move(confinement.policy);
     absent_protected_ = std::move(confinement.absent_protected);
+    if (options_.throwaway != nullptr) return options_.throwaway->enter(plan_, secrets_, launch_);
     if (previewing)
       return Preview::begin(site_, plan_.reach, launch_.policy).map([&](Preview preview) {
         preview_.emplace(std::move(preview));
@@ -119,12 +130,13 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
   if (options.mode == CallMode::preview) {
-    if (isolation->most != SandboxLevel::full) {
+    const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();
+    if (isolation->most != SandboxLevel::full && !on_copy) {
       return fail(Outcome::unavailable, "a preview needs the full sandbox",
                   "--dry-run shows the plan without one");
     }
-    isolation->least = SandboxLevel::full;
-    isolation->network = Network::none;
+    if (!on_copy) isolation->least = SandboxLevel::full;
+    if (!keeps_network(grants, options)) isolation->network = Network::none;
   }
   return take_child(*isolation);
 }
@@ -133,12 +145,21 @@ Result<CallResult> execute_program(const Site& site, const Clearance& clearance,
                                    const std::string& id, std::unique_ptr<Child> child) {
   if (options.stop.stop_requested())
     return fail(Outcome::cancelled, "the call was cancelled before it started");
-  if (!child) {
-    auto prepared = prepare_child(site, clearance.plan.op->grants, options);
-    if (!prepared) return fail(prepared.error());
-    child = std::move(*prepared);
-  }
-  return Execution(site, clearance, options).run(*child, id);
+  const auto attempt = [&](std::unique_ptr<Child> ready) -> Result<CallResult> {
+    if (!ready) {
+      auto prepared = prepare_child(site, clearance.plan.op->grants, options);
+      if (!prepared) return fail(prepared.error());
+      ready = std::move(*prepared);
+    }
+    return Execution(site, clearance, options).run(*ready, id);
+  };
+  auto result = attempt(std::move(child));
+  if (options.throwaway == nullptr) return result;
+  // An error means that nothing has run. Only trying tells whether this machine can mount an overlay.
+  if (!result && result.error().outcome == Outcome::unavailable && options.throwaway->become_copy())
+    result = attempt(nullptr);
+  options.throwaway->note_attempt(result ? std::nullopt : std::optional(result.error()));
+  return result;
 }
 
 }  // namespace opkit

@@ -69,7 +69,7 @@ class ChangeFinder {
 
  private:
   void compare_folder(const std::string& lower, bool existed, const std::string& upper, bool replaced) {
-    chmod(upper.c_str(), S_IRWXU);
+    if (access(upper.c_str(), R_OK | X_OK) != 0) chmod(upper.c_str(), S_IRWXU);
     replaced = replaced || is_opaque(upper);
     const auto entries = list_folder(upper);
     if (!existed && entries.empty()) changes_.push_back({lower, ChangeKind::added, upper});

@@ -91,12 +91,12 @@ std::string diff_of(const Site& site, const Change& change, const Masker& masker
 
 }  // namespace
 
-Result<Preview> Preview::begin(const Site& site, const Reach& reach, Policy& policy) {
+Result<Preview> Preview::begin(const Site& site, const Reach& reach, Policy& policy,
+                               std::set<std::string> folders) {
   auto scratch = ScratchFolder::make(site);
   if (!scratch) return fail(scratch.error());
   Preview preview(std::move(*scratch));
   policy.paths.erase(std::exchange(policy.cache, {}));
-  std::set<std::string> folders;
   for (auto& [path, access] : policy.paths) {
     if (access == Access::connect) access = Access::hidden;
     if (access == Access::write) folders.insert(folder_to_cover(site, path));

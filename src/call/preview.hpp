@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,10 @@ namespace opkit {
 /// A throwaway layer over all that a command may write.
 class Preview {
  public:
-  /// Rewrites `policy` so that nothing reaches the disk, the cache or a socket.
-  static Result<Preview> begin(const Site& site, const Reach& reach, Policy& policy);
+  /// Rewrites `policy` so that nothing reaches the disk, the cache or a socket. `folders` get a layer
+  /// even if the command may not write them.
+  static Result<Preview> begin(const Site& site, const Reach& reach, Policy& policy,
+                               std::set<std::string> folders = {});
 
   /// Adds `changes` and `diff` to the result, each within `budget` bytes.
   void report(const Site& site, const Policy& policy, const Masker& masker, std::size_t budget,

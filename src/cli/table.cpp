@@ -32,6 +32,7 @@ std::span<const CommandEntry> command_table() {
       {"job supervise", "", job_supervise_command},
       {"check", "Run the gates and store the evidence", check_command},
       {"evidence", "Say what is proven about the tree as it is now", evidence_command},
+      {"test", "Run the ops' examples and the manifest's tests", test_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
       {"schema", "Print the ops as function definitions for a model", schema_command},
       {"skill", "Write an agent skill for the ops", skill_command},

@@ -7,6 +7,7 @@
 #include "base/paths.hpp"
 #include "manifest/packs.hpp"
 #include "manifest/read_op.hpp"
+#include "manifest/read_tests.hpp"
 
 namespace opkit {
 namespace toml_reader {
@@ -18,6 +19,7 @@ struct Reading {
   std::string_view label;
   Catalog catalog;
   std::vector<Node> uses;
+  std::vector<TestCase> tests;
 };
 
 // The name ends up in folder names and in hosts' configuration.
@@ -52,6 +54,7 @@ constexpr auto top_keys = std::to_array<Key<Reading>>({
     {"description", [](const Node& node, Reading& to) { to.catalog.description = node.text(); }},
     {"use", read_use},
     {"op", read_ops},
+    {"test", [](const Node& node, Reading& to) { to.tests = read_tests(node, to.label); }},
 });
 
 Error error_in(std::string_view label, const Mistake& mistake) {
@@ -70,6 +73,10 @@ Result<std::vector<Op>> read_pack(const PackSource& pack) {
     for (const auto& entry : reading.uses) {
       entry.refuse("a pack cannot use another pack", fmt::format("list both in {}", manifest_name));
     }
+    if (!reading.tests.empty()) {
+      return fail(Outcome::bad_config, reading.tests.front().origin + ": a pack cannot hold a [[test]]",
+                  fmt::format("move it to {}, or make it an example of an op", manifest_name));
+    }
     for (auto& op : reading.catalog.ops) op.editable = pack.in_workspace;
     return std::move(reading.catalog.ops);
   } catch (const Mistake& mistake) {
@@ -80,7 +87,7 @@ Result<std::vector<Op>> read_pack(const PackSource& pack) {
 // The packs' ops follow the manifest's own. A mistake within a pack is returned; one about using it is
 // thrown.
 Result<Manifest> with_packs(Reading reading, const std::string& workspace) {
-  Manifest manifest{.catalog = std::move(reading.catalog)};
+  Manifest manifest{.catalog = std::move(reading.catalog), .tests = std::move(reading.tests)};
   if (reading.uses.empty()) return manifest;
   std::map<std::string, std::string> origins;
   for (const auto& op : manifest.catalog.ops) origins.emplace(op.name, op.origin);

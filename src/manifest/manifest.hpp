@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
+#include "manifest/test_case.hpp"
 #include "opkit/op.hpp"
 
 namespace opkit {
@@ -12,6 +13,7 @@ inline constexpr std::string_view manifest_name = "opkit.toml";
 
 struct Manifest {
   Catalog catalog;
+  std::vector<TestCase> tests;
   Strings files;  ///< Every file that it was read from, so that a change can be noticed.
 };
 

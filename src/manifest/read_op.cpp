@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/json.hpp"
+#include "manifest/read_expectation.hpp"
 #include "op/definition.hpp"
 #include "op/names.hpp"
 
@@ -18,13 +19,6 @@ Enum read_named(const Node& node, Enum last, std::string_view plural) {
   }
   node.refuse(fmt::format("unknown {} {}", node.key, in_quotes(node.text())),
               name_hint(node.text(), known, plural));
-}
-
-Outcome read_outcome(const Node& node) {
-  if (const auto outcome = outcome_named(node.text())) return *outcome;
-  Strings known;
-  for (const auto& row : outcome_table) known.emplace_back(row.name);
-  node.refuse("unknown outcome " + in_quotes(node.text()), name_hint(node.text(), known, "outcomes"));
 }
 
 // A number, or a string with a unit.
@@ -117,32 +111,6 @@ constexpr auto limit_keys = std::to_array<Key<Limits>>({
     {"temp", [](const Node& node, Limits& to) { to.temp = read_size(node); }},
 });
 
-void read_one_or_more_texts(const Node& node, Json& to) {
-  to[node.key] = node.kind == Node::Kind::list ? Json(node.texts()) : Json(node.text());
-}
-
-constexpr auto stream_keys = std::to_array<Key<Json>>({
-    {"equals", [](const Node& node, Json& to) { to[node.key] = node.text(); }},
-    {"contains", read_one_or_more_texts},
-    {"lacks", read_one_or_more_texts},
-    {"matches", read_one_or_more_texts},
-    {"json", [](const Node& node, Json& to) { to[node.key] = node.to_json(); }},
-});
-
-void read_expected_stream(const Node& node, Example& example) {
-  Json expected = Json::object();
-  read_keys(node, R"({ contains = "..." })", stream_keys, expected);
-  example.expect[node.key] = std::move(expected);
-}
-
-void read_expected_code(const Node& node, Example& example) {
-  constexpr int highest_code = 255;
-  if (!node.scalar.is_number_integer() || node.scalar < 0 || node.scalar > highest_code) {
-    node.refuse_type("an integer from 0 to 255", "1");
-  }
-  example.expect[node.key] = node.scalar;
-}
-
 void read_example_arguments(const Node& node, Example& example) {
   if (node.kind != Node::Kind::table) node.refuse_type("a table", R"({ name = "value" })");
   example.args = node.to_json();
@@ -151,10 +119,6 @@ void read_example_arguments(const Node& node, Example& example) {
 constexpr auto example_keys = std::to_array<Key<Example>>({
     {"description", [](const Node& node, Example& to) { to.description = node.text(); }},
     {"args", read_example_arguments},
-    {"outcome", [](const Node& node, Example& to) { to.expect[node.key] = traits(read_outcome(node)).name; }},
-    {"exit_code", read_expected_code},
-    {"stdout", read_expected_stream},
-    {"stderr", read_expected_stream},
 });
 
 void read_examples(const Node& node, Op& op) {
@@ -163,7 +127,8 @@ void read_examples(const Node& node, Op& op) {
                 "start each one with [[op.NAME.example]], in double brackets");
   }
   for (const auto& item : node.children) {
-    read_keys(item, R"([{ args = { name = "value" } }])", example_keys, op.examples.emplace_back());
+    read_keys_and_expectations(item, R"([{ args = { name = "value" } }])", example_keys,
+                               op.examples.emplace_back());
   }
 }
 
@@ -183,8 +148,7 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"secrets", [](const Node& node, Op& to) { to.grants.secrets = node.texts(); }},
     {"stdin", [](const Node& node, Op& to) { to.stdin_template = node.text(); }},
     {"cwd", [](const Node& node, Op& to) { to.cwd = node.text(); }},
-    {"timeout",
-     [](const Node& node, Op& to) { to.timeout = read_quantity(node, parse_duration, R"("30s")"); }},
+    {"timeout", [](const Node& node, Op& to) { to.timeout = read_duration(node); }},
     {"max_output", [](const Node& node, Op& to) { to.max_output = read_size(node); }},
     {"limits",
      [](const Node& node, Op& to) { read_keys(node, R"({ memory = "2GiB" })", limit_keys, to.limits); }},
@@ -198,6 +162,15 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
 });
 
 }  // namespace
+
+Outcome read_outcome(const Node& node) {
+  if (const auto outcome = outcome_named(node.text())) return *outcome;
+  Strings known;
+  for (const auto& row : outcome_table) known.emplace_back(row.name);
+  node.refuse("unknown outcome " + in_quotes(node.text()), name_hint(node.text(), known, "outcomes"));
+}
+
+Duration read_duration(const Node& node) { return read_quantity(node, parse_duration, R"("30s")"); }
 
 Op read_op(const Node& table, std::string_view label) {
   if (table.kind != Node::Kind::table) {

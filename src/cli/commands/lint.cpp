@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "base/paths.hpp"
 #include "cli/commands/commands.hpp"
+#include "contract/cases.hpp"
 #include "export/functions.hpp"
 #include "export/host_limits.hpp"
 #include "manifest/manifest.hpp"
@@ -86,6 +87,8 @@ Result<Report> lint_manifest(Invocation& invocation) {
     }
     warn_of_unused_arguments(op, warnings);
   }
+  if (const auto cases = load_manifest(workspace).and_then(contract::collect_cases); !cases)
+    return fail(cases.error());
   const Json mcp_tools = mcp::listed_tools(catalog);
   for (const auto& warning : host_warnings(catalog, mcp_tools)) {
     warnings.push_back({{"host", warning.host}, {"message", warning.message}});

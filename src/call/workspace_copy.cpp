@@ -1,0 +1,116 @@
+#include "call/workspace_copy.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace opkit {
+namespace {
+
+struct Original {
+  std::string path;
+  FileStatus status;
+  bool linked = false;
+};
+
+struct Inventory {
+  std::vector<Original> entries;  // A folder comes before what it holds.
+  std::uint64_t bytes = 0;
+
+  [[nodiscard]] bool too_large() const {
+    return bytes > max_copied_bytes || entries.size() > max_copied_entries;
+  }
+};
+
+void take_inventory(const std::string& folder, const Policy& policy, Inventory& inventory) {
+  for (const auto& entry : list_folder(folder)) {
+    const std::string path = join_path(folder, entry.name);
+    const auto status = link_status_of(path);
+    if (inventory.too_large()) return;
+    if (!status || policy.access_to(path) == Access::hidden) continue;
+    const bool linked = entry.name == ".git" && policy.access_to(path) != Access::write;
+    const bool is_file = S_ISREG(status->st_mode) && access(path.c_str(), R_OK) == 0;
+    if (!is_file && !S_ISDIR(status->st_mode) && !S_ISLNK(status->st_mode)) continue;
+    inventory.entries.push_back({path, *status, linked});
+    if (is_file) inventory.bytes += static_cast<std::uint64_t>(status->st_size);
+    if (S_ISDIR(status->st_mode) && !linked) take_inventory(path, policy, inventory);
+  }
+}
+
+// A process that another thread starts inherits the descriptor for a moment, and until it lets go the file
+// is "busy" to exec. It inherits the lock too, so that can be waited for.
+template <class Fill>
+bool create_runnable(const std::string& path, mode_t mode, Fill fill) {
+  Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  if (!file || !fill(file.get()) || fchmod(file.get(), mode & ACCESSPERMS) != 0) return false;
+  if ((mode & S_IXUSR) == 0) return true;
+  flock(file.get(), LOCK_EX);
+  file.reset();
+  flock(Fd::open(path, O_RDONLY).get(), LOCK_SH);
+  return true;
+}
+
+bool copy_bytes(const Original& original, const std::string& to) {
+  const Fd from = Fd::open(original.path, O_RDONLY | O_NOFOLLOW);
+  return from && create_runnable(to, original.status.st_mode, [&](int file) {
+           ssize_t count = 1;
+           while (count > 0) count = sendfile(file, from.get(), nullptr, gib);
+           return count == 0;
+         });
+}
+
+// A link must lead to the same thing from the copy's place.
+std::string link_in_copy(const std::string& link, const std::string& workspace, const std::string& target) {
+  std::error_code ignored;
+  std::string text = std::filesystem::read_symlink(link, ignored).string();
+  const std::string end = normal_path(join_path(parent_of(link), text));
+  if (!is_within(end, workspace)) return join_path(parent_of(link), text);
+  return text.starts_with('/') ? join_path(target, relative_to(end, workspace)) : text;
+}
+
+}  // namespace
+
+Result<void> copy_workspace(const std::string& workspace, const Policy& policy, const std::string& target) {
+  Inventory inventory;
+  take_inventory(workspace, policy, inventory);
+  if (inventory.too_large()) {
+    return fail(Outcome::unavailable,
+                fmt::format("without overlays the workspace is copied, and it holds over {} or {} files",
+                            format_size(max_copied_bytes), max_copied_entries),
+                "run `opkit doctor` to see how to get the full sandbox");
+  }
+  if (auto made = make_folders(target); !made) return made;
+  const auto place_of = [&](const Original& original) {
+    return join_path(target, relative_to(original.path, workspace));
+  };
+  const auto copy = [&](const Original& original, const std::string& to) {
+    if (original.linked) return symlink(original.path.c_str(), to.c_str()) == 0;
+    if (S_ISLNK(original.status.st_mode))
+      return symlink(link_in_copy(original.path, workspace, target).c_str(), to.c_str()) == 0;
+    if (!S_ISDIR(original.status.st_mode)) return copy_bytes(original, to);
+    return mkdir(to.c_str(), S_IRWXU) == 0 && chmod(to.c_str(), original.status.st_mode | S_IRWXU) == 0;
+  };
+  for (const auto& original : inventory.entries) {
+    if (!copy(original, place_of(original)))
+      return fail(Outcome::unavailable, fmt::format("cannot copy {}: {}", original.path, error_text(errno)));
+  }
+  for (const auto& original : inventory.entries) {
+    const std::array times{original.status.st_atim, original.status.st_mtim};
+    utimensat(AT_FDCWD, place_of(original).c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+  }
+  return {};
+}
+
+Result<void> write_runnable(const std::string& path, std::string_view content, mode_t mode) {
+  if (create_runnable(path, mode, [&](int file) { return write_all(file, content); })) return {};
+  return fail(Outcome::unavailable, fmt::format("cannot write {}: {}", path, error_text(errno)));
+}
+
+}  // namespace opkit
