@@ -2,7 +2,8 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(tl-expected REQUIRED)
 
-# These are used as headers alone, because Debian ships no static archive of them.
+# These are used as headers alone, so they need no static archive.
+find_path(OPKIT_BOOST_INCLUDE boost/beast/http/parser.hpp REQUIRED)
 find_path(OPKIT_FMT_INCLUDE fmt/core.h REQUIRED)
 find_path(OPKIT_TOML_INCLUDE toml++/toml.h REQUIRED)
 find_path(OPKIT_UTF8_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)

@@ -6,7 +6,7 @@ function(opkit_configure target)
     $<$<BOOL:${OPKIT_WERROR}>:-Werror>)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_include_directories(${target} SYSTEM PRIVATE
-    ${OPKIT_FMT_INCLUDE} ${OPKIT_TOML_INCLUDE} ${OPKIT_UTF8_INCLUDE})
+    ${OPKIT_BOOST_INCLUDE} ${OPKIT_FMT_INCLUDE} ${OPKIT_TOML_INCLUDE} ${OPKIT_UTF8_INCLUDE})
   if(OPKIT_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${OPKIT_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PUBLIC -fsanitize=${OPKIT_SANITIZE})

@@ -11,7 +11,7 @@ target_link_libraries(opkit
   PUBLIC nlohmann_json::nlohmann_json tl::expected
   PRIVATE Threads::Threads ${OPKIT_RE2} ${OPKIT_SODIUM} ${OPKIT_YAML})
 target_precompile_headers(opkit PRIVATE base/precompiled.hpp)
-set_source_files_properties(base/fmt_library.cpp PROPERTIES
+set_source_files_properties(base/fmt_library.cpp web/http.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 # This code runs in processes that share opkit's memory but have no thread data of their own.

@@ -33,10 +33,7 @@ tl::expected<Era, RpcError> era_of(const Json& params, Era assumed) {
   }
   const auto& name = revision.get_ref<const std::string&>();
   if (is_handshake_revision(name)) return Era::handshake;
-  if (name != stateless_revision) {
-    return rpc_error(ErrorCode::unsupported_revision, "unsupported protocol version " + in_quotes(name),
-                     {{"supported", supported_revisions()}, {"requested", name}});
-  }
+  if (name != stateless_revision) return tl::unexpected(unsupported_revision(name));
   if (!member(meta, capabilities_key).is_object()) {
     return rpc_error(ErrorCode::invalid_params, fmt::format("`_meta` needs the object {}", capabilities_key));
   }
@@ -73,6 +70,10 @@ tl::expected<Message, Json> decode_message(std::string_view text, Era assumed) {
   if (!era) return rejection(message.id, era.error());
   message.era = *era;
   return message;
+}
+
+const std::string& stated_revision(const Message& message) {
+  return text_member(member(message.params, "_meta"), revision_key);
 }
 
 const Json& stated_capabilities(const Message& request) {
@@ -112,6 +113,12 @@ Json supported_revisions() {
   Json revisions = Json::array({stateless_revision});
   for (const auto revision : handshake_revisions) revisions.push_back(revision);
   return revisions;
+}
+
+RpcError unsupported_revision(std::string_view name) {
+  return {ErrorCode::unsupported_revision,
+          "unsupported protocol version " + in_quotes(name),
+          {{"supported", supported_revisions()}, {"requested", name}}};
 }
 
 }  // namespace opkit::mcp

@@ -28,6 +28,7 @@ enum class ErrorCode : std::int16_t {
   unknown_method = -32601,
   invalid_params = -32602,
   internal = -32603,
+  header_mismatch = -32020,
   missing_capability = -32021,
   unsupported_revision = -32022,
 };
@@ -63,6 +64,8 @@ using Send = std::function<void(const Json& message)>;
 /// transport already knows that it must be (`assumed`).
 tl::expected<Message, Json> decode_message(std::string_view text, Era assumed = Era::handshake);
 
+/// The revision that `_meta` names, or "".
+const std::string& stated_revision(const Message& message);
 /// What a stateless request says that its client can do.
 const Json& stated_capabilities(const Message& request);
 
@@ -73,5 +76,6 @@ Json too_large_response();
 
 bool is_handshake_revision(std::string_view revision);
 Json supported_revisions();
+RpcError unsupported_revision(std::string_view name);
 
 }  // namespace opkit::mcp

@@ -4,8 +4,24 @@ import json
 import shutil
 
 import pytest
-from harness import OPKIT, REPO, Workspace
+from harness import OPKIT, REPO, Json, Workspace
+from http_client import Server
 from mcp_client import HANDSHAKE, STATELESS
+
+pytestmark = pytest.mark.parametrize("transport", ["stdio", "http"])
+
+
+def run_client(ws: Workspace, transport: str, script: str, *args: str) -> Json:
+    node = shutil.which("node")
+    assert node, "run scripts/setup test"
+    client = [node, str(REPO / "tests/clients" / script), *args]
+    if transport == "stdio":
+        done = ws.command(*client, OPKIT, "mcp")
+    else:
+        with Server(ws) as server:
+            done = ws.command(*client, server.mcp_url, env={"OPKIT_TOKEN": server.token})
+    assert done.code == 0, done.stderr
+    return done.json
 
 
 @pytest.mark.parametrize(
@@ -17,7 +33,7 @@ from mcp_client import HANDSHAKE, STATELESS
         ("v2-stateless", STATELESS),
     ],
 )
-def test_the_sdk_lists_and_calls_the_example(ws: Workspace, flavour: str, revision: str | None) -> None:
+def test_the_sdk_lists_and_calls_the_example(ws: Workspace, transport: str, flavour: str, revision: str | None) -> None:
     ws.copy_example("venues")
     calls = [
         {"name": "search", "arguments": {"query": "vegan"}},
@@ -25,11 +41,7 @@ def test_the_sdk_lists_and_calls_the_example(ws: Workspace, flavour: str, revisi
         {"name": "search", "arguments": {}},
         {"name": "serach", "arguments": {}},
     ]
-    node = shutil.which("node")
-    assert node, "run scripts/setup test"
-    done = ws.command(node, REPO / "tests/clients/sdk_client.mjs", flavour, json.dumps(calls), OPKIT, "mcp")
-    assert done.code == 0, done.stderr
-    seen = done.json
+    seen = run_client(ws, transport, "sdk_client.mjs", flavour, json.dumps(calls))
     assert (seen["server"]["name"], seen["revision"], seen["errors"]) == ("venues", revision, [])
 
     tool = seen["tools"][0]
@@ -45,7 +57,7 @@ def test_the_sdk_lists_and_calls_the_example(ws: Workspace, flavour: str, revisi
 
 
 @pytest.mark.parametrize("flavour", ["v1", "v2", "v2-stateless"])
-def test_the_sdk_approves_follows_progress_and_hears_of_a_change(ws: Workspace, flavour: str) -> None:
+def test_the_sdk_approves_follows_progress_and_hears_of_a_change(ws: Workspace, transport: str, flavour: str) -> None:
     ws.manifest(
         """
         [op.remove]
@@ -55,11 +67,7 @@ def test_the_sdk_approves_follows_progress_and_hears_of_a_change(ws: Workspace, 
         """
     )
     ws.write("old")
-    node = shutil.which("node")
-    assert node, "run scripts/setup test"
-    done = ws.command(node, REPO / "tests/clients/sdk_dialogue.mjs", flavour, OPKIT, "mcp")
-    assert done.code == 0, done.stderr
-    seen = done.json
+    seen = run_client(ws, transport, "sdk_dialogue.mjs", flavour)
     assert [result["structuredContent"]["outcome"] for result in seen["results"]] == ["denied", "failed"]
     assert len(seen["questions"]) == 2 and "rm old" in seen["questions"][0]
     assert "removed" in seen["progress"] and "added" in seen["tools"] and seen["errors"] == []

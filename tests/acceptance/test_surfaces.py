@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 from harness import OPKIT, Json, Workspace
+from http_client import Server
 from mcp_client import McpClient
 
 LIBRARY_CALL = OPKIT.parent / "fixture-library_call"
@@ -129,6 +130,13 @@ def through_mcp(ws: Workspace, case: Case) -> Json:
         return refusal
 
 
+def through_http(ws: Workspace, case: Case) -> Json:
+    with Server(ws) as server:
+        response = server.call(case.op, case.arguments).last()
+    result: Json = response["error"]["data"] if "error" in response else response["result"]["structuredContent"]
+    return result
+
+
 def through_library(ws: Workspace, case: Case) -> Json:
     return ws.command(LIBRARY_CALL, case.op, json.dumps(case.arguments)).json
 
@@ -136,6 +144,7 @@ def through_library(ws: Workspace, case: Case) -> Json:
 SURFACES: dict[str, Callable[[Workspace, Case], Json]] = {
     "cli": through_cli,
     "mcp": through_mcp,
+    "mcp over http": through_http,
     "library": through_library,
 }
 SHARED_FIELDS = ("op", "ok", "outcome", "exit_code", "data", "stdout_bytes", "truncated", "sandbox")
@@ -153,7 +162,8 @@ def check(ws: Workspace, case: Case, surfaces: list[str]) -> None:
     for surface, result in zip(surfaces, results):
         assert {key: result.get(key) for key in expected} == expected, (surface, result)
     recorded = [(record["surface"], record["id"], record["outcome"]) for record in reversed(ws.records())]
-    assert recorded == [(surface, result["id"], case.outcome) for surface, result in zip(surfaces, results)]
+    names = [surface.split()[0] for surface in surfaces]
+    assert recorded == [(name, result["id"], case.outcome) for name, result in zip(names, results)]
     assert sorted(file.name for file in ws.path.iterdir()) == ["notes.txt", "opkit.toml"]
 
 
@@ -165,7 +175,7 @@ def test_every_surface_gives_the_same_result(ws: Workspace, name: str) -> None:
 @pytest.mark.release
 @pytest.mark.parametrize("name", CASES)
 def test_the_static_program_gives_it_too(ws: Workspace, name: str) -> None:
-    check(ws, CASES[name], ["cli", "mcp"])
+    check(ws, CASES[name], ["cli", "mcp", "mcp over http"])
 
 
 def test_a_command_outlives_the_threads_of_other_calls(ws: Workspace) -> None:

@@ -4,15 +4,23 @@ const negotiations = {
   "v2-stateless": { versionNegotiation: { mode: { pin: "2026-07-28" } } },
 };
 
-export async function makeClient(flavour, [command, ...args], options = {}) {
-  const modules =
-    flavour === "v1"
-      ? ["@modelcontextprotocol/sdk/client/index.js", "@modelcontextprotocol/sdk/client/stdio.js"]
-      : ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"];
-  const [{ Client }, { StdioClientTransport }] = await Promise.all(modules.map((name) => import(name)));
+async function makeTransport(old, [command, ...args]) {
+  if (command.startsWith("http://")) {
+    const http = await import(old ? "@modelcontextprotocol/sdk/client/streamableHttp.js" : "@modelcontextprotocol/client");
+    const headers = { Authorization: `Bearer ${process.env.OPKIT_TOKEN}` };
+    return new http.StreamableHTTPClientTransport(new URL(command), { requestInit: { headers } });
+  }
+  const stdio = await import(old ? "@modelcontextprotocol/sdk/client/stdio.js" : "@modelcontextprotocol/client/stdio");
+  return new stdio.StdioClientTransport({ command, args, env: process.env });
+}
+
+// `server` is a command line, or a URL whose token is in OPKIT_TOKEN.
+export async function makeClient(flavour, server, options = {}) {
+  const old = flavour === "v1";
+  const { Client } = await import(old ? "@modelcontextprotocol/sdk/client/index.js" : "@modelcontextprotocol/client");
   const errors = [];
   const client = new Client({ name: "opkit-tests", version: "1" }, { ...negotiations[flavour], ...options });
   client.onerror = (error) => errors.push(error.message);
-  const connect = () => client.connect(new StdioClientTransport({ command, args, env: process.env }));
+  const connect = async () => client.connect(await makeTransport(old, server));
   return { client, errors, connect };
 }

@@ -1,5 +1,5 @@
-// Usage: node sdk_client.mjs v1|v2|v2-auto|v2-stateless CALLS COMMAND...
-// Lists a stdio server's tools with an official SDK, makes the JSON array of CALLS, and prints what it saw.
+// Usage: node sdk_client.mjs v1|v2|v2-auto|v2-stateless CALLS COMMAND...|URL
+// Lists a server's tools with an official SDK, makes the JSON array of CALLS, and prints what it saw.
 import { makeClient } from "./sdk.mjs";
 
 const [flavour, calls, ...command] = process.argv.slice(2);

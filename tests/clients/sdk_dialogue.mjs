@@ -1,4 +1,4 @@
-// Usage: node sdk_dialogue.mjs v1|v2|v2-stateless COMMAND...
+// Usage: node sdk_dialogue.mjs v1|v2|v2-stateless COMMAND...|URL
 // Calls the op `remove` twice, declining and then approving; then adds an op, and prints what it saw.
 import { appendFileSync, writeFileSync } from "node:fs";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";

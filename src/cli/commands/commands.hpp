@@ -25,6 +25,7 @@ Command lint_command();
 Command list_command();
 Command log_command();
 Command mcp_command();
+Command serve_command();
 Command output_command();
 Command run_command();
 Command schema_command();
