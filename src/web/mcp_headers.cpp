@@ -6,6 +6,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "mcp/tasks.hpp"
 
 namespace opkit::web {
 namespace {
@@ -50,7 +51,7 @@ Agreement check_headers(const Request& request, const mcp::Message& message) {
   if (message.kind == mcp::Message::Kind::response) return {};
   const bool required = message.era == mcp::Era::stateless;
   if (auto agreed = repeats(request, "Mcp-Method", message.method, required); !agreed) return agreed;
-  const bool about_task = message.method.starts_with("tasks/");
+  const bool about_task = mcp::is_task_request(message);
   const Json& name = member(message.params, about_task ? "taskId" : "name");
   if (!name.is_string() || (!about_task && message.method != "tools/call")) return {};
   return repeats(request, "Mcp-Name", name.get_ref<const std::string&>(), required);

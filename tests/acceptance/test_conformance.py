@@ -13,6 +13,9 @@ CLIENTS = REPO / "tests/clients"
 PLAN = tomllib.loads((CLIENTS / "conformance_plan.toml").read_text())
 RUNS = [(revision, scenario) for revision, scenarios in PLAN["run"].items() for scenario in scenarios]
 
+# It validates whatever was sent, so alone it shows nothing about a scenario.
+OF_EVERY_SCENARIO = "wire-schema-valid"
+
 # The suite's name for this tool is one character too long for an op.
 RENAMED = {b"test_input_required_result_tampered_state": b"tampered_state"}
 
@@ -33,7 +36,6 @@ def test_every_scenario_is_run_or_left_out_for_a_reason(ws: Workspace) -> None:
 @pytest.mark.parametrize("revision, scenario", RUNS)
 def test_scenario(ws: Workspace, revision: str, scenario: str) -> None:
     ws.manifest((CLIENTS / "conformance.toml").read_text())
-    ws.write("added.toml", '[op.added]\ndescription = "New"\nrun = ["true"]\n')
     results = ws.root / "results"
     is_extension = scenario.startswith("tasks-")
     # The suite expects a call of one second to become a task.
@@ -43,7 +45,8 @@ def test_scenario(ws: Workspace, revision: str, scenario: str) -> None:
         done = conformance(ws, "server", "--url", url, *selection, "-o", results)
 
     checks = [check for file in results.glob("*/checks.json") for check in json.loads(file.read_text())]
-    assert any(check["status"] == "SUCCESS" for check in checks), done.stdout + done.stderr
+    passed = {check["id"] for check in checks if check["status"] == "SUCCESS"}
+    assert passed - {OF_EVERY_SCENARIO}, done.stdout + done.stderr
     unmet = [check for check in checks if check["status"] not in ("SUCCESS", "INFO")]
     told = "\n".join(f"{each['id']}: {each['status']} {each.get('errorMessage')}" for each in unmet)
     assert {check["id"] for check in unmet} == set(PLAN["excused"].get(scenario, {})), told

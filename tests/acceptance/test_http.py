@@ -86,7 +86,13 @@ def test_a_request_without_the_token_or_from_elsewhere_runs_nothing(ws: Workspac
         refusal = server.call("mark", headers={"Authorization": token}).response
         assert (refusal.status, refusal.getheader("WWW-Authenticate")) == (401, "Bearer"), token
     port = server.port
-    for origin in ["http://a.example", "null", "", f"http://localhost:{port - 1}", f"http://a.example:{port}"]:
+    for origin in [
+        "http://a.example",
+        "null",
+        "",
+        f"http://localhost:{port - 1}",
+        f"http://a.example:{port}",
+    ]:
         assert server.call("mark", headers={"Origin": origin}).status == 403, origin
     for host in ["a.example", f"localhost.example:{port}", f"127.0.0.1:{port}@a.example", ""]:
         assert server.call("mark", headers={"Host": host}).status == 403, host
@@ -204,7 +210,11 @@ def test_the_oldest_idle_session_gives_way(server: Server) -> None:
 def test_a_signal_cancels_every_call(ws: Workspace, server: Server, marker: str) -> None:
     call = old_call("hold", pause=marker)
     call["params"]["_meta"] = {"progressToken": 1}
-    calls = [server.post(call), server.post(call, server.session()), server.request("tools/call", call["params"])]
+    calls = [
+        server.post(call),
+        server.post(call, server.session()),
+        server.request("tools/call", call["params"]),
+    ]
     assert [each.status for each in calls] == [200] * 3
     server.stop()
     assert outcomes(ws) == ["cancelled"] * 3 and not survivors(marker)
@@ -243,7 +253,11 @@ def test_one_connection_carries_requests_in_any_framing(server: Server) -> None:
     chunks = raw_head(server, "Transfer-Encoding: chunked") + b"%x\r\n%s\r\n0\r\n\r\n" % (len(second), second)
     last = raw_head(server, f"Content-Length: {len(third)}", "Connection: close") + third
     connection.sendall(first + chunks + last)
-    assert [json.loads(body)["id"] for body in re.findall(rb"\{.*?\}\}", read_to_end(connection))] == [1, 2, 3]
+    assert [json.loads(body)["id"] for body in re.findall(rb"\{.*?\}\}", read_to_end(connection))] == [
+        1,
+        2,
+        3,
+    ]
 
 
 @pytest.mark.usefixtures("many_files")

@@ -33,7 +33,9 @@ def run_client(ws: Workspace, transport: str, script: str, *args: str) -> Json:
         ("v2-stateless", STATELESS),
     ],
 )
-def test_the_sdk_lists_and_calls_the_example(ws: Workspace, transport: str, flavour: str, revision: str | None) -> None:
+def test_the_sdk_lists_and_calls_the_example(
+    ws: Workspace, transport: str, flavour: str, revision: str | None
+) -> None:
     ws.copy_example("venues")
     calls = [
         {"name": "search", "arguments": {"query": "vegan"}},
@@ -57,7 +59,9 @@ def test_the_sdk_lists_and_calls_the_example(ws: Workspace, transport: str, flav
 
 
 @pytest.mark.parametrize("flavour", ["v1", "v2", "v2-stateless"])
-def test_the_sdk_approves_follows_progress_and_hears_of_a_change(ws: Workspace, transport: str, flavour: str) -> None:
+def test_the_sdk_approves_follows_progress_and_hears_of_a_change(
+    ws: Workspace, transport: str, flavour: str
+) -> None:
     ws.manifest(
         """
         [op.remove]

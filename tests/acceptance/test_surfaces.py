@@ -133,7 +133,9 @@ def through_mcp(ws: Workspace, case: Case) -> Json:
 def through_http(ws: Workspace, case: Case) -> Json:
     with Server(ws) as server:
         response = server.call(case.op, case.arguments).last()
-    result: Json = response["error"]["data"] if "error" in response else response["result"]["structuredContent"]
+    result: Json = (
+        response["error"]["data"] if "error" in response else response["result"]["structuredContent"]
+    )
     return result
 
 
