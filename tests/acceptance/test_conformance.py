@@ -36,6 +36,7 @@ def test_every_scenario_is_run_or_left_out_for_a_reason(ws: Workspace) -> None:
 @pytest.mark.parametrize("revision, scenario", RUNS)
 def test_scenario(ws: Workspace, revision: str, scenario: str) -> None:
     ws.manifest((CLIENTS / "conformance.toml").read_text())
+    assert ws.run("trust", "--yes").code == 0
     results = ws.root / "results"
     is_extension = scenario.startswith("tasks-")
     # The suite expects a call of one second to become a task.
