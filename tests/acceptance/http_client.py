@@ -70,7 +70,7 @@ class Server:
 
     def http(self, verb: str, body: bytes = b"", headers: Headers = {}, path: str = "/mcp") -> Exchange:
         """A header given as None is left out."""
-        usual = {
+        usual: Headers = {
             "Authorization": f"Bearer {self.token}",
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
@@ -87,7 +87,11 @@ class Server:
         """In the stateless era."""
         meta = {PREFIX + "protocolVersion": STATELESS, PREFIX + "clientCapabilities": {}}
         params = params | {"_meta": meta | params.get("_meta", {})}
-        usual = {"MCP-Protocol-Version": STATELESS, "Mcp-Method": method, "Mcp-Name": params.get("name")}
+        usual: Headers = {
+            "MCP-Protocol-Version": STATELESS,
+            "Mcp-Method": method,
+            "Mcp-Name": params.get("name"),
+        }
         return self.post({"id": 1, "method": method, "params": params}, {**usual, **headers})
 
     def call(self, name: str, arguments: Json = {}, headers: Headers = {}) -> Exchange:

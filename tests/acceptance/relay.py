@@ -5,12 +5,12 @@ import socket
 import socketserver
 import threading
 from collections.abc import Iterator, Mapping
-from io import BufferedIOBase
+from typing import BinaryIO
 
 from http_client import Server
 
 
-def requests_in(stream: BufferedIOBase, token: str, renamed: Mapping[bytes, bytes]) -> Iterator[bytes]:
+def requests_in(stream: BinaryIO, token: str, renamed: Mapping[bytes, bytes]) -> Iterator[bytes]:
     while first := stream.readline():
         lines, body = [], b""
         while (line := stream.readline()).strip():

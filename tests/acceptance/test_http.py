@@ -170,7 +170,8 @@ def test_only_its_own_session_cancels_an_older_call(ws: Workspace, server: Serve
     call["params"]["_meta"] = {"progressToken": 1}
     cancelled, spared = server.post(call, mine), server.post(call, other)
     assert (cancelled.status, spared.status) == (200, 200)
-    for headers in ({}, mine):
+    nobody: Headers = {}
+    for headers in (nobody, mine):
         notice = {"method": "notifications/cancelled", "params": {"requestId": 7}}
         assert server.post(notice, headers).status == 202
     assert {message.get("method") for message in cancelled.messages()} == {"notifications/progress"}
