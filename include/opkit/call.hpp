@@ -21,6 +21,14 @@ enum class CallMode : std::uint8_t {
   preview,  ///< Run on a throwaway copy-on-write view and list the changes.
 };
 
+/// What a program's standard streams are connected to.
+enum class Wiring : std::uint8_t {
+  pipes,
+  silent_input,   ///< Standard input stays open, and nothing comes.
+  closed_output,  ///< Standard output is a pipe whose reader has gone.
+  terminal,       ///< A fresh pseudo-terminal is all three, and the controlling one. It reads as stdout.
+};
+
 class CallObserver;
 class Throwaway;
 
@@ -35,6 +43,9 @@ struct CallOptions {
   bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
   std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
   bool prepare_next = false;             ///< Keep a sandbox ready for the next call, until this process ends.
+  bool idle_only_asleep = false;         ///< Time spent computing, or waiting for a core, is not idle.
+  Wiring wiring = Wiring::pipes;
+  std::vector<std::string> unset_env;  ///< Left out of the environment that opkit builds.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const Json& plan)> approve;
   bool pass_stdin = false;           ///< Hand on this process's standard input, if it is a pipe or a file.

@@ -63,10 +63,12 @@ class Execution {
                .input = plan_.input,
                .timeout = plan_.timeout,
                .idle_timeout = options_.idle_timeout,
+               .idle_only_asleep = options_.idle_only_asleep,
                .ceilings = ceilings_for(op_.limits)};
     Variables& variables = launch_.environment;
     if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
       variables.merge(proxy_environment(op_.grants.hosts));
+    for (const auto& name : options_.unset_env) variables.erase(name);
     for (const auto& [name, value] : op_.env) variables[name] = value;
     for (const auto& [name, value] : secrets_) variables[name] = value;
     variables["PWD"] = plan_.cwd;
@@ -129,6 +131,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
+  isolation->wiring = options.wiring;
   if (options.mode == CallMode::preview) {
     const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();
     if (isolation->most != SandboxLevel::full && !on_copy) {

@@ -19,6 +19,7 @@ struct Isolation {
   SandboxLevel least = SandboxLevel::basic;  ///< Below this the command does not run.
   Network network = Network::none;
   bool pass_stdin = false;
+  Wiring wiring = Wiring::pipes;
   std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
 
   bool operator==(const Isolation&) const = default;
@@ -38,6 +39,7 @@ struct Launch {
   std::optional<std::string> input;
   Duration timeout{};
   std::optional<Duration> idle_timeout;  ///< Kept by whoever drains the output.
+  bool idle_only_asleep = false;
   Ceilings ceilings;
   Policy policy;
 };
@@ -83,6 +85,8 @@ class Child {
 
   /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
   [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;
+  /// Whether none of the command's threads is running, ready to run or waiting for a disk.
+  [[nodiscard]] bool asleep() const;
 
  private:
   class Attempt;

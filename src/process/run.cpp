@@ -17,11 +17,16 @@ using namespace std::chrono_literals;
 
 constexpr int stop_check_ms = 25;
 constexpr auto usage_check_interval = 50ms;
+constexpr auto sleep_check_interval = 200ms;
 
 class Follower {
  public:
   Follower(Child& child, const Launch& launch, const OutputSink& sink)
-      : child_(child), ceilings_(launch.ceilings), idle_timeout_(launch.idle_timeout), sink_(sink) {}
+      : child_(child),
+        ceilings_(launch.ceilings),
+        idle_timeout_(launch.idle_timeout),
+        idle_only_asleep_(launch.idle_only_asleep),
+        sink_(sink) {}
 
   Run follow(const std::stop_token& stop, const std::function<void()>& tick) {
     for (bool ended = false; !ended;) {
@@ -72,12 +77,22 @@ class Follower {
 
   // Takes what is there and waits for nothing, in case the pipe was passed to a process outside.
   void drain(Stream stream) {
+    // A terminal counts only the bytes that it has already moved along.
+    for (pollfd terminal{child_.output(stream).get(), POLLIN, 0};
+         isatty(child_.output(stream).get()) != 0 && poll(&terminal, 1, 0) > 0;) {
+      pump(stream);
+    }
     int left = 0;
     if (!child_.output(stream) || ioctl(child_.output(stream).get(), FIONREAD, &left) != 0) return;
     while (left > 0 && child_.output(stream)) left -= static_cast<int>(pump(stream));
   }
 
   void check_idleness() {
+    if (idle_only_asleep_) {
+      if (Clock::now() < next_sleep_check_) return;
+      if (!child_.asleep()) last_output_ = Clock::now();
+      next_sleep_check_ = Clock::now() + sleep_check_interval;
+    }
     if (!idle_timeout_ || run_.cancelled || Clock::now() - last_output_ < *idle_timeout_) return;
     run_.idle = true;
     cancel();
@@ -99,6 +114,8 @@ class Follower {
   Child& child_;
   const Ceilings& ceilings_;
   std::optional<Duration> idle_timeout_;
+  bool idle_only_asleep_;
+  Clock::time_point next_sleep_check_ = Clock::now() + sleep_check_interval;
   Clock::time_point last_output_ = Clock::now();
   const OutputSink& sink_;
   Run run_;

@@ -1,7 +1,9 @@
 #include "os/child.hpp"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -181,7 +183,28 @@ class Child::Attempt {
         !connect(gate_, plan_.gate, true) || !connect(control, plan_.control, true)) {
       return fail(Outcome::unavailable, "cannot make pipes: " + error_text(errno));
     }
+    if (!rewire(isolation.wiring, far_ends))
+      return fail(Outcome::unavailable, "cannot make the command's streams: " + error_text(errno));
     return supervisor.spawn();
+  }
+
+  bool rewire(Wiring wiring, std::vector<Fd>& far_ends) {
+    if (wiring == Wiring::closed_output) outputs[0].reset();
+    if (wiring == Wiring::silent_input) {
+      std::array<int, 2> ends{};
+      if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+      plan_.input = far_ends.emplace_back(ends[0]).get();
+      silent_writer_.reset(ends[1]);
+    }
+    if (wiring != Wiring::terminal) return true;
+    constexpr winsize size{24, 80, 0, 0};
+    outputs = {Fd::open("/dev/ptmx", O_RDWR | O_NOCTTY), Fd()};
+    const int master = outputs[0].get();
+    if (master < 0 || unlockpt(master) != 0 || ioctl(master, TIOCSWINSZ, &size) != 0) return false;
+    plan_.terminal = true;
+    plan_.input = plan_.out = plan_.err =
+        far_ends.emplace_back(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)).get();
+    return plan_.input >= 0;
   }
 
   Result<void> lay_out(const Launch& launch) {
@@ -256,6 +279,7 @@ class Child::Attempt {
   Result<void> spawned_;
   bool reported_ = false;
   Fd gate_;
+  Fd silent_writer_;
   Layout layout_;
   std::vector<bare::Filter> filters_;
   std::vector<const char*> argv_;
@@ -285,6 +309,8 @@ int Child::ended_fd() const { return attempt_->control.get(); }
 void Child::terminate() { attempt_->order(Order::terminate); }
 void Child::kill() { attempt_->order(Order::kill); }
 Ending Child::wait() { return attempt_->wait(); }
+
+bool Child::asleep() const { return descendants_asleep(attempt_->supervisor.pid()); }
 
 Ceilings Child::usage(const Ceilings& ceilings) const {
   Ceilings usage = measure_descendants(attempt_->supervisor.pid(), ceilings.memory);

@@ -51,18 +51,36 @@ std::uint64_t own_memory(const ProcessFacts& process) {
   return bytes;
 }
 
-}  // namespace
-
-Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
+// `root` comes first.
+std::vector<ProcessFacts> family_of(pid_t root) {
   auto processes = processes_by_parent();
   std::vector<ProcessFacts> family{{root, 0}};
-  Ceilings usage;
   for (std::size_t i = 0; i < family.size(); ++i) {
-    usage.memory += family[i].resident;
     const auto [first, last] = processes.equal_range(family[i].pid);
     for (auto child = first; child != last; ++child) family.push_back(child->second);
     processes.erase(first, last);
   }
+  return family;
+}
+
+}  // namespace
+
+bool descendants_asleep(pid_t root) {
+  for (const auto& process : family_of(root)) {
+    const std::string threads = fmt::format("/proc/{}/task/", process.pid);
+    for (const auto& thread : list_folder(threads)) {
+      const std::string stat = read_file(threads + thread.name + "/stat", 4 * kib).value_or("");
+      const auto state = std::string_view(stat).substr(stat.rfind(')') + 1);
+      if (state.starts_with(" R") || state.starts_with(" D")) return false;
+    }
+  }
+  return true;
+}
+
+Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
+  const auto family = family_of(root);
+  Ceilings usage;
+  for (const auto& process : family) usage.memory += process.resident;
   usage.processes = family.size() - 1;
   if (usage.memory > memory_ceiling) {
     usage.memory = 0;

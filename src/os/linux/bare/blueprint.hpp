@@ -79,6 +79,7 @@ struct Blueprint {
   int input;  ///< -1 for none.
   int out;
   int err;
+  bool terminal;  ///< Those three are one pseudo-terminal, which becomes the controlling one.
   List<Filter> filters;
   Filter last_filter;  ///< Denies calls that the set-up itself needs; may be empty.
   char* command_stack;

@@ -86,7 +86,7 @@ void restrict_files(Blueprint& plan) {
     sys(SYS_close, fd);
   }
   // Lets /dev/stdin be opened where it is a file.
-  if (plan.input >= 0) add_rule(ruleset, 0, landlock::read_file);
+  if (plan.input >= 0) add_rule(ruleset, 0, landlock::read_file | (plan.terminal ? landlock::write_file : 0));
   must(plan, Stage::restrictions, "Landlock", sys(SYS_landlock_restrict_self, ruleset, 0));
 }
 
@@ -119,6 +119,7 @@ void connect_streams(Blueprint& plan) {
   for (int& fd : streams) fd = need(sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3));
   if (plan.gate < 3) need(sys(SYS_fcntl, plan.gate, F_DUPFD_CLOEXEC, 3));
   for (int fd = 0; fd < 3; ++fd) need(sys(SYS_dup3, streams[fd], fd, 0));
+  if (plan.terminal) need(sys(SYS_ioctl, 0, TIOCSCTTY, 0));
 }
 
 }  // namespace
@@ -127,7 +128,7 @@ int become_command(void* blueprint) {
   Blueprint& plan = *static_cast<Blueprint*>(blueprint);
   sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   sys(SYS_close, plan.control);
-  sys(SYS_setpgid, 0, 0);
+  sys(plan.terminal ? SYS_setsid : SYS_setpgid, 0, 0);
   // All this overlaps with the making of the policy and the view.
   if (plan.own_network) enter_own_network(plan);
   if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
