@@ -33,6 +33,7 @@ std::span<const CommandEntry> command_table() {
       {"check", "Run the gates and store the evidence", check_command},
       {"evidence", "Say what is proven about the tree as it is now", evidence_command},
       {"test", "Run the ops' examples and the manifest's tests", test_command},
+      {"audit", "Judge how any command-line program behaves", audit_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
       {"serve", "Serve the ops over MCP on HTTP, on this machine only", serve_command},
       {"schema", "Print the ops as function definitions for a model", schema_command},

@@ -6,6 +6,7 @@
 namespace opkit::cli {
 
 Command check_command();
+Command audit_command();
 Command describe_command();
 Command evidence_command();
 Command doctor_command();
