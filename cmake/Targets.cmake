@@ -7,6 +7,9 @@ function(opkit_configure target)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_include_directories(${target} SYSTEM PRIVATE
     ${OPKIT_BOOST_INCLUDE} ${OPKIT_FMT_INCLUDE} ${OPKIT_TOML_INCLUDE} ${OPKIT_UTF8_INCLUDE})
+  # Our copy of fmt gets symbols of its own, so that a program which links the library may use any other.
+  target_compile_definitions(${target} PRIVATE
+    "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace in_opkit {" "FMT_END_NAMESPACE=}}")
   if(OPKIT_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${OPKIT_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PUBLIC -fsanitize=${OPKIT_SANITIZE})

@@ -12,10 +12,10 @@ struct Program {
   std::string name;  ///< As its users type it. It also names the MCP server and the skill.
   std::string description;
   std::string version{};  ///< For `--version`, which a program without one does not take.
-  /// Keep the log and long outputs in opkit's state folder. A toolbox from `Toolbox::open` always does.
+  /// Keep the log and long outputs in opkit's state folder.
   bool keep_records = false;
   std::vector<Op> ops{};  ///< Added to those of `toolbox`. A wrong definition is `bad_config`.
-  Toolbox toolbox{};
+  Toolbox toolbox{};      ///< Give one from `Toolbox::open` to offer a manifest's ops too.
 };
 // NOLINTEND(readability-redundant-member-init)
 

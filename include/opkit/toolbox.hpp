@@ -15,7 +15,11 @@ struct Site;
 /// A command that no manifest declares. Its grants are the caller's own choice and need no trust.
 struct AdHocCommand {
   std::vector<std::string> argv;  ///< Literal: nothing in it is a template.
-  Grants grants{.effect = Effect::write};
+  Grants grants = [] {
+    Grants writing;
+    writing.effect = Effect::write;
+    return writing;
+  }();
   Limits limits;
   std::optional<Duration> timeout;  ///< Unset: 10 minutes.
   std::size_t max_output = default_max_output;
@@ -25,11 +29,14 @@ struct AdHocCommand {
 /// called from any thread. It installs no signal handlers.
 class Toolbox {
  public:
-  /// A toolbox in the current folder that reads no manifest and keeps no records.
+  /// A toolbox whose workspace is the current folder. It reads no manifest and keeps no records.
   Toolbox();
 
   /// The workspace that holds `folder`, with the ops of its manifest, if it has one.
   static Result<Toolbox> open(const std::string& folder = ".");
+
+  /// A separate toolbox with the same workspace and ops, for the program that users call as `name`.
+  [[nodiscard]] Toolbox for_program(std::string name, std::string description, bool keep_records) const;
 
   /// Adds an op beside the manifest's. A wrong definition or a taken name is `bad_config`.
   Result<void> add(Op op);

@@ -8,6 +8,13 @@
 
 namespace opkit {
 
+/// An empty object with room for its members. One that grows copies them all, deeply.
+inline Json object_for(std::size_t members) {
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(members);
+  return object;
+}
+
 inline constexpr std::size_t max_json_depth = 128;
 
 /// The only way in for outside JSON: linear in its size and bounded in depth. Errors are `invalid`.

@@ -1,13 +1,30 @@
+#include <algorithm>
+
 #include "base/json.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
 #include "call/capture.hpp"
 #include "call/execute.hpp"
+#include "call/stop_watch.hpp"
 
 namespace opkit {
 namespace {
 
-Reply reply_of(const Plan& plan, const std::stop_token& stop) {
+// A path was checked against the op's folder, which need not be this process's.
+std::optional<Json> with_absolute_paths(const Plan& plan) {
+  std::optional<Json> arguments;
+  for (const auto& argument : plan.op->arguments) {
+    if (argument.type != ArgumentType::path || !plan.arguments.contains(argument.name)) continue;
+    if (!arguments) arguments.emplace(plan.arguments);
+    for (auto& path : (*arguments)[argument.name]) path = join_path(plan.cwd, path.get<std::string>());
+  }
+  return arguments;
+}
+
+Reply reply_of(const Plan& plan, std::stop_token stop) {
+  const auto arguments = with_absolute_paths(plan);
   try {
-    return plan.op->handler(plan.arguments, stop);
+    return plan.op->handler(arguments ? *arguments : plan.arguments, std::move(stop));
   } catch (const std::exception& thrown) {
     return {.outcome = Outcome::failed, .message = thrown.what()};
   } catch (...) {
@@ -15,23 +32,46 @@ Reply reply_of(const Plan& plan, const std::stop_token& stop) {
   }
 }
 
+// What a function gives once it has been told to stop may be half an answer, so it is dropped.
+Reply reply_in_time(const Plan& plan, const std::stop_token& stop) {
+  if (stop.stop_requested()) return {.outcome = Outcome::cancelled};
+  constexpr Duration longest = std::chrono::years(100);  // Any longer could overflow the clock.
+  const auto deadline = Clock::now() + std::min(plan.timeout, longest);
+  const StopWatch watch(stop, deadline);
+  Reply reply = reply_of(plan, watch.token());
+  if (Clock::now() >= deadline) {
+    return {.outcome = Outcome::timeout, .message = "timed out after " + format_duration(plan.timeout)};
+  }
+  if (stop.stop_requested()) return {.outcome = Outcome::cancelled};
+  return reply;
+}
+
 }  // namespace
 
 Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallOptions& options,
                                     const std::string& id) {
+  const Op& op = *plan.op;
   if (options.mode == CallMode::preview) {
-    return fail(Outcome::unavailable, plan.op->name + " is a function, which cannot be previewed",
-                "use a dry run");
+    return fail(Outcome::unavailable, op.name + " is a function, which cannot be previewed", "use a dry run");
   }
-  Reply reply = reply_of(plan, options.stop);
+  Reply reply = reply_in_time(plan, options.stop);
   CallResult result{.outcome = reply.outcome,
                     .sandbox = SandboxLevel::none,
-                    .message = std::move(reply.message),
-                    .hint = std::move(reply.hint)};
-  const bool only_data = reply.text.empty() && !reply.data.is_null();
-  Capture capture(site, *plan.op, {}, options, id);
-  capture.add(Stream::out, only_data ? dump_json(reply.data) + '\n' : reply.text);
+                    .message = to_utf8(utf8_head(reply.message, op.max_output)),
+                    .hint = to_utf8(utf8_head(reply.hint, op.max_output))};
+  const std::string spelled = reply.data.is_null() ? "" : dump_json(reply.data) + '\n';
+  const bool only_data = reply.text.empty() && !spelled.empty();
+  const std::string& output = only_data ? spelled : reply.text;
   if (!reply.data.is_null()) result.data = std::move(reply.data);
+  // Most replies have nothing to stream, save, clean or cut.
+  if (!options.on_output && !options.save_output && spelled.size() + reply.text.size() <= op.max_output &&
+      std::ranges::all_of(reply.text, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); })) {
+    result.stdout_bytes = output.size();
+    result.stdout_text = std::move(reply.text);
+    return result;
+  }
+  Capture capture(site, op, {}, options, id);
+  capture.add(Stream::out, output);
   capture.finish(result, only_data);
   capture.offer_the_rest(result);
   return result;

@@ -16,8 +16,8 @@ Result<void> require_approval(const Site& site, const Plan& plan, const CallOpti
   return fail(
       Outcome::denied, plan.op->name + " is destructive, and was not approved",
       fmt::format(
-          "the user can approve one call with `opkit run {} --yes`; --dry-run and --preview need no approval",
-          plan.op->name));
+          "the user can approve one call with `{} {} --yes`; --dry-run and --preview need no approval",
+          site.run_command, plan.op->name));
 }
 
 Result<Secrets> authorise(const Site& site, const Plan& plan, const CallOptions& options) {

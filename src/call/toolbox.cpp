@@ -13,6 +13,8 @@ namespace opkit {
 struct Toolbox::State {
   Site site;
   bool reads_manifest = false;
+  std::string name;  // With the description, it replaces the manifest's.
+  std::string description;
 
   std::mutex mutex;
   std::vector<Op> added;
@@ -39,6 +41,8 @@ struct Toolbox::State {
                     "rename one of them");
       }
     }
+    if (!name.empty()) manifest->catalog.name = name;
+    if (!description.empty()) manifest->catalog.description = description;
     manifest->catalog.ops.insert(manifest->catalog.ops.end(), added.begin(), added.end());
     return manifest;
   }
@@ -66,6 +70,7 @@ struct Toolbox::State {
 
 Toolbox::Toolbox() : state_(std::make_shared<State>()) {
   state_->site = locate_site(".").value_or(Site{.start = "/", .workspace = "/"});
+  state_->site.workspace = state_->site.start;
   state_->site.keeps_records = false;
 }
 
@@ -78,6 +83,20 @@ Result<Toolbox> Toolbox::open(const std::string& folder) {
   state->site = std::move(*site);
   state->reads_manifest = true;
   state->files = {join_path(state->site.workspace, manifest_name)};
+  return Toolbox(std::move(state));
+}
+
+Toolbox Toolbox::for_program(std::string name, std::string description, bool keep_records) const {
+  auto state = std::make_shared<State>();
+  const std::scoped_lock lock(state_->mutex);
+  state->site = state_->site;
+  state->site.keeps_records = keep_records;
+  state->site.run_command = name;
+  state->reads_manifest = state_->reads_manifest;
+  state->name = std::move(name);
+  state->description = std::move(description);
+  state->added = state_->added;
+  state->files = state_->files;
   return Toolbox(std::move(state));
 }
 

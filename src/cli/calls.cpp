@@ -41,14 +41,14 @@ Result<CallOptions> call_options(const CommandLine& line) {
 
 Result<OpCall> read_op_call(Invocation& invocation) {
   CommandLine& line = invocation.line;
-  const std::string caller = "opkit " + invocation.subject;
+  const std::string caller(trim(invocation.speaker.name + ' ' + invocation.subject));
   const std::string name = line.operands.front();
   line.operands.erase(line.operands.begin());
   invocation.subject = name;
 
   const auto catalog = invocation.catalog();
   const auto op = catalog ? (*catalog)->find(name) : fail(catalog.error());
-  Flags own_flags = invocation.command.flags + common_flags();
+  Flags own_flags = invocation.command.flags + common_flags(invocation.speaker);
   const auto folder = line.value("-C");
   // Read even without an op, so that the refusal comes in the mode that was asked for.
   read_flags(line, op ? op_flags(**op) + own_flags : own_flags, FlagsEnd::at_separator);

@@ -2,10 +2,12 @@
 
 namespace opkit::cli {
 
-Flags common_flags() {
+Flags common_flags(const Speaker& speaker) {
+  const Flag help{.name = "--help", .help = "Show this help", .alias = "-h"};
+  if (speaker.embeds) return {{.name = "--json", .help = "Print the data as JSON on one line"}, help};
   return {{.name = "--json", .help = "Print one result object on one line"},
           {.name = "-C", .value = "DIR", .help = "Act as if started in DIR"},
-          {.name = "--help", .help = "Show this help", .alias = "-h"}};
+          help};
 }
 
 Result<Toolbox> Invocation::toolbox() {

@@ -51,11 +51,15 @@ struct CommandEntry {
 std::span<const CommandEntry> command_table();
 
 /// The flags that every command takes.
-Flags common_flags();
+Flags common_flags(const Speaker& speaker = {});
 
 /// One use of a command.
 class Invocation {
  public:
+  Invocation() = default;
+  Invocation(Speaker program, const Toolbox& toolbox) : speaker(std::move(program)), toolbox_(toolbox) {}
+
+  Speaker speaker;
   CommandLine line;
   Command command;
   std::string subject;  ///< The result's `op`: the command's name, or that of the op it calls.

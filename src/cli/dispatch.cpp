@@ -39,10 +39,11 @@ Result<Report> without_command(const Invocation& invocation) {
   return fail(Outcome::invalid, group + " needs a command", group + " --help lists them");
 }
 
-void check_operand_count(CommandLine& line, const Command& command, std::string_view name) {
-  const auto& expected = command.positionals;
+void check_operand_count(Invocation& invocation, std::string_view name) {
+  CommandLine& line = invocation.line;
+  const auto& expected = invocation.command.positionals;
   const std::size_t given = line.operands.size();
-  const auto see_help = [&] { return fmt::format("see opkit {} --help", name); };
+  const auto see_help = [&] { return fmt::format("see {} {} --help", invocation.speaker.name, name); };
   if (given < expected.size() && !expected[given].optional) {
     line.reject(fmt::format("{} needs {}", name, expected[given].name), see_help());
   } else if (given > expected.size() && (expected.empty() || !expected.back().repeats)) {
@@ -64,40 +65,39 @@ Result<Report> recorded_refusal(Invocation& invocation, const Error& error) {
   return Report{.result = toolbox->refuse(invocation.subject, error, {.surface = std::string(surface)})};
 }
 
-Result<Report> invoke(Invocation& invocation) {
-  CommandLine& line = invocation.line;
+Result<Report> invoke_opkit(Invocation& invocation) {
+  const CommandLine& line = invocation.line;
   const CommandEntry* entry = read_command_name(invocation);
   if (line.has("--version") && !line.error) {
     return Report::of({{"version", version}}, fmt::format("opkit {}\n", version));
   }
   if (entry == nullptr) return without_command(invocation);
 
-  const Command& command = invocation.command = entry->make();
-  read_flags(line, command.flags + common_flags(),
+  invocation.command = entry->make();
+  return invoke_command(invocation, *entry);
+}
+
+}  // namespace
+
+Result<Report> invoke_command(Invocation& invocation, const CommandEntry& entry) {
+  const Command& command = invocation.command;
+  CommandLine& line = invocation.line;
+  const Flags flags = command.flags + common_flags(invocation.speaker);
+  read_flags(line, flags,
              command.operands == Operands::plain ? FlagsEnd::at_separator : FlagsEnd::at_first_operand);
   const bool names_op = command.operands == Operands::op && !line.operands.empty() && !line.error;
-  if (line.has("--help") && !names_op) return help_report(command_help(*entry, command));
-  check_operand_count(line, command, entry->name);
+  if (line.has("--help") && !names_op) return help_report(command_help(entry, command, invocation.speaker));
+  check_operand_count(invocation, entry.name);
 
   if (auto entered = enter_folder(line); !entered) {
     // The handler would have read these, and one of them may be --json.
-    if (names_op) read_flags(line, command.flags + common_flags(), FlagsEnd::at_separator);
+    if (names_op) read_flags(line, flags, FlagsEnd::at_separator);
     return fail(entered.error());
   }
   auto report = line.error ? fail(*line.error) : command.handler(invocation);
   if (!report && command.records_refusals) return recorded_refusal(invocation, report.error());
   return report;
 }
-
-Result<Report> invoke_guarded(Invocation& invocation) {
-  try {
-    return invoke(invocation);
-  } catch (const std::exception& exception) {
-    return fail(Outcome::internal, exception.what(), "this is a fault in opkit; please report it");
-  }
-}
-
-}  // namespace
 
 Result<const CommandEntry*> find_command(std::string_view name) {
   if (name.empty()) return nullptr;
@@ -115,13 +115,22 @@ Result<const CommandEntry*> find_command(std::string_view name) {
               nearest ? fmt::format("did you mean '{}'?", *nearest) : "opkit --help lists the commands");
 }
 
+int conclude(Invocation& invocation, const std::function<Result<Report>(Invocation&)>& invoke) {
+  Result<Report> report;
+  try {
+    report = invoke(invocation);
+  } catch (const std::exception& exception) {
+    report = fail(Outcome::internal, exception.what(), "this is a fault in opkit; please report it");
+  }
+  if (!report) report = Report{.result = CallResult::from(report.error())};
+  if (report->result.op.empty()) report->result.op = invocation.subject;
+  return deliver(*report, invocation.line, invocation.command.exit_style, invocation.speaker);
+}
+
 int run_command_line(Strings words) {
   Invocation invocation;
   invocation.line.operands = std::move(words);
-  auto report = invoke_guarded(invocation);
-  if (!report) report = Report{.result = CallResult::from(report.error())};
-  if (report->result.op.empty()) report->result.op = invocation.subject;
-  return deliver(*report, invocation.line, invocation.command.exit_style);
+  return conclude(invocation, invoke_opkit);
 }
 
 }  // namespace opkit::cli

@@ -38,6 +38,7 @@ Rows outcome_rows(const Op& op) {
   std::map<Outcome, Strings> codes{{Outcome::failed, {}}, {Outcome::invalid, {}}, {Outcome::timeout, {}}};
   for (const auto& [code, outcome] : exits) codes[outcome].push_back(std::to_string(code));
   if (op.grants.effect == Effect::destructive) codes.try_emplace(Outcome::denied);
+  if (op.handler) codes.try_emplace(Outcome::not_found);
   if (op.output != OutputFormat::text) codes.try_emplace(Outcome::bad_output);
   Rows rows;
   for (const auto& [outcome, own] : codes) {
@@ -68,8 +69,8 @@ std::string overview_help(std::span<const CommandEntry> table, std::string_view 
                               {"opkit help exec"}});
 }
 
-std::string command_help(const CommandEntry& entry, const Command& command) {
-  std::string text = fmt::format("Usage: opkit {} [FLAGS]", entry.name);
+std::string command_help(const CommandEntry& entry, const Command& command, const Speaker& speaker) {
+  std::string text = fmt::format("Usage: {} {} [FLAGS]", speaker.name, entry.name);
   if (command.operands == Operands::program) text += " --";
   Rows positionals;
   for (const auto& positional : command.positionals) {
@@ -81,7 +82,22 @@ std::string command_help(const CommandEntry& entry, const Command& command) {
   Rows examples;
   for (const auto& example : command.examples) examples.push_back({example});
   return text + section("Arguments", positionals) +
-         section("Flags", flag_rows(command.flags + common_flags())) + section("Examples", examples);
+         section("Flags", flag_rows(command.flags + common_flags(speaker))) + section("Examples", examples);
+}
+
+std::string program_help(const Catalog& catalog, std::span<const CommandEntry> commands, const Flags& flags) {
+  Rows rows;
+  Rows examples;
+  for (const auto& op : catalog.ops) {
+    const std::string_view description = trim(op.description);
+    rows.push_back({op.name, std::string(description.substr(0, description.find('\n')))});
+    if (op.examples.empty()) continue;
+    examples.push_back({fmt::format("{} {}", catalog.name, shell_words(op_words(op, op.examples[0].args)))});
+  }
+  for (const auto& entry : commands) rows.push_back({std::string(entry.name), std::string(entry.summary)});
+  examples.push_back({fmt::format("{} {} --help", catalog.name, rows.front().front())});
+  return fmt::format("Usage: {} COMMAND [FLAGS]\n\n{}\n", catalog.name, trim(catalog.description)) +
+         section("Commands", rows) + section("Flags", flag_rows(flags)) + section("Examples", examples);
 }
 
 std::string op_sections(std::string_view caller, const Op& op) {

@@ -29,14 +29,14 @@ int wrapper_exit_code(const CallResult& result) {
   return reader_has_gone() ? by_signal + SIGPIPE : refused;
 }
 
-std::string outcome_line(const CallResult& result, ExitStyle style) {
+std::string outcome_line(const CallResult& result, ExitStyle style, std::string_view name) {
   const OutcomeTraits& outcome = traits(result.outcome);
   if (result.outcome == Outcome::ok || result.outcome == Outcome::empty) {
-    return result.message.empty() ? "" : fmt::format("opkit: {}\n", result.message);
+    return result.message.empty() ? "" : fmt::format("{}: {}\n", name, result.message);
   }
   if (result.outcome == Outcome::cancelled && reader_has_gone()) return {};
   if (result.outcome == Outcome::failed && style == ExitStyle::wrapper && result.hint.empty()) return {};
-  return fmt::format("opkit: {}: {}\n", outcome.name,
+  return fmt::format("{}: {}: {}\n", name, outcome.name,
                      result.message.empty() ? outcome.meaning : result.message);
 }
 
@@ -51,27 +51,38 @@ std::string preview_text(const Json& details) {
                      columns(std::move(rows), "  "), text_member(details, "diff"));
 }
 
-void write_plain(const Report& report, ExitStyle style) {
+void write_plain(const Report& report, ExitStyle style, std::string_view name) {
   const CallResult& result = report.result;
   if (!traits(result.outcome).refusal) {
     print(Stream::out, printable(report.text + columns(member_rows(member(result.details, "plan")))));
   }
   say(preview_text(result.details));
-  say(outcome_line(result, style));
+  say(outcome_line(result, style, name));
   if (!result.hint.empty()) say(fmt::format("hint: {}\n", result.hint));
   for (const auto& note : result.notes) say(fmt::format("note: {}\n", note));
 }
 
-int write_report(const Report& report, const CommandLine& line, ExitStyle style) {
+void write_bare_json(const CallResult& result) {
+  if (result.data && !traits(result.outcome).refusal) print(Stream::out, dump_json(*result.data) + '\n');
+  if (!result.ok()) {
+    print(Stream::err, error_line(result));
+    return;
+  }
+  for (const auto& note : result.notes) say(fmt::format("note: {}\n", note));
+}
+
+int write_report(const Report& report, const CommandLine& line, ExitStyle style, const Speaker& speaker) {
   const CallResult& result = report.result;
   const Stream stream = traits(result.outcome).refusal ? Stream::err : Stream::out;
-  if (line.has("--json")) {
+  if (line.has("--json") && speaker.embeds) {
+    write_bare_json(result);
+  } else if (line.has("--json")) {
     print(stream, dump_json(result.to_json()) + '\n');
   } else if (line.has("--brief") && report.text.empty()) {
     const std::string text = printable(result.brief());
     print(stream, text.ends_with('\n') ? text : text + '\n');
   } else {
-    write_plain(report, style);
+    write_plain(report, style, speaker.name);
   }
   return style == ExitStyle::wrapper ? wrapper_exit_code(result) : traits(result.outcome).exit_code;
 }
@@ -91,15 +102,22 @@ Report Report::of(Json data, std::string text, Outcome outcome) {
   return report;
 }
 
-int deliver(const Report& report, const CommandLine& line, ExitStyle style) {
+std::string error_line(const CallResult& result) {
+  const OutcomeTraits& outcome = traits(result.outcome);
+  std::string message = result.message.empty() ? std::string(outcome.meaning) : result.message;
+  if (!result.hint.empty()) message += "; " + result.hint;
+  return dump_json({{"error", outcome.name}, {"message", message}}) + '\n';
+}
+
+int deliver(const Report& report, const CommandLine& line, ExitStyle style, const Speaker& speaker) {
   if (report.done) return *report.done;
   if (!output_is_lost()) {
-    const int code = write_report(report, line, style);
+    const int code = write_report(report, line, style, speaker);
     if (!output_is_lost()) return code;
   }
   const Error lost{Outcome::unavailable,
                    "cannot write to standard output: " + error_text(print_error(Stream::out))};
-  return write_report({.result = CallResult::from(lost, report.result.op)}, line, style);
+  return write_report({.result = CallResult::from(lost, report.result.op)}, line, style, speaker);
 }
 
 }  // namespace opkit::cli

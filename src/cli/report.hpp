@@ -14,6 +14,17 @@ enum class ExitStyle : std::uint8_t {
   wrapper,  ///< Like `timeout` and `env`: the command's own code, or 124 to 127, or 128 plus a signal.
 };
 
+/// The program whose command line this is: opkit, or one built on the library.
+struct Speaker {
+  std::string name = "opkit";
+  /// Built on the library: `--json` gives bare data, and there are neither jobs nor `-C`.
+  bool embeds = false;
+  std::string version;  ///< Empty for opkit's own.
+};
+
+/// What `--json` gives for a failure, where the speaker embeds.
+std::string error_line(const CallResult& result);
+
 /// What a command has to say.
 struct Report {
   CallResult result;
@@ -26,6 +37,6 @@ struct Report {
 
 /// Writes the report in the mode that the line asks for, and gives the exit code. Nothing else writes
 /// results.
-int deliver(const Report& report, const CommandLine& line, ExitStyle style);
+int deliver(const Report& report, const CommandLine& line, ExitStyle style, const Speaker& speaker = {});
 
 }  // namespace opkit::cli

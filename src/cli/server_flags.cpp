@@ -10,7 +10,9 @@ Flags server_flags() {
 
 Result<mcp::ServerOptions> read_server_flags(Invocation& invocation) {
   if (const auto catalog = invocation.catalog(); !catalog) return fail(catalog.error());
-  mcp::ServerOptions options{.jobs = true};
+  mcp::ServerOptions options{.jobs = !invocation.speaker.embeds,
+                             .records = invocation.toolbox()->site().keeps_records,
+                             .version = invocation.speaker.version};
   return read_value(invocation.line, "--detach-after", parse_duration, options.detach_after).map([&] {
     return options;
   });

@@ -5,6 +5,9 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <tuple>
+
+#include "opkit/outcome.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -30,7 +33,20 @@ void handle_signal(int number, void (*handler)(int)) {
   sigaction(number, &action, nullptr);
 }
 
-void interrupt_again(int /*number*/) { alarm(1); }
+std::atomic<const std::string*>& words_on_giving_up() {
+  static constinit std::atomic<const std::string*> words = nullptr;
+  return words;
+}
+
+void interrupt_again(int /*number*/) {
+  constexpr int patient_seconds = 3;
+  static constinit std::atomic<int> seconds = 0;
+  alarm(1);
+  const std::string* words = words_on_giving_up();
+  if (words == nullptr || ++seconds < patient_seconds) return;
+  std::ignore = write(STDERR_FILENO, words->data(), words->size());
+  _exit(traits(Outcome::cancelled).exit_code);
+}
 
 void on_stop_signal(int number) {
   const int saved_errno = errno;
@@ -54,6 +70,11 @@ std::stop_token stop_on_signals() {
   sigaction(SIGHUP, nullptr, &inherited);
   if (inherited.sa_handler != SIG_IGN) handle_signal(SIGHUP, on_stop_signal);  // Else under nohup.
   return token;
+}
+
+void exit_if_stop_is_ignored(std::string last_words) {
+  words_on_giving_up() =
+      new std::string(std::move(last_words));  // NOLINT(cppcoreguidelines-*): as the source.
 }
 
 int stopping_signal() { return first_signal().load(); }

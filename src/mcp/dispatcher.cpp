@@ -9,10 +9,11 @@
 namespace opkit::mcp {
 namespace {
 
-Json server_info_of(const Toolbox& toolbox) {
+Json server_info_of(const Toolbox& toolbox, std::string_view own_version) {
   const auto catalog = toolbox.catalog();
   const bool named = catalog && !(*catalog)->name.empty();
-  return {{"name", named ? (*catalog)->name : "opkit"}, {"version", version}};
+  return {{"name", named ? (*catalog)->name : "opkit"},
+          {"version", own_version.empty() ? version : own_version}};
 }
 
 /// The manifest may change at any moment, so no list stays fresh.
@@ -41,7 +42,7 @@ Error too_many_calls() {
 Dispatcher::Dispatcher(const Toolbox& toolbox, ServerOptions options)
     : toolbox_(toolbox),
       options_(std::move(options)),
-      server_info_(server_info_of(toolbox)),
+      server_info_(server_info_of(toolbox, options_.version)),
       tools_(toolbox, offered_tools(options_)) {}
 
 void Dispatcher::handle(Message message, const std::shared_ptr<Session>& session, const Send& send) {

@@ -74,8 +74,10 @@ Json tool_definition(const Op& op) {
 
 std::vector<BuiltinTool> offered_tools(const ServerOptions& options) {
   std::vector<BuiltinTool> tools = finder_tools();
-  std::ranges::move(builtin_tools(), std::back_inserter(tools));
-  std::ranges::move(evidence_tools(options.detach_after), std::back_inserter(tools));
+  if (options.records) {
+    std::ranges::move(builtin_tools(), std::back_inserter(tools));
+    std::ranges::move(evidence_tools(options.detach_after), std::back_inserter(tools));
+  }
   if (options.jobs) std::ranges::move(job_tools(), std::back_inserter(tools));
   return tools;
 }
@@ -92,10 +94,10 @@ Json listed_tools(const Catalog& catalog, const std::vector<BuiltinTool>& builti
 }
 
 Json tool_result(const CallResult& result) {
-  Json text = Json::object();
+  Json text = object_for(2);
   text["type"] = "text";
   text["text"] = result.brief();
-  Json answer = Json::object();
+  Json answer = object_for(5);  // The stateless revision adds two members.
   answer["content"].push_back(std::move(text));
   answer["isError"] = !result.ok();
   answer["structuredContent"] = result.to_json();

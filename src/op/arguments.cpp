@@ -2,7 +2,6 @@
 
 #include "base/json.hpp"
 #include "op/names.hpp"
-#include "op/schema.hpp"
 #include "op/template.hpp"
 #include "op/value.hpp"
 
@@ -30,8 +29,7 @@ Result<Json> value_for(const Argument& argument, const Json& given) {
   if (chosen.is_null()) {
     if (argument.required()) {
       return fail(Outcome::invalid, fmt::format("the required argument '{}' is missing", argument.name),
-                  fmt::format("{} takes {}{}{}", argument.name, argument_in_words(argument),
-                              argument.description.empty() ? "" : ": ", argument.description));
+                  what_it_takes(argument));
     }
     return argument.type == ArgumentType::boolean && !argument.optional ? Json(false) : Json();
   }

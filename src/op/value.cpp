@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
 
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -23,7 +26,7 @@ std::string value_in_words(const Json& value) {
 
 tl::unexpected<Error> must(const Argument& argument, std::string_view rule, const Json& given,
                            std::string hint = {}) {
-  if (hint.empty()) hint = fmt::format("{} takes {}", argument.name, argument_in_words(argument));
+  if (hint.empty()) hint = what_it_takes(argument);
   return fail(Outcome::invalid,
               fmt::format("argument '{}' must {}, not {}", argument.name, rule, value_in_words(given)),
               std::move(hint));
@@ -101,7 +104,23 @@ Result<Json> checked_list(const Argument& argument, const Json& given) {
   return {std::move(items)};
 }
 
+// Compiling takes longer than the rest of a function's call.
+std::shared_ptr<const RE2> compiled_pattern(const std::string& pattern) {
+  constexpr std::size_t most_kept = 64;
+  static std::mutex mutex;
+  static std::map<std::string, std::shared_ptr<const RE2>> kept;
+  const std::scoped_lock lock(mutex);
+  if (const auto found = kept.find(pattern); found != kept.end()) return found->second;
+  if (kept.size() == most_kept) kept.clear();
+  return kept[pattern] = std::make_shared<const RE2>(pattern, RE2::Quiet);
+}
+
 }  // namespace
+
+std::string what_it_takes(const Argument& argument) {
+  return fmt::format("{} takes {}{}{}", argument.name, argument_in_words(argument),
+                     argument.description.empty() ? "" : ": ", argument.description);
+}
 
 Result<Json> typed_item(const Argument& argument, const Json& given) {
   switch (argument.type) {
@@ -126,7 +145,8 @@ Result<Json> checked_value(const Argument& argument, const Json& given) {
 
 Result<void> check_pattern(const Argument& argument, const Json& value) {
   if (argument.pattern.empty()) return {};
-  const RE2 pattern(argument.pattern, RE2::Quiet);
+  const auto compiled = compiled_pattern(argument.pattern);
+  const RE2& pattern = *compiled;
   if (!pattern.ok()) {
     return fail(
         Outcome::bad_config,

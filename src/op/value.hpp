@@ -8,6 +8,9 @@
 // One argument's value against its type and limits. Errors are `invalid` and name the argument.
 namespace opkit {
 
+/// The hint for a value that is missing or wrong.
+std::string what_it_takes(const Argument& argument);
+
 inline constexpr std::size_t max_list_items = 100'000;
 
 /// `given` as one item of the argument's type, whatever its limits.

@@ -19,6 +19,7 @@ struct Site {
   std::string workspace_state;
   Environment environment;  ///< The caller's.
   bool keeps_records = true;
+  std::string run_command = "opkit run";  ///< What a user types before an op's name.
 
   /// The caller's variable, or "".
   [[nodiscard]] std::string variable(std::string_view name) const;

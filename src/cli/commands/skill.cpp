@@ -13,8 +13,9 @@ Result<Report> generate_skill(Invocation& invocation) {
   if ((*catalog)->ops.empty()) {
     return fail(Outcome::bad_config, "there are no ops to make a skill of", "draft some with `opkit init`");
   }
-  const std::string workspace = invocation.toolbox()->site().workspace;
-  const auto made = skill::make_skill(**catalog);
+  const Site& site = invocation.toolbox()->site();
+  const std::string& workspace = site.workspace;
+  const auto made = skill::make_skill(**catalog, site.run_command);
   const auto changes = skill::plan_changes(workspace, made);
   if (!changes) return fail(changes.error());
   if (writes) {
@@ -31,7 +32,7 @@ Result<Report> generate_skill(Invocation& invocation) {
   if (check && !changes->empty()) {
     report.result.outcome = Outcome::failed;
     report.result.message = "the skill differs from the manifest";
-    report.result.hint = "run `opkit skill`";
+    report.result.hint = fmt::format("run `{} skill`", invocation.speaker.name);
   }
   return report;
 }

@@ -1,0 +1,1 @@
+opkit_add_program(catalog catalog/main.cpp)
