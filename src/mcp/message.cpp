@@ -85,7 +85,7 @@ Json make_notification(std::string_view method, Json params) {
 }
 
 Json make_response(const Json& id, Answer answer) {
-  Json response = Json::object();
+  Json response = object_for(3);
   response["jsonrpc"] = "2.0";
   response["id"] = id;
   if (answer) {

@@ -15,6 +15,7 @@ WorkerPool::~WorkerPool() {
 }
 
 bool WorkerPool::submit(std::function<void()> run, std::size_t bytes) {
+  bool wake = false;
   {
     const std::scoped_lock lock(mutex_);
     if (tasks_ >= capacity_.tasks || bytes_ + bytes > capacity_.bytes) return false;
@@ -23,8 +24,9 @@ bool WorkerPool::submit(std::function<void()> run, std::size_t bytes) {
     queue_.push_back({std::move(run), bytes});
     ++tasks_;
     bytes_ += bytes;
+    wake = claim_wake_up();
   }
-  has_work_.notify_one();
+  if (wake) has_work_.notify_one();
   return true;
 }
 
@@ -41,14 +43,25 @@ void WorkerPool::grow() {
   }
 }
 
+// One sleeper is woken at a time, and wakes the next if work is left. So a burst of quick tasks is done
+// by a few threads, while slow ones still get a thread each.
+bool WorkerPool::claim_wake_up() { return !queue_.empty() && sleepers_ > 0 && !std::exchange(waking_, true); }
+
 void WorkerPool::work() {
   std::unique_lock lock(mutex_);
   while (true) {
-    has_work_.wait(lock, [this] { return closing_ || !queue_.empty(); });
+    while (!closing_ && queue_.empty()) {
+      ++sleepers_;
+      has_work_.wait(lock);
+      --sleepers_;
+      waking_ = false;
+    }
     if (queue_.empty()) return;
     Task task = std::move(queue_.front());
     queue_.pop_front();
+    const bool wake = claim_wake_up();
     lock.unlock();
+    if (wake) has_work_.notify_one();
     std::exchange(task.run, nullptr)();
     lock.lock();
     bytes_ -= task.bytes;

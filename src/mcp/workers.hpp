@@ -39,6 +39,7 @@ class WorkerPool {
   };
 
   void grow();
+  bool claim_wake_up();
   void work();
 
   Capacity capacity_;
@@ -48,6 +49,8 @@ class WorkerPool {
   std::deque<Task> queue_;
   std::size_t tasks_ = 0;
   std::size_t bytes_ = 0;
+  std::size_t sleepers_ = 0;
+  bool waking_ = false;
   bool closing_ = false;
   std::vector<std::thread> threads_;
 };
