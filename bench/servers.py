@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,29 @@ class Server:
                 if result.get("isError") or "marmalade" not in result["content"][0]["text"]:
                     raise SystemExit(f"a call failed: {result}")
         return result
+
+    def time_calls(self, params: Json, expected: str, calls: int, at_once: int) -> float:
+        """The seconds that the calls take, in batches of `at_once`.
+
+        They are encoded before and checked after, since that would take longer than a quick call.
+        """
+        ids = range(self._last_id + 1, self._last_id + 1 + calls)
+        self._last_id += calls
+        call = {"jsonrpc": "2.0", "method": "tools/call", "params": params}
+        lines = [json.dumps(call | {"id": id}).encode() + b"\n" for id in ids]
+        batches = [b"".join(lines[first:][:at_once]) for first in range(0, calls, at_once)]
+        answers = []
+        start = time.perf_counter()
+        for batch in batches:
+            self._input.write(batch)
+            self._input.flush()
+            for _ in range(at_once):
+                answers.append(self._output.readline())
+        seconds = time.perf_counter() - start
+        results = {answer["id"]: answer["result"] for answer in map(json.loads, answers)}
+        if any(results[id].get("isError") or expected not in results[id]["content"][0]["text"] for id in ids):
+            raise SystemExit(f"a call failed among {answers[:3]}")
+        return seconds
 
     def peak_memory_mib(self) -> float:
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())

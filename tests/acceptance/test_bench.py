@@ -12,3 +12,11 @@ def test_the_comparisons_print_their_ratios(ws: Workspace) -> None:
     done = ws.command(REPO / "bench/run", *arguments, env={"PATH": os.environ["PATH"]}, timeout=300)
     assert done.code == 0, done.stderr
     assert done.stdout.count("peer/opkit") == 8
+
+
+@pytest.mark.release
+def test_the_function_comparison_prints_its_ratios(ws: Workspace) -> None:
+    arguments = ["function", "--rounds", "2", "--opkit", str(OPKIT)]
+    done = ws.command(REPO / "bench/run", *arguments, env={"PATH": os.environ["PATH"]}, timeout=300)
+    assert done.code == 0, done.stderr
+    assert done.stdout.count("peer/opkit") == 2
