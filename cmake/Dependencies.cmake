@@ -5,6 +5,7 @@ find_package(tl-expected REQUIRED)
 # These are used as headers alone, so they need no static archive.
 find_path(OPKIT_BOOST_INCLUDE boost/beast/http/parser.hpp REQUIRED)
 find_path(OPKIT_FMT_INCLUDE fmt/core.h REQUIRED)
+find_path(OPKIT_RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_path(OPKIT_TOML_INCLUDE toml++/toml.h REQUIRED)
 find_path(OPKIT_UTF8_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 

@@ -6,7 +6,8 @@ function(opkit_configure target)
     $<$<BOOL:${OPKIT_WERROR}>:-Werror>)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_include_directories(${target} SYSTEM PRIVATE
-    ${OPKIT_BOOST_INCLUDE} ${OPKIT_FMT_INCLUDE} ${OPKIT_TOML_INCLUDE} ${OPKIT_UTF8_INCLUDE})
+    ${OPKIT_BOOST_INCLUDE} ${OPKIT_FMT_INCLUDE} ${OPKIT_RAPIDJSON_INCLUDE}
+    ${OPKIT_TOML_INCLUDE} ${OPKIT_UTF8_INCLUDE})
   # Our copy of fmt gets symbols of its own, so that a program which links the library may use any other.
   target_compile_definitions(${target} PRIVATE
     "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace in_opkit {" "FMT_END_NAMESPACE=}}")

@@ -66,6 +66,8 @@ struct Listener {
   std::function<void(const Call&)> on_call;
   std::function<void(const Run&)> on_run;
   bool wants_arguments = false;
+  /// A result whose call is not in the file, as when that line is broken. It has no name.
+  std::function<void(const Call&)> on_stray_result;
 };
 
 struct FileSummary {
