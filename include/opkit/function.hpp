@@ -139,7 +139,7 @@ T parameter(const Json& arguments, const std::string& name) {
 }
 
 template <class T>
-Reply to_reply(T value) {
+Reply to_reply(T value) {  // NOLINT(performance-unnecessary-value-param): most branches move it.
   if constexpr (std::is_same_v<T, Reply>) {
     return value;
   } else if constexpr (std::is_same_v<T, Outcome>) {

@@ -38,7 +38,7 @@ class StopWatcher {
   }
 
   [[noreturn]] void watch() {
-    constexpr Duration interval{10};
+    constexpr std::chrono::milliseconds interval{10};
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);  // They are for the program's own threads.

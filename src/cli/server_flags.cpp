@@ -1,6 +1,7 @@
 #include "cli/server_flags.hpp"
 
 #include "base/units.hpp"
+#include "store/site.hpp"
 
 namespace opkit::cli {
 
