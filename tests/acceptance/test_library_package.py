@@ -79,7 +79,7 @@ def test_an_outside_project(ws: Workspace, project: Workspace) -> None:
         assert failed_cases(ws, project.path / "build" / name) == cases
 
     project.write("cases.toml", '[[case]]\ncheck = "json"\nargs = ["scale", "1", "--json"]\n')
-    audit = [installed / "bin/opkit", "audit", "--strict", "--cases", "cases.toml", "--json"]
+    audit: list[Word] = [installed / "bin/opkit", "audit", "--strict", "--cases", "cases.toml", "--json"]
     report = json.loads(succeed(project, *audit, "--", "./build/portions"))
     passed = {check["check"] for check in report["data"]["checks"] if check["verdict"] == "pass"}
     assert passed >= {"help", "bad_usage", "usage_code", "abbreviation", "examples", "closed_pipe", "json"}
