@@ -38,6 +38,7 @@ std::span<const CommandEntry> command_table() {
       {"serve", "Serve the ops over MCP on HTTP, on this machine only", serve_command},
       {"schema", "Print the ops as function definitions for a model", schema_command},
       {"skill", "Write an agent skill for the ops", skill_command},
+      {"trace", "Find what to fix in transcripts of agents", trace_command},
       {"help", "Show the help of a command", help_command},
   });
   return table;

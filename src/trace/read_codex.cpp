@@ -20,10 +20,9 @@ std::string codex_script(Value command) {
 }
 
 void judge_exit(Call& call, std::optional<int> code) {
-  constexpr int timeout_code = 124;
   if (code) call.exit_code = code;
   call.error = call.error || call.exit_code.value_or(0) != 0;
-  call.timed_out = call.timed_out || call.exit_code == timeout_code;
+  call.timed_out = call.timed_out || call.exit_code == timeout_exit_code;
 }
 
 void read_execution(Value item, Call& call) {

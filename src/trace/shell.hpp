@@ -7,6 +7,9 @@
 // Enough of the shell's grammar to say which programs a script runs. Nothing is expanded or run.
 namespace opkit::trace {
 
+/// That of `timeout`, which Codex uses too.
+inline constexpr int timeout_exit_code = 124;
+
 struct Word {
   std::string text;      ///< Without its quotes.
   bool expands = false;  ///< It has a variable, a substitution or a glob.

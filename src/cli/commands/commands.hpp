@@ -34,6 +34,7 @@ Command secret_list_command();
 Command secret_remove_command();
 Command secret_set_command();
 Command skill_command();
+Command trace_command();
 Command test_command();
 Command trust_command();
 Command uninstall_command();
