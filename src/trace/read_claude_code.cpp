@@ -25,6 +25,19 @@ bool has_timeout_notice(std::string_view text) {
          text.starts_with("MCP error -32001");
 }
 
+// The size of an output that the host saved to a file and replaced with a notice; else 0.
+std::uint64_t withheld_bytes(std::string_view text) {
+  if (const auto characters = number_after(text, "Error: result ("))
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(0, *characters));
+  constexpr std::string_view notice = "<persisted-output>\nOutput too large (";
+  if (!text.starts_with(notice)) return 0;
+  text.remove_prefix(notice.size());
+  const auto unit = text.find_first_not_of("0123456789.");
+  const double amount = parse_number<double>(text.substr(0, unit)).value_or(0);
+  if (unit == std::string_view::npos || amount > static_cast<double>(gib)) return 0;
+  return static_cast<std::uint64_t>(amount * static_cast<double>(text[unit] == 'M' ? mib : kib));
+}
+
 void read_claude_result(Value block, Value sidecar, Reading& reading) {
   Call call = reading.release(block["tool_use_id"].text());
   call.error = block["is_error"].is_true();
@@ -38,9 +51,8 @@ void read_claude_result(Value block, Value sidecar, Reading& reading) {
                            !sidecar["backgroundTaskId"] && !sidecar["interrupted"].is_true();
   if (!call.command.empty() && exited_zero) call.exit_code = 0;
   set_output(call, output);
-  const auto withheld = std::max<std::int64_t>(0, number_after(output.text, "Error: result (").value_or(0));
-  call.output_bytes = std::max(
-      {call.output_bytes, sidecar["persistedOutputSize"].count(), static_cast<std::uint64_t>(withheld)});
+  const std::uint64_t persisted = sidecar["persistedOutputSize"].count();
+  call.output_bytes = std::max(call.output_bytes, persisted > 0 ? persisted : withheld_bytes(output.text));
   reading.answer(call);
 }
 

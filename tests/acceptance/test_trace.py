@@ -150,6 +150,8 @@ def test_what_hosts_say_beside_the_output(ws: Workspace) -> None:
         claude_call("c", "Bash", {"command": "dmesg"}),
         claude_call("d", "Bash", {"command": "git commit"}),
         claude_call("e", "mcp__hub__gone", {}),
+        claude_call("f", "mcp__hub__search", {}),
+        claude_result("f", "<persisted-output>\nOutput too large (72.5KB). Full output saved"),
         claude_result("e", "Tool gone not found", True),
         claude_result("d", "Exit code 143\nCommand timed out after 2m 0s", True),
         claude_result("c", "Preview", toolUseResult={"persistedOutputSize": 90_000}),
@@ -175,6 +177,7 @@ def test_what_hosts_say_beside_the_output(ws: Workspace) -> None:
         ("hang", "git commit", 1),
         ("flood", "dmesg", 1),
         ("flood", "mcp__hub__list", 1),
+        ("flood", "mcp__hub__search", 1),
     ]
     assert [finding["example"]["output_bytes"] for finding in data["findings"][2:]] == [
         90_000,
