@@ -26,33 +26,12 @@ def one_run() -> Iterator[dict[str, object]]:
     yield {"type": "system", "subtype": "init", "session_id": "s"}
     for n, (script, lines, fails) in enumerate(CALLS * 10):
         output = "".join(f'src/main.cpp:{line}:\tcall("argument", {n});\n' for line in range(lines))
-        call = {
-            "type": "tool_use",
-            "id": f"t{n}",
-            "name": "Bash",
-            "input": {"command": script},
-        }
-        usage = {
-            "input_tokens": 3,
-            "cache_read_input_tokens": 9000,
-            "output_tokens": 80,
-        }
-        yield {
-            "type": "assistant",
-            "message": {"id": f"m{n}", "content": [call], "usage": usage},
-        }
+        call = {"type": "tool_use", "id": f"t{n}", "name": "Bash", "input": {"command": script}}
+        usage = {"input_tokens": 3, "cache_read_input_tokens": 9000, "output_tokens": 80}
+        yield {"type": "assistant", "message": {"id": f"m{n}", "content": [call], "usage": usage}}
         text = "Exit code 1\n" * fails + output
-        result = {
-            "type": "tool_result",
-            "tool_use_id": f"t{n}",
-            "content": text,
-            "is_error": fails,
-        }
-        yield {
-            "type": "user",
-            "message": {"content": [result]},
-            "tool_use_result": {"stdout": output},
-        }
+        result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": text, "is_error": fails}
+        yield {"type": "user", "message": {"content": [result]}, "tool_use_result": {"stdout": output}}
     yield {"type": "result", "subtype": "success", "session_id": "s"}
 
 
@@ -66,11 +45,7 @@ def peak_memory(argv: list[str], setting: Setting) -> Probe:
     def probe() -> float:
         timed = [program("time"), "-f", "%M", *argv]
         done = subprocess.run(
-            timed,
-            env=setting.env,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            check=True,
+            timed, env=setting.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
         )
         return int(done.stderr) / 1024
 
@@ -80,14 +55,7 @@ def peak_memory(argv: list[str], setting: Setting) -> Probe:
 def compare(setting: Setting) -> Iterator[Comparison]:
     file = setting.workspace / "runs.jsonl"
     write_transcripts(file)
-    sides = {
-        "jq": [program("jq"), "-c", ".type", str(file)],
-        "opkit": [setting.opkit, "trace", str(file)],
-    }
+    sides = {"jq": [program("jq"), "-c", ".type", str(file)], "opkit": [setting.opkit, "trace", str(file)]}
     times = {name: command(argv, setting.env) for name, argv in sides.items()}
     yield Comparison("1 GiB of transcripts", "ms", in_turn(times, min(setting.rounds, MOST_ROUNDS)))
-    yield Comparison(
-        "Peak memory",
-        "MiB",
-        in_turn({"opkit": peak_memory(sides["opkit"], setting)}, 2),
-    )
+    yield Comparison("Peak memory", "MiB", in_turn({"opkit": peak_memory(sides["opkit"], setting)}, 2))

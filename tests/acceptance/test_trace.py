@@ -7,15 +7,7 @@ from typing import Any
 
 import pytest
 from harness import OPKIT, Workspace
-from transcripts import (
-    WRITERS,
-    Record,
-    Step,
-    claude_call,
-    claude_disk,
-    claude_result,
-    jsonl,
-)
+from transcripts import WRITERS, Record, Step, claude_call, claude_disk, claude_result, jsonl
 
 STORY = [
     Step("cd src && grep -rn 'old name' .", code=1),
@@ -28,11 +20,7 @@ STORY = [
 
 
 def trace(ws: Workspace, *texts: str | bytes) -> Any:
-    run = ws.run(
-        "trace",
-        "--json",
-        *(ws.write(f"{n}.jsonl", text).name for n, text in enumerate(texts)),
-    )
+    run = ws.run("trace", "--json", *(ws.write(f"{n}.jsonl", text).name for n, text in enumerate(texts)))
     assert run.code == 0, run.stdout + run.stderr
     return run.json["data"]
 
@@ -61,12 +49,7 @@ def test_each_format_tells_the_same_story(ws: Workspace, writer: str) -> None:
     assert data["formats"] == {name: 1}
     assert [data[key] for key in ("runs", "calls", "errors", "repeats", "broken_lines")] == [1, 6, 4, 1, 0]
     assert data["calls_without_result"] == data["results_without_call"] == 0
-    assert data["tokens"] == {
-        "input": 600,
-        "cached": 360,
-        "output": 42,
-        "estimated": False,
-    }
+    assert data["tokens"] == {"input": 600, "cached": 360, "output": 42, "estimated": False}
     assert list(data["commands"][0].values()) == ["make", 3, 2, 1, 39, 13]
     assert found(data) == [
         ("benign_error", "grep", 1),
@@ -89,12 +72,7 @@ def test_opkits_own_transcript(ws: Workspace) -> None:
         {"id": "3", "name": "build", "arguments": {}},
         {"id": "4", "name": "build", "arguments": "{"},
     ]
-    usage = {
-        "input_tokens": 90,
-        "output_tokens": 6,
-        "cached_tokens": 0,
-        "estimated": True,
-    }
+    usage = {"input_tokens": 90, "output_tokens": 6, "cached_tokens": 0, "estimated": True}
     run: list[Record] = [
         start,
         {"type": "turn", "calls": calls, "usage": usage},
@@ -106,38 +84,14 @@ def test_opkits_own_transcript(ws: Workspace) -> None:
             "stdout_bytes": 10**6,
             "text": "cut",
         },
-        {
-            "type": "result",
-            "call_id": "2",
-            "ok": False,
-            "outcome": "failed",
-            "exit_code": 1,
-        },
-        {
-            "type": "result",
-            "call_id": "3",
-            "ok": False,
-            "outcome": "timeout",
-            "exit_code": None,
-        },
+        {"type": "result", "call_id": "2", "ok": False, "outcome": "failed", "exit_code": 1},
+        {"type": "result", "call_id": "3", "ok": False, "outcome": "timeout", "exit_code": None},
         {"type": "end", "usage": usage},
     ]
     data = trace(ws, jsonl(run * 2))
-    keys = (
-        "runs",
-        "scripted_runs",
-        "calls",
-        "errors",
-        "repeats",
-        "calls_without_result",
-    )
+    keys = ("runs", "scripted_runs", "calls", "errors", "repeats", "calls_without_result")
     assert [data[key] for key in keys] == [2, 2, 8, 4, 2, 2]
-    assert data["tokens"] == {
-        "input": 180,
-        "cached": 0,
-        "output": 12,
-        "estimated": True,
-    }
+    assert data["tokens"] == {"input": 180, "cached": 0, "output": 12, "estimated": True}
     assert found(data) == [("benign_error", "search", 2), ("hang", "build", 2)]
     load_ops(ws, data)
     assert ws.run("trace", ws.write("later.jsonl", jsonl([start | {"v": 2}]))).code == 2
@@ -158,19 +112,8 @@ def test_what_hosts_say_beside_the_output(ws: Workspace) -> None:
         claude_result("b", "Error: result (449,841 characters) exceeds maximum allowed tokens."),
         claude_result("a", [{"type": "text", "text": "label 'x' not found"}], True),
     ]
-    item = {
-        "id": "1",
-        "type": "mcp_tool_call",
-        "server": "hub",
-        "tool": "label",
-        "status": "failed",
-    }
-    codex = [
-        {
-            "type": "item.completed",
-            "item": item | {"error": {"message": "label 'y' not found"}},
-        }
-    ]
+    item = {"id": "1", "type": "mcp_tool_call", "server": "hub", "tool": "label", "status": "failed"}
+    codex = [{"type": "item.completed", "item": item | {"error": {"message": "label 'y' not found"}}}]
     data = trace(ws, jsonl(claude), jsonl(codex))
     assert found(data) == [
         ("benign_error", "mcp__hub__label", 2),
@@ -182,6 +125,7 @@ def test_what_hosts_say_beside_the_output(ws: Workspace) -> None:
     assert [finding["example"]["output_bytes"] for finding in data["findings"][2:]] == [
         90_000,
         449_841,
+        74_240,
     ]
     load_ops(ws, data)
 
@@ -221,11 +165,7 @@ def test_the_ops_mend_what_was_found(ws: Workspace) -> None:
     ws.write("result/file")
     assert ws.run("run", "cat", "--json").json["outcome"] == "failed"
     checked = ws.run("run", "check", "--json").json
-    assert (checked["outcome"], checked["exit_code"], checked["truncated"]) == (
-        "failed",
-        3,
-        True,
-    )
+    assert (checked["outcome"], checked["exit_code"], checked["truncated"]) == ("failed", 3, True)
 
 
 def test_an_op_loads_whatever_the_command(ws: Workspace) -> None:
@@ -239,17 +179,7 @@ def test_an_op_loads_whatever_the_command(ws: Workspace) -> None:
         "x " * 99,
     ]
     load_ops(ws, trace_steps(ws, *(Step(command, code=124) for command in commands)))
-    pieces = [
-        *"'\"\\|&;<>(){}$`#\n =",
-        "<<",
-        "$(",
-        "grep",
-        "sh -c",
-        "make",
-        "do",
-        "timeout",
-        " | tail",
-    ]
+    pieces = [*"'\"\\|&;<>(){}$`#\n =", "<<", "$(", "grep", "sh -c", "make", "do", "timeout", " | tail"]
     chance = random.Random(9)
     steps = [Step("".join(chance.choices(pieces, k=12)), "", chance.choice([0, 1, 124])) for _ in range(2000)]
     data = trace_steps(ws, *steps)
@@ -294,11 +224,7 @@ def test_hostile_text_stays_short_and_printable(ws: Workspace) -> None:
     example = data["findings"][0]["example"]
     assert all(len(text) < 170 and text.isprintable() for text in (example["call"], example["output"]))
     load_ops(ws, data)
-    assert not re.search(
-        r"[\x1b\x07\r\u202e]|^\s*\[op.more",
-        ws.run("trace", "0.jsonl").stdout,
-        re.MULTILINE,
-    )
+    assert not re.search(r"[\x1b\x07\r\u202e]|^\s*\[op.more", ws.run("trace", "0.jsonl").stdout, re.MULTILINE)
 
 
 def test_a_file_as_people_save_it_gives_the_same_result(ws: Workspace) -> None:
@@ -315,32 +241,16 @@ def test_broken_lines_are_counted_and_lose_no_error(ws: Workspace) -> None:
     lost = jsonl([claude_call("a", "Bash", {"command": "make"})])[:-9] + "\n"
     broken = [lost, "[1]\n", "{}\0{}\n", '{"a":' * 100_000 + "\n", "text\n"]
     half_an_emoji = jsonl([claude_call("b", "Read", {}), claude_result("b", "\ud83d", True)])
-    data = trace(
-        ws,
-        "".join(broken) + jsonl([claude_result("a", "Exit code 2", True)]) + half_an_emoji,
-    )
-    keys = (
-        "broken_lines",
-        "calls",
-        "errors",
-        "results_without_call",
-        "errors_without_call",
-    )
+    data = trace(ws, "".join(broken) + jsonl([claude_result("a", "Exit code 2", True)]) + half_an_emoji)
+    keys = ("broken_lines", "calls", "errors", "results_without_call", "errors_without_call")
     assert [data[key] for key in keys] == [5, 1, 2, 1, 1]
 
 
 def test_files_that_are_no_transcripts_are_named(ws: Workspace) -> None:
     data = trace(ws, '{"type":"user"}\n', jsonl(claude_disk(STORY)), b"\x1f\x8b\x00\xff", "")
-    assert (data["calls"], data["unknown_files"]) == (
-        6,
-        ["0.jsonl", "2.jsonl", "3.jsonl"],
-    )
+    assert (data["calls"], data["unknown_files"]) == (6, ["0.jsonl", "2.jsonl", "3.jsonl"])
     assert "unknown format, skipped: '0.jsonl'" in ws.run("trace", "0.jsonl", "1.jsonl").stdout
-    for file, code, words in [
-        ("0.jsonl", 2, "unknown format"),
-        ("gone", 3, "'gone'"),
-        (".", 2, "directory"),
-    ]:
+    for file, code, words in [("0.jsonl", 2, "unknown format"), ("gone", 3, "'gone'"), (".", 2, "directory")]:
         run = ws.run("trace", file)
         assert run.code == code and words in run.stderr
 
@@ -364,11 +274,5 @@ def test_memory_is_bounded(ws: Workspace) -> None:
         file.write(jsonl(claude_disk([Step("dmesg", "x" * 80_000_000)])))
         file.write('{"a":[' + "0," * 2_000_000 + "0]}\n")
         file.writelines(jsonl([claude_call(f"{n}", "Bash", {"command": f"t{n}"})]) for n in range(300_000))
-    run = ws.command(
-        "sh",
-        "-c",
-        'ulimit -d 65536; exec "$0" trace big.jsonl --json',
-        OPKIT,
-        timeout=120,
-    )
+    run = ws.command("sh", "-c", 'ulimit -d 65536; exec "$0" trace big.jsonl --json', OPKIT, timeout=120)
     assert (run.json["data"]["calls"], run.json["data"]["broken_lines"]) == (300_001, 1)
