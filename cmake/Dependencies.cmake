@@ -9,6 +9,8 @@ find_path(OPKIT_RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_path(OPKIT_TOML_INCLUDE toml++/toml.h REQUIRED)
 find_path(OPKIT_UTF8_INCLUDE utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
+find_path(OPKIT_CURL_INCLUDE curl/curl.h REQUIRED)
+find_library(OPKIT_CURL curl REQUIRED)
 find_library(OPKIT_SECCOMP seccomp REQUIRED)
 block(PROPAGATE OPKIT_RE2 OPKIT_SODIUM OPKIT_YAML)
   if(OPKIT_STATIC)

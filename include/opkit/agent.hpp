@@ -122,6 +122,9 @@ struct AgentOptions {
   std::function<void(const Json& line)> on_event;  ///< Gets each line of the transcript.
 };
 
+/// A line of the transcript as progress for a person, safe for a terminal. It may be empty.
+std::string describe_event(const Json& line);
+
 enum class Ending : std::uint8_t {
   answered,
   turn_limit,

@@ -2,11 +2,15 @@
 
 #include "cli/console.hpp"
 #include "cli/dispatch.hpp"
+#include "cli/model_flags.hpp"
 #include "doctor/probe.hpp"
 
 int main(int argc, char** argv) {
   using namespace opkit;
   cli::prepare_console();
+#ifdef OPKIT_WITH_CURL
+  cli::provide_transport(curl_transport);
+#endif
   try {
     if (argc > 1 && argv[1] == doctor::probe_word) doctor::run_probe(Strings(argv + 2, argv + argc));
     return cli::run_command_line(Strings(argv + std::min(argc, 1), argv + argc));

@@ -39,6 +39,7 @@ std::span<const CommandEntry> command_table() {
       {"schema", "Print the ops as function definitions for a model", schema_command},
       {"skill", "Write an agent skill for the ops", skill_command},
       {"trace", "Find what to fix in transcripts of agents", trace_command},
+      {"agent", "Let a model call the ops until a task is done", agent_command},
       {"help", "Show the help of a command", help_command},
   });
   return table;

@@ -5,21 +5,21 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "op/definition.hpp"
 #include "op/schema.hpp"
 
 namespace opkit::mcp {
 namespace {
 
-// Hosts skip their approval on these hints, so they promise only what the sandbox enforces. An unconfined
-// program, or a service behind a socket, can change anything whatever effect the op declares.
+// Hosts skip their approval on these hints, so they promise only what the sandbox enforces.
 struct Hints {
   bool writes = false;
   bool destroys = false;
   bool open_world = false;
 
   Hints& cover(const Grants& grants) {
-    const bool unenforced = !grants.sandbox || !grants.sockets.empty();
-    writes |= grants.effect != Effect::read || unenforced;
+    const bool unenforced = is_unenforced(grants);
+    writes |= can_write(grants);
     destroys |= grants.effect == Effect::destructive || unenforced;
     open_world |= grants.network || !grants.hosts.empty() || unenforced;
     return *this;

@@ -19,6 +19,10 @@ std::string_view name_of(Effect effect);
 std::string_view name_of(ArgumentType type);
 std::string_view name_of(OutputFormat format);
 
+/// An unconfined program, or a service behind a socket, can change anything whatever effect is declared.
+inline bool is_unenforced(const Grants& grants) { return !grants.sandbox || !grants.sockets.empty(); }
+inline bool can_write(const Grants& grants) { return grants.effect != Effect::read || is_unenforced(grants); }
+
 /// What is wrong with a definition, and under which key.
 struct Flaw {
   std::string key;  ///< As the manifest spells it below the op, such as `run` or `args.count.min`.

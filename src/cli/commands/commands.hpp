@@ -5,6 +5,7 @@
 // Each of these has a row in cli/table.cpp.
 namespace opkit::cli {
 
+Command agent_command();
 Command check_command();
 Command audit_command();
 Command describe_command();
