@@ -56,7 +56,7 @@ void map_exit_code(const Plan& plan, int code, CallResult& result) {
 }  // namespace
 
 CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const Run& run) {
-  const Ending& ending = run.ending;
+  const ChildEnding& ending = run.ending;
   const std::string& program = plan.argv[0];
   CallResult result{.exit_code = ending.exit_code, .signal = ending.signal};
   if (ending.start_error != 0) {

@@ -45,7 +45,7 @@ struct Launch {
 };
 
 /// How a command ended. By then every process that it started is gone.
-struct Ending {
+struct ChildEnding {
   std::optional<int> exit_code;
   std::optional<int> signal;
   bool timed_out = false;
@@ -81,7 +81,7 @@ class Child {
   /// TERM, a short grace, KILL.
   void terminate();
   void kill();
-  Ending wait();
+  ChildEnding wait();
 
   /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
   [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;

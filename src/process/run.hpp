@@ -17,7 +17,7 @@ enum class Resource : std::uint8_t { memory, processes, temp };
 
 /// What became of a command that was started. Its failure is data, not an error.
 struct Run {
-  Ending ending;
+  ChildEnding ending;
   bool cancelled = false;
   bool idle = false;                 ///< It was ended for printing nothing.
   std::optional<Resource> exceeded;  ///< It was killed for this.

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "job_states", "sandboxes")
 
 from harness import Workspace, new_marker, processes_with  # noqa: E402
+from model_mocks import OPS, ModelServer  # noqa: E402
 from sandboxes import box, reachable_opkit  # noqa: E402, F401
 
 
@@ -27,3 +28,11 @@ def marker() -> Iterator[str]:
     for pid in processes_with(word):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def model(ws: Workspace) -> Iterator[ModelServer]:
+    """A mock model, and a workspace with the ops `say` and `note`."""
+    ws.manifest(OPS)
+    with ModelServer(ws) as server:
+        yield server

@@ -121,7 +121,7 @@ class Child::Attempt {
 
   void order(Order order) const { send(control.get(), &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
 
-  Ending wait() {
+  ChildEnding wait() {
     if (control) {
       char done = 0;
       ssize_t count = 0;
@@ -130,7 +130,7 @@ class Child::Attempt {
       reported_ = count == 1;
       control.reset();
     }
-    Ending ending{.timed_out = plan_.timed_out};
+    ChildEnding ending{.timed_out = plan_.timed_out};
     if (plan_.failure.stage == Stage::exec) {
       ending.start_error = plan_.failure.error;
     } else if (!reported_ || WIFSIGNALED(plan_.wait_status)) {
@@ -308,7 +308,7 @@ Fd Child::take_proxy_listener() { return std::move(attempt_->proxy_listener); }
 int Child::ended_fd() const { return attempt_->control.get(); }
 void Child::terminate() { attempt_->order(Order::terminate); }
 void Child::kill() { attempt_->order(Order::kill); }
-Ending Child::wait() { return attempt_->wait(); }
+ChildEnding Child::wait() { return attempt_->wait(); }
 
 bool Child::asleep() const { return descendants_asleep(attempt_->supervisor.pid()); }
 
