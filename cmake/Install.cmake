@@ -2,8 +2,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/opkit")
-install(TARGETS opkit-cli)
-install(TARGETS opkit EXPORT opkit-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(TARGETS opkit-cli opkit-agent)
+install(TARGETS opkit opkit-curl EXPORT opkit-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/opkit TYPE INCLUDE)
 install(EXPORT opkit-targets NAMESPACE opkit:: DESTINATION "${package_folder}")
 
