@@ -29,7 +29,8 @@ Result<Address> read_base_url(const std::string& base_url, const Wire& wire) {
     path += wire.path;
   }
   host = lower_case(host);
-  const bool loopback = RE2::FullMatch(host, R"(localhost|\[::1\]|127(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3})");
+  const bool loopback =
+      RE2::FullMatch(host, R"(localhost|\[::1\]|127(\.(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)){3})");
   return Address{.url = lower_case(origin) + path + query, .host = host, .loopback = loopback};
 }
 

@@ -152,7 +152,7 @@ def test_https_checks_the_certificate(ws: Workspace) -> None:
     pem = ws.root / "server.pem"
     made = ws.command(
         *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=mock".split(),
-        *["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem],
+        *["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", str(pem), "-out", str(pem)],
     )
     assert made.code == 0, made
     with ModelServer(ws, pem) as server:
@@ -185,7 +185,7 @@ def test_a_dry_run_sends_nothing(model: ModelServer) -> None:
 def test_the_hand_over_follows_links_and_keeps_the_line(ws: Workspace, model: ModelServer) -> None:
     (ws.root / "link").symlink_to(OPKIT)
     model.replies = [DONE, DONE]
-    words = [ws.root / "link", "-C", "work", "agent", "--base-url", model.url, "--model=a=b"]
+    words = [str(ws.root / "link"), "-C", "work", "agent", "--base-url", model.url, "--model=a=b"]
     assert ws.command(*words, "--", "--odd task", cwd="..").stdout == "Done\n"
     assert ws.command(*words, "-", stdin="piped task", cwd="..").stdout == "Done\n"
     bodies = [request.body for request in model.requests]
