@@ -26,6 +26,7 @@ class Setting:
         self.env = {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": str(root / "home"),
+            "LANG": "C.UTF-8",
             "OPKIT_STATE_DIR": str(root / "state"),
         }
         self.workspace.mkdir()

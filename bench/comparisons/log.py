@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import Comparison, command, in_turn
 from setting import Setting, program
 
-QUERIES = {
+QUERIES: dict[str, list[str]] = {
     "latest page": [],
     "no such op": ["--op", "absent"],
     "oldest op": ["--op", "early"],

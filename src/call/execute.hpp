@@ -11,6 +11,9 @@ namespace opkit {
 Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
                                              const CallOptions& options);
 
+/// Starts making the sandbox that most ops need, before it is known which will be called.
+void anticipate_call(const Site& site);
+
 /// An error means that nothing ran. `child` may be null.
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,
                                    const std::string& id, std::unique_ptr<Child> child);

@@ -138,10 +138,15 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
       return fail(Outcome::unavailable, "a preview needs the full sandbox",
                   "--dry-run shows the plan without one");
     }
+    isolation->overlays = true;
     if (!on_copy) isolation->least = SandboxLevel::full;
     if (!keeps_network(grants, options)) isolation->network = Network::none;
   }
   return take_child(*isolation);
+}
+
+void anticipate_call(const Site& site) {
+  if (const auto isolation = isolation_for(site, {})) prepare_spare_child(*isolation);
 }
 
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,

@@ -47,7 +47,7 @@ Json describe_job(const Site& site, const Clearance& clearance) {
   return asked;
 }
 
-Result<JobOwner> JobOwner::create(const Site& site, const std::string& id, Json asked) {
+Result<JobOwner> JobOwner::create(const Site& site, const std::string& id, const Json& asked) {
   if (auto made = require_state(site).and_then([&] { return make_folders(job_file(site, id, "")); }); !made)
     return fail(made.error());
   const std::string draft = job_file(site, id, "job.draft");
@@ -97,7 +97,7 @@ bool JobOwner::cancel_requested() const {
   return poll(&events, 1, 0) > 0;
 }
 
-Result<void> JobOwner::publish(std::string_view name, Json content) const {
+Result<void> JobOwner::publish(std::string_view name, const Json& content) const {
   return replace_file(job_file(site_, id_, name), dump_json(stamped(content)));
 }
 

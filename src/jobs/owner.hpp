@@ -18,7 +18,7 @@ Json describe_job(const Site& site, const Clearance& clearance);
 class JobOwner {
  public:
   /// From here on the job exists, queued.
-  static Result<JobOwner> create(const Site& site, const std::string& id, Json asked);
+  static Result<JobOwner> create(const Site& site, const std::string& id, const Json& asked);
   /// In the process that has inherited the descriptors.
   JobOwner(const Site& site, std::string id, Fd lock, Fd events);
 
@@ -35,7 +35,7 @@ class JobOwner {
   [[nodiscard]] bool cancel_requested() const;
 
  private:
-  [[nodiscard]] Result<void> publish(std::string_view name, Json content) const;
+  [[nodiscard]] Result<void> publish(std::string_view name, const Json& content) const;
   [[nodiscard]] std::int64_t file_time_boundary() const;
 
   const Site& site_;

@@ -33,7 +33,7 @@ Result<Job> Promotion::promote(Capture& capture) {
   Json asked = describe_job(site_, clearance_);
   asked["time"] = format_time(start_);
   capture.save_output();
-  auto owner = JobOwner::create(site_, id_, std::move(asked));
+  auto owner = JobOwner::create(site_, id_, asked);
   if (!owner) return fail(owner.error());
   auto job = owner->mark_started(start_).and_then([&] { return read_job(site_, id_); });
   if (job) {

@@ -91,7 +91,7 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
     return submit_to_slurm(site, id, std::move(asked), start.order, clearance.plan.op->grants, *start.slurm)
         .map([&] { return Started{id}; });
   }
-  const auto owner = JobOwner::create(site, id, std::move(asked));
+  const auto owner = JobOwner::create(site, id, asked);
   if (!owner) return fail(owner.error());
   if (auto handed = hand_over(site, *owner, start.order); !handed) {
     remove_tree(job_file(site, id, ""));

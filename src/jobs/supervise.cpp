@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/digest.hpp"
+#include "call/execute.hpp"
 #include "call/own_program.hpp"
 #include "call/record.hpp"
 #include "jobs/queue.hpp"
@@ -45,6 +46,7 @@ void end_without_running(const Site& site, JobOwner& owner, const JobOrder& orde
 
 void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Clearance& clearance,
              const std::stop_token& stop, const Amendment& amend) {
+  anticipate_call(site);
   if (auto marked = owner.mark_started(); !marked) {
     end_without_running(site, owner, order, CallResult::from(marked.error()), &clearance);
     return;

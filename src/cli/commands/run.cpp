@@ -1,3 +1,4 @@
+#include "call/execute.hpp"
 #include "cli/calls.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/help.hpp"
@@ -7,6 +8,7 @@ namespace opkit::cli {
 namespace {
 
 Result<Report> run_op(Invocation& invocation) {
+  if (const auto toolbox = invocation.toolbox()) anticipate_call(toolbox->site());
   const auto call = read_op_call(invocation);
   if (!call) return fail(call.error());
   if (call->help) return help_report(*call->help);

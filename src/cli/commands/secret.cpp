@@ -21,7 +21,8 @@ Result<std::string> read_secret_value(const std::string& name) {
                    : read_all(STDIN_FILENO, max_secret_size + byte_order_mark.size() + 2, "the secret");
   if (!value) return value;
   if (value->starts_with(byte_order_mark)) value->erase(0, byte_order_mark.size());
-  if (value->ends_with('\n')) value->resize(value->size() - (value->ends_with("\r\n") ? 2 : 1));
+  if (value->ends_with("\r\n")) value->erase(value->size() - 2, 1);
+  if (value->ends_with('\n')) value->pop_back();
   return value;
 }
 

@@ -109,6 +109,7 @@ class Child::Attempt {
     if (!spawned_) return spawned_;
     if (auto laid_out = lay_out(launch); !laid_out) return laid_out;
     describe_command(launch);
+    if (plan_.namespaces && !prepared_) order(Order::prepare);
     order(Order::start);
     await_exec();
     if (plan_.executing) return {};
@@ -185,7 +186,11 @@ class Child::Attempt {
     }
     if (!rewire(isolation.wiring, far_ends))
       return fail(Outcome::unavailable, "cannot make the command's streams: " + error_text(errno));
-    return supervisor.spawn();
+    plan_.common_nodes = {common_nodes.data(), common_nodes.size()};
+    prepared_ = plan_.namespaces && !isolation.overlays;
+    return supervisor.spawn().map([&] {
+      if (prepared_) order(Order::prepare);
+    });
   }
 
   bool rewire(Wiring wiring, std::vector<Fd>& far_ends) {
@@ -223,7 +228,8 @@ class Child::Attempt {
       if (auto laid_out = lay_out_basic(launch.policy, scratch, abi_, layout_); !laid_out) return laid_out;
     }
     plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
-    plan_.overlays = list_of(layout_.overlays);
+    if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");
+    if (!prepared_) plan_.overlays = list_of(layout_.overlays);
     plan_.nodes = list_of(layout_.nodes);
     plan_.mounts = list_of(layout_.mounts);
     plan_.pins = list_of(layout_.pins);
@@ -276,6 +282,7 @@ class Child::Attempt {
 
   bare::Blueprint& plan_ = supervisor.blueprint();
   int abi_;
+  bool prepared_ = false;
   Result<void> spawned_;
   bool reported_ = false;
   Fd gate_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <string>
 #include <vector>
@@ -31,7 +32,22 @@ void lay_out_full(const Policy& policy, Layout& layout);
 /// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout);
 
-inline constexpr std::array<const char*, 6> plain_devices{"/dev/null",   "/dev/zero",    "/dev/full",
-                                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+/// In every view. Its files are the devices that any command may use.
+inline constexpr auto common_nodes = std::to_array<bare::Node>({
+    {bare::NodeKind::folder, "/proc", ""},
+    {bare::NodeKind::folder, "/dev", ""},
+    {bare::NodeKind::folder, "/dev/pts", ""},
+    {bare::NodeKind::file, "/dev/null", ""},
+    {bare::NodeKind::file, "/dev/zero", ""},
+    {bare::NodeKind::file, "/dev/full", ""},
+    {bare::NodeKind::file, "/dev/random", ""},
+    {bare::NodeKind::file, "/dev/urandom", ""},
+    {bare::NodeKind::file, "/dev/tty", ""},
+    {bare::NodeKind::link, "/dev/fd", "/proc/self/fd"},
+    {bare::NodeKind::link, "/dev/stdin", "/proc/self/fd/0"},
+    {bare::NodeKind::link, "/dev/stdout", "/proc/self/fd/1"},
+    {bare::NodeKind::link, "/dev/stderr", "/proc/self/fd/2"},
+    {bare::NodeKind::link, "/dev/ptmx", "pts/ptmx"},
+});
 
 }  // namespace opkit

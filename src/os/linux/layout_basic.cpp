@@ -71,8 +71,9 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int
 
   layout.rules.push_back({layout.keep(scratch), landlock::writing});
   layout.rules.push_back({"/proc", landlock::reading});
-  for (const char* device : plain_devices) {
-    layout.rules.push_back({device, landlock::read_file | landlock::write_file | landlock::truncate});
+  for (const auto& node : common_nodes) {
+    if (node.kind == bare::NodeKind::file)
+      layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});
   }
   // Enough for named semaphores and shared memory, without a listing of other programs' names.
   layout.rules.push_back({"/dev/shm", landlock::read_file | landlock::write_file | landlock::truncate |

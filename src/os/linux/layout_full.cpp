@@ -35,12 +35,10 @@ class FullLayout {
     layout_.rules.push_back({"/", landlock::reading});
     layout_.rules.push_back({"/dev", landlock::write_file | landlock::truncate});
     place_policy();
-    for (const char* device : plain_devices)
-      places_.try_emplace(device, Place{MountKind::host, false, false});
+
     for (const auto& folder : {layout_.temp, layout_.home, std::string("/dev/shm")}) place_scratch(folder);
     seal_scaffolding();
-    add_folder("/proc");
-    add_folder("/dev/pts");
+    for (const auto& node : common_nodes) nodes_.emplace(node.path, node.kind);
     for (const auto& [path, place] : places_) add_mount(path, place);
     add_links_and_files();
     for (const auto& overlay : policy_.overlays) {
@@ -116,7 +114,7 @@ class FullLayout {
   void add_mount(const std::string& path, const Place& place) {
     if (place.kind == MountKind::skeleton || (place.folder && in_skeleton(path))) {
       add_folder(path);
-    } else if (in_skeleton(path)) {
+    } else if (in_skeleton(path) && !nodes_.contains(path)) {
       add_node(NodeKind::file, path, "");
     }
     layout_.mounts.push_back({place.kind, place.writable, layout_.keep(path), -1});
@@ -130,11 +128,6 @@ class FullLayout {
   }
 
   void add_links_and_files() {
-    offer(NodeKind::link, "/dev/fd", "/proc/self/fd");
-    offer(NodeKind::link, "/dev/stdin", "/proc/self/fd/0");
-    offer(NodeKind::link, "/dev/stdout", "/proc/self/fd/1");
-    offer(NodeKind::link, "/dev/stderr", "/proc/self/fd/2");
-    offer(NodeKind::link, "/dev/ptmx", "pts/ptmx");
     for (const auto& [path, target] : policy_.links) offer(NodeKind::link, path, target);
     for (const auto& [name, text] : policy_.home_files)
       offer(NodeKind::file, join_path(layout_.home, name), text);

@@ -66,7 +66,7 @@ struct Failure {
 };
 
 /// Single bytes on the control socket. Its closing means `kill`.
-enum class Order : char { start = 's', terminate = 't', kill = 'k' };
+enum class Order : char { prepare = 'p', start = 's', terminate = 't', kill = 'k' };
 
 struct Blueprint {
   // Set before the supervisor exists.
@@ -81,7 +81,8 @@ struct Blueprint {
   int err;
   bool terminal;  ///< Those three are one pseudo-terminal, which becomes the controlling one.
   List<Filter> filters;
-  Filter last_filter;  ///< Denies calls that the set-up itself needs; may be empty.
+  Filter last_filter;             ///< Denies calls that the set-up itself needs; may be empty.
+  List<const Node> common_nodes;  ///< What every view has. Each file gets the host's device of its name.
   char* command_stack;
 
   // Set before Order::start.
@@ -103,6 +104,8 @@ struct Blueprint {
   const char* temp_folder;  ///< To remove if opkit dies first.
 
   // Set by the supervisor and the command's process.
+  int root;
+  int tmpfs;
   int view_ready;
   bool executing;
   Failure failure;

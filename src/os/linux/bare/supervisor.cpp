@@ -83,7 +83,12 @@ class Supervisor {
     const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
     for (const int fd : handed_on) sys(SYS_close, fd);
 
-    if (next_order() == Order::start) {
+    Order order = next_order();
+    if (order == Order::prepare) {
+      prepare_view(plan_);
+      order = next_order();
+    }
+    if (order == Order::start) {
       if (plan_.namespaces) enter_view(plan_);
       __atomic_store_n(&plan_.view_ready, 1, __ATOMIC_RELEASE);
       sys(SYS_futex, &plan_.view_ready, FUTEX_WAKE_PRIVATE, 1);

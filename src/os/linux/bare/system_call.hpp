@@ -51,7 +51,10 @@ inline int open_exactly(int folder, const char* path) {
   return sys(SYS_openat2, folder, path, &how, sizeof how);
 }
 
-/// Builds the command's file system and makes it the root.
+/// Builds the part of the command's file system that needs no policy.
+void prepare_view(Blueprint& plan);
+
+/// Builds the rest, and makes it the root.
 void enter_view(Blueprint& plan);
 
 /// The entry point of the process that becomes the command.

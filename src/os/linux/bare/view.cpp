@@ -38,12 +38,13 @@ int attach_tree(int tree, int folder, const char* path) {
 int make_root(Blueprint& plan) {
   const auto need = [&](int result) { return must(plan, Stage::namespaces, "mounting a tmpfs", result); };
   const int context = need(sys(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC));
-  need(sys(SYS_fsconfig, context, FSCONFIG_SET_STRING, "size", plan.tmpfs_size, 0));
+
   need(sys(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0));
   need(sys(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, 0, 0, 0));
   const int root = need(sys(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV));
   need(sys(SYS_move_mount, root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH));
   need(sys(SYS_fchdir, root));
+  plan.tmpfs = context;
   return root;
 }
 
@@ -81,7 +82,7 @@ int tree_for(const Mount& mount, int root) {
 
 }  // namespace
 
-void enter_view(Blueprint& plan) {
+void prepare_view(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.overlays.count; ++i) {
     const OverlayMount& overlay = plan.overlays.items[i];
     must(plan, Stage::overlay, overlay.path,
@@ -91,9 +92,14 @@ void enter_view(Blueprint& plan) {
   must(plan, Stage::namespaces, "making mounts read-only",
        sys(SYS_mount_setattr, AT_FDCWD, "/", recursive, &sealed, sizeof sealed));
 
-  const int root = make_root(plan);
-  for (std::size_t i = 0; i < plan.nodes.count; ++i) {
-    must(plan, Stage::view, plan.nodes.items[i].path, make_node(plan.nodes.items[i]));
+  plan.root = make_root(plan);
+  for (std::size_t i = 0; i < plan.common_nodes.count; ++i) {
+    const Node& node = plan.common_nodes.items[i];
+    must(plan, Stage::namespaces, node.path, make_node(node));
+    if (node.kind != NodeKind::file) continue;
+    const int device = copy_tree(AT_FDCWD, node.path);
+    must(plan, Stage::namespaces, node.path,
+         device < 0 ? device : attach_tree(device, plan.root, node.path + 1));
   }
   // The supervisor shares opkit's memory, so the command must not even see it.
   must(plan, Stage::namespaces, "mounting /proc",
@@ -101,7 +107,16 @@ void enter_view(Blueprint& plan) {
            "hidepid=ptraceable"));
   must(plan, Stage::namespaces, "mounting /dev/pts",
        sys(SYS_mount, "devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666"));
+}
 
+void enter_view(Blueprint& plan) {
+  const int root = plan.root;
+  must(plan, Stage::view, "/tmp",
+       sys(SYS_fsconfig, plan.tmpfs, FSCONFIG_SET_STRING, "size", plan.tmpfs_size, 0));
+  must(plan, Stage::view, "/tmp", sys(SYS_fsconfig, plan.tmpfs, FSCONFIG_CMD_RECONFIGURE, 0, 0, 0));
+  for (std::size_t i = 0; i < plan.nodes.count; ++i) {
+    must(plan, Stage::view, plan.nodes.items[i].path, make_node(plan.nodes.items[i]));
+  }
   // The skeleton's folders are copied first, as other mounts may come to cover them.
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
     Mount& mount = plan.mounts.items[i];
