@@ -20,7 +20,8 @@ struct BuiltinTool {
   /// Set in place of `run` by a tool that runs ops. It takes their `arguments` beside its own.
   std::function<CallResult(const Toolbox&, const Arguments&, const Json& arguments, const CallOptions&)>
       run_op;
-  /// The ops that it may run; unset, all that `run_op` is given. The tool's annotations are the worst of theirs.
+  /// The ops that it may run; unset, all that `run_op` is given. The tool's annotations are the worst of
+  /// theirs.
   std::function<bool(const Op&)> accepts;
 };
 

@@ -39,6 +39,8 @@ class Dispatcher {
   /// The client will send nothing more: open approvals are denied, and subscriptions end.
   void end_input(const std::shared_ptr<Session>& session);
 
+  WorkerPool& workers() { return workers_; }
+
   /// Whether no call is in flight, not even as a job, after waiting for that a little: `patience` or twice
   /// it.
   bool wait_until_idle(std::chrono::milliseconds patience) {

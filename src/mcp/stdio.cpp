@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -15,6 +16,7 @@
 #include "base/json.hpp"
 #include "mcp/dispatcher.hpp"
 #include "mcp/framing.hpp"
+#include "mcp/reading_turns.hpp"
 
 namespace opkit::mcp {
 namespace {
@@ -78,6 +80,34 @@ class StdioChannel {
   std::array<char, 64 * kib> input_{};
 };
 
+// False at the end of input.
+bool read_while_it_is_our_turn(StdioChannel& channel, LineSplitter& lines, ReadingTurns& turns,
+                               WorkerPool& workers) {
+  workers.release();
+  for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) {
+    const bool covered = turns.is_covered();
+    if (covered) workers.hold();
+    lines.feed(bytes);
+    if (!covered) continue;
+    turns.step_away();
+    workers.run_queued();
+    if (!turns.come_back()) return true;
+    workers.release();
+  }
+  return false;
+}
+
+void finish_calls(const StdioChannel& channel, Dispatcher& dispatcher,
+                  const std::shared_ptr<Session>& session) {
+  dispatcher.end_input(session);
+  // A call that has become a job needs no listener, so only a stop ends it.
+  while (!channel.stopped()) {
+    if (channel.abandoned()) session->cancel_all();
+    if (dispatcher.wait_until_idle(std::chrono::milliseconds(stop_check_ms))) return;
+  }
+  session->cancel_all();
+}
+
 void serve_channel(const Toolbox& toolbox, StdioChannel& channel, ServerOptions options) {
   Dispatcher dispatcher(toolbox, std::move(options));
   const auto session = std::make_shared<Session>();
@@ -92,15 +122,22 @@ void serve_channel(const Toolbox& toolbox, StdioChannel& channel, ServerOptions 
   };
   LineSplitter lines(max_message_bytes, {.line = on_line, .too_long = [&] { send(too_large_response()); }});
 
-  for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) lines.feed(bytes);
-  if (!channel.abandoned()) lines.finish();
-  dispatcher.end_input(session);
-  // A call that has become a job needs no listener, so only a stop ends it.
-  while (!channel.stopped()) {
-    if (channel.abandoned()) session->cancel_all();
-    if (dispatcher.wait_until_idle(std::chrono::milliseconds(stop_check_ms))) return;
-  }
-  session->cancel_all();
+  ReadingTurns turns;
+  const auto take_turns = [&] {
+    while (turns.await_turn()) {
+      if (read_while_it_is_our_turn(channel, lines, turns, dispatcher.workers())) continue;
+      turns.end();
+      if (!channel.abandoned()) lines.finish();
+      finish_calls(channel, dispatcher, session);
+      return;
+    }
+  };
+  // A program takes far longer than a hand-over does.
+  const auto catalog = toolbox.catalog();
+  const bool quick = catalog && !(*catalog)->ops.empty() &&
+                     std::ranges::all_of((*catalog)->ops, [](const Op& op) { return op.handler != nullptr; });
+  const std::jthread second_reader = quick ? std::jthread(take_turns) : std::jthread();
+  take_turns();
 }
 
 }  // namespace

@@ -45,7 +45,9 @@ void WorkerPool::grow() {
 
 // One sleeper is woken at a time, and wakes the next if work is left. So a burst of quick tasks is done
 // by a few threads, while slow ones still get a thread each.
-bool WorkerPool::claim_wake_up() { return !queue_.empty() && sleepers_ > 0 && !std::exchange(waking_, true); }
+bool WorkerPool::claim_wake_up() {
+  return !held_ && !queue_.empty() && sleepers_ > 0 && !std::exchange(waking_, true);
+}
 
 void WorkerPool::work() {
   std::unique_lock lock(mutex_);
@@ -57,16 +59,36 @@ void WorkerPool::work() {
       waking_ = false;
     }
     if (queue_.empty()) return;
-    Task task = std::move(queue_.front());
-    queue_.pop_front();
-    const bool wake = claim_wake_up();
-    lock.unlock();
-    if (wake) has_work_.notify_one();
-    std::exchange(task.run, nullptr)();
-    lock.lock();
-    bytes_ -= task.bytes;
-    if (--tasks_ == 0) is_idle_.notify_all();
+    run_next(lock);
   }
+}
+
+void WorkerPool::run_next(std::unique_lock<std::mutex>& lock) {
+  Task task = std::move(queue_.front());
+  queue_.pop_front();
+  const bool wake = claim_wake_up();
+  lock.unlock();
+  if (wake) has_work_.notify_one();
+  std::exchange(task.run, nullptr)();
+  lock.lock();
+  bytes_ -= task.bytes;
+  if (--tasks_ == 0) is_idle_.notify_all();
+}
+
+void WorkerPool::hold() {
+  const std::scoped_lock lock(mutex_);
+  held_ = true;
+}
+
+void WorkerPool::release() {
+  const std::scoped_lock lock(mutex_);
+  held_ = false;
+  if (claim_wake_up()) has_work_.notify_one();
+}
+
+void WorkerPool::run_queued() {
+  std::unique_lock lock(mutex_);
+  while (held_ && !queue_.empty()) run_next(lock);
 }
 
 }  // namespace opkit::mcp
