@@ -11,7 +11,7 @@ target_link_libraries(opkit
   PUBLIC nlohmann_json::nlohmann_json tl::expected
   PRIVATE Threads::Threads ${OPKIT_RE2} ${OPKIT_SODIUM} ${OPKIT_YAML})
 target_precompile_headers(opkit PRIVATE base/precompiled.hpp)
-set_source_files_properties(base/fmt_library.cpp web/http.cpp PROPERTIES
+set_source_files_properties(base/fmt_library.cpp web/assets.cpp web/http.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 # This code runs in processes that share opkit's memory but have no thread data of their own.
@@ -28,7 +28,8 @@ add_custom_command(OUTPUT generated/seccomp_filters.hpp
   COMMAND opkit-filters generated/seccomp_filters.hpp
   DEPENDS opkit-filters)
 target_sources(opkit PRIVATE generated/seccomp_filters.hpp)
-opkit_embed_packs(generated/builtin_packs.hpp)
+opkit_embed(generated/builtin_packs.hpp BuiltinPack builtin_packs STEM packs/*.toml)
+opkit_embed(generated/page_files.hpp PageFile page_files FILENAME web/*.html web/*.css web/*.js web/*.svg)
 target_include_directories(opkit SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 opkit_add_program(opkit-cli cli/main.cpp)

@@ -12,6 +12,7 @@ FRONT_ENDS = ["curl", "mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
 GENERATED = {
     "builtin_packs.hpp": "manifest/builtin_packs.hpp",
+    "page_files.hpp": "web/page_files.hpp",
     "seccomp_filters.hpp": "os/linux/seccomp_filters.hpp",
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "output/clean.hpp"
 #include "output/shorten.hpp"
+#include "store/open_page.hpp"
 
 namespace opkit {
 namespace {
@@ -37,8 +38,9 @@ Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const C
       channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}},
       has_secrets_(!secrets.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
-  if (options.save_output || !options.on_output || options.bound_output) saver_.emplace(site, id);
-  if (options.save_output) saver_->keep();
+  const bool save_all = options.save_output || (site.keeps_records && page_is_open(site));
+  if (save_all || !options.on_output || options.bound_output) saver_.emplace(site, id);
+  if (save_all) saver_->keep();
 }
 
 bool Capture::add(Stream stream, std::string_view bytes) {
@@ -152,7 +154,8 @@ void Capture::offer_the_rest(CallResult& result) {
   if (saver_->lost_middle())
     result.notes.push_back("only the start and the end of the output were saved, " +
                            format_size(max_saved_per_run) + " at most");
-  if (!result.truncated) return;
+  // The page shows the rest unasked.
+  if (!result.truncated || options_.surface == "page") return;
   const bool only_stderr = !channel(Stream::out).shortened;
   const bool as_data = result.details.contains("data_omitted");
   std::string advice;

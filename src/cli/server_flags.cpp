@@ -1,12 +1,16 @@
 #include "cli/server_flags.hpp"
 
+#include "base/digest.hpp"
 #include "base/units.hpp"
 #include "store/site.hpp"
+#include "web/approvals.hpp"
 
 namespace opkit::cli {
 
 Flags server_flags() {
-  return {{"--detach-after", "DURATION", "A call still running after this long becomes a job (default 45s)"}};
+  return {
+      {"--detach-after", "DURATION", "A call still running after this long becomes a job (default 45s)"},
+      {"--approval-timeout", "DURATION", "How long a destructive call waits on an open page (default 45s)"}};
 }
 
 Result<mcp::ServerOptions> read_server_flags(Invocation& invocation) {
@@ -14,9 +18,18 @@ Result<mcp::ServerOptions> read_server_flags(Invocation& invocation) {
   mcp::ServerOptions options{.jobs = !invocation.speaker.embeds,
                              .records = invocation.toolbox()->site().keeps_records,
                              .version = invocation.speaker.version};
-  return read_value(invocation.line, "--detach-after", parse_duration, options.detach_after).map([&] {
-    return options;
-  });
+  // As long as a host can be relied on to wait.
+  Duration patience = options.detach_after;
+  for (const auto& read :
+       {read_value(invocation.line, "--detach-after", parse_duration, options.detach_after),
+        read_value(invocation.line, "--approval-timeout", parse_duration, patience)}) {
+    if (!read) return fail(read.error());
+  }
+  options.fallback_approver = [site = invocation.toolbox()->site(), patience](const Json& plan,
+                                                                              const std::stop_token& stop) {
+    return web::await_approval(site, {random_id(), "mcp", patience}, plan, stop);
+  };
+  return options;
 }
 
 }  // namespace opkit::cli

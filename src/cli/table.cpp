@@ -35,7 +35,7 @@ std::span<const CommandEntry> command_table() {
       {"test", "Run the ops' examples and the manifest's tests", test_command},
       {"audit", "Judge how any command-line program behaves", audit_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
-      {"serve", "Serve the ops over MCP on HTTP, on this machine only", serve_command},
+      {"serve", "Serve MCP over HTTP and a web page, on this machine only", serve_command},
       {"schema", "Print the ops as function definitions for a model", schema_command},
       {"skill", "Write an agent skill for the ops", skill_command},
       {"trace", "Find what to fix in transcripts of agents", trace_command},

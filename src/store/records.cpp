@@ -23,11 +23,12 @@ bool ends_mid_line(const Fd& log) {
   return size > 0 && pread(log.get(), &last, 1, size - 1) == 1 && last != '\n';
 }
 
-// Calls `visit` with runs of whole lines, from the end of the file to its start, until it returns false.
+// Calls `visit` with runs of whole lines and their offsets, from `before` back, until it returns false.
 template <class Visit>
-void visit_backwards(const Fd& file, Visit visit) {
+void visit_backwards(const Fd& file, std::uint64_t before, Visit visit) {
   std::string buffer(64 * kib, '\0');
-  for (auto end = lseek(file.get(), 0, SEEK_END); end > 0;) {
+  const std::uint64_t file_size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
+  for (auto end = static_cast<off_t>(std::min(before, file_size)); end > 0;) {
     const auto size = std::min(end, static_cast<off_t>(buffer.size()));
     if (pread(file.get(), buffer.data(), size, end - size) != size) return;
     std::string_view lines(buffer.data(), size);
@@ -40,7 +41,7 @@ void visit_backwards(const Fd& file, Visit visit) {
       lines.remove_prefix(first_end + 1);
     }
     end -= static_cast<off_t>(lines.size());
-    if (!visit(lines)) return;
+    if (!visit(lines, static_cast<std::uint64_t>(end))) return;
   }
 }
 
@@ -96,6 +97,34 @@ class RecordFilter {
   const RecordQuery& query_;
 };
 
+struct PlacedRecords {
+  std::vector<Json> records;
+  std::vector<std::uint64_t> offsets;
+};
+
+Result<PlacedRecords> find_records(const Site& site, const RecordQuery& query,
+                                   std::optional<std::uint64_t> before) {
+  if (auto usable = require_state(site); !usable) return fail(usable.error());
+  PlacedRecords found;
+  const Fd log = Fd::open(log_path(site), O_RDONLY);
+  if (!log && errno == ENOENT) return found;
+  if (!log)
+    return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
+  const RecordFilter filter(query);
+  visit_backwards(log, before.value_or(~std::uint64_t{0}), [&](std::string_view run, std::uint64_t offset) {
+    const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
+    for (auto line = lines.rbegin(); line != lines.rend() && found.records.size() < query.limit; ++line) {
+      if (!filter.matches(*line)) continue;
+      if (auto record = parse_json(*line); record && record->is_object()) {
+        found.records.push_back(std::move(*record));
+        found.offsets.push_back(offset + (line->data() - run.data()));
+      }
+    }
+    return found.records.size() < query.limit && !filter.starts_too_early(run);
+  });
+  return found;
+}
+
 }  // namespace
 
 Result<void> append_record(const Site& site, const Json& record) {
@@ -112,23 +141,28 @@ Result<void> append_record(const Site& site, const Json& record) {
 }
 
 Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& query) {
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
-  std::vector<Json> records;
-  const Fd log = Fd::open(log_path(site), O_RDONLY);
-  if (!log && errno == ENOENT) return records;
-  if (!log)
-    return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
-  const RecordFilter filter(query);
-  visit_backwards(log, [&](std::string_view run) {
-    const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
-    for (auto line = lines.rbegin(); line != lines.rend() && records.size() < query.limit; ++line) {
-      if (!filter.matches(*line)) continue;
-      if (auto record = parse_json(*line); record && record->is_object())
-        records.push_back(std::move(*record));
-    }
-    return records.size() < query.limit && !filter.starts_too_early(run);
+  return find_records(site, query, std::nullopt).map([](PlacedRecords found) {
+    return std::move(found.records);
   });
-  return records;
+}
+
+Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
+                                    std::optional<std::uint64_t> before) {
+  RecordQuery one_more = query;
+  ++one_more.limit;
+  return find_records(site, one_more, before).map([&](PlacedRecords found) {
+    RecordPage page{std::move(found.records)};
+    if (page.records.size() > query.limit && query.limit > 0) {
+      page.records.pop_back();
+      page.older = found.offsets[query.limit - 1];
+    }
+    return page;
+  });
+}
+
+std::uint64_t log_size(const Site& site) {
+  const auto status = status_of(log_path(site));
+  return status ? status->st_size : 0;
 }
 
 }  // namespace opkit

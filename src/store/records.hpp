@@ -28,4 +28,16 @@ struct RecordQuery {
 /// `duration_ms`, and where known `argv`, `exit_code`, `sandbox`, `head` and `message`.
 Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& query);
 
+struct RecordPage {
+  std::vector<Json> records;
+  std::optional<std::uint64_t> older;  ///< The `before` of the next page, if that has any records.
+};
+
+/// The same, from a place in the log back. Later records do not move a page.
+Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
+                                    std::optional<std::uint64_t> before);
+
+/// Grows with each record.
+std::uint64_t log_size(const Site& site);
+
 }  // namespace opkit

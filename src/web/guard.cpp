@@ -45,6 +45,11 @@ bool bears(const Request& request, const std::string& key) {
   return sodium_memcmp(given.data(), digest(key).data(), given.size()) == 0;
 }
 
+const std::string& key_for(const Keys& keys, Access access) {
+  if (access == Access::client) return keys.client;
+  return access == Access::owner ? keys.owner : keys.session;
+}
+
 bool leads_to(std::string_view path, std::string_view pattern) {
   return pattern.ends_with('*') ? path.starts_with(pattern.substr(0, pattern.size() - 1)) : path == pattern;
 }
@@ -52,7 +57,7 @@ bool leads_to(std::string_view path, std::string_view pattern) {
 }  // namespace
 
 Result<Keys> make_keys() {
-  Keys keys{random_id(key_length), random_id(key_length)};
+  Keys keys{random_id(key_length), random_id(key_length), random_id(key_length)};
   const char* const chosen = std::getenv("OPKIT_TOKEN");  // NOLINT(concurrency-mt-unsafe)
   if (chosen == nullptr) return keys;
   keys.client = trim(chosen);
@@ -74,8 +79,7 @@ Router guarded_router(Keys keys, std::vector<Route> routes) {
         std::ranges::find_if(routes, [&](const Route& each) { return leads_to(request.path, each.path); });
     if (route == routes.end())
       return tl::unexpected(text_response(Status::not_found, "nothing is here; MCP is at /mcp"));
-    if (route->access == Access::anyone ||
-        bears(request, route->access == Access::client ? keys.client : keys.owner))
+    if (route->access == Access::anyone || bears(request, key_for(keys, route->access)))
       return route->handler;
     return tl::unexpected(text_response(Status::unauthorized,
                                         "send `Authorization: Bearer TOKEN`, as `opkit serve` printed it",

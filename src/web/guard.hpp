@@ -8,20 +8,21 @@
 
 namespace opkit::web {
 
-/// Two bearer tokens, so that an agent never holds the one that speaks for the owner.
+/// Separate bearer tokens, so that an agent never holds one that speaks for the owner.
 struct Keys {
   std::string client;
-  std::string owner;
+  std::string owner;    ///< In the sign-in link.
+  std::string session;  ///< What a page gets for that, and keeps.
 };
 
 /// Random, but for a client's token that `OPKIT_TOKEN` gives.
 Result<Keys> make_keys();
 
-enum class Access : std::uint8_t { anyone, client, owner };
+enum class Access : std::uint8_t { anyone, client, owner, session };
 
 struct Route {
   std::string path;  ///< Exact, or a prefix if it ends in `*`.
-  Access access = Access::owner;
+  Access access = Access::session;
   Handler handler;
 };
 

@@ -1,14 +1,37 @@
 #include "web/serve.hpp"
 
 #include "base/text.hpp"
+#include "web/assets.hpp"
 #include "web/guard.hpp"
 #include "web/mcp_endpoint.hpp"
+#include "web/page_api.hpp"
 
 namespace opkit::web {
 namespace {
 
-void say_what_is_served(const Request& /*request*/, std::unique_ptr<Responder> responder) {
-  responder->respond(text_response(Status::ok, "opkit serves MCP at /mcp"));
+// Trusted types make the browser refuse to parse any string as markup.
+constexpr const char* content_policy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; "
+    "trusted-types 'none'";
+
+const char* media_type_of(std::string_view name) {
+  if (name.ends_with(".html")) return "text/html; charset=utf-8";
+  if (name.ends_with(".css")) return "text/css; charset=utf-8";
+  return name.ends_with(".svg") ? "image/svg+xml" : "text/javascript; charset=utf-8";
+}
+
+Route asset_route(const Asset& asset) {
+  const auto send = [asset](const Request& /*request*/, std::unique_ptr<Responder> responder) {
+    responder->respond({Status::ok,
+                        {{"Content-Type", media_type_of(asset.name)},
+                         {"Content-Security-Policy", content_policy},
+                         {"Cross-Origin-Opener-Policy", "same-origin"},
+                         {"Cross-Origin-Resource-Policy", "same-origin"},
+                         {"Referrer-Policy", "same-origin"}},
+                        std::string(asset.text)});
+  };
+  return {asset.name == "index.html" ? "/" : fmt::format("/{}", asset.name), Access::anyone, send};
 }
 
 }  // namespace
@@ -21,10 +44,10 @@ Result<void> serve(const Toolbox& toolbox, const ServeOptions& options, const st
 
   // After the server, because whatever holds a responder must end first.
   McpEndpoint endpoint(toolbox, options.mcp);
-  std::vector<Route> routes{
-      {"/mcp", Access::client, std::bind_front(&McpEndpoint::handle, &endpoint)},
-      {"/", Access::anyone, say_what_is_served},
-  };
+  PageApi page(toolbox, options.mcp);
+  std::vector<Route> routes = page.routes(keys->session);
+  routes.insert(routes.begin(), {"/mcp", Access::client, std::bind_front(&McpEndpoint::handle, &endpoint)});
+  for (const Asset& asset : page_assets()) routes.push_back(asset_route(asset));
 
   const std::string root = fmt::format("http://127.0.0.1:{}/", (*server)->port());
   options.ready({.sign_in_url = root + '#' + keys->owner, .mcp_url = root + "mcp", .token = keys->client});

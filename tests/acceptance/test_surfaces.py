@@ -8,6 +8,7 @@ import pytest
 from harness import OPKIT, Json, Workspace
 from http_client import Server
 from mcp_client import McpClient
+from page_client import PageClient
 
 LIBRARY_CALL = OPKIT.parent / "fixture-library_call"
 
@@ -139,6 +140,11 @@ def through_http(ws: Workspace, case: Case) -> Json:
     return result
 
 
+def through_page(ws: Workspace, case: Case) -> Json:
+    with Server(ws) as server:
+        return PageClient(server).call(case.op, case.arguments)
+
+
 def through_library(ws: Workspace, case: Case) -> Json:
     return ws.command(LIBRARY_CALL, case.op, json.dumps(case.arguments)).json
 
@@ -147,6 +153,7 @@ SURFACES: dict[str, Callable[[Workspace, Case], Json]] = {
     "cli": through_cli,
     "mcp": through_mcp,
     "mcp over http": through_http,
+    "page": through_page,
     "library": through_library,
 }
 SHARED_FIELDS = ("op", "ok", "outcome", "exit_code", "data", "stdout_bytes", "truncated", "sandbox")
@@ -177,7 +184,7 @@ def test_every_surface_gives_the_same_result(ws: Workspace, name: str) -> None:
 @pytest.mark.release
 @pytest.mark.parametrize("name", CASES)
 def test_the_static_program_gives_it_too(ws: Workspace, name: str) -> None:
-    check(ws, CASES[name], ["cli", "mcp", "mcp over http"])
+    check(ws, CASES[name], ["cli", "mcp", "mcp over http", "page"])
 
 
 def test_a_command_outlives_the_threads_of_other_calls(ws: Workspace) -> None:

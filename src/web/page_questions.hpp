@@ -1,0 +1,35 @@
+#pragma once
+
+#include <stop_token>
+
+#include "opkit/toolbox.hpp"
+
+// What the page asks about the workspace. None of these runs an op.
+namespace opkit::web {
+
+struct Question {
+  const Toolbox& toolbox;
+  const Json& given;  ///< The request's body.
+  std::stop_token stop;
+};
+
+/// The workspace, and a line about each op.
+Result<Json> list_ops(const Question& question);
+/// For `op`: its grants and the fields of its form.
+Result<Json> describe_op(const Question& question);
+/// For `op` and `arguments`: the same call as a command line, and what is wrong with each argument.
+Result<Json> review_form(const Question& question);
+
+/// A page of records, of `op` and `outcome`, from the cursor `before` back.
+Result<Json> list_activity(const Question& question);
+Result<Json> describe_record(const Question& question);
+Result<Json> list_recent_jobs(const Question& question);
+Result<Json> describe_recent_job(const Question& question);
+
+/// For `id` and `stream`: a window of saved output that starts at byte `from`, or ends at `to`, or ends
+/// where the stream does.
+Result<Json> output_window(const Question& question);
+/// For `id` and `stream`: a page of the lines that match `grep`, within `lines`.
+Result<Json> search_output(const Question& question);
+
+}  // namespace opkit::web

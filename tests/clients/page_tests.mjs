@@ -1,0 +1,337 @@
+// The page in a real browser. tests/acceptance/test_page.py runs this.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { appendFileSync, readdirSync, readFileSync } from "node:fs";
+import { createServer as createHttpServer } from "node:http";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { launchBrowser, Stage } from "./page_stage.mjs";
+
+const MARKUP = "<script>window.hit=1</script><img src=x onerror=window.hit=1>";
+const MANIFEST = String.raw`
+[op.find]
+description = "Search the notes ${MARKUP}"
+run = ["grep", "-m", "{most}", "--", "{word}", "{file}"]
+args.word = "What to look for ${MARKUP}"
+args.most = { type = "integer", default = 5, max = 9 }
+args.file = { type = "path", default = "notes.txt" }
+exit = { 1 = "empty" }
+
+[op.show]
+description = "Print each value"
+run = ["printf", "[%s]", "{big}", "{colour}", "{loud}", "{words}"]
+args.big = { type = "integer" }
+args.colour = { choices = ["red", "green"] }
+args.loud = { type = "boolean", flag = "--loud" }
+args.words = { list = true }
+
+[op.note]
+description = "Add a line"
+run = ["sh", "-c", "echo \"$1\" >> notes.txt", "sh", "{line}"]
+args.line = "The line"
+effect = "write"
+
+[op.wipe]
+description = "Remove a file"
+run = ["rm", "--", "{file}"]
+args.file = { type = "path" }
+effect = "destructive"
+
+[op.linger]
+description = "Speak, then wait"
+run = ["sh", "-c", "echo begun; sleep 300"]
+
+[op.has-tea]
+description = "The notes mention tea"
+run = ["grep", "-q", "tea", "notes.txt"]
+check = true
+`;
+const FILES = { "opkit.toml": MANIFEST, "notes.txt": `green tea\n${MARKUP}\n`, "a.txt": "", "b.txt": "" };
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+/** What a person does and sees. Each step waits until it can be done. */
+function person(page) {
+  return {
+    page,
+    go: (place) => page.evaluate((hash) => (globalThis.location.hash = hash), `#/${place}`),
+    press: (name, within = page) => within.getByRole("button", { name, exact: true }).click(),
+    type: (label, text) => page.getByLabel(label, { exact: true }).fill(text),
+    see: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor(),
+    text: (selector) => page.locator(selector).first().textContent(),
+    count: (selector) => page.locator(selector).count(),
+  };
+}
+
+function scenario(name, body, files = FILES) {
+  test(name, async () => {
+    const stage = new Stage(files);
+    try {
+      await stage.serve();
+      await body(stage, async (settings) => person(await stage.open(browser, settings)));
+      assert.deepEqual(stage.faults, []);
+    } finally {
+      await stage.close();
+    }
+  });
+}
+
+async function listening(stage, server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  stage.defer(() => server.close());
+  return server.address().port;
+}
+
+scenario("an op runs from its form, by keyboard, and faults stand beside their fields", async (stage, open) => {
+  const { page, go, press, type, see, text } = await open();
+  await see(".rows a", "linger");
+  await page.keyboard.press("/");
+  await page.keyboard.type("search notes\n");
+  await see("#field-word:focus");
+  await page.keyboard.type("tea\n");
+  await see(".verdict", "ok");
+  await see(".stdout pre", "green tea");
+  await see(".command code", /^opkit run find --word tea$/);
+
+  await type("word", "");
+  await type("most", "10");
+  await press("Run");
+  await see(".verdict", "invalid");
+  await see("#field-word-error", "is missing");
+  await see("#field-most-error", "at most 9");
+  await type("word", "root");
+  await type("most", "");
+  await type("file", "../outside");
+  await see(".actions[aria-busy=false]");
+  await press("Run");
+  await see("#field-file-error", "leads out of the workspace");
+
+  await go("ops/show");
+  await type("big", "9007199254740993");
+  await page.getByLabel("colour").selectOption("green");
+  await page.getByLabel("loud").check();
+  await type("words", "a b\n007");
+  await press("Run");
+  await see(".stdout pre", "[9007199254740993][green][--loud][a b][007]");
+
+  await go("ops/note");
+  await type("line", "mint");
+  await press("Dry run");
+  await see(".plan code", /^mint$/);
+  await press("Preview");
+  await see(".diff .added", "+mint");
+  assert.match(await text(".changes li"), /modified.*notes\.txt/);
+  assert.equal(readFileSync(join(stage.path, "notes.txt"), "utf8"), FILES["notes.txt"]);
+});
+
+scenario("calls from elsewhere appear live, and markup in them stays text", async (stage, open) => {
+  const head = stage.commit();
+  const early = await stage.opkit("run", "find", "tea");
+  const { page, go, see, count } = await open();
+  await go("ops/find");
+  await see(".description", MARKUP);
+  await see("#field-word-help", MARKUP);
+  await go(`activity/${early.id}`);
+  await see(".output", "No output was kept");
+
+  await (await stage.agent("stdio"))("find", { word: "coffee" });
+  await see(".rows a:has(.badge.quiet)", new RegExp(`empty.*mcp${head.slice(0, 7)}\\d`));
+  const { id } = await stage.opkit("run", "find", MARKUP);
+  await page.locator(`a[href$="${id}"]`).click();
+  await see(".stdout pre", MARKUP);
+  await see("dd code", MARKUP);
+  assert.equal(await count("main script, main img"), 0);
+  assert.equal(await page.evaluate(() => globalThis.hit), undefined);
+});
+
+scenario("a run and a job show their output live, and can be cancelled", async (stage, open) => {
+  const { page, go, press, see } = await open();
+  await go("ops/linger");
+  await press("Run");
+  await see(".stdout pre", "begun");
+  await page.reload();
+  await go("activity");
+  await page.locator(".rows a", { hasText: "running" }).click();
+  await see(".stdout pre", "begun");
+  await press("Cancel");
+  await see(".verdict", "cancelled");
+
+  await go("ops/linger");
+  await press("Start as job");
+  await see(".jobs .stdout pre", "begun");
+  await press("Cancel job");
+  await see(".detail h1", "cancelled");
+  await see(".rows a", "cancelled");
+  assert.equal((await stage.opkit("job status", page.url().split("/").at(-1))).outcome, "cancelled");
+});
+
+scenario("one decision releases one call, from any process or from the page", async (stage, open) => {
+  const { page, go, press, type, see } = await open();
+  const card = (file) => page.locator(".approval", { has: page.locator("code", { hasText: file }) });
+  for (const transport of ["stdio", "http"]) {
+    stage.write("a.txt", "");
+    await go("jobs");
+    const call = await stage.agent(transport);
+    const [first, second] = [call("wipe", { file: "a.txt" }), call("wipe", { file: "b.txt" })];
+    await page.getByRole("link", { name: "2 calls wait" }).click();
+    await card("a.txt").waitFor();
+    assert.deepEqual(await card("a.txt").locator("dd").nth(1).locator("code").allTextContents(), ["rm", "--", "a.txt"]);
+    assert.ok(stage.has("a.txt"));
+    await press("Approve once", card("a.txt"));
+    assert.equal((await first).outcome, "ok");
+    await press("Reject", card("b.txt"));
+    assert.equal((await second).outcome, "denied");
+    assert.deepEqual([stage.has("a.txt"), stage.has("b.txt")], [false, true]);
+    await see(".empty", "Nothing waits");
+  }
+
+  await go("ops/wipe");
+  await type("file", "txt.\u202eb");
+  await press("Run…");
+  await see(".approval code", String.raw`txt.\u{202e}b`);
+  await press("Reject");
+  await see(".verdict", "denied");
+  await type("file", "b.txt");
+  await press("Run…");
+  await card("b.txt").waitFor();
+  await type("file", "notes.txt");
+  await press("Approve once");
+  await see(".verdict", "ok");
+  assert.deepEqual([stage.has("b.txt"), stage.has("notes.txt")], [false, true]);
+});
+
+scenario("a gate goes from never run to passed, stale and failed", async (stage, open) => {
+  const { go, press, see } = await open();
+  await go("evidence");
+  await see(".gates .badge", "never run");
+  await press("Run all gates");
+  await see(".gates .badge", "passed");
+  stage.write("notes.txt", "water\n");
+  await see(".gates li", /stale.*notes\.txt/);
+  await press("Run has-tea");
+  await see(".gates .badge", "failed");
+  stage.write("opkit.toml", MANIFEST.replace("check = true", ""));
+  await see(".empty", "No evidence");
+  stage.write("opkit.toml", "[op.broken");
+  await see(".banner:visible", "The manifest is broken");
+});
+
+scenario("only the link signs in, and another origin runs nothing", async (stage, open) => {
+  const { origin, hash } = new URL(stage.ready.url);
+  const stranger = await open({ url: origin });
+  await stranger.see(".empty", "Not signed in");
+
+  const { page, see } = await open();
+  assert.equal(page.url(), `${origin}/#/ops`);
+  const [session, ...more] = await page.evaluate(() => Object.values(globalThis.localStorage));
+  assert.deepEqual([session === hash.slice(1), more, await page.context().cookies()], [false, [], []]);
+  await page.reload();
+  await see(".rows a", "find");
+
+  const port = await listening(stage, createHttpServer((_, response) => response.end("elsewhere")));
+  await page.goto(`http://127.0.0.1:${port}/`);
+  const tries = await page.evaluate(
+    async ([url, key]) => {
+      const request = { method: "POST", body: JSON.stringify({ op: "note", mode: "run", arguments: { line: "x" } }) };
+      const ways = [{ mode: "no-cors" }, { headers: { Authorization: `Bearer ${key}` } }];
+      return Promise.all(ways.map((way) => fetch(url, { ...request, ...way }).then(({ ok }) => ok, () => false)));
+    },
+    [`${origin}/api/call`, session],
+  );
+  assert.deepEqual(tries, [false, false]);
+  assert.equal((await stage.opkit("log")).outcome, "empty");
+});
+
+scenario("a lost connection shows and recovers, in any number of tabs", async (stage, open) => {
+  const link = new URL(stage.ready.url);
+  const serverPort = link.port;
+  const sockets = new Set();
+  let cut = false;
+  const tunnel = createServer((near) => {
+    if (cut) return near.destroy();
+    const far = connect(serverPort, "127.0.0.1");
+    for (const [from, to] of [[near, far], [far, near]]) {
+      sockets.add(from.on("error", () => {}).on("close", () => to.destroy()));
+      from.pipe(to);
+    }
+  });
+  link.port = await listening(stage, tunnel);
+  const first = await open({ url: link.href });
+  let last;
+  for (let tab = 0; tab < 6; ++tab) {
+    last = person(await first.page.context().newPage());
+    await last.page.goto(`${link.origin}/#/activity`);
+  }
+  await last.see(".empty", "No calls yet");
+  await first.page.close();
+
+  cut = true;
+  for (const socket of sockets) socket.destroy();
+  await last.see(".banner:visible", "is lost");
+  await stage.opkit("run", "find", "tea");
+  cut = false;
+  await last.see(".rows a", "find");
+  await last.see("#connection.live");
+
+  await stage.stopServer();
+  const { hash } = new URL((await stage.serve(serverPort)).url);
+  await last.see(".empty", "Not signed in");
+  await last.page.goto(link.origin + "/" + hash);
+  await last.see(".rows a", "linger");
+});
+
+const MANY_OPS = Array.from({ length: 499 }, (_, n) => `[op.op-${n}]\ndescription = "Number ${n}"\nrun = ["true"]\n`);
+const FLOOD = `[op.flood]\ndescription = "Print 50 MB"\nrun = ["sh", "-c", "yes $(printf %099d 0) | head -n 500000; echo the end; sleep 300"]\n`;
+
+scenario(
+  "500 ops, 100,000 records and 50 MB of output keep the page and its answers small",
+  async (stage, open) => {
+    await stage.opkit("run", "op-0");
+    const log = join(stage.state, "workspaces", readdirSync(join(stage.state, "workspaces"))[0], "log.jsonl");
+    const record = JSON.parse(readFileSync(log, "utf8"));
+    const copy = (_, n) => `${JSON.stringify({ ...record, id: `r${n}`, op: "op-1" })}\n`;
+    appendFileSync(log, Array.from({ length: 100_000 }, copy).join(""));
+
+    const { page, go, press, type, see, count, text } = await open();
+    const sizes = [];
+    page.on("response", (response) => sizes.push(Number(response.headers()["content-length"] ?? 0)));
+    const staysSmall = async () => {
+      assert.ok((await count("*")) < 2000);
+      assert.ok((await text("body")).length < 60_000);
+    };
+    await see(".below", "300 more");
+    await staysSmall();
+    await type("Search ops", "number 498");
+    await see(".rows a:only-child", "op-498");
+
+    await go("activity");
+    await see('.rows a:first-child[href$="/r99999"]');
+    await stage.opkit("run", "op-2");
+    await see(".rows a:first-child", "op-2");
+    await press("Older");
+    await see('.rows a:first-child[href$="/r99900"]');
+    await staysSmall();
+    await type("Op", "op-0");
+    await see(".rows a:only-child", "op-0");
+
+    await go("ops/flood");
+    await press("Start as job");
+    await see(".stdout pre", "the end");
+    await staysSmall();
+    await press("Start");
+    await see(".stdout .bar", "bytes 1–32,700 of 47.7 MiB");
+    await press("Next");
+    await see(".stdout .bar", "bytes 32,701–65,400");
+    await press("Previous");
+    await see(".stdout .bar", "bytes 1–32,700");
+    await type("Search the output", "the e.d");
+    await page.keyboard.press("Enter");
+    await see(".stdout pre", /^500001:the end\s*$/);
+    await press("Cancel job");
+    await see(".detail h1", "cancelled");
+    assert.ok(Math.max(...sizes) > 30_000 && Math.max(...sizes) < 100_000);
+  },
+  { "opkit.toml": MANY_OPS.join("") + FLOOD },
+);

@@ -1,0 +1,62 @@
+import { callRow, columnNames } from "./activity.js";
+import { act, ask, unlessMissing } from "./api.js";
+import { remarks } from "./call.js";
+import { button, code, emptyState, facts, fill, h, pause } from "./dom.js";
+import { badge, duration, time, visible } from "./format.js";
+import { Browser } from "./list.js";
+import { Output } from "./output.js";
+import { keepFresh } from "./pulse.js";
+
+/** @param {Call} job */
+const standingOf = (job) => (job.state === "queued" ? "queued" : job.outcome);
+
+/** @param {Call} job */
+function jobRow(job) {
+  return callRow(`#/jobs/${job.id}`, { ...job, time: job.created, outcome: standingOf(job), surface: job.on ?? "local" });
+}
+
+/** @param {Answers["job"]} status */
+function jobSummary(status) {
+  const job = status.data;
+  const cancel = button("Cancel job", () => act("cancel_job", { id: job.id }));
+  const about = facts([
+    ["command", job.command && code(visible(job.command))],
+    ["created", time(job.created, true)],
+    ["duration", duration(job.duration_ms)],
+    ["exit code", job.exit_code?.toString()],
+  ]);
+  const title = h("h1", {}, job.op, badge(standingOf(job)), h("small", {}, job.id));
+  return [title, !status.ok && remarks(status), about, job.outcome === "running" && h("div", { class: "bar" }, cancel)];
+}
+
+/** @param {HTMLElement} place @param {string} id @param {AbortSignal} signal */
+async function showJob(place, id, signal) {
+  const summary = h("div");
+  const output = new Output(id, signal);
+  fill(place, summary, output.element);
+  for (let shown = ""; ; await pause(700, signal)) {
+    const status = await ask("job", { id }, signal).catch(unlessMissing);
+    if (!status) return fill(place, emptyState("No such job", "Choose one from the list."));
+    if (status.data.state !== shown) fill(summary, ...jobSummary(status));
+    shown = status.data.state ?? "";
+    if (status.outcome !== "running") return output.settle("No output of this job is kept.");
+    output.follow();
+  }
+}
+
+/** @param {AbortSignal} signal @returns {View} */
+export function jobsView(signal) {
+  const browser = new Browser("jobs", signal, columnNames("Created", "Outcome", "Op", "Command", "Where", "", "Duration"));
+  keepFresh(signal, { part: "log", every: 2000 }, async () => {
+    const { jobs, more } = await ask("jobs", {}, signal);
+    browser.show(jobs, jobRow);
+    const none = emptyState("No jobs yet", "Choose “Start as job” on an op, or run ", code("opkit job start OP"), ".");
+    const rest = h("p", { class: "dim" }, "These are the latest. ", code("opkit job list"), " can show more.");
+    fill(browser.below, jobs.length === 0 ? none : more && rest);
+  });
+  const select = (/** @type {string} */ id) => {
+    const chosen = browser.choose(id);
+    if (id) showJob(browser.detail, id, chosen);
+  };
+  return { element: browser.element, select };
+}

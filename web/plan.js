@@ -1,0 +1,50 @@
+import { facts, h } from "./dom.js";
+import { duration, visible } from "./format.js";
+
+const MOST_DIFF_LINES = 3000;
+const MOST_CHANGES = 500;
+
+/** Each value has a box of its own, so none can pass for two, or for a line of the plan. @param {unknown} value */
+function boxes(value) {
+  const spell = (/** @type {unknown} */ item) => {
+    const plain = typeof item === "string" && /^[^\s"\\]+$/.test(item);
+    return visible(plain ? item : JSON.stringify(item));
+  };
+  return h("span", { class: "words" }, ...[value].flat().map((item) => h("code", {}, spell(item))));
+}
+
+/** Every key of the plan, known or not. @param {Plan} plan */
+export function planView(plan) {
+  const list = facts(
+    Object.entries(plan).map(([key, value]) => {
+      if (key === "timeout_ms") return ["timeout", duration(Number(value))];
+      return [key, typeof value === "boolean" ? (value ? "yes" : "no") : boxes(value)];
+    }),
+  );
+  list.classList.add("plan");
+  return list;
+}
+
+/** @param {string} line */
+function diffLine(line) {
+  const kind = /^(---|\+\+\+) /.test(line) ? "file" : { "+": "added", "-": "deleted", "@": "dim" }[line[0]];
+  return h("span", { class: kind }, `${line}\n`);
+}
+
+/** What a preview would change. @param {Call} result */
+export function changesView({ changes = [], diff = "" }) {
+  if (changes.length === 0) return h("p", {}, "It would change nothing.");
+  const lines = diff.trimEnd().split("\n", MOST_DIFF_LINES + 1);
+  const rows = changes
+    .slice(0, MOST_CHANGES)
+    .map(({ path, change }) => h("li", {}, h("span", { class: `change ${change}` }, change), h("code", {}, visible(path))));
+  const cut = lines.length > MOST_DIFF_LINES || changes.length > MOST_CHANGES;
+  return h(
+    "div",
+    { class: "changes" },
+    h("p", {}, `Nothing has changed. A run would change ${changes.length} ${changes.length === 1 ? "path" : "paths"}:`),
+    h("ul", {}, ...rows),
+    diff && h("pre", { class: "diff", tabindex: "0" }, ...lines.slice(0, MOST_DIFF_LINES).map(diffLine)),
+    cut && h("p", { class: "dim" }, "Only the start is shown. The command line with --preview prints more."),
+  );
+}

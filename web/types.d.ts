@@ -1,0 +1,117 @@
+// What the API of src/web gives, for the type checker alone.
+
+interface OpHeading {
+  name: string;
+  description: string;
+  effect: string;
+  grants: Record<string, string>;
+}
+
+interface Field {
+  name: string;
+  type: string;
+  description: string;
+  limits: string;
+  required: boolean;
+  optional: boolean;
+  list: boolean;
+  choices: string[];
+  default?: string;
+}
+
+interface Op extends OpHeading {
+  origin: string;
+  is_function: boolean;
+  needs_trust: boolean;
+  fields: Field[];
+}
+
+type Values = Record<string, string | string[]>;
+type Plan = { op: string; argv?: string[] } & Record<string, unknown>;
+
+/** A result, a record or a job: each has some of these. */
+interface Call {
+  id: string;
+  op: string;
+  outcome: string;
+  ok?: boolean;
+  state?: string;
+  time?: string;
+  created?: string;
+  surface?: string;
+  on?: string;
+  mode?: string;
+  head?: string;
+  sandbox?: string;
+  command?: string;
+  duration_ms?: number;
+  exit_code?: number;
+  message?: string;
+  hint?: string;
+  notes?: string[];
+  stdout?: string;
+  stderr?: string;
+  plan?: Plan;
+  changes?: { path: string; change: string }[];
+  diff?: string;
+}
+
+interface Approval {
+  id: string;
+  surface: string;
+  time: string;
+  expires: string;
+  plan: Plan;
+}
+
+interface Progress {
+  ticket: string;
+  op: string;
+  id?: string;
+  approval?: Approval;
+  result?: Call;
+}
+
+interface Pulse {
+  ops: string;
+  log: number;
+  approvals: string[];
+  calls: { ticket: string; op: string }[];
+}
+
+interface OutputWindow {
+  text: string;
+  binary: boolean;
+  from: number;
+  to: number;
+  total: number;
+  middle_lost: boolean;
+  end_lost: boolean;
+}
+
+interface Answers {
+  session: { session: string };
+  ops: { name: string; workspace: string; ops: OpHeading[]; fault?: string };
+  op: Op;
+  review: { command: string; errors: Record<string, string> };
+  call: Progress;
+  check: Progress;
+  progress: Progress;
+  cancel: Progress;
+  activity: { records: Call[]; older?: number };
+  record: Call;
+  output: OutputWindow;
+  search: Call & { data?: { next: string } };
+  jobs: { jobs: Call[]; more: boolean };
+  job: Call & { data: Call };
+  cancel_job: Call;
+  evidence: Call & { data?: { tree: string; head?: string; gates: Call[] } };
+  approval: Approval;
+  decide: object;
+}
+
+/** One tab. `select` gets what follows its name in the address. */
+interface View {
+  element: HTMLElement;
+  select?: (item: string) => void;
+}
