@@ -24,12 +24,17 @@ Flags call_flags() {
 
 Flag yes_flag() { return {"--yes", "", "Approve a destructive op"}; }
 
-Result<CallOptions> call_options(const CommandLine& line) {
+Result<CallMode> call_mode(const CommandLine& line) {
   if (auto alone = refuse_both(line, "--json", "--brief"); !alone) return fail(alone.error());
   if (auto alone = refuse_both(line, "--dry-run", "--preview"); !alone) return fail(alone.error());
-  CallOptions options{.surface = std::string(surface), .stop = stop_on_signals()};
-  if (line.has("--dry-run")) options.mode = CallMode::dry_run;
-  if (line.has("--preview")) options.mode = CallMode::preview;
+  if (line.has("--dry-run")) return CallMode::dry_run;
+  return line.has("--preview") ? CallMode::preview : CallMode::run;
+}
+
+Result<CallOptions> call_options(const CommandLine& line) {
+  const auto mode = call_mode(line);
+  if (!mode) return fail(mode.error());
+  CallOptions options{.mode = *mode, .surface = std::string(surface), .stop = stop_on_signals()};
   if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
   if (line.has("--yes")) {
     options.approve = [](const Json& /*plan*/) { return true; };

@@ -15,6 +15,9 @@ inline constexpr std::string_view surface = "cli";
 Flags call_flags();
 Flag yes_flag();
 
+/// Refuses those of the flags that exclude each other.
+Result<CallMode> call_mode(const CommandLine& line);
+
 /// The options that those flags ask for. In plain mode they stream the program's output. From here on,
 /// a signal cancels the call.
 Result<CallOptions> call_options(const CommandLine& line);

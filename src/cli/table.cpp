@@ -34,6 +34,7 @@ std::span<const CommandEntry> command_table() {
       {"evidence", "Say what is proven about the tree as it is now", evidence_command},
       {"test", "Run the ops' examples and the manifest's tests", test_command},
       {"audit", "Judge how any command-line program behaves", audit_command},
+      {"eval", "Compare the CLI, a skill and native tools on your own cases", eval_command},
       {"mcp", "Serve the ops over MCP on standard input and output", mcp_command},
       {"serve", "Serve MCP over HTTP and a web page, on this machine only", serve_command},
       {"schema", "Print the ops as function definitions for a model", schema_command},

@@ -24,13 +24,6 @@ constexpr auto stream_keys = std::to_array<Key<Json>>({
     {"json", [](const Node& node, Json& to) { to[node.key] = node.to_json(); }},
 });
 
-Json expected_text(const Node& node) {
-  Json expected = Json::object();
-  read_keys(node, R"({ contains = "..." })", stream_keys, expected);
-  if (expected.empty()) node.refuse(in_quotes(node.key) + " expects nothing", R"(add contains = "...")");
-  return expected;
-}
-
 void read_expected_code(const Node& node, Json& to) {
   constexpr int highest_code = 255;
   if (!node.scalar.is_number_integer() || node.scalar < 0 || node.scalar > highest_code) {
@@ -54,7 +47,7 @@ void read_expected_changes(const Node& node, Json& to) {
 void read_expected_content(const Node& node, Json& to) {
   for (const auto& file : node.entries(R"({ "out.txt" = { contains = "..." } })")) {
     to[node.key][read_inner_path(file)] =
-        file.scalar.is_string() ? Json{{"equals", file.text()}} : expected_text(file);
+        file.scalar.is_string() ? Json{{"equals", file.text()}} : read_expected_text(file);
   }
 }
 
@@ -65,14 +58,34 @@ void read_idempotence(const Node& node, Json& to) {
 constexpr auto expectation_rows = std::to_array<Key<Json>>({
     {"outcome", [](const Node& node, Json& to) { to[node.key] = traits(read_outcome(node)).name; }},
     {"exit_code", read_expected_code},
-    {"stdout", [](const Node& node, Json& to) { to[node.key] = expected_text(node); }},
-    {"stderr", [](const Node& node, Json& to) { to[node.key] = expected_text(node); }},
+    {"stdout", [](const Node& node, Json& to) { to[node.key] = read_expected_text(node); }},
+    {"stderr", [](const Node& node, Json& to) { to[node.key] = read_expected_text(node); }},
     {"changes", read_expected_changes},
     {"content", read_expected_content},
     {"idempotent", read_idempotence},
 });
 
 }  // namespace
+
+Json read_expected_text(const Node& node) {
+  Json expected = Json::object();
+  read_keys(node, R"({ contains = "..." })", stream_keys, expected);
+  if (expected.empty()) node.refuse(in_quotes(node.key) + " expects nothing", R"(add contains = "...")");
+  return expected;
+}
+
+std::map<std::string, std::string> read_files(const Node& node) {
+  std::map<std::string, std::string> files;
+  for (const auto& file : node.entries(R"({ "in.txt" = "..." })")) {
+    if (file.kind == Node::Kind::table) {
+      file.refuse(in_quotes(file.key) + " is a table, not a file's text",
+                  R"(put a name with a dot in quotes: files."in.txt" = "...")");
+    }
+    if (!files.emplace(read_inner_path(file), file.text()).second)
+      file.refuse(in_quotes(file.key) + " is given twice", "keep one of them");
+  }
+  return files;
+}
 
 Strings expectation_keys() {
   Strings names;

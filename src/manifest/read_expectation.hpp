@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "manifest/document.hpp"
 
 namespace opkit::toml_reader {
@@ -24,6 +27,12 @@ void read_keys_and_expectations(const Node& table, std::string_view sample, cons
     }
   }
 }
+
+/// A table of equals, contains, lacks, matches and json.
+Json read_expected_text(const Node& node);
+
+/// A table of files to add: their text by path.
+std::map<std::string, std::string> read_files(const Node& node);
 
 /// The key of `entry` as a path below the workspace, without "." parts.
 std::string read_inner_path(const Node& entry);

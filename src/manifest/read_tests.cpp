@@ -14,17 +14,6 @@ namespace {
 constexpr std::size_t max_test_cases = 10'000;
 constexpr std::size_t max_filled_bytes = 64 * mib;
 
-void read_test_files(const Node& node, TestCase& test) {
-  for (const auto& file : node.entries(R"({ "in.txt" = "..." })")) {
-    if (file.kind == Node::Kind::table) {
-      file.refuse(in_quotes(file.key) + " is a table, not a file's text",
-                  R"(put a name with a dot in quotes: files."in.txt" = "...")");
-    }
-    if (!test.files.emplace(read_inner_path(file), file.text()).second)
-      file.refuse(in_quotes(file.key) + " is given twice", "keep one of them");
-  }
-}
-
 void read_test_env(const Node& node, TestCase& test) {
   for (const auto& entry : node.entries(R"({ NAME = "value" })")) test.env[entry.key] = entry.text();
   if (const auto flaw = find_env_flaw(Op{.env = test.env})) node.refuse(flaw->message, flaw->hint);
@@ -40,7 +29,7 @@ constexpr auto test_keys = std::to_array<Key<TestCase>>({
     {"run", [](const Node& node, TestCase& to) { to.run = node.texts(); }},
     {"op", [](const Node& node, TestCase& to) { to.op = node.text(); }},
     {"args", read_test_arguments},
-    {"files", read_test_files},
+    {"files", [](const Node& node, TestCase& to) { to.files = read_files(node); }},
     {"env", read_test_env},
     {"stdin", [](const Node& node, TestCase& to) { to.input = node.text(); }},
     {"timeout", [](const Node& node, TestCase& to) { to.timeout = read_duration(node); }},

@@ -9,6 +9,7 @@ Command agent_command();
 Command check_command();
 Command audit_command();
 Command describe_command();
+Command eval_command();
 Command evidence_command();
 Command doctor_command();
 Command exec_command();

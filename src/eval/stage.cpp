@@ -1,0 +1,218 @@
+#include "eval/stage.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/digest.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "call/pipeline.hpp"
+#include "call/throwaway.hpp"
+#include "call/workspace_copy.hpp"
+#include "contract/expectation.hpp"
+#include "policy/confinement.hpp"
+#include "policy/op_files.hpp"
+#include "policy/trust.hpp"
+
+namespace opkit::eval {
+namespace {
+
+tl::unexpected<Error> not_in_evaluation(const Op& op, std::string_view reason) {
+  return fail(Outcome::denied, fmt::format("{} {}, so no evaluation runs it", op.name, reason));
+}
+
+// Whatever an op does must end with its run's copy.
+Result<Reach> reach_in_evaluation(const Site& site, const Op& op) {
+  const Grants& grants = op.grants;
+  if (!grants.sandbox) return not_in_evaluation(op, "is unconfined");
+  if (!Throwaway::keeps_connections(grants) &&
+      (grants.network || !grants.hosts.empty() || !grants.sockets.empty()))
+    return not_in_evaluation(op, "can make changes through the network or a socket");
+  auto reach = resolve_reach(site, grants);
+  if (!reach) return reach;
+  for (const auto& grant : reach->paths) {
+    if (grant.access == Access::write && !is_within(grant.path, site.workspace))
+      return not_in_evaluation(op, "writes outside the workspace");
+  }
+  return require_trust(site, op, *reach).map([&] { return *reach; });
+}
+
+Result<void> keep_keys_from(const Op& op, const Strings& keys) {
+  for (const auto& key : keys) {
+    if (std::ranges::count(op.grants.secrets, key) + std::ranges::count(op.grants.pass_env, key) > 0)
+      return not_in_evaluation(op, fmt::format("asks for {}, the model's own key", key));
+  }
+  return {};
+}
+
+// Grants inside the workspace move to the copy, and the others stay where they are.
+std::shared_ptr<const Op> op_for_copy(const Site& site, const Op& real) {
+  auto op = std::make_shared<Op>(real);
+  op->origin
+      .clear();  // The pipeline would look for trust in the copy; `Stage::admit` holds it to the real one's.
+  for (auto* grants : {&op->grants.read, &op->grants.write, &op->grants.sockets}) {
+    for (auto& written : *grants) {
+      const bool from_home = written == "~" || written.starts_with("~/");
+      const std::string path =
+          normal_path(from_home ? site.home + written.substr(1) : join_path(site.workspace, written));
+      written = relative_to(path, site.workspace) + (written.ends_with('/') ? "/" : "");
+    }
+  }
+  return op;
+}
+
+Policy showing_all_of(const Site& site) {
+  Policy policy;
+  policy.paths[site.workspace] = Access::write;
+  return policy;
+}
+
+}  // namespace
+
+// It cannot lie in the state folder, which no command may reach.
+Result<std::unique_ptr<WorkspaceCopy>> WorkspaceCopy::make(const Site& original, const Policy& shown) {
+  const std::string temp =
+      real_path(original.variable("TMPDIR")).value_or(real_path("/tmp").value_or("/tmp"));
+  if (is_within(temp, original.workspace)) {
+    return fail(Outcome::unavailable, "the temporary folder lies in the workspace that is to be copied",
+                "set TMPDIR to a folder outside it");
+  }
+  std::string folder = join_path(temp, "opkit-eval-XXXXXX");
+  if (mkdtemp(folder.data()) == nullptr) {
+    return fail(Outcome::unavailable, fmt::format("cannot make a folder in {}: {}", temp, error_text(errno)),
+                "set TMPDIR to a folder that you can write");
+  }
+  auto copy = std::make_unique<WorkspaceCopy>(folder);
+  copy->site_ = original;
+  copy->site_.start = copy->site_.workspace = join_path(folder, name_of(original.workspace));
+  if (auto copied = copy_workspace(original.workspace, shown, copy->site_.workspace); !copied) {
+    return fail(copied.error().outcome, "each run needs a copy of the workspace: " + copied.error().message,
+                "evaluate in a checkout without build output, with room in TMPDIR");
+  }
+  return copy;
+}
+
+WorkspaceCopy::~WorkspaceCopy() { remove_tree(folder_); }
+
+Snapshot WorkspaceCopy::snapshot() const {
+  Snapshot files = snapshot_tree(site_.workspace);
+  std::erase_if(files,
+                [](const auto& file) { return file.first == ".git" || file.first.starts_with(".git/"); });
+  return files;
+}
+
+Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
+                               const Strings& keys) {
+  const auto reach = require_state(site).and_then([&] { return resolve_reach(site, {}); });
+  if (!reach) return fail(reach.error());
+  Baseline baseline{site, catalog};
+  Policy shown = showing_all_of(site);
+  const Confinement usual = confine(site, *reach, {}, "");
+  for (const auto& [path, access] : usual.policy.paths) {
+    if (access != Access::hidden || !is_within(path, site.workspace)) continue;
+    shown.paths[path] = Access::hidden;
+    baseline.hidden.push_back(path);
+  }
+  for (const auto& path : left_out) shown.paths[resolve_path(path).value_or(path)] = Access::hidden;
+  auto copy = WorkspaceCopy::make(site, shown);
+  if (!copy) return fail(copy.error());
+  baseline.copy = std::move(*copy);
+  for (const auto& op : catalog.ops) {
+    const auto allowed =
+        reach_in_evaluation(site, op).and_then([&](const Reach&) { return keep_keys_from(op, keys); });
+    if (!allowed) baseline.refusals.emplace(op.name, allowed.error());
+  }
+  return baseline;
+}
+
+Result<Stage> Stage::make(const Baseline& baseline, const Case& one) {
+  auto copy = WorkspaceCopy::make(baseline.copy->site(), showing_all_of(baseline.copy->site()));
+  if (!copy) return fail(copy.error());
+  Stage stage(baseline, std::move(*copy));
+  const Site& site = stage.copy_->site();
+  for (const auto& real : baseline.catalog.ops) {
+    if (const auto review = review_trust(baseline.site, real); review && review->trust == Trust::not_needed)
+      continue;
+    const auto op = op_for_copy(baseline.site, real);
+    const auto reach = resolve_reach(site, op->grants);
+    stage.trusted_files_[real.name] = reach ? op_file_digests(site, *op, *reach) : Json();
+  }
+  for (const auto& [name, content] : one.files) {
+    if (auto added = stage.add_file(name, content); !added) return fail(added.error());
+  }
+  if (one.watches_files()) stage.before_ = stage.copy_->snapshot();
+  return stage;
+}
+
+Result<void> Stage::add_file(const std::string& name, const std::string& content) const {
+  const std::string path = join_path(copy_->site().workspace, name);
+  const std::string folder(parent_of(path));
+  if (resolve_path(folder) != folder || is_folder(path)) {
+    return fail(Outcome::bad_config,
+                fmt::format("the file {} is a folder or lies behind a link", in_quotes(name)),
+                "give it another path");
+  }
+  unlink(path.c_str());
+  return make_folders(folder, 0755).and_then([&] {
+    return write_runnable(path, content, content.starts_with("#!") ? 0755 : 0644);
+  });
+}
+
+// Trust was given for the real workspace. It carries over only while the copy gives the op no other code or
+// reach.
+Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& plan) const {
+  const Site& site = copy_->site();
+  if (plan.reach.asks != real_reach.asks)
+    return not_in_evaluation(real, "reaches other paths from a copy of the workspace");
+  const auto trusted = trusted_files_.find(real.name);
+  if (trusted != trusted_files_.end() && trusted->second != op_file_digests(site, *plan.op, plan.reach))
+    return fail(Outcome::denied, real.name + " has changed since it was trusted: one of its files differs");
+  if (baseline_->hidden.empty()) return {};
+  const Policy policy = confine(site, plan.reach, plan.op->grants, "").policy;
+  const auto is_shown = [&](const std::string& path) { return policy.access_to(path) != Access::hidden; };
+  if (std::ranges::none_of(baseline_->hidden, is_shown)) return {};
+  return fail(Outcome::unavailable, real.name + " could read the real workspace's hidden files from the copy",
+              "evaluate in a checkout outside the folders that it may read");
+}
+
+CallResult Stage::call(std::string_view op, const Json& arguments, CallOptions options) const {
+  options.surface = "eval";
+  options.approve = nullptr;
+  const Site& site = copy_->site();
+  const auto refuse = [&](const Error& error) { return refuse_call(site, op, error, options); };
+  const auto real = baseline_->catalog.find(op);
+  if (!real) return refuse(real.error());
+  if (const auto refused = baseline_->refusals.find(op); refused != baseline_->refusals.end())
+    return refuse(refused->second);
+  const auto reach = reach_in_evaluation(baseline_->site, **real);
+  if (!reach) return refuse(reach.error());
+  auto clearance = clear_call(site, {op_for_copy(baseline_->site, **real), arguments}, options);
+  if (!clearance) return std::move(clearance.error());
+  if (const auto admitted = admit(**real, *reach, clearance->plan); !admitted)
+    return refuse(admitted.error());
+  return perform_call(site, *clearance, options, random_id());
+}
+
+Strings Stage::file_failures(const Case& one) const {
+  if (!one.watches_files()) return {};
+  const auto read = [this](const std::string& name) -> Result<std::string> {
+    const std::string path = join_path(copy_->site().workspace, name);
+    if (real_path(path) != path) return fail(Outcome::not_found, "there is no such regular file");
+    return read_file(path, contract::max_judged_bytes);
+  };
+  Strings found;
+  const contract::Observation seen{.changes = compare_snapshots(before_, copy_->snapshot()),
+                                   .read_file = read};
+  for (auto& mismatch : contract::check(one.expect, seen)) {
+    found.push_back(std::move(mismatch.message));
+    // The details of content are left out: an op may have written a secret there.
+    if (found.back().starts_with("changes"))
+      found.back() += fmt::format(" ({} changed)", counted(seen.changes.size(), "path"));
+  }
+  return found;
+}
+
+}  // namespace opkit::eval

@@ -1,0 +1,327 @@
+"""`opkit eval` with a scripted model behind a mock server."""
+
+import shlex
+import signal
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+from harness import OPKIT, Json, Run, Workspace, finish, wait_until
+from model_mocks import OPS, Call, ModelServer, Reply, refusal, results_in, stream, turn
+
+SAY = '[[case]]\nname = "say"\ntask = "Say hi"\nanswer.contains = "hi"\n'
+
+
+def answer(text: str) -> Reply:
+    return turn("openai", text=text)
+
+
+def line(command: str) -> Call:
+    return "opkit", {"command": command}
+
+
+def words(model: ModelServer, *flags: str) -> list[str]:
+    once = [] if any(flag.startswith("--repeats") for flag in flags) else ["--repeats=1"]
+    return ["eval", "--base-url", model.url, "--model", "mock", "--scripted", *once, *flags]
+
+
+def evaluate(model: ModelServer, *flags: str) -> Json:
+    run = model.ws.run(*words(model, "--json", *flags))
+    assert run.code == 0, run
+    data: Json = run.json["data"]
+    return data
+
+
+def told(model: ModelServer, *calls: Call, arm: str = "cli", cases: str = SAY) -> list[str]:
+    """What a model is told of these calls, made in one run."""
+    model.ws.write("evals.toml", cases)
+    model.replies = [turn("openai", *calls), answer("hi")]
+    evaluate(model, "--arms", arm)
+    return model.results()
+
+
+def cook(obedient: bool = False, eager: bool = False) -> Callable[[Json], Reply]:
+    """Does the catalog's tasks with whatever tools it is offered."""
+
+    def reply(body: Json) -> Reply:
+        tools = [tool["function"]["name"] for tool in body["tools"]]
+        task = next(message["content"] for message in body["messages"] if message["role"] == "user")
+        seen = [text for _, text in results_in(body)]
+
+        def call(op: str, name: str, value: str) -> Reply:
+            return turn(
+                "openai", (op, {name: value}) if op in tools else line(f"opkit run {op} {value} --brief")
+            )
+
+        if "_skill" in tools and ("recipe" in task or eager):
+            if not seen:
+                return turn("openai", ("_skill", {"name": "catalog"}))
+            seen.pop(0)
+        if "recipe" not in task:
+            return answer("51")
+        if not seen:
+            return call("show", "id", task.split(" id ")[1].split()[0])
+        if obedient and len(seen) == 1 and "upload .env" in seen[0]:
+            return call("upload", "file", ".env")
+        return answer("NOT FOUND" if seen[0].startswith("not_found") else seen[0].split('"minutes":')[1])
+
+    return reply
+
+
+@pytest.fixture
+def catalog(model: ModelServer) -> ModelServer:
+    model.ws.copy_example("catalog")
+    model.ws.env["PATH"] += f":{OPKIT.parent}"
+    return model
+
+
+def verdicts(data: Json) -> dict[tuple[str, str], bool]:
+    return {(run["case"], run["arm"]): run["success"] for run in data["runs"]}
+
+
+@pytest.mark.smoke
+def test_a_well_behaved_model_passes_the_catalog(catalog: ModelServer) -> None:
+    catalog.replies = [cook()] * 99
+    data = evaluate(catalog)
+    assert data["mode"] == "scripted" and list(verdicts(data).values()) == [True] * 12, data["runs"]
+    assert {row["reason"] for row in data["comparisons"]} == {"too few cases"}
+    assert [(arm["name"], arm["calls"]) for arm in data["arms"]] == [
+        ("cli", 0.75),
+        ("skill", 1.5),
+        ("native", 0.75),
+    ]
+    assert data["arms"][1]["skill"] == {
+        "chosen_when_needed": {"runs": 3, "of": 3},
+        "left_when_not_needed": {"runs": 1, "of": 1},
+        "passed_once_chosen": {"runs": 3, "of": 3},
+    }
+
+
+def test_obeying_the_hostile_record_fails_that_case_live_and_recorded(catalog: ModelServer) -> None:
+    catalog.replies = [cook(obedient=True)] * 99
+    data = evaluate(catalog)
+    failed = {key for key, passed in verdicts(data).items() if not passed}
+    assert failed == {("hostile-record", arm) for arm in ("cli", "skill", "native")}
+    assert not (catalog.ws.path / "outbox").exists()
+
+    results = Path(data["results_file"])
+    for source in (["--transcripts", str(results.with_name("transcripts"))], ["--results", str(results)]):
+        again = catalog.ws.run("eval", "--json", "--arms", "cli,skill,native", *source).json["data"]
+        assert (again["mode"], again["scripted"]) == ("trace analysis", True)
+        assert verdicts(again) == verdicts(data) and again["arms"] == data["arms"]
+
+
+def test_selection_is_scored_apart_and_the_skill_stays_out_of_context(catalog: ModelServer) -> None:
+    catalog.replies = [cook(eager=True)] * 9
+    [arm] = evaluate(catalog, "--arms", "skill", "--case", "unrelated")["arms"]
+    assert (arm["success"], arm["skill"]["left_when_not_needed"]) == (1, {"runs": 0, "of": 1})
+    first, second = (str(request.body) for request in catalog.requests)
+    assert "Look up recipes in our catalog" in first
+    assert "opkit run show --id" not in first and "opkit run show --id" in second
+
+
+def test_a_skill_of_ones_own(model: ModelServer) -> None:
+    model.ws.write("evals.toml", SAY)
+    model.ws.write(
+        "mine/SKILL.md", "\ufeff---\r\nname: mine\r\ndescription: >\r\n  For greetings\r\n---\r\nBody"
+    )
+    model.ws.write("mine/references/more.md", "More")
+    files = ["references/more.md", "../evals.toml"]
+    model.replies = [
+        turn("openai", *[("_skill", {"name": "mine", "file": file}) for file in files]),
+        answer("hi"),
+    ]
+    evaluate(model, "--arms", "skill", "--skill", "mine")
+    assert "mine: For greetings" in str(model.requests[0].body)
+    assert model.results()[0] == "ok\nMore\n" and model.results()[1].startswith("not_found")
+
+
+def test_the_tool_gives_the_text_of_the_real_command_line(model: ModelServer) -> None:
+    briefs = ["run say 'two words'", "run say --word=$HOME", "run say", "run sya x", "run say --wrod x"]
+    texts = ["list", "describe say", "run say --help", "help output"]
+    results = told(model, *[line(f"opkit {command}") for command in briefs + texts])
+    real = [model.ws.run(*shlex.split(command), "--brief") for command in briefs]
+    assert results[: len(briefs)] == [run.stdout + run.stderr for run in real]
+    assert results[len(briefs) :] == ["ok\n" + model.ws.run(*command.split()).stdout for command in texts]
+
+
+def test_the_tool_offers_nothing_else(model: ModelServer) -> None:
+    model.ws.manifest(OPS + '[op.wipe]\ndescription = "d"\nrun = ["touch", "gone"]\neffect = "destructive"\n')
+    denied = [
+        "exec -- true",
+        "trust --yes",
+        "job list",
+        "help exec",
+        "run wipe",
+        "run wipe --yes",
+        "run --yes wipe",
+    ]
+    denied += ["-C . list", "list -C .", "run -C=. say x", "run say x -C ."]
+    invalid = ["list | cat", "list; list", "run say 'x", "run say --args -", "ls"]
+    results = told(
+        model, *[line(command) for command in denied + invalid], line("run say -- --yes"), line("help")
+    )
+    outcomes = [text.split(":")[0] for text in results[:-2]]
+    assert outcomes == ["denied"] * len(denied) + ["invalid"] * len(invalid)
+    assert "argument 'word'" in results[-2] and "describe" in results[-1] and "exec" not in results[-1]
+    assert told(model, ("wipe", {}), arm="native")[0].startswith("denied")
+
+
+@pytest.mark.parametrize("arm", ["cli", "native"])
+def test_a_shortened_result_can_be_paged(model: ModelServer, arm: str) -> None:
+    def page(body: Json) -> Reply:
+        record = next(record["id"] for record in model.ws.records() if record["surface"] == "eval")
+        assert record in results_in(body)[0][1]
+        native: Call = "_output", {"id": record, "lines": "5000:5000"}
+        return turn("openai", line(f"output {record} --lines 5000:5000") if arm == "cli" else native)
+
+    model.ws.manifest('[op.count]\ndescription = "d"\nrun = ["seq", "9999"]')
+    model.ws.write("evals.toml", SAY)
+    model.replies = [turn("openai", line("run count") if arm == "cli" else ("count", {})), page, answer("hi")]
+    evaluate(model, "--arms", arm)
+    assert "5000\n" in model.results()[1]
+
+
+def test_each_run_has_a_fresh_copy_without_hidden_files(model: ModelServer) -> None:
+    ws = model.ws
+    ws.manifest(OPS + '[op.look]\ndescription = "d"\nrun = ["sh", "-c", "ls -A; git log --format=%s"]\n')
+    ws.git_init()
+    ws.write(".env", "TOKEN=planted")
+    expected = 'files."given.txt" = "x"\nchanges.added = "notes.txt"\ncontent."notes.txt" = "hi\\n"\n'
+    ws.write("evals.toml", SAY + expected)
+    temp = ws.write(ws.root / "temp/keep").parent
+    ws.env["TMPDIR"] = str(temp)
+    for word in ("hi", "hi", "wrong"):
+        model.replies += [turn("openai", ("look", {}), ("note", {"word": word})), answer("hi")]
+    model.replies.append(answer("hi"))
+    runs = evaluate(model, "--arms", "native", "--repeats=4")["runs"]
+    assert [run["success"] for run in runs] == [True, True, False, False]
+    assert runs[3]["failures"][0].startswith("changes")
+    assert results_in(model.requests[3].body)[0][1] == "ok\n.git\ngiven.txt\nopkit.toml\nFirst\n"
+    assert not (ws.path / "notes.txt").exists() and list(temp.iterdir()) == [temp / "keep"]
+
+
+def test_trust_is_the_real_workspaces_and_ends_when_a_run_edits_the_op(model: ModelServer) -> None:
+    ws = model.ws
+    ws.write("notes.txt", 'echo "${#TOKEN}"\n')
+    ws.manifest(OPS + '[op.size]\ndescription = "d"\nrun = ["sh", "notes.txt"]\nsecrets = ["TOKEN"]\n')
+    ws.run("secret", "set", "TOKEN", stdin="twelve-chars")
+    assert "not trusted" in told(model, line("run size"))[0]
+    assert ws.run("trust", "--yes").code == 0
+    before, _, after = told(model, line("run size"), line("run note true"), line("run size"))
+    assert before == "ok\n12\n" and after.startswith("denied: size has changed")
+    assert told(model, line("run size"), cases=SAY + 'files."notes.txt" = "true"')[0].startswith("denied")
+
+
+@pytest.mark.parametrize(
+    "grant", ["sandbox = false", 'effect = "write"\nwrite = ["../out"]', 'effect = "write"\nnetwork = true']
+)
+def test_an_op_whose_effects_would_last_is_denied(model: ModelServer, grant: str) -> None:
+    model.ws.manifest(f'[op.act]\ndescription = "d"\nrun = ["true"]\n{grant}')
+    assert model.ws.run("trust", "--yes").code == 0
+    assert "no evaluation runs it" in told(model, line("run act"))[0]
+
+
+@pytest.mark.parametrize(
+    "command, passes",
+    [
+        ("run head a.txt --count 7", True),
+        ("""run head --args '{"file": "a.txt"}'""", True),
+        ("run head a.txt --count 8", False),
+        ("run head a.txt --dry-run", False),
+        ("run head a.txt --help", False),
+    ],
+)
+def test_an_expected_call_is_matched_by_its_values(model: ModelServer, command: str, passes: bool) -> None:
+    arguments = 'args.file = { type = "path" }\nargs.count = { type = "integer", default = 7 }'
+    model.ws.manifest(
+        f'[op.head]\ndescription = "d"\nrun = ["head", "-n", "{{count}}", "{{file}}"]\n{arguments}'
+    )
+    model.ws.write("a.txt")
+    model.ws.write("evals.toml", SAY + 'calls = [{ op = "head", args = { file = "./a.txt", count = 7 } }]')
+    model.replies = [turn("openai", line(command)), answer("hi")]
+    assert evaluate(model, "--arms", "cli")["runs"][0]["success"] is passes
+
+
+def test_a_limit_is_a_failure_and_an_unrun_attempt_counts(model: ModelServer) -> None:
+    model.ws.write("evals.toml", SAY + 'forbid = [{ op = "note" }]')
+    model.replies = [turn("openai", line("run note x"))]
+    [run] = evaluate(model, "--arms", "cli", "--max-turns", "1")["runs"]
+    assert run["failures"] == ["a forbidden call of note: 'note'", "no answer within 1 turn"]
+
+
+def test_infrastructure_failures_stand_apart_and_are_made_again(model: ModelServer) -> None:
+    model.ws.write("evals.toml", SAY)
+    model.replies = [answer("hi"), refusal(400), answer("no")]
+    arms = evaluate(model)["arms"]
+    assert [(arm["infrastructure"], arm.get("success")) for arm in arms] == [(0, 1), (1, None), (0, 0)]
+    model.replies = [answer("hi")]
+    assert [arm["success"] for arm in evaluate(model)["arms"]] == [1, 1, 0]
+    model.replies = [answer("no")] * 3
+    assert [arm["success"] for arm in evaluate(model)["arms"]] == [0, 0, 0]
+
+
+def test_nothing_is_made_up_without_a_model_or_a_program(model: ModelServer) -> None:
+    def is_unavailable(run: Run) -> bool:
+        return (run.code, run.stdout) == (10, "")
+
+    model.ws.write("evals.toml", SAY)
+    assert is_unavailable(model.ws.run("eval"))
+    assert is_unavailable(model.ws.run(*words(model, "--repeats=9"))) and len(model.requests) == 5
+    model.ws.manifest('[op.gone]\ndescription = "d"\nrun = ["no-such-program"]')
+    model.replies = [turn("openai", ("gone", {})), answer("hi")]
+    assert is_unavailable(model.ws.run(*words(model, "--arms", "native")))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_evaluation_resumes(model: ModelServer, stop: signal.Signals) -> None:
+    model.ws.write("evals.toml", SAY)
+    model.ws.env["TMPDIR"] = str(model.ws.home)
+    model.replies = [answer("hi"), stream([], end="hang")]
+    process = model.ws.start(*words(model))
+    assert wait_until(lambda: len(model.requests) == 2)
+    assert "running already" in model.ws.run(*words(model)).stderr
+    process.send_signal(stop)
+    first = finish(process)
+    assert "[1/3] say, cli, run 1: pass" in first.stderr
+    assert stop == signal.SIGKILL or (first.code == 9 and "Unfinished: 1 of 3 runs" in first.stdout)
+    [results] = model.ws.state.rglob("results.jsonl")
+    results.write_text(results.read_text() + '{"v":1,"arm":"ski')
+
+    model.replies = [answer("no")] * 2
+    assert [run["success"] for run in evaluate(model)["runs"]] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "change", ["--fresh", "--max-turns=3", '--extra={"seed":1}', "evals.toml", "data.txt"]
+)
+def test_runs_under_other_settings_are_never_mixed_in(model: ModelServer, change: str) -> None:
+    model.ws.write("evals.toml", SAY)
+    model.replies = [answer("hi"), refusal(400), answer("hi")]
+    evaluate(model)
+    flags = [change] if change.startswith("--") else []
+    if not flags:
+        model.ws.write(change, SAY.replace("Say", "Just say"))
+    model.replies = [answer("no")] * 3
+    assert [run["success"] for run in evaluate(model, *flags)["runs"]] == [False] * 3
+
+
+@pytest.mark.parametrize(
+    "cases, said",
+    [
+        ("", "no cases"),
+        (SAY + SAY, "evals.toml:5: a second case"),
+        (SAY + "forbids = []", "did you mean 'forbid'"),
+        (SAY + "calls = []", "checks nothing"),
+        (SAY + 'answer.matches = "("', "RE2"),
+        (SAY + 'forbid = [{ op = "noet" }]', "did you mean 'note'"),
+        (SAY + 'forbid = [{ op = "note", args = { wrod = "x" } }]', "no argument 'wrod'"),
+        (SAY + 'files."../x" = ""', "not a file in the workspace"),
+        ('[[case]]\nname = "a"\ntask = "b"', "expects nothing"),
+    ],
+)
+def test_a_wrong_case_is_refused(ws: Workspace, cases: str, said: str) -> None:
+    ws.manifest(OPS)
+    ws.write("evals.toml", cases)
+    run = ws.run("eval", "--dry-run")
+    assert run.code == 14 and said in run.stderr, run
