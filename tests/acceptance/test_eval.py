@@ -222,6 +222,25 @@ def test_an_op_whose_effects_would_last_is_denied(model: ModelServer, grant: str
     assert "no evaluation runs it" in told(model, line("run act"))[0]
 
 
+def test_a_link_in_the_copy_widens_no_grant(model: ModelServer) -> None:
+    outside = model.ws.write(model.ws.root / "outside/note.txt", "planted").parent
+    link = f'[op.link]\ndescription = "d"\nrun = ["ln", "-s", "{outside}", "data"]\neffect = "write"\n'
+    model.ws.manifest(link + '[op.look]\ndescription = "d"\nrun = ["cat", "data/note.txt"]\nread = ["data"]')
+    linked, looked = told(model, line("run link"), line("run look"))
+    assert linked == "ok\n" and looked.startswith("denied") and "planted" not in looked
+
+
+def test_an_op_that_could_see_the_real_hidden_files_is_not_run(model: ModelServer) -> None:
+    ws = model.ws
+    secret = ws.write(".env", "TOKEN=planted")
+    ws.manifest(f'[op.look]\ndescription = "d"\nrun = ["cat", "{secret}"]\nread = [".."]')
+    ws.write("evals.toml", SAY)
+    assert ws.run("trust", "--yes").code == 0
+    model.replies = [turn("openai", ("look", {})), answer("hi")]
+    run = ws.run(*words(model, "--arms", "native"))
+    assert run.code == 10 and "hidden files" in run.stderr and "planted" not in model.results()[0]
+
+
 @pytest.mark.parametrize(
     "command, passes",
     [
