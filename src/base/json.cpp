@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <limits>
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
+#include "base/request_json.hpp"
 
 namespace opkit {
 namespace {
@@ -12,6 +15,8 @@ namespace {
 // The library's own builder looks each key up in a list, which is quadratic, and has no depth limit.
 class JsonBuilder {
  public:
+  explicit JsonBuilder(std::size_t most_values) : most_values_(most_values) {}
+
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
   bool number_integer(Json::number_integer_t value) { return add(value); }
@@ -80,6 +85,10 @@ class JsonBuilder {
   }
 
   bool add(Json value) {
+    if (++values_ > most_values_) {
+      problem = fmt::format("more than {} values", most_values_);
+      return false;
+    }
     if (open_.empty()) {
       root = std::move(value);
     } else {
@@ -89,18 +98,26 @@ class JsonBuilder {
   }
 
   std::vector<Container> open_;
+  std::size_t values_ = 0;
+  std::size_t most_values_;
 };
+
+Result<Json> parse_at_most(std::string_view text, std::size_t most_values) {
+  // The library takes a NUL for the end of the input and would ignore the rest.
+  if (text.find('\0') != std::string_view::npos)
+    return fail(Outcome::invalid, "not JSON: it holds a NUL byte");
+  JsonBuilder builder(most_values);
+  if (!Json::sax_parse(text, &builder)) return fail(Outcome::invalid, "not JSON: " + builder.problem);
+  return {std::move(builder.root)};
+}
 
 }  // namespace
 
 Result<Json> parse_json(std::string_view text) {
-  // The library takes a NUL for the end of the input and would ignore the rest.
-  if (text.find('\0') != std::string_view::npos)
-    return fail(Outcome::invalid, "not JSON: it holds a NUL byte");
-  JsonBuilder builder;
-  if (!Json::sax_parse(text, &builder)) return fail(Outcome::invalid, "not JSON: " + builder.problem);
-  return {std::move(builder.root)};
+  return parse_at_most(text, std::numeric_limits<std::size_t>::max());
 }
+
+Result<Json> parse_request_json(std::string_view text) { return parse_at_most(text, max_request_values); }
 
 std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/request_json.hpp"
 #include "base/units.hpp"
 #include "op/schema.hpp"
 #include "op/words.hpp"
@@ -26,7 +27,7 @@ std::string argument_help(const Argument& argument) {
 Result<Json> parse_args_json(const std::string& value) {
   const auto text = value == "-" ? read_all(STDIN_FILENO, max_args_json, "standard input") : value;
   if (!text) return fail(text.error());
-  auto parsed = parse_json(*text);
+  auto parsed = parse_request_json(*text);
   if (parsed && parsed->is_object()) return parsed;
   return fail(Outcome::invalid, parsed ? "not a JSON object" : parsed.error().message,
               R"(give an object, such as {"name":"value"})");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "base/request_json.hpp"
 #include "base/text.hpp"
 
 namespace opkit::mcp {
@@ -47,7 +48,7 @@ tl::unexpected<Json> rejection(const Json& id, RpcError error) {
 }  // namespace
 
 tl::expected<Message, Json> decode_message(std::string_view text, Era assumed) {
-  auto body = parse_json(text);
+  auto body = parse_request_json(text);
   if (!body) return rejection(nullptr, {ErrorCode::parse, body.error().message});
 
   Message message{.bytes = text.size()};

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/request_json.hpp"
 #include "base/text.hpp"
 #include "op/definition.hpp"
 #include "op/schema.hpp"
@@ -50,7 +51,7 @@ Json take_op_arguments(Json& input) {
   Json arguments = std::move(input["arguments"]);
   input.erase("arguments");
   if (!arguments.is_string()) return arguments;
-  return parse_json(arguments.get_ref<const std::string&>()).value_or(arguments);
+  return parse_request_json(arguments.get_ref<const std::string&>()).value_or(arguments);
 }
 
 tl::unexpected<RpcError> protocol_error(ErrorCode code, const CallResult& result) {
