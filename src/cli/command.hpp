@@ -20,6 +20,7 @@ struct Positional {
   std::string help;
   bool optional = false;
   bool repeats = false;
+  Strings choices;  ///< For completion.
 };
 
 /// What a command's operands are.

@@ -16,7 +16,7 @@ namespace {
 // Moves the command's name, of one or two words, from the operands to the subject.
 const CommandEntry* read_command_name(Invocation& invocation) {
   CommandLine& line = invocation.line;
-  const Flags flags = common_flags() + Flags{{.name = "--version"}};
+  const Flags flags = common_flags() + Flags{version_flag()};
   while (true) {
     read_flags(line, flags, FlagsEnd::at_first_operand);
     if (line.operands.empty()) return nullptr;

@@ -8,16 +8,6 @@
 namespace opkit::cli {
 namespace {
 
-Rows flag_rows(const Flags& flags) {
-  Rows rows;
-  for (const auto& flag : flags) {
-    std::string usage = flag.alias.empty() || !flag.argument.empty() ? "" : flag.alias + ", ";
-    usage += flag.value.empty() ? flag.name : flag.name + ' ' + flag.value;
-    rows.push_back({usage, flag.repeats ? std::string(trim(flag.help + " (repeatable)")) : flag.help});
-  }
-  return rows;
-}
-
 std::string positional_usage(const Positional& positional) {
   const std::string name = positional.name + (positional.repeats ? "..." : "");
   return positional.optional ? '[' + name + ']' : name;
@@ -52,6 +42,31 @@ Rows outcome_rows(const Op& op) {
 
 }  // namespace
 
+Rows flag_rows(const Flags& flags) {
+  Rows rows;
+  for (const auto& flag : flags) {
+    std::string usage = flag.alias.empty() || !flag.argument.empty() ? "" : flag.alias + ", ";
+    usage += flag.value.empty() ? flag.name : flag.name + ' ' + flag.value;
+    rows.push_back({usage, flag.repeats ? std::string(trim(flag.help + " (repeatable)")) : flag.help});
+  }
+  return rows;
+}
+
+Rows positional_rows(const Command& command) {
+  Rows rows;
+  for (const auto& positional : command.positionals) rows.push_back({positional.name, positional.help});
+  return rows;
+}
+
+std::string command_usage(const CommandEntry& entry, const Command& command, const Speaker& speaker) {
+  std::string text = fmt::format("{} {} [FLAGS]", speaker.name, entry.name);
+  if (command.operands == Operands::program) text += " --";
+  for (const auto& positional : command.positionals) text += ' ' + positional_usage(positional);
+  return text;
+}
+
+Flag version_flag() { return {"--version", "", "Show the version"}; }
+
 std::string overview_help(std::span<const CommandEntry> table, std::string_view group) {
   const std::string prefix = group.empty() ? "" : std::string(group) + ' ';
   Rows commands;
@@ -62,7 +77,7 @@ std::string overview_help(std::span<const CommandEntry> table, std::string_view 
   const std::string usage = fmt::format("Usage: opkit {}COMMAND [FLAGS]\n", prefix);
   if (!group.empty()) return usage + section("Commands", commands);
   return usage + "\nTurn programs into safe, typed tools for AI agents\n" + section("Commands", commands) +
-         section("Flags", flag_rows(common_flags() + Flags{{"--version", "", "Show the version"}})) +
+         section("Flags", flag_rows(common_flags() + Flags{version_flag()})) +
          section("Examples", {{"opkit list"},
                               {"opkit run search vegan"},
                               {"opkit exec --brief -- cmake --build build"},
@@ -70,18 +85,11 @@ std::string overview_help(std::span<const CommandEntry> table, std::string_view 
 }
 
 std::string command_help(const CommandEntry& entry, const Command& command, const Speaker& speaker) {
-  std::string text = fmt::format("Usage: {} {} [FLAGS]", speaker.name, entry.name);
-  if (command.operands == Operands::program) text += " --";
-  Rows positionals;
-  for (const auto& positional : command.positionals) {
-    text += ' ' + positional_usage(positional);
-    positionals.push_back({positional.name, positional.help});
-  }
-  text += fmt::format("\n\n{}\n", entry.summary);
+  std::string text = fmt::format("Usage: {}\n\n{}\n", command_usage(entry, command, speaker), entry.summary);
   if (!command.details.empty()) text += fmt::format("\n{}\n", command.details);
   Rows examples;
   for (const auto& example : command.examples) examples.push_back({example});
-  return text + section("Arguments", positionals) +
+  return text + section("Arguments", positional_rows(command)) +
          section("Flags", flag_rows(command.flags + common_flags(speaker))) + section("Examples", examples);
 }
 

@@ -5,8 +5,15 @@
 #include <string_view>
 
 #include "cli/command.hpp"
+#include "cli/layout.hpp"
 
 namespace opkit::cli {
+
+/// The parts that help shares with the man page.
+Rows flag_rows(const Flags& flags);
+Rows positional_rows(const Command& command);
+std::string command_usage(const CommandEntry& entry, const Command& command, const Speaker& speaker = {});
+Flag version_flag();
 
 /// The commands of one group, such as "job", or all of them for "".
 std::string overview_help(std::span<const CommandEntry> table, std::string_view group);

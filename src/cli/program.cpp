@@ -116,7 +116,7 @@ void bound_the_wait_for_functions(const Invocation& invocation) {
 Result<Report> invoke_program(Invocation& invocation, Program& program) {
   CommandLine& line = invocation.line;
   Flags flags = common_flags(invocation.speaker);
-  if (!program.version.empty()) flags.push_back({"--version", "", "Show the version"});
+  if (!program.version.empty()) flags.push_back(version_flag());
   read_flags(line, flags, FlagsEnd::at_first_operand);
   const auto refuse = [&](Error error) {
     read_flags(line, flags, FlagsEnd::at_separator);  // A later --json still counts.

@@ -41,6 +41,9 @@ std::span<const CommandEntry> command_table() {
       {"skill", "Write an agent skill for the ops", skill_command},
       {"trace", "Find what to fix in transcripts of agents", trace_command},
       {"agent", "Let a model call the ops until a task is done", agent_command},
+      {"completion", "Print the completion script for a shell", completion_command},
+      {"complete", "", complete_command},
+      {"manual", "Print the man page", manual_command},
       {"help", "Show the help of a command", help_command},
   });
   return table;

@@ -8,6 +8,8 @@ namespace opkit::cli {
 Command agent_command();
 Command check_command();
 Command audit_command();
+Command complete_command();
+Command completion_command();
 Command describe_command();
 Command eval_command();
 Command evidence_command();
@@ -27,6 +29,7 @@ Command job_wait_command();
 Command lint_command();
 Command list_command();
 Command log_command();
+Command manual_command();
 Command mcp_command();
 Command serve_command();
 Command output_command();

@@ -75,7 +75,11 @@ Result<Report> uninstall_host(Invocation& invocation) {
                              {install::uninstall_from, "is removed", "would be removed", "is not installed"});
 }
 
-Positional host_operand() { return {"HOST", "One of " + join(install::host_names(), ", ")}; }
+Positional host_operand() {
+  return {.name = "HOST",
+          .help = "One of " + join(install::host_names(), ", "),
+          .choices = install::host_names()};
+}
 
 }  // namespace
 
