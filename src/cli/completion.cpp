@@ -177,7 +177,7 @@ class Completer {
     if (positional.name == "OP") return op_names();
     if (positional.name == "COMMAND")
       return offer_commands(join({line_.operands.begin(), line_.operands.end() - 1}, " "));
-    if (positional.name == "PATH" || positional.name == "FILE") return {.kind = "files"};
+    if (positional.name == "CASES" || positional.name == "FILE") return {.kind = "files"};
     Offer offer;
     for (const auto& choice : positional.choices) offer.words.emplace_back(choice, "");
     return offer;

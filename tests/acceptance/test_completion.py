@@ -61,6 +61,7 @@ CASES = {
     "-C nowhere run sea": "sea",
     "-C broken run sea": "sea",
     "exec --read not": "notes.txt",
+    "eval not": "notes.txt",
     "exec -- sha512s": "sha512sum",
     "exec cat not": "notes.txt",
     "job start -- sha512s": "sha512sum",

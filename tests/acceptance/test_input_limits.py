@@ -169,6 +169,20 @@ def test_audit_cases(ws: Workspace) -> None:
     assert_refused(capped(ws, "audit", "--cases", "cases.toml", "--", "true"), 14, "200 cases")
 
 
+def test_an_evaluation(ws: Workspace) -> None:
+    ws.manifest(TRUE)
+    case = '[[case]]\nname = "c#"\ntask = "T"\nanswer.contains = "x"\n'
+    ws.write("evals.toml", numbered(case, 10_001))
+    assert_refused(capped(ws, "eval", "--dry-run"), 14, "10000 cases")
+    ws.write("evals.toml", numbered(case, 1))
+    assert_refused(capped(ws, "eval", "--dry-run", "--repeats", "1001"), 2, "1000")
+    for n in range(1001):
+        ws.write(f"skill/{n}.md")
+    assert_refused(capped(ws, "eval", "--dry-run", "--skill", "skill"), 2, "1000 files")
+    sparse(ws, "results", 8 * GIB)
+    assert_refused(capped(ws, "eval", "--results", "results"), 2, "256 MiB")
+
+
 def test_a_skills_front_matter(ws: Workspace) -> None:
     ws.write(".agents/skills/a/SKILL.md", "---\nname: " + "[" * MIB + "\n---\n")
     assert_refused(capped(ws, "lint"), 14, "64 KiB")
