@@ -127,7 +127,7 @@ def test_formats(ws: Workspace) -> None:
     tools = schemas(ws, "mcp")
     assert tools[0]["inputSchema"]["required"] == ["query"]
     assert ws.run("schema", "--format", "mcp", "--json").json["data"] == tools
-    for words in (["--format", "antropic"], []):
+    for words in (("--format", "antropic"), ()):
         run = ws.run("schema", *words)
         assert (run.code, run.stdout) == (2, "") and "anthropic" in run.stderr
 

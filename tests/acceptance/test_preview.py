@@ -45,7 +45,8 @@ class Previewer:
         program: list[Word] = [OPKIT]
         if self.ordinary:
             ids = [f"--reuid={ORDINARY_ID}", f"--regid={ORDINARY_ID}", "--clear-groups"]
-            program = ["setpriv", *ids, shutil.copy(OPKIT, ws.root)]
+            copy = ws.root / OPKIT.name
+            program = ["setpriv", *ids, copy if copy.exists() else shutil.copy(OPKIT, copy)]
             assert ws.command("chown", "-hR", f"{ORDINARY_ID}:{ORDINARY_ID}", ws.root).code == 0
         before = snapshot(ws.path, ws.home, self.outside)
         run = ws.command(*self.wrapper, *program, command, "--preview", *args)
