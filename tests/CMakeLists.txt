@@ -18,3 +18,8 @@ foreach(source IN LISTS fixtures)
   opkit_add_program(fixture-${name} ${source})
   set_target_properties(fixture-${name} PROPERTIES UNITY_BUILD OFF)
 endforeach()
+
+if(OPKIT_SANITIZE MATCHES "fuzzer")
+  opkit_add_program(opkit-fuzz fuzz/parsers.cpp)
+  target_link_options(opkit-fuzz PRIVATE -fsanitize=fuzzer)
+endif()

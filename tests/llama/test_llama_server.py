@@ -39,7 +39,8 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     write_model(folder / "tiny.gguf")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    words = f"--model tiny.gguf --host 127.0.0.1 --port {port} --offline --jinja --threads 1 --parallel 1 --seed 1"
+    words = f"--model tiny.gguf --host 127.0.0.1 --port {port} --offline --jinja"
+    words += " --threads 1 --parallel 1 --seed 1"
     program = shutil.which("llama-server")
     assert program, "llama-server is not on PATH"
     with subprocess.Popen([program, *words.split()], cwd=folder, env={"HOME": str(folder)}) as process:

@@ -112,7 +112,7 @@ class Child::Attempt {
     if (plan_.namespaces && !prepared_) order(Order::prepare);
     order(Order::start);
     await_exec();
-    if (plan_.executing) return {};
+    if (plan_.executed_ms != 0) return {};
     wait();
     return fail(setup_error(plan_.failure));
   }

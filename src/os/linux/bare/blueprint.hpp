@@ -107,7 +107,7 @@ struct Blueprint {
   int root;
   int tmpfs;
   int view_ready;
-  bool executing;
+  std::int64_t executed_ms;  ///< When the set-up was done; 0 until then.
   Failure failure;
   bool timed_out;
   int wait_status;

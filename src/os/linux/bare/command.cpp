@@ -152,7 +152,7 @@ int become_command(void* blueprint) {
   }
   const std::uint64_t no_signals = 0;
   sys(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
-  plan.executing = true;
+  __atomic_store_n(&plan.executed_ms, now_ms(), __ATOMIC_RELEASE);
   return must(plan, Stage::exec, plan.program, sys(SYS_execve, plan.program, plan.argv, plan.environment));
 }
 

@@ -18,12 +18,7 @@ namespace opkit::bare {
 namespace {
 
 constexpr std::int64_t grace_ms = 1000;
-
-std::int64_t now_ms() {
-  timespec time{};
-  sys(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
-  return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
-}
+constexpr std::int64_t longest_setup_ms = 30'000;
 
 void close_inherited(Blueprint& plan) {
   const int kept[] = {plan.control, plan.gate, plan.input, plan.out, plan.err};
@@ -118,13 +113,23 @@ class Supervisor {
     }
   }
 
+  // The command's time starts with its exec, however slow the set-up is.
+  [[nodiscard]] std::int64_t command_deadline(std::int64_t setup_ends) const {
+    const std::int64_t executed = __atomic_load_n(&plan_.executed_ms, __ATOMIC_ACQUIRE);
+    if (executed != 0) return executed + plan_.timeout_ms;
+    const std::int64_t now = now_ms();
+    return now < setup_ends ? now + plan_.timeout_ms + 1 : now;
+  }
+
   void await_command() {
     const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
     const int signals = must(plan_, Stage::supervisor, "watching the command",
                              sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK));
-    std::int64_t deadline = now_ms() + plan_.timeout_ms;
+    const std::int64_t setup_ends = now_ms() + longest_setup_ms;
+    std::int64_t deadline = 0;
     bool ending = false;
     while (reap(WNOHANG) && command_ != 0) {
+      if (!ending) deadline = command_deadline(setup_ends);
       const std::int64_t left = deadline - now_ms();
       timespec wait{left / 1000, (left % 1000) * 1'000'000};
       pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals, POLLIN, 0}};

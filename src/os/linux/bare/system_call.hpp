@@ -4,6 +4,8 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
+#include <ctime>
+
 #include "os/linux/bare/blueprint.hpp"
 
 // glibc's wrapper under the name that sanitizers leave alone.
@@ -36,6 +38,12 @@ inline long raw_call(long number, long a = 0, long b = 0, long c = 0, long d = 0
 template <class... Arguments>
 int sys(long number, Arguments... arguments) {
   return static_cast<int>(raw_call(number, (long)arguments...));  // NOLINT(*-casting,*-cstyle-cast)
+}
+
+inline std::int64_t now_ms() {
+  timespec time{};
+  sys(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+  return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
 }
 
 /// Passes a good result on. A bad one is noted for opkit and ends the calling process.

@@ -1,0 +1,171 @@
+"""Many calls, and sudden deaths. OPKIT_LOAD=100 gives the sizes whose figures are in the docs."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import OPKIT, Json, Workspace, finish, survivors, wait_until
+from http_client import Server
+from mcp_client import McpClient
+
+pytestmark = pytest.mark.release
+
+PERCENT = int(os.environ.get("OPKIT_LOAD", "2"))
+BATCH = 25
+
+MANIFEST = """
+[op.echo]
+description = "Echo"
+run = ["echo", "--", "{word}"]
+args.word = { pattern = "[a-z0-9]+" }
+[op.nothing]
+description = "Find nothing"
+run = ["false"]
+exit = { 1 = "empty" }
+[op.fail]
+description = "Fail"
+run = ["false"]
+[op.slow]
+description = "Time out"
+run = ["sleep", "MARKER"]
+timeout = "10ms"
+[op.wait]
+description = "Wait to be cancelled"
+run = ["sleep", "MARKER"]
+"""
+
+KINDS = {"ok": 16, "invalid": 3, "empty": 2, "failed": 2, "timeout": 1, "cancelled": 1}
+OPS = {"empty": "nothing", "failed": "fail", "timeout": "slow", "cancelled": "wait"}
+
+Call = tuple[str, str, Json]
+
+
+def mixed_calls(dice: random.Random) -> list[Call]:
+    kinds = dice.choices(list(KINDS), list(KINDS.values()), k=BATCH)
+    words = {"ok": lambda: f"w{dice.getrandbits(60)}", "invalid": lambda: "NO"}
+    return [(kind, OPS.get(kind, "echo"), {"word": words[kind]()} if kind in words else {}) for kind in kinds]
+
+
+def check_answer(call: Call, result: Json) -> None:
+    kind, _, arguments = call
+    assert result["outcome"] == kind, result
+    assert kind != "ok" or result["stdout"] == f"-- {arguments['word']}\n"
+
+
+def footprint(pid: int) -> tuple[int, int]:
+    """Resident KiB and descriptors."""
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") // 1024, len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def soak(pid: int, marker: str, batch: Callable[[list[Call]], None]) -> None:
+    dice = random.Random(1)
+    batches = 500 * PERCENT // BATCH
+    samples = []
+    for number in range(1, batches + 1):
+        batch(mixed_calls(dice))
+        if number in (batches // 4, batches):
+            assert survivors(marker) == []
+            time.sleep(0.2)  # For the last cancelled calls to be recorded.
+            samples.append(footprint(pid))
+    (early_memory, early_descriptors), (memory, descriptors) = samples
+    print(
+        f"{batches * BATCH} calls: {early_memory} to {memory} KiB, {early_descriptors} to {descriptors} descriptors"
+    )
+    assert memory < early_memory + 8192
+    assert wait_until(lambda: footprint(pid)[1] <= early_descriptors + 4, timeout=10)
+
+
+def test_mixed_calls_over_stdio(ws: Workspace, marker: str) -> None:
+    ws.manifest(MANIFEST.replace("MARKER", marker))
+    with McpClient(ws) as client:
+
+        def batch(calls: list[Call]) -> None:
+            started = [(call, client.start_call(call[1], call[2])) for call in calls]
+            for call, id in started:
+                if call[0] == "cancelled":
+                    client.notify("notifications/cancelled", {"requestId": id})
+                else:
+                    check_answer(call, client.call_result(id))
+
+        soak(client.process.pid, marker, batch)
+        assert client.unclaimed == []
+    assert [file.name for file in ws.state.rglob("*") if ".new-" in file.name] == []
+
+
+def test_mixed_calls_and_disconnects_over_http(ws: Workspace, marker: str) -> None:
+    ws.manifest(MANIFEST.replace("MARKER", marker))
+    with Server(ws) as server:
+
+        def batch(calls: list[Call]) -> None:
+            for call, exchange in [(call, server.call(call[1], call[2])) for call in calls]:
+                if call[0] != "cancelled":
+                    check_answer(call, exchange.call_result())
+                exchange.close()
+
+        soak(server.process.pid, marker, batch)
+
+
+def test_killed_at_random_moments_it_loses_no_record_and_passes_no_gate(ws: Workspace, marker: str) -> None:
+    gate = f"[op.gate]\ndescription = 'Fail'\nrun = ['sh', '-c', 'sleep {marker} & exit 1']\ncheck = true\n"
+    ws.manifest(MANIFEST.replace("MARKER", marker) + gate)
+    ws.git_init()
+    started = time.monotonic()
+    assert ws.run("check").code == 1
+    lifetime = time.monotonic() - started
+
+    def kill_some(seed: int) -> tuple[list[str], int]:
+        dice = random.Random(seed)
+        acknowledged, kills = [], 0
+        while kills < 10 * PERCENT // 4:
+            words, share = dice.choice(
+                [(("check",), 1.5), (("run", "echo", "word"), 0.4), (("run", "slow"), 1.0)]
+            )
+            process = ws.start(*words, "--json")
+            time.sleep(dice.uniform(0, lifetime * share))
+            process.kill()
+            run = finish(process)
+            kills += run.code == -signal.SIGKILL
+            assert words != ("check",) or run.code != 0
+            if run.stdout.endswith("\n") and words[0] == "run":
+                acknowledged.append(run.json["id"])
+        return acknowledged, kills
+
+    with ThreadPoolExecutor(4) as racers:
+        tallies = list(racers.map(kill_some, range(4)))
+    [log] = ws.state.glob("workspaces/*/log.jsonl")
+    recorded = Counter(json.loads(line)["id"] for line in log.read_text().splitlines() if line)
+    acknowledged = [id for ids, _ in tallies for id in ids]
+    print(
+        f"{sum(kills for _, kills in tallies)} kills, {len(acknowledged)} acknowledged of {len(recorded)} records"
+    )
+    assert all(recorded[id] == 1 for id in acknowledged)
+    assert ws.run("evidence").code == 1
+    assert survivors(marker) == []
+
+
+@pytest.mark.parametrize("trouble", ["--tmpfs {0} --remount-ro {0}", "--size 16384 --tmpfs {0}"])
+def test_a_read_only_or_full_state_folder_stops_gates_but_not_calls(ws: Workspace, trouble: str) -> None:
+    ws.manifest("[op.gate]\ndescription = 'Pass'\nrun = ['echo', 'ran']\ncheck = true\n")
+    ws.git_init()
+    ws.state.mkdir()
+    script = f'cat /dev/zero >"$OPKIT_STATE_DIR/filler" 2>/dev/null; exec "{OPKIT}" "$@"'
+    wrapper = [shutil.which("bwrap") or "bwrap", "--dev-bind", "/", "/", *trouble.format(ws.state).split()]
+
+    def run(*words: str) -> subprocess.CompletedProcess[str]:
+        argv = [*wrapper, "sh", "-c", script, "sh", *words]
+        return subprocess.run(argv, env=ws.env, cwd=ws.path, capture_output=True, text=True, check=False)
+
+    result = json.loads(run("run", "gate", "--json").stdout)
+    assert result["stdout"] == "ran\n" and "not recorded" in result["notes"][0]
+    assert run("check").returncode == 10

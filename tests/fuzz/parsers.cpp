@@ -1,0 +1,107 @@
+// libFuzzer's entry for all that opkit parses itself. The first byte of an input picks the parser.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "agent/events.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "manifest/manifest.hpp"
+#include "mcp/framing.hpp"
+#include "mcp/message.hpp"
+#include "op/definition.hpp"
+#include "op/template.hpp"
+#include "output/data.hpp"
+#include "output/shorten.hpp"
+#include "process/proxy/request.hpp"
+#include "trace/analysis.hpp"
+
+namespace opkit {
+namespace {
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+void fuzz_template(std::string_view text) {
+  for (const auto& piece : parse_template(text))
+    require(piece.placeholder ? is_identifier(piece.text) : !piece.text.empty());
+}
+
+void fuzz_manifest(std::string_view text) {
+  const auto manifest = parse_manifest(text, "opkit.toml");
+  if (!manifest) return require(manifest.error().outcome == Outcome::bad_config);
+  for (const auto& op : manifest->catalog.ops) {
+    std::ignore = find_deep_flaw(op);
+    require(definition_json(op).is_object());
+  }
+}
+
+void fuzz_mcp_framing(std::string_view text) {
+  constexpr std::size_t limit = 1000;
+  const auto on_line = [](std::string_view line) {
+    require(line.size() <= limit);
+    const auto message = mcp::decode_message(line);
+    require(message || parse_json(dump_json(message.error())));
+  };
+  mcp::LineSplitter lines(limit, {.line = on_line, .too_long = [] {}});
+  lines.feed(text.substr(0, text.size() / 2));
+  lines.feed(text.substr(text.size() / 2));
+  lines.finish();
+}
+
+void fuzz_shortener(std::string_view text) {
+  const std::size_t budget = (min_max_output / 2) + (text.size() % min_max_output);
+  Excerpt excerpt(budget);
+  excerpt.add(text);
+  const Lines lines = read_lines(excerpt.finish(), Masker({}));
+  for (const auto focus : {Focus::start, Focus::cause}) {
+    const std::string shown = shorten(lines, focus, budget);
+    require(shown.size() <= budget && is_utf8(shown));
+  }
+  if (auto data = parse_json(text)) {
+    cut_data(*data, budget);
+    require(dump_json(*data).size() <= budget);
+  }
+}
+
+void fuzz_transcript(std::string_view text) {
+  const Fd file(memfd_create("transcript", 0));
+  require(write_all(file.get(), text));
+  trace::Analysis analysis;
+  if (analysis.add_file(fmt::format("/proc/self/fd/{}", file.get()))) require(analysis.to_json().is_object());
+}
+
+void fuzz_event_stream(std::string_view text) {
+  const auto events_in = [&](std::size_t piece) {
+    Strings events;
+    agent::EventSplitter splitter(
+        [&](std::string_view data) { return events.emplace_back(data).size() == data.size(); });
+    for (std::size_t at = 0; at < text.size(); at += piece)
+      require(splitter.add(text.substr(at, piece)).has_value());
+    splitter.finish();
+    return events;
+  };
+  require(events_in(1) == events_in(text.size()));
+}
+
+void fuzz_proxy_request(std::string_view text) {
+  const auto request = parse_proxy_request(text);
+  if (!request) return;
+  const std::string& head = request->forwarded_head;
+  require(!request->destination.host.empty() && (head.empty() || head.find("\r\n\r\n") == head.size() - 4));
+}
+
+}  // namespace
+}  // namespace opkit
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
+  using namespace opkit;
+  constexpr std::array parsers{fuzz_template,   fuzz_manifest,     fuzz_mcp_framing,  fuzz_shortener,
+                               fuzz_transcript, fuzz_event_stream, fuzz_proxy_request};
+  if (size > 0) parsers.at(bytes[0] % parsers.size())({reinterpret_cast<const char*>(bytes) + 1, size - 1});
+  return 0;
+}
