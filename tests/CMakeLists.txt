@@ -19,7 +19,11 @@ foreach(source IN LISTS fixtures)
   set_target_properties(fixture-${name} PROPERTIES UNITY_BUILD OFF)
 endforeach()
 
+# Compiled in every build, so that it keeps up with the parsers.
+add_library(fuzz-parsers OBJECT fuzz/parsers.cpp)
+opkit_configure(fuzz-parsers)
+target_link_libraries(fuzz-parsers PRIVATE opkit::opkit)
 if(OPKIT_SANITIZE MATCHES "fuzzer")
-  opkit_add_program(opkit-fuzz fuzz/parsers.cpp)
+  opkit_add_program(opkit-fuzz $<TARGET_OBJECTS:fuzz-parsers>)
   target_link_options(opkit-fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -42,7 +42,7 @@ Result<std::string> read_key(const Site& site, const std::string& name) {
   }
   const auto found = find_secrets(site, {name});
   if (!found) return fail(found.error());
-  const std::string key(trim(found->at(name)));
+  std::string key(trim(found->at(name)));
   if (std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; })) return key;
   return fail(Outcome::bad_config, name + " holds a space or a character that a header cannot carry",
               "set it to the key alone");

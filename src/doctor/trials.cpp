@@ -44,7 +44,9 @@ std::vector<Trial> all_trials(const Stage& stage) {
 
       {"change_mode", gap, "change the mode and attributes of any file that you own (chmod)", "chmod", notes},
       {"change_times", gap, "change the times of any file that you own (touch)", "touch", notes},
-      {"stat_hidden", gap, "learn whether a hidden file exists, and its size, times and link target (stat)",
+      {"stat_hidden", gap,
+       "learn whether a hidden file exists, and its size, times and link target (stat); "
+       "a hidden folder inside a readable one can be listed too",
        "stat", notes},
       {"watch_hidden", gap, "see the names of files as they are used in a hidden folder (inotify)", "watch",
        site.home + "/.ssh"},

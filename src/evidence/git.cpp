@@ -12,7 +12,7 @@ Result<Repository> repository_for_evidence(const Site& site) {
   const auto& own = reach->repository;
   if (own && !own->git_dir.empty() && !is_within(site.home, own->root)) return *own;
   const std::string empty = site.workspace_state + "/empty.git";
-  const Repository stand_in{site.workspace, empty, empty};
+  Repository stand_in{site.workspace, empty, empty};
   if (exists(empty + "/HEAD")) return stand_in;
   return make_folders(empty + "/objects")
       .and_then([&] { return make_folders(empty + "/refs"); })

@@ -12,7 +12,7 @@
 #include "base/units.hpp"
 #include "op/definition.hpp"
 #include "op/expand.hpp"
-#include "policy/environment.hpp"
+#include "policy/op_files.hpp"
 
 namespace opkit {
 namespace {
@@ -32,10 +32,10 @@ std::string program_identity(const Site& site, const Repository& repository, con
                              const Op& gate) {
   const Strings words = literal_elements(gate);
   if (words.empty()) return "a function";
-  const auto own_path = gate.env.find("PATH");
-  const auto found =
-      find_program(words[0], join_path(site.workspace, gate.cwd),
-                   own_path != gate.env.end() ? own_path->second : join(search_path(site), ":"));
+  auto found = find_program_for(site, gate, words[0]);
+  for (const auto& name : gate.also_named) {
+    if (!found) found = find_program_for(site, gate, name);
+  }
   const auto path = found ? real_path(*found) : std::nullopt;
   const auto status = path ? status_of(*path) : std::nullopt;
   if (!path || !status) return "missing";

@@ -9,7 +9,9 @@ namespace {
 
 void read_one_or_more_texts(const Node& node, Json& to) {
   const Json texts = node.kind == Node::Kind::list ? Json(node.texts()) : Json(node.text());
-  if (texts.empty() || std::ranges::any_of(texts, [](const Json& text) { return text == ""; })) {
+  if (texts.empty() || std::ranges::any_of(texts, [](const Json& text) {
+        return text.is_string() && text.get_ref<const std::string&>().empty();
+      })) {
     node.refuse(in_quotes(node.key) + " is empty, so it checks nothing",
                 R"(fill it in; equals = "" expects no output)");
   }

@@ -104,7 +104,8 @@ struct ValueFiller {
   }
 
   void count(std::size_t more) {
-    if ((bytes += more) <= max_filled_bytes) return;
+    bytes += more;
+    if (bytes <= max_filled_bytes) return;
     value.refuse("with their values, the tests are over " + format_size(max_filled_bytes),
                  "give fewer values");
   }

@@ -157,6 +157,12 @@ Scripts shell_scripts(const Interpreter& shell, RunWords words) {
   return scripts;
 }
 
+// After python's -c or -m, every word belongs to the script.
+bool ends_options(const Interpreter& interpreter, OptionRole role) {
+  return role == OptionRole::file ? interpreter.place != ScriptPlace::operand
+                                  : interpreter.script_options == "-c";
+}
+
 // `words` are those after the interpreter's name.
 Scripts scripts_of(const Interpreter& interpreter, RunWords words) {
   if (interpreter.place == ScriptPlace::operand_if_set) return shell_scripts(interpreter, words);
@@ -178,8 +184,7 @@ Scripts scripts_of(const Interpreter& interpreter, RunWords words) {
     if (!attached && ++i == words.size()) break;
     if (role == OptionRole::script) scripts.words.push_back(&words[i]);
     given |= role != OptionRole::value && !words[i].may_vanish;
-    // After python's -c or -m, every word belongs to the script.
-    if (given && (role == OptionRole::file ? !by_operand : interpreter.script_options == "-c")) break;
+    if (given && ends_options(interpreter, role)) break;
   }
   scripts.from_stdin = !given;
   return scripts;

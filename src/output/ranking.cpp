@@ -111,22 +111,23 @@ void spread_causes(std::vector<Rated>& rated, std::size_t budget) {
     return (line.length + (10.0 / static_cast<double>(budget))) * (line.kin > 3 ? routine_length : 1);
   };
   double carried = 0;
-  for (std::size_t i = 0; i < rated.size(); ++i) {
-    carried *= std::exp(-length(rated[i]) * (rated[i].indented ? indented_length : 1) / reach_after);
-    carried = std::max(carried, rated[i].own) + (cause_stacking * std::min(carried, rated[i].own));
-    rated[i].value = carried;
+  for (auto& line : rated) {
+    carried *= std::exp(-length(line) * (line.indented ? indented_length : 1) / reach_after);
+    carried = std::max(carried, line.own) + (cause_stacking * std::min(carried, line.own));
+    line.value = carried;
   }
   carried = 0;
   double report = 0;  // What lies above a closing count is the report that it sums up.
-  for (auto line = rated.rbegin(); line != rated.rend(); ++line) {
-    carried *= std::exp(-length(*line) / reach_before);
-    report *= std::exp(-line->length / report_reach);
-    const double between = between_weight * std::sqrt(line->value * std::max(carried, report));
-    line->value += carried + report + between + (end_weight * std::exp(-line->from_end / end_reach));
-    line->value *= std::pow(copy_weight, std::min(1.0, line->copied / copy_length)) *
-                   std::pow(std::max(1.0, line->kin / routine_kin), -routine_decay);
-    carried = std::max(carried, line->own * lent_before);
-    if (line->cause == Cause::verdict) report = std::max(report, line->own * report_weight);
+  for (auto i = rated.size(); i-- > 0;) {
+    Rated& line = rated[i];
+    carried *= std::exp(-length(line) / reach_before);
+    report *= std::exp(-line.length / report_reach);
+    const double between = between_weight * std::sqrt(line.value * std::max(carried, report));
+    line.value += carried + report + between + (end_weight * std::exp(-line.from_end / end_reach));
+    line.value *= std::pow(copy_weight, std::min(1.0, line.copied / copy_length)) *
+                  std::pow(std::max(1.0, line.kin / routine_kin), -routine_decay);
+    carried = std::max(carried, line.own * lent_before);
+    if (line.cause == Cause::verdict) report = std::max(report, line.own * report_weight);
   }
 }
 

@@ -81,7 +81,7 @@ class Selection {
 
   [[nodiscard]] std::string shown(std::uint32_t index) const {
     const Line& line = lines_[index];
-    const std::string once = clipped(line.text, width_) + '\n';
+    std::string once = clipped(line.text, width_) + '\n';
     if (line.count == 1) return once;
     const std::string marker = fmt::format("[... the line above {} more times]\n", line.count - 1);
     if (line.count > 2 && once.size() * (line.count - 1) > marker.size()) return once + marker;

@@ -62,9 +62,7 @@ Strings module_files(std::string module) {
   return {module + ".py", module + "/__main__.py"};
 }
 
-}  // namespace
-
-Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
+std::set<std::string> candidate_files(const Site& site, const Op& op) {
   const std::string cwd = join_path(site.workspace, op.cwd);
   std::set<std::string> candidates;
   std::set<std::string> folders{cwd, site.workspace};
@@ -76,11 +74,7 @@ Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
     if (words.contains("-m")) {
       for (const auto& file : module_files(word)) candidates.insert(join_path(cwd, file));
     }
-    const auto fixed_path = op.env.find("PATH");
-    if (auto program = find_program(
-            word, cwd, fixed_path != op.env.end() ? fixed_path->second : join(search_path(site), ":"))) {
-      candidates.insert(*program);
-    }
+    if (auto program = find_program_for(site, op, word)) candidates.insert(*program);
   }
   for (const auto& runner : known_runners) {
     const auto programs = split(runner.programs, ' ');
@@ -92,8 +86,20 @@ Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
     }
   }
 
+  return candidates;
+}
+
+}  // namespace
+
+std::optional<std::string> find_program_for(const Site& site, const Op& op, const std::string& name) {
+  const auto own_path = op.env.find("PATH");
+  return find_program(name, join_path(site.workspace, op.cwd),
+                      own_path != op.env.end() ? own_path->second : join(search_path(site), ":"));
+}
+
+Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
   Json digests = Json::object();
-  for (const auto& candidate : candidates) {
+  for (const auto& candidate : candidate_files(site, op)) {
     const auto path = real_path(candidate);
     const auto is_output = [&](const PathGrant& grant) {
       return grant.access == Access::write && grant.path == path;

@@ -54,7 +54,7 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
                 "name the folders or devices that the command needs");
   }
   if (const auto status = access == Access::connect ? status_of(*path) : std::nullopt;
-      access == Access::connect && !(status && S_ISSOCK(status->st_mode))) {
+      access == Access::connect && (!status || !S_ISSOCK(status->st_mode))) {
     return fail(Outcome::unavailable, "there is no socket at " + *path,
                 "start the service that listens there");
   }

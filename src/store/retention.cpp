@@ -76,7 +76,7 @@ template <class Value>
 Result<Value> setting(const Site& site, std::string_view name, Result<Value> (*parse)(std::string_view),
                       Value usual) {
   const std::string text = site.variable(name);
-  const auto value = text.empty() ? usual : parse(text);
+  auto value = text.empty() ? usual : parse(text);
   if (value) return value;
   return fail(Outcome::bad_config, fmt::format("{}: {}", name, value.error().message), value.error().hint);
 }

@@ -47,7 +47,8 @@ class OpkitReader final : public FormatReader {
     run.ended = true;
     run.answer = record["answer"].text();
     run.scripted = run.scripted || record["scripted"].is_true();
-    run.infrastructure = record["ending"].text() == "infrastructure";
+    run.infrastructure =
+        record["ending"].text() == "infrastructure" || record["ending"].text() == "cancelled";
     if (const auto time = record["duration_ms"].integer()) run.duration = std::chrono::milliseconds(*time);
     reading.close_run();
   }
