@@ -68,7 +68,7 @@ Usage estimate_usage(const Conversation& conversation, const ModelTurn& turn) {
 
 // Local servers take a stand-in such as "ollama" for a key. Masking that would garble ordinary text.
 Secrets without_stand_ins(Secrets secrets) {
-  constexpr std::size_t shortest_key = 8;
+  static constexpr std::size_t shortest_key = 8;
   std::erase_if(secrets, [](const auto& secret) { return secret.second.size() < shortest_key; });
   return secrets;
 }

@@ -71,11 +71,17 @@ tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& 
   Recorder recorder(site, options);
   const std::string& name = request.op->name;
   auto plan = guarded([&] { return make_plan(site, request); });
-  if (!plan) return tl::unexpected(recorder.finish(CallResult::from(plan.error()), name));
-  if (options.mode == CallMode::dry_run)
-    return tl::unexpected(recorder.finish(dry_run(site, *plan), name, &*plan));
+  const auto stop_at = [&](CallResult result) {
+    const Secrets secrets = available_secrets(site, request.op->grants.secrets);
+    const Masker masker(secrets);
+    masker.mask_strings(result.details);
+    result.message = masker.mask(result.message);
+    return tl::unexpected(recorder.finish(std::move(result), name, plan ? &*plan : nullptr, secrets));
+  };
+  if (!plan) return stop_at(CallResult::from(plan.error()));
+  if (options.mode == CallMode::dry_run) return stop_at(dry_run(site, *plan));
   auto secrets = guarded([&] { return authorise(site, *plan, options); });
-  if (!secrets) return tl::unexpected(recorder.finish(CallResult::from(secrets.error()), name, &*plan));
+  if (!secrets) return stop_at(CallResult::from(secrets.error()));
   return Clearance{std::move(*plan), std::move(*secrets)};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/files.hpp"
 #include "evidence/git.hpp"
@@ -79,12 +80,34 @@ Result<void> OldCheckout::check_out() const {
       .and_then([&] { return git({"checkout", "-q", "--detach", commit_}); });
 }
 
-Result<void> OldCheckout::carry_over(const Strings& keep) const {
-  if (keep.empty()) return {};
+Result<OldCheckout> OldCheckout::make_control() const {
+  auto control = make(site_, repository_, commit_, {repository_.root});
+  const auto then =
+      control.and_then([&](const auto&) { return committed_tree(site_, repository_, commit_); });
+  if (!then) return fail(then.error());
+  for (const auto& file : *then) {
+    const std::string path = join_path(control->root(), file.path);
+    const bool is_gone = !link_status_of(join_path(repository_.root, file.path));
+    if (is_gone && real_path(std::string(parent_of(path))) == parent_of(path)) unlink(path.c_str());
+  }
+  return control;
+}
+
+// Submodules come along as they are now, since a checkout leaves them empty.
+Result<void> OldCheckout::carry_over(const Strings& asked) const {
   const auto tree = working_tree(site_, repository_, {});
   const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(site_, {}); });
   if (!reach) return fail(reach.error());
   const auto visible = confine(site_, *reach, {}, "git").policy;
+  Strings keep = asked;
+  std::set<std::string_view> folders;
+  for (const auto& file : *tree) {
+    for (auto folder = parent_of(file.path); !folder.empty() && folders.insert(folder).second;
+         folder = parent_of(folder)) {
+      if (std::string path = join_path(repository_.root, folder); link_status_of(path + "/.git"))
+        keep.push_back(std::move(path));
+    }
+  }
   for (const auto& typed : keep) {
     const std::string kept = relative_to(normal_path(join_path(site_.start, typed)), repository_.root);
     bool any = false;
@@ -119,10 +142,22 @@ CallResult OldCheckout::call(const Op& op, const CallOptions& options) const {
   there.keeps_records = false;
   if (real_path(there.workspace) != there.workspace)
     return CallResult::from({Outcome::unavailable, "that revision lacks the workspace's folder"}, op.name);
-  for (const auto& [name, value] : find_secrets(site_, op.grants.secrets).value_or(Secrets()))
+  for (const auto& [name, value] : available_secrets(site_, op.grants.secrets))
     there.environment[name] = value;
   const auto reach = resolve_reach(site_, op.grants);
   if (!reach) return CallResult::from(reach.error(), op.name);
+  // The old tree's links must not lead a grant to where trust never went.
+  const auto reach_there = resolve_reach(there, op.grants);
+  if (!reach_there) return CallResult::from(reach_there.error(), op.name);
+  for (const auto& grant : reach_there->paths) {
+    const auto same = [&](const PathGrant& own) {
+      return own.path == grant.path && own.access == grant.access && own.beyond_defaults;
+    };
+    if (is_within(grant.path, root()) || std::ranges::any_of(reach->paths, same)) continue;
+    return CallResult::from(
+        {Outcome::unavailable, fmt::format("there, one of its grants leads to {}", in_quotes(grant.path))},
+        op.name);
+  }
   const Json files = op_file_digests(site_, op, *reach);
   for (const auto& file : files.items()) {
     const bool is_named = std::ranges::any_of(
@@ -146,6 +181,18 @@ CallResult OldCheckout::call(const Op& op, const CallOptions& options) const {
   CallResult result = call_step(there, std::move(moved), options);
   if (!result.ok() && could_not_start(result)) result.outcome = Outcome::unavailable;
   return result;
+}
+
+void conclude_control(const std::vector<Step>& control_steps, CallResult& result) {
+  const auto open =
+      std::ranges::find_if(control_steps, [](const Step& step) { return step.ran && !step.result.ok(); });
+  if (open == control_steps.end()) return;
+  result.outcome = open->result.outcome == Outcome::cancelled ? Outcome::cancelled : Outcome::unavailable;
+  result.message = fmt::format(
+      "{} does not pass in a scratch checkout of today's tree either, so its failure before shows nothing: "
+      "{}",
+      open->op->name, open->result.message);
+  result.hint = "a checkout has no ignored files; make what the gate lacks in an op that it `needs`";
 }
 
 void conclude_against(const std::vector<Step>& old_steps, const std::string& revision, CallResult& result) {

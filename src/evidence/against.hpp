@@ -18,6 +18,10 @@ class OldCheckout {
   OldCheckout& operator=(OldCheckout&&) = delete;
   ~OldCheckout();
 
+  /// The working tree in such a folder: the control that tells a fault of the old code from a lack of the
+  /// scratch folder, such as an ignored file.
+  [[nodiscard]] Result<OldCheckout> make_control() const;
+
   /// For an op that has just passed in the real workspace, and so is trusted. One that lacks its program,
   /// or a file that it names, is `unavailable`.
   [[nodiscard]] CallResult call(const Op& op, const CallOptions& options) const;
@@ -27,7 +31,7 @@ class OldCheckout {
  private:
   OldCheckout(const Site& site, Repository repository, std::string commit, std::string folder);
   Result<void> check_out() const;
-  Result<void> carry_over(const Strings& keep) const;
+  Result<void> carry_over(const Strings& asked) const;
   [[nodiscard]] std::string root() const { return folder_ + "/tree"; }
 
   const Site& site_;
@@ -35,6 +39,9 @@ class OldCheckout {
   std::string commit_;
   std::string folder_;
 };
+
+/// Makes the result `unavailable` unless every gate passed in the control.
+void conclude_control(const std::vector<Step>& control_steps, CallResult& result);
 
 /// Leaves the result `ok` only where a gate really failed at the old revision.
 void conclude_against(const std::vector<Step>& old_steps, const std::string& revision, CallResult& result);

@@ -140,8 +140,13 @@ class Checker {
   std::map<std::string, GateBinding> bindings_;
 };
 
-CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const CallOptions& options) {
+CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const std::string& against,
+                       const CallOptions& options) {
   CheckReport report{{.op = "check", .data = Json::object()}};
+  if (!against.empty()) {
+    (*report.result.data)["against"] = against;
+    report.text = "now, and then at " + against + ":\n";
+  }
   for (const auto& step : steps) {
     const CallResult planned = call_step(site, step.op, options);
     (*report.result.data)["gates"].push_back(planned.to_json());
@@ -158,9 +163,13 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
       toolbox.catalog().and_then([&](const auto& catalog) { return plan_steps(catalog, request.gates); });
   if (!steps) return fail(steps.error());
   if (!request.against && !request.keep.empty()) return fail(Outcome::invalid, "--keep needs --against");
-  if (options.mode == CallMode::dry_run) return plan_check(site, *steps, options);
+
   const auto repository = repository_for_evidence(site);
   if (!repository) return fail(repository.error());
+  if (options.mode == CallMode::dry_run) {
+    const auto commit = request.against ? resolve_commit(site, *repository, *request.against) : "";
+    return commit.map([&](const std::string& id) { return plan_check(site, *steps, id, options); });
+  }
   std::optional<OldCheckout> old;
   if (request.against) {
     auto made = OldCheckout::make(site, *repository, *request.against, request.keep);
@@ -168,6 +177,7 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
     old.emplace(std::move(*made));
   }
   std::vector<Step> old_steps = *steps;
+  std::vector<Step> control_steps = *steps;
   if (auto ran = Checker(site, *repository, request, options).run(*steps); !ran) return fail(ran.error());
 
   CheckReport report{{.op = "check", .data = Json::object()}};
@@ -179,6 +189,11 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   report.text += fmt::format("\nat {}:\n", *request.against);
   describe_steps(old_steps, "gates_before", report);
   conclude_against(old_steps, *request.against, report.result);
+  if (!report.result.ok()) return report;
+  const auto control = old->make_control();
+  if (!control) return fail(control.error());
+  run_steps(control_steps, [&](const Step& step) { return control->call(*step.op, options); });
+  conclude_control(control_steps, report.result);
   return report;
 }
 

@@ -98,7 +98,8 @@ CallResult job_status(const Job& job) {
           .duration = ended.duration,
           .data = job.summary(),
           .message = state_in_words(job, ended.message),
-          .hint = ended.ok() ? "" : ended.hint};
+          .hint = ended.ok() ? "" : ended.hint,
+          .notes = ended.notes};
 }
 
 CallResult jobs_status(const std::vector<Job>& jobs) {

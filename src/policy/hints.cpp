@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
+#include "policy/write_watch.hpp"
 
 namespace opkit {
 namespace {
@@ -79,6 +80,13 @@ class Detective {
     const std::string text = lower_case(mishap_.output);
     if (mentions(text, {"adding files failed"}) && contains(text, ".env"))
       return "git cannot add a .env file that the sandbox hides; list it in .gitignore";
+    for (const auto& grant : mishap_.reach.paths) {
+      if (!grant.is_file || !is_untouched_placeholder(grant.path) ||
+          !mentions(text, {"not a directory", "enotdir", "file exists"}))
+        continue;
+      return fmt::format("the missing {0} was made as a file; for a folder, grant it as {0}/",
+                         spell(grant.path));
+    }
     if (std::string hint = path_hint(); !hint.empty()) return hint;
     if (std::string hint = network_hint(text); !hint.empty()) return hint;
     const auto& repository = mishap_.reach.repository;
@@ -159,6 +167,13 @@ class Detective {
     std::string target = path;
     while (!exists(std::string(parent_of(target)))) target = std::string(parent_of(target));
     if (!was_kept_from_writing(candidate, path, target, complaint)) return {};
+    const std::string folder(parent_of(target));
+    const bool beside_a_grant = std::ranges::any_of(mishap_.reach.paths, [&](const PathGrant& grant) {
+      return grant.access == Access::write && parent_of(grant.path) == folder;
+    });
+    if (complaint.replacing && beside_a_grant && is_within(folder, site_.workspace) &&
+        policy_.access_to(folder) != Access::write)
+      return grant_hint("removing or replacing an entry changes the folder that holds it", folder, true);
     const bool is_a_folder = target != path || complaint.of_folder;
     if (policy_.access_to(path) == Access::write) return new_entry_hint(target, is_a_folder, complaint);
     const auto& repository = mishap_.reach.repository;

@@ -85,9 +85,10 @@ Strings quarantine(const Site& site, const Strings& absent_protected, const std:
       kept = path + ".quarantined-" + call_id;
       if (rename(path.c_str(), kept.c_str()) != 0) kept.clear();
     }
-    notes.push_back(fmt::format(
-        "the command created {}, which is protected; {}", spell_path(site, expected),
-        kept.empty() ? "it could not be moved away, so remove it yourself" : "it was moved to " + kept));
+    notes.push_back(
+        fmt::format("{} is protected, and was created while the command ran; {}", spell_path(site, expected),
+                    kept.empty() ? "it could not be moved away, so remove it yourself"
+                                 : "it was moved away; if it is yours: " + shell_words({"mv", kept, path})));
   }
   return notes;
 }

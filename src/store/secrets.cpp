@@ -77,6 +77,12 @@ Result<Strings> stored_secret_names(const Site& site) {
   return names;
 }
 
+Secrets available_secrets(const Site& site, const Strings& names) {
+  Secrets secrets;
+  for (const auto& name : names) secrets.merge(find_secrets(site, {name}).value_or(Secrets()));
+  return secrets;
+}
+
 Result<Secrets> find_secrets(const Site& site, const Strings& names) {
   Secrets secrets;
   for (const auto& name : names) {

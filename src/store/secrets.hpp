@@ -21,6 +21,9 @@ Result<void> store_secret(const Site& site, const std::string& name, std::string
 Result<void> remove_secret(const Site& site, const std::string& name);
 Result<Strings> stored_secret_names(const Site& site);
 
+/// Those of them that are at hand, for masking a call that will not run.
+Secrets available_secrets(const Site& site, const Strings& names);
+
 /// From the caller's environment, else from the store. A missing one is `unavailable`.
 Result<Secrets> find_secrets(const Site& site, const Strings& names);
 

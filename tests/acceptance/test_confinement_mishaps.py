@@ -152,7 +152,7 @@ def test_new_protected_files_are_moved_away(box: Box) -> None:
     assert [str(path.relative_to(box.path)) for path in box.path.rglob("*")] == [".vscode"]
     kept = [path for path in box.state.rglob("*") if "quarantine" in path.parts and path.is_file()]
     assert [path.read_text() for path in kept] == ["new\n"] * len(names)
-    assert str(result).count("it was moved to") == len(names)
+    assert str(result).count("it was moved away") == len(names)
 
 
 @at(*BOTH_LEVELS)

@@ -238,3 +238,27 @@ def test_both_are_mcp_tools_and_a_long_check_goes_on(proven: Workspace) -> None:
     assert wait_until(lambda: outcome("_evidence") == "ok")
     assert [record["op"] for record in proven.records()] == ["test", "test"]
     client.close()
+
+
+def test_against_does_not_follow_an_old_link_out_of_the_checkout(proven: Workspace) -> None:
+    precious = proven.write(proven.root / "outside/file", "precious")
+    (proven.path / "out").symlink_to(precious.parent)
+    proven.manifest(gate("test", "echo gate >out/file", "effect = 'write'\nwrite = ['out']"))
+    proven.git("add", "-A")
+    proven.git("commit", "-qm", "Link")
+    proven.git("rm", "-q", "out")
+    proven.write(".gitignore", "out\n")
+    assert proven.run("check", "--against", "HEAD").code == 10
+    assert precious.read_text() == "precious"
+
+
+def test_against_takes_no_lack_of_the_checkout_for_a_failure(proven: Workspace) -> None:
+    proven.write("needed.log", "ignored")
+    proven.manifest(gate("test", "cat *.log"))
+    assert proven.run("check", "--against", "HEAD").code == 10
+    proven.git("clone", "-q", ".", "../library")
+    proven.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", proven.root / "library", "lib")
+    proven.git("commit", "-qm", "Submodule")
+    proven.manifest(gate("test", "cat lib/*.txt"))
+    assert proven.run("check", "--against", "HEAD").code == 1
+    assert proven.run("check", "--against", "nothing", "--dry-run").code == 3

@@ -11,7 +11,7 @@ from harness import OPKIT, REPO, Word, Workspace
 from sandboxes import USER, Box, at
 
 # Their code is not in the programs: one is a shared library, one makes tables at build time, one is unused.
-NOT_LINKED_IN = {"libcurl4-openssl-dev", "libseccomp-dev", "libcli11-dev"}
+NOT_LINKED_IN = {"libcurl4-openssl-dev", "libseccomp-dev"}
 
 
 def succeed(box: Box, *argv: Word, cwd: Word = ".") -> str:

@@ -154,3 +154,13 @@ def test_the_prompt_hides_typing_and_restores_the_terminal(
         assert (echoed_while_asking, terminal.echoes) == (False, True)
         assert value not in terminal.shown
     assert state_files_with(ws, value) == (["secrets/KEY"] if code == 0 else [])
+
+
+def test_a_call_that_does_not_run_masks_its_secrets_too(ws: Workspace) -> None:
+    assert ws.run("secret", "set", "STORED", stdin="stored-value-99").code == 0
+    runs = [
+        ws.run("exec", "--secret", "STORED", *flags, "--", "echo", "stored-value-99")
+        for flags in (["--dry-run"], ["--secret", "MISSING"])
+    ]
+    assert [run.code for run in runs] == [0, 125]
+    assert "stored-value-99" not in str(runs) + str(ws.records())

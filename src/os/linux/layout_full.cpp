@@ -13,6 +13,7 @@ struct Place {
   MountKind kind;
   bool writable = false;
   bool folder = true;
+  bool guards = false;
 };
 
 // The overlay file system splits its options at commas and colons.
@@ -61,7 +62,8 @@ class FullLayout {
       if (!status && access != Access::write) continue;
       const bool folder = !status || S_ISDIR(status->st_mode);
       const auto mask = folder ? MountKind::skeleton : MountKind::blocked;
-      places_[path] = {access == Access::hidden ? mask : MountKind::host, access == Access::write, folder};
+      places_[path] = {access == Access::hidden ? mask : MountKind::host, access == Access::write, folder,
+                       access < inherited && (access != Access::hidden || !folder)};
       if (access == Access::write) layout_.rules.push_back({layout_.keep(path), landlock::writing});
       if (access == Access::connect) layout_.rules.push_back({layout_.keep(path), landlock::connect_socket});
       if (inherited == Access::write) pin_folders_between(above->first, path);
@@ -117,7 +119,7 @@ class FullLayout {
     } else if (in_skeleton(path) && !nodes_.contains(path)) {
       add_node(NodeKind::file, path, "");
     }
-    layout_.mounts.push_back({place.kind, place.writable, layout_.keep(path), -1});
+    layout_.mounts.push_back({place.kind, place.writable, place.guards, layout_.keep(path), -1});
   }
 
   // These are conveniences, and give way to whatever already has the name.

@@ -31,6 +31,7 @@ enum class MountKind : std::uint8_t {
 struct Mount {
   MountKind kind;
   bool writable;
+  bool guards;  ///< It takes access away, and so must be put back if the host replaces its file.
   const char* path;
   int tree;
 };

@@ -18,6 +18,7 @@ namespace opkit::bare {
 namespace {
 
 constexpr std::int64_t grace_ms = 1000;
+constexpr std::int64_t guard_check_ms = 10;
 constexpr std::int64_t longest_setup_ms = 30'000;
 
 void close_inherited(Blueprint& plan) {
@@ -131,9 +132,10 @@ class Supervisor {
     while (reap(WNOHANG) && command_ != 0) {
       if (!ending) deadline = command_deadline(setup_ends);
       const std::int64_t left = deadline - now_ms();
-      timespec wait{left / 1000, (left % 1000) * 1'000'000};
+      const std::int64_t nap = plan_.namespaces && left > guard_check_ms ? guard_check_ms : left;
+      timespec wait{nap / 1000, (nap % 1000) * 1'000'000};
       pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals, POLLIN, 0}};
-      if (left > 0) sys(SYS_ppoll, watched, 2, &wait, 0, 0);
+      if (left > 0 && sys(SYS_ppoll, watched, 2, &wait, 0, 0) == 0) renew_guards(plan_);
       signalfd_siginfo unused;
       if (watched[1].revents != 0) sys(SYS_read, signals, &unused, sizeof unused);
       const bool ordered = watched[0].revents != 0;

@@ -65,6 +65,9 @@ void prepare_view(Blueprint& plan);
 /// Builds the rest, and makes it the root.
 void enter_view(Blueprint& plan);
 
+/// Saving a file by renaming, as editors do, takes the mount off its name. This puts those back.
+void renew_guards(Blueprint& plan);
+
 /// The entry point of the process that becomes the command.
 int become_command(void* blueprint);
 

@@ -1,4 +1,5 @@
 #include <linux/mount.h>
+#include <linux/stat.h>
 
 #include <cerrno>
 
@@ -137,6 +138,23 @@ void enter_view(Blueprint& plan) {
   }
   must(plan, Stage::view, "/", change_mount(root, 0, MOUNT_ATTR_RDONLY, 0));
   must(plan, Stage::namespaces, "changing the root", sys(SYS_chroot, "."));
+}
+
+void renew_guards(Blueprint& plan) {
+  for (std::size_t i = 0; i < plan.mounts.count; ++i) {
+    const Mount& mount = plan.mounts.items[i];
+    struct statx now;
+    if (!mount.guards || sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now) < 0)
+      continue;
+    const bool blocked = mount.kind == MountKind::blocked;
+    if ((now.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 || (blocked && (now.stx_mode & S_IFMT) == S_IFDIR))
+      continue;
+    const int tree = copy_tree(plan.root, blocked ? "dev/null" : mount.path + 1);
+    int result = tree < 0 ? tree : change_mount(tree, recursive, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
+    if (result >= 0) result = attach_tree(tree, plan.root, mount.path + 1);
+    // Where the file is still there and cannot be guarded, the supervisor's exit ends the command.
+    if (result != -ENOENT) must(plan, Stage::view, mount.path, result);
+  }
 }
 
 }  // namespace opkit::bare
