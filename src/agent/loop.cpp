@@ -66,9 +66,10 @@ Usage estimate_usage(const Conversation& conversation, const ModelTurn& turn) {
   return {.input_tokens = (input + 3) / 4, .output_tokens = (bytes_of(turn) + 3) / 4, .estimated = true};
 }
 
+constexpr std::size_t shortest_key = 8;
+
 // Local servers take a stand-in such as "ollama" for a key. Masking that would garble ordinary text.
 Secrets without_stand_ins(Secrets secrets) {
-  static constexpr std::size_t shortest_key = 8;
   std::erase_if(secrets, [](const auto& secret) { return secret.second.size() < shortest_key; });
   return secrets;
 }
