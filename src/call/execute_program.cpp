@@ -33,7 +33,8 @@ class Execution {
       return fail(started.error());
     const bool usual =
         child.level() == SandboxLevel::full && child.isolation().network == Network::none && !preview_;
-    if (options_.prepare_next && usual && !options_.pass_stdin) prepare_spare_child(child.isolation());
+    if (child.isolation().reuses_network && usual && !options_.pass_stdin)
+      prepare_spare_child(child.isolation());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
 
     Capture capture(site_, op_, secrets_, options_, id);
@@ -132,6 +133,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
   isolation->wiring = options.wiring;
+  isolation->reuses_network = options.prepare_next && grants.sockets.empty();
   if (options.mode == CallMode::preview) {
     const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();
     if (isolation->most != SandboxLevel::full && !on_copy) {

@@ -24,7 +24,8 @@ namespace {
 // A signal may reach any thread, so no wait can rely on being interrupted by it.
 constexpr int stop_check_ms = 200;
 
-/// The process's streams, held for the protocol alone. Only `send` may be called from several threads.
+/// The process's streams, held for the protocol alone. Only `send` and `cork` may be called from several
+/// threads.
 class StdioChannel {
  public:
   explicit StdioChannel(std::stop_token stop) : stop_(std::move(stop)) {
@@ -52,16 +53,17 @@ class StdioChannel {
   }
 
   void send(const Json& message) {
-    const std::string line = dump_json(message) + '\n';
+    const std::string line = dump_json(message);
     const std::scoped_lock lock(writing_);
-    // Writes of this size never block after a poll, so a client that does not read cannot block a stop.
-    for (std::string_view rest = line; !rest.empty() && !stop_.stop_requested() && !broken_;) {
-      pollfd end{output_.get(), POLLOUT, 0};
-      if (poll(&end, 1, stop_check_ms) <= 0) continue;
-      const auto piece = rest.substr(0, PIPE_BUF);
-      if (end.revents != POLLOUT || !write_all(output_.get(), piece)) broken_ = true;
-      rest.remove_prefix(piece.size());
-    }
+    unsent_.append(line).push_back('\n');
+    if (!corked_ || unsent_.size() >= 16 * kib) flush();
+  }
+
+  /// While corked, small messages wait to go out together.
+  void cork(bool corked) {
+    const std::scoped_lock lock(writing_);
+    corked_ = corked;
+    if (!corked) flush();
   }
 
   [[nodiscard]] bool stopped() const { return stop_.stop_requested(); }
@@ -73,10 +75,24 @@ class StdioChannel {
   }
 
  private:
+  void flush() {
+    const std::string line = std::exchange(unsent_, {});
+    // Writes of this size never block after a poll, so a client that does not read cannot block a stop.
+    for (std::string_view rest = line; !rest.empty() && !stop_.stop_requested() && !broken_;) {
+      pollfd end{output_.get(), POLLOUT, 0};
+      if (poll(&end, 1, stop_check_ms) <= 0) continue;
+      const auto piece = rest.substr(0, PIPE_BUF);
+      if (end.revents != POLLOUT || !write_all(output_.get(), piece)) broken_ = true;
+      rest.remove_prefix(piece.size());
+    }
+  }
+
   std::stop_token stop_;
   Fd output_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
   std::atomic<bool> broken_{!output_};
   std::mutex writing_;
+  std::string unsent_;
+  bool corked_ = false;
   std::array<char, 64 * kib> input_{};
 };
 
@@ -84,15 +100,18 @@ class StdioChannel {
 bool read_while_it_is_our_turn(StdioChannel& channel, LineSplitter& lines, ReadingTurns& turns,
                                WorkerPool& workers) {
   workers.release();
+  channel.cork(false);
   for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) {
     const bool covered = turns.is_covered();
     if (covered) workers.hold();
     lines.feed(bytes);
     if (!covered) continue;
+    channel.cork(true);
     turns.step_away();
     workers.run_queued();
     if (!turns.come_back()) return true;
     workers.release();
+    channel.cork(false);
   }
   return false;
 }

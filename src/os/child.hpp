@@ -19,7 +19,8 @@ struct Isolation {
   SandboxLevel least = SandboxLevel::basic;  ///< Below this the command does not run.
   Network network = Network::none;
   bool pass_stdin = false;
-  bool overlays = false;  ///< The policy may have some.
+  bool reuses_network = false;  ///< In a server: a network that a command left unused may serve the next.
+  bool overlays = false;        ///< The policy may have some.
   Wiring wiring = Wiring::pipes;
   std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
 

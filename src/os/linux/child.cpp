@@ -15,6 +15,7 @@
 #include "os/linux/layout.hpp"
 #include "os/linux/supervisor_process.hpp"
 #include "os/linux/usage.hpp"
+#include "os/linux/used_networks.hpp"
 #include "seccomp_filters.hpp"
 
 namespace opkit {
@@ -102,6 +103,7 @@ class Child::Attempt {
   ~Attempt() {
     order(Order::kill);
     wait();
+    if (reported_ && network_) keep_used_network(std::move(network_));
     if (!scratch.empty()) remove_tree(scratch);
   }
 
@@ -110,8 +112,10 @@ class Child::Attempt {
     if (auto laid_out = lay_out(launch); !laid_out) return laid_out;
     describe_command(launch);
     if (plan_.namespaces && !prepared_) order(Order::prepare);
+    supervisor.lend_this_processor();
     order(Order::start);
     await_exec();
+    supervisor.free_of_processors();
     if (plan_.executed_ms != 0) return {};
     wait();
     return fail(setup_error(plan_.failure));
@@ -162,6 +166,10 @@ class Child::Attempt {
     }
     plan_.own_network = plan_.namespaces && isolation.network != Network::host;
     plan_.proxy_port = isolation.network == Network::proxy ? proxy_port : 0;
+    plan_.passes_network_on =
+        plan_.own_network && isolation.reuses_network && isolation.network == Network::none;
+    const Fd earlier_network = plan_.passes_network_on ? take_used_network() : Fd();
+    plan_.earlier_network = earlier_network.get();
     plan_.input = isolation.pass_stdin ? passable_stdin() : -1;
     filters_ = filters_for(level, isolation.network, abi_);
     plan_.filters = list_of(filters_);
@@ -274,7 +282,7 @@ class Child::Attempt {
       if (const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr) {
         int fd = -1;
         std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
-        proxy_listener.reset(fd);
+        (plan_.passes_network_on ? network_ : proxy_listener).reset(fd);
       }
     }
     gate_.reset();
@@ -286,6 +294,7 @@ class Child::Attempt {
   Result<void> spawned_;
   bool reported_ = false;
   Fd gate_;
+  Fd network_;
   Fd silent_writer_;
   Layout layout_;
   std::vector<bare::Filter> filters_;

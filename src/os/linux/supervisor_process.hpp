@@ -22,9 +22,14 @@ class SupervisorProcess {
   Result<void> spawn();
   [[nodiscard]] pid_t pid() const;
 
+  /// For the time in which this thread only waits for the set-up.
+  void lend_this_processor() const;
+  void free_of_processors() const;
+
   struct Memory;
 
  private:
+  void move_to_another_processor();
   std::unique_ptr<Memory> memory_;
 };
 

@@ -75,6 +75,11 @@ struct Blueprint {
   bool namespaces;
   bool own_network;
   std::uint16_t proxy_port;  ///< 0 for none.
+  int earlier_network;       ///< A finished command's network namespace, or -1.
+  int earlier_user;          ///< The user namespace that owns it.
+  bool passes_network_on;    ///< Through `gate`, for a later command.
+  char* supervisor_stack;
+  int supervisor;
   int control;
   int gate;   ///< Carries the proxy's listener, and closes when the command starts.
   int input;  ///< -1 for none.
@@ -84,6 +89,7 @@ struct Blueprint {
   List<Filter> filters;
   Filter last_filter;             ///< Denies calls that the set-up itself needs; may be empty.
   List<const Node> common_nodes;  ///< What every view has. Each file gets the host's device of its name.
+  List<const char> processors;    ///< The affinity to restore for the command; may be empty.
   char* command_stack;
 
   // Set before Order::start.
@@ -116,5 +122,9 @@ struct Blueprint {
 
 /// The entry point of the supervisor, which is PID 1 where there are namespaces.
 int supervise(void* blueprint);
+
+/// Joins `earlier_user`, which a process with threads cannot, and starts the supervisor there as a child of
+/// opkit.
+int start_supervisor_in_earlier_user(void* blueprint);
 
 }  // namespace opkit::bare

@@ -2,14 +2,11 @@
 #include <linux/futex.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
-#include <net/if.h>
-#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 
 #include <cerrno>
 #include <csignal>
@@ -20,40 +17,6 @@
 // NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
 namespace opkit::bare {
 namespace {
-
-void send_descriptor(Blueprint& plan, int fd) {
-  struct {
-    alignas(cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
-  } control{};
-  char byte = 0;
-  iovec data{&byte, 1};
-  const msghdr message{nullptr, 0, &data, 1, &control, sizeof control, 0};
-  auto* header = reinterpret_cast<cmsghdr*>(&control);
-  header->cmsg_len = CMSG_LEN(sizeof(int));
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  *reinterpret_cast<int*>(CMSG_DATA(header)) = fd;
-  must(plan, Stage::restrictions, "the proxy's socket", sys(SYS_sendmsg, plan.gate, &message, MSG_NOSIGNAL));
-}
-
-void enter_own_network(Blueprint& plan) {
-  const auto need = [&](int result) {
-    return must(plan, Stage::namespaces, "making a private network", result);
-  };
-  need(sys(SYS_unshare, CLONE_NEWNET));
-  const int socket = need(sys(SYS_socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  ifreq loopback{};
-  loopback.ifr_name[0] = 'l';
-  loopback.ifr_name[1] = 'o';
-  loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
-  need(sys(SYS_ioctl, socket, SIOCSIFFLAGS, &loopback));
-  if (plan.proxy_port == 0) return;
-  const sockaddr_in address{
-      AF_INET, __builtin_bswap16(plan.proxy_port), {__builtin_bswap32(INADDR_LOOPBACK)}, {}};
-  need(sys(SYS_bind, socket, &address, sizeof address));
-  need(sys(SYS_listen, socket, SOMAXCONN));
-  send_descriptor(plan, socket);
-}
 
 void load_filter(Blueprint& plan, const Filter& filter) {
   must(plan, Stage::restrictions, "seccomp", sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
@@ -150,6 +113,7 @@ int become_command(void* blueprint) {
     drop_capabilities(plan);
     if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
   }
+  if (plan.processors.count != 0) sys(SYS_sched_setaffinity, 0, plan.processors.count, plan.processors.items);
   const std::uint64_t no_signals = 0;
   sys(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
   __atomic_store_n(&plan.executed_ms, now_ms(), __ATOMIC_RELEASE);

@@ -22,7 +22,7 @@ constexpr std::int64_t guard_check_ms = 10;
 constexpr std::int64_t longest_setup_ms = 30'000;
 
 void close_inherited(Blueprint& plan) {
-  const int kept[] = {plan.control, plan.gate, plan.input, plan.out, plan.err};
+  const int kept[] = {plan.earlier_network, plan.control, plan.gate, plan.input, plan.out, plan.err};
   constexpr int beyond = 0x7FFFFFFF;
   for (int from = 0, next = 0; next != beyond; from = next == beyond ? 0 : next + 1) {
     next = beyond;
@@ -76,7 +76,7 @@ class Supervisor {
     command_ = __clone(become_command, plan_.command_stack,
                        CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
     must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
-    const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
+    const int handed_on[] = {plan_.earlier_network, plan_.gate, plan_.input, plan_.out, plan_.err};
     for (const int fd : handed_on) sys(SYS_close, fd);
 
     Order order = next_order();
@@ -174,6 +174,15 @@ class Supervisor {
 };
 
 }  // namespace
+
+int start_supervisor_in_earlier_user(void* blueprint) {
+  Blueprint& plan = *static_cast<Blueprint*>(blueprint);
+  if (sys(SYS_setns, plan.earlier_user, CLONE_NEWUSER) == 0) {
+    plan.supervisor = __clone(supervise, plan.supervisor_stack,
+                              CLONE_VM | CLONE_PARENT | CLONE_NEWNS | CLONE_NEWPID, &plan);
+  }
+  return 0;
+}
 
 int supervise(void* blueprint) {
   Supervisor(*static_cast<Blueprint*>(blueprint)).run();

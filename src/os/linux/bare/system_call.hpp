@@ -59,6 +59,9 @@ inline int open_exactly(int folder, const char* path) {
   return sys(SYS_openat2, folder, path, &how, sizeof how);
 }
 
+/// Gives the calling process a network with only a loopback, and nothing of any other command in it.
+void enter_own_network(Blueprint& plan);
+
 /// Builds the part of the command's file system that needs no policy.
 void prepare_view(Blueprint& plan);
 
