@@ -74,7 +74,9 @@ void Fd::reset(int fd) {
 std::string error_text(int code) { return std::system_category().message(code); }
 
 Result<std::string> read_all(int fd, std::size_t limit, std::string_view name) {
-  std::string bytes(512, '\0');
+  FileStatus status{};
+  const std::size_t expected = fstat(fd, &status) == 0 ? status.st_size : 0;
+  std::string bytes(std::min(std::max<std::size_t>(expected, 511), limit) + 1, '\0');
   std::size_t size = 0;
   while (size <= limit) {
     if (size == bytes.size()) bytes.resize(std::min(size * 4, limit + 1));

@@ -1,5 +1,6 @@
 #include "policy/confinement.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -174,7 +175,10 @@ class Confiner {
       }
     }
     if (!site_.home.empty()) {
-      for (const auto name : home_credentials) hide(join_path(site_.home, name));
+      const Fd home = Fd::open(site_.home, O_PATH | O_DIRECTORY);
+      for (const auto name : home_credentials) {
+        if (faccessat(home.get(), std::string(name).c_str(), F_OK, 0) == 0) hide(join_path(site_.home, name));
+      }
     }
     if (const std::string cargo = site_.variable("CARGO_HOME"); cargo.starts_with('/')) {
       for (const char* name : {"credentials", "credentials.toml"}) hide(join_path(cargo, name));

@@ -77,13 +77,13 @@ GitSettings git_settings(const Site& site, const std::optional<Repository>& repo
   if (std::ranges::any_of(files, exists)) {
     const std::string question =
         fmt::format("{} {} {}", folder, files[0], repository ? repository->git_dir : "");
-    auto memo = load_memo(site, "git", question);
-    if (!memo || !memo->is_current() || memo->answers.size() != 2) {
-      memo = Memo{.answers = {settings.config, settings.ignore_file}};
-      for (const auto& file : files) memo->add_source(file);
-      if (ask_git(site, repository, *memo)) save_memo(site, "git", question, *memo);
+    Memo memo{.answers = current_answers(site, "git", question).value_or(Strings())};
+    if (memo.answers.size() != 2) {
+      memo.answers = {settings.config, settings.ignore_file};
+      for (const auto& file : files) memo.add_source(file);
+      if (ask_git(site, repository, memo)) save_memo(site, "git", question, memo);
     }
-    settings = {memo->answers[0], memo->answers[1]};
+    settings = {memo.answers[0], memo.answers[1]};
   }
   if (const auto status = status_of(settings.ignore_file); status && S_ISREG(status->st_mode)) {
     settings.config += config_entry("core.excludesfile", settings.ignore_file);

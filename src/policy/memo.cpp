@@ -1,6 +1,9 @@
 #include "policy/memo.hpp"
 
+#include <fcntl.h>
+
 #include "base/files.hpp"
+#include "base/paths.hpp"
 #include "base/units.hpp"
 
 namespace opkit {
@@ -13,6 +16,39 @@ std::string memo_path(const Site& site, std::string_view name) {
   return fmt::format("{}/{}.memo", site.workspace_state, name);
 }
 
+// Its fields point into its text, and so end in NUL.
+struct StoredMemo {
+  StoredMemo(const Site& site, std::string_view name, std::string_view question)
+      : text(site.state.empty() ? "" : read_file(memo_path(site, name), 256 * mib).value_or("")) {
+    const auto fields = split(text, '\0');
+    if (fields.size() < 3 || fields[0] != memo_version || fields[1].substr(1) != question ||
+        fields.back() != "end")
+      return;
+    for (std::size_t i = 2; i + 1 < fields.size(); ++i) {
+      auto& others = fields[i][0] == 's' ? stamps : answers;
+      (fields[i][0] == 'f' ? sources : others).push_back(fields[i].substr(1));
+    }
+    is_sound = sources.size() == stamps.size();
+  }
+
+  std::string text;
+  std::vector<std::string_view> sources;
+  std::vector<std::string_view> stamps;
+  std::vector<std::string_view> answers;
+  bool is_sound = false;
+};
+
+// Reads what `stamp_of` writes.
+bool matches_stamp(const FileStatus& status, std::string_view stamp) {
+  for (const auto expected :
+       {static_cast<std::int64_t>(status.st_ino), status.st_size, change_time(status)}) {
+    const auto field = stamp.substr(0, stamp.find('.'));
+    if (parse_number<std::uint64_t>(field) != static_cast<std::uint64_t>(expected)) return false;
+    stamp.remove_prefix(std::min(field.size() + 1, stamp.size()));
+  }
+  return true;
+}
+
 }  // namespace
 
 void Memo::add_source(std::string path) {
@@ -20,28 +56,27 @@ void Memo::add_source(std::string path) {
   sources.push_back(std::move(path));
 }
 
-bool Memo::is_current() const {
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (stamp_of(sources[i]) != stamps[i]) return false;
+std::optional<Strings> current_answers(const Site& site, std::string_view name, std::string_view question) {
+  const StoredMemo stored(site, name, question);
+  if (!stored.is_sound || stored.sources.empty()) return std::nullopt;
+  // Paths from the first source on are shorter to look up.
+  const std::string_view base = stored.sources[0];
+  const Fd folder = Fd::open(std::string(base), O_PATH | O_DIRECTORY);
+  for (std::size_t i = 0; i < stored.sources.size(); ++i) {
+    const std::string_view path = stored.sources[i];
+    const bool below = folder && path.size() > base.size() + 1 && is_within(path, base);
+    FileStatus status{};
+    const bool found = fstatat(folder.get(), below ? &path[base.size() + 1] : path.data(), &status, 0) == 0;
+    if (found ? !matches_stamp(status, stored.stamps[i]) : stored.stamps[i] != "-") return std::nullopt;
   }
-  return true;
+  return Strings(stored.answers.begin(), stored.answers.end());
 }
 
 std::optional<Memo> load_memo(const Site& site, std::string_view name, std::string_view question) {
-  if (site.state.empty()) return std::nullopt;
-  const auto content = read_file(memo_path(site, name), 256 * mib);
-  if (!content) return std::nullopt;
-  const auto fields = split(*content, '\0');
-  if (fields.size() < 3 || fields[0] != memo_version || fields[1].substr(1) != question ||
-      fields.back() != "end")
-    return std::nullopt;
-  Memo memo;
-  for (std::size_t i = 2; i + 1 < fields.size(); ++i) {
-    Strings& list = fields[i][0] == 'f' ? memo.sources : (fields[i][0] == 's' ? memo.stamps : memo.answers);
-    list.emplace_back(fields[i].substr(1));
-  }
-  if (memo.sources.size() != memo.stamps.size()) return std::nullopt;
-  return memo;
+  const StoredMemo stored(site, name, question);
+  if (!stored.is_sound) return std::nullopt;
+  const auto copy = [](const auto& fields) { return Strings(fields.begin(), fields.end()); };
+  return Memo{copy(stored.sources), copy(stored.stamps), copy(stored.answers)};
 }
 
 void save_memo(const Site& site, std::string_view name, std::string_view question, const Memo& memo) {

@@ -17,8 +17,10 @@ struct Memo {
   Strings answers;
 
   void add_source(std::string path);
-  [[nodiscard]] bool is_current() const;
 };
+
+/// The answers, if no source has changed. This is on every call's way, with a source for each folder.
+std::optional<Strings> current_answers(const Site& site, std::string_view name, std::string_view question);
 
 /// Current or not. `question` must equal the one that it was saved under.
 std::optional<Memo> load_memo(const Site& site, std::string_view name, std::string_view question);

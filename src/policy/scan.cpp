@@ -52,8 +52,8 @@ class Scanner {
 };
 
 Strings find_candidates(const Site& site, const std::string& root, const std::string& name) {
-  Memo last = load_memo(site, name, root).value_or(Memo{});
-  if (!last.sources.empty() && last.is_current()) return std::move(last.answers);
+  if (auto answers = current_answers(site, name, root)) return std::move(*answers);
+  const Memo last = load_memo(site, name, root).value_or(Memo{});
   Scanner scanner(last);
   scanner.visit(root, 0);
   save_memo(site, name, root, scanner.memo);
@@ -63,8 +63,7 @@ Strings find_candidates(const Site& site, const std::string& root, const std::st
 Strings tracked_among(const Site& site, const Repository& repository, const Strings& paths,
                       const std::string& name) {
   const std::string question = digest(join(paths, "\n"));
-  if (auto memo = load_memo(site, name, question); memo && memo->is_current())
-    return std::move(memo->answers);
+  if (auto answers = current_answers(site, name, question)) return std::move(*answers);
   Memo memo;
   memo.add_source(repository.git_dir + "/index");
   for (const auto& path : paths) {
