@@ -10,6 +10,7 @@
 #include "call/own_program.hpp"
 #include "jobs/owner.hpp"
 #include "jobs/slurm.hpp"
+#include "jobs/supervise.hpp"
 
 namespace opkit {
 namespace {
@@ -58,7 +59,8 @@ Result<void> hand_over(const Site& site, const JobOwner& owner, const JobOrder& 
                          {owner.lock_fd(), owner.events_fd()});
 }
 
-Result<Started> launch_job(const Site& site, const JobStart& start, const Clearance& clearance) {
+Result<Started> launch_job(const Site& site, const JobStart& start, const Clearance& clearance,
+                           const std::stop_token& stop) {
   const std::string id = random_id();
   Json asked = describe_job(site, clearance);
   asked["plan_digest"] = start.order.plan_digest;
@@ -91,9 +93,13 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
     return submit_to_slurm(site, id, std::move(asked), start.order, clearance.plan.op->grants, *start.slurm)
         .map([&] { return Started{id}; });
   }
-  const auto owner = JobOwner::create(site, id, asked);
+  auto owner = JobOwner::create(site, id, asked);
   if (!owner) return fail(owner.error());
-  if (auto handed = hand_over(site, *owner, start.order); !handed) {
+  // A fork would keep the key locked.
+  const auto handed = start.may_fork && !key
+                          ? fork_supervisor(site, std::move(*owner), start.order, clearance, stop)
+                          : hand_over(site, *owner, start.order);
+  if (!handed) {
     remove_tree(job_file(site, id, ""));
     return fail(handed.error());
   }
@@ -113,7 +119,7 @@ CallResult start_job(const Toolbox& toolbox, JobStart start, const CallOptions& 
   const std::string& op = clearance->plan.op->name;
   start.order.surface = options.surface;
   start.order.plan_digest = plan_digest(toolbox.site(), clearance->plan);
-  const auto started = launch_job(toolbox.site(), start, *clearance);
+  const auto started = launch_job(toolbox.site(), start, *clearance, options.stop);
   if (!started) return toolbox.refuse(op, started.error(), options);
   return {.id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
 }

@@ -12,6 +12,7 @@ struct JobStart {
   JobOrder order;
   std::optional<std::string> key;     ///< A second start with this key gives the first one's job.
   std::optional<SlurmRequest> slurm;  ///< Unset for this machine.
+  bool may_fork = false;              ///< See `fork_supervisor`.
 };
 
 /// Validates, authorises and hands over to a supervisor, which is this program run as `job supervise`.

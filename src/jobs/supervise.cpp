@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
 #include "base/digest.hpp"
@@ -21,6 +22,32 @@ void turn_events_into_signals(const JobOwner& owner) {
   fcntl(owner.events_fd(), F_SETSIG, SIGTERM);
   fcntl(owner.events_fd(), F_SETFL, O_NONBLOCK | O_ASYNC);
   if (owner.cancel_requested()) std::ignore = raise(SIGTERM);
+}
+
+// Descriptors that opkit opened close on exec, so any other is the caller's.
+void leave_the_caller() {
+  setsid();
+  const Fd nothing = Fd::open("/dev/null", O_RDWR);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
+  for (const auto& entry : list_folder("/proc/self/fd")) {
+    const int fd = parse_number<int>(entry.name).value_or(0);
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
+  }
+}
+
+void live_out(const Site& site, JobOwner&& given_owner, JobPlace&& given_place, const JobOrder& order,
+              const Clearance& clearance, const std::stop_token& stop) {
+  {
+    JobPlace place = std::move(given_place);
+    JobOwner owner = std::move(given_owner);
+    turn_events_into_signals(owner);
+    if (const auto turn = place.await_turn(stop)) {
+      run_job(site, owner, order, clearance, stop);
+    } else {
+      end_without_running(site, owner, order, CallResult::from(turn.error()), &clearance);
+    }
+  }
+  remove_old_jobs(site);
 }
 
 }  // namespace
@@ -64,13 +91,13 @@ Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const 
   }
   const auto order = read_all(STDIN_FILENO, 256 * mib, "the job order").and_then(parse_order);
   if (!order) return fail(order.error());
-  std::optional<JobOwner> owner(std::in_place, site, id, Fd(first_passed_fd), Fd(first_passed_fd + 1));
+  JobOwner owner(site, id, Fd(first_passed_fd), Fd(first_passed_fd + 1));
   prctl(PR_SET_NAME, "opkit");
 
   // The starter waits for this half, so that a later edit of the manifest cannot reach the job.
   const auto clearance = clear_again(toolbox, *order);
   if (!clearance) {
-    end_without_running(site, *owner, *order, clearance.error(), nullptr);
+    end_without_running(site, owner, *order, clearance.error(), nullptr);
     return {};
   }
   auto place = JobPlace::join(site);  // Before the starter returns, so that jobs run in the order of starts.
@@ -79,16 +106,25 @@ Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const 
   if (supervisor < 0) return fail(Outcome::unavailable, "cannot start a supervisor: " + error_text(errno));
   if (supervisor > 0) _exit(0);
 
-  turn_events_into_signals(*owner);
-  if (const auto turn = place->await_turn(stop)) {
-    run_job(site, *owner, *order, *clearance, stop);
-  } else {
-    end_without_running(site, *owner, *order, CallResult::from(turn.error()), &*clearance);
-  }
-  owner.reset();
-  *place = {};
-  remove_old_jobs(site);
+  live_out(site, std::move(owner), std::move(*place), *order, *clearance, stop);
   return {};
+}
+
+Result<void> fork_supervisor(const Site& site, JobOwner owner, const JobOrder& order,
+                             const Clearance& clearance, const std::stop_token& stop) {
+  auto place = JobPlace::join(site);
+  if (!place) return fail(place.error());
+  std::array<int, 2> ends{};
+  const pid_t supervisor = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (supervisor < 0) return fail(Outcome::unavailable, "cannot start a supervisor: " + error_text(errno));
+  const Fd detached(ends[0]);
+  if (supervisor == 0) leave_the_caller();
+  close(ends[1]);
+  // Until it has left, whatever ends the starter's shell would end it too.
+  if (supervisor > 0)
+    return read_all(detached.get(), 1, "the supervisor's start").map([](const std::string&) {});
+  live_out(site, std::move(owner), std::move(*place), order, clearance, stop);
+  _exit(0);
 }
 
 }  // namespace opkit

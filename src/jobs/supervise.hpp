@@ -19,6 +19,11 @@ void end_without_running(const Site& site, JobOwner& owner, const JobOrder& orde
 void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Clearance& clearance,
              const std::stop_token& stop, const Amendment& amend = {});
 
+/// A quicker way to a supervisor, for a process that has one thread and ends soon. SIGTERM must request
+/// `stop`.
+Result<void> fork_supervisor(const Site& site, JobOwner owner, const JobOrder& order,
+                             const Clearance& clearance, const std::stop_token& stop);
+
 /// The whole life of a local supervisor, which `start_job` has given its order and descriptors. It forks,
 /// so the process must have one thread. SIGTERM must request `stop`.
 Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop);

@@ -73,7 +73,7 @@ Result<Report> start_in_background(Invocation& invocation) {
   const CommandLine& line = invocation.line;
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  JobStart start;
+  JobStart start{.may_fork = true};
   const auto help = read_job_order(invocation, toolbox->site(), start.order);
   if (!help) return fail(help.error());
   if (*help) return **help;
