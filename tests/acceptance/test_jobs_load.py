@@ -33,9 +33,9 @@ def test_a_thousand_jobs_of_sixteen_racing_callers_all_end_rightly(ws: Workspace
     assert recorded == sorted((result["id"], result["outcome"]) for result in results)
 
 
-def supervisor_of(job: str) -> int | None:
-    """It shares its command line with the sandbox's first process, which is its child."""
-    candidates = processes_with(f"supervise\0{job}")
+def supervisor_of(job: str, tag: str) -> int | None:
+    """It has its starter's command line, or with a key its own. So have some of its descendants."""
+    candidates = processes_with(tag) + processes_with(f"supervise\0{job}")
     for pid in candidates:
         with contextlib.suppress(OSError):
             parent = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
@@ -51,8 +51,10 @@ def test_supervisors_killed_at_random_moments(ws: Workspace, marker: str, level:
     def start_and_kill(seed: int) -> str:
         chance = random.Random(seed)
         ending = "echo done" if seed % 2 else "wait"
-        job = start(ws, "--", "sh", "-c", f"sleep {marker} & {ending}")
-        if pid := supervisor_of(job):
+        tag = f"{marker}-{seed}-tag"
+        key = ["--key", str(seed)] if seed % 3 == 0 else []
+        job = start(ws, *key, "--", "sh", "-c", f"sleep {marker} & {ending}", tag)
+        if pid := supervisor_of(job, tag):
             time.sleep(chance.choice([0, 0.005, 0.1]) * chance.random())
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
