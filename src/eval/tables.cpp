@@ -99,7 +99,7 @@ Table cut_table(Table table, std::size_t most_rows) {
 }  // namespace
 
 std::string format_difference(const Metric& metric, double value) {
-  const std::string size = metric.key == "success" ? fmt::format("{:.1f} pt", std::abs(value) * 100)
+  std::string size = metric.key == "success" ? fmt::format("{:.1f} pt", std::abs(value) * 100)
                                                    : format_figure(metric, std::abs(value));
   if (size.find_first_of("123456789") == std::string::npos) return size;
   return (value < 0 ? '-' : '+') + size;

@@ -78,10 +78,8 @@ def soak(pid: int, marker: str, batch: Callable[[list[Call]], None]) -> None:
             assert survivors(marker) == []
             time.sleep(0.2)  # For the last cancelled calls to be recorded.
             samples.append(footprint(pid))
-    (early_memory, early_descriptors), (memory, descriptors) = samples
-    print(
-        f"{batches * BATCH} calls: {early_memory} to {memory} KiB, {early_descriptors} to {descriptors} descriptors"
-    )
+    (early_memory, early_descriptors), (memory, _) = samples
+    print(f"{batches * BATCH} calls: KiB and descriptors went from {samples[0]} to {samples[1]}")
     assert memory < early_memory + 8192
     assert wait_until(lambda: footprint(pid)[1] <= early_descriptors + 4, timeout=10)
 
@@ -146,9 +144,7 @@ def test_killed_at_random_moments_it_loses_no_record_and_passes_no_gate(ws: Work
     [log] = ws.state.glob("workspaces/*/log.jsonl")
     recorded = Counter(json.loads(line)["id"] for line in log.read_text().splitlines() if line)
     acknowledged = [id for ids, _ in tallies for id in ids]
-    print(
-        f"{sum(kills for _, kills in tallies)} kills, {len(acknowledged)} acknowledged of {len(recorded)} records"
-    )
+    print(f"{sum(kills for _, kills in tallies)} kills, {len(acknowledged)} acknowledged")
     assert all(recorded[id] == 1 for id in acknowledged)
     assert ws.run("evidence").code == 1
     assert survivors(marker) == []
