@@ -100,7 +100,7 @@ Table cut_table(Table table, std::size_t most_rows) {
 
 std::string format_difference(const Metric& metric, double value) {
   std::string size = metric.key == "success" ? fmt::format("{:.1f} pt", std::abs(value) * 100)
-                                                   : format_figure(metric, std::abs(value));
+                                             : format_figure(metric, std::abs(value));
   if (size.find_first_of("123456789") == std::string::npos) return size;
   return (value < 0 ? '-' : '+') + size;
 }

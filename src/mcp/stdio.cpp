@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,6 +38,13 @@ class StdioChannel {
   ~StdioChannel() {
     (void)std::fflush(stdout);
     dup2(output_.get(), STDOUT_FILENO);
+  }
+
+  /// Stays awake a moment for a client that calls in a loop: waking up takes longer than a quick call.
+  static void linger() {
+    const auto end = Clock::now() + std::chrono::microseconds(100);
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    while (poll(&input, 1, 0) == 0 && Clock::now() < end) sched_yield();
   }
 
   /// The next bytes, valid until the next call. Empty at the end of input, and once abandoned.
@@ -112,6 +120,7 @@ bool read_while_it_is_our_turn(StdioChannel& channel, LineSplitter& lines, Readi
     if (!turns.come_back()) return true;
     workers.release();
     channel.cork(false);
+    StdioChannel::linger();
   }
   return false;
 }

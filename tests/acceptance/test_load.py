@@ -52,7 +52,7 @@ Call = tuple[str, str, Json]
 
 def mixed_calls(dice: random.Random) -> list[Call]:
     kinds = dice.choices(list(KINDS), list(KINDS.values()), k=BATCH)
-    words = {"ok": lambda: f"w{dice.getrandbits(60)}", "invalid": lambda: "NO"}
+    words: dict[str, Callable[[], str]] = {"ok": lambda: f"w{dice.getrandbits(60)}", "invalid": lambda: "NO"}
     return [(kind, OPS.get(kind, "echo"), {"word": words[kind]()} if kind in words else {}) for kind in kinds]
 
 
