@@ -15,10 +15,11 @@ set_source_files_properties(base/fmt_library.cpp web/assets.cpp web/http.cpp PRO
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 # This code runs in processes that share opkit's memory but have no thread data of their own.
+# Unoptimised, it would call memset, which a sanitizer replaces with code that uses such data.
 file(GLOB bare_sources CONFIGURE_DEPENDS os/linux/bare/*.cpp)
 set_source_files_properties(${bare_sources} PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON
-  COMPILE_OPTIONS "-fno-sanitize=all;-fno-stack-protector;-fno-exceptions;-fno-builtin")
+  COMPILE_OPTIONS "-O2;-fno-sanitize=all;-fno-stack-protector;-fno-exceptions;-fno-builtin")
 
 add_executable(opkit-filters os/linux/filters_main.cpp)
 set_target_properties(opkit-filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
