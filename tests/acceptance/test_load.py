@@ -22,6 +22,7 @@ pytestmark = pytest.mark.release
 
 PERCENT = int(os.environ.get("OPKIT_LOAD", "2"))
 BATCH = 25
+KEPT_NETWORKS = 16  # A server holds a descriptor for each network that it may pass on.
 
 MANIFEST = """
 [op.echo]
@@ -81,7 +82,7 @@ def soak(pid: int, marker: str, batch: Callable[[list[Call]], None]) -> None:
     (early_memory, early_descriptors), (memory, _) = samples
     print(f"{batches * BATCH} calls: KiB and descriptors went from {samples[0]} to {samples[1]}")
     assert memory < early_memory + 8192
-    assert wait_until(lambda: footprint(pid)[1] <= early_descriptors + 4, timeout=10)
+    assert wait_until(lambda: footprint(pid)[1] <= early_descriptors + KEPT_NETWORKS, timeout=10)
 
 
 def test_mixed_calls_over_stdio(ws: Workspace, marker: str) -> None:
