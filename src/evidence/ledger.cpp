@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/digest.hpp"
+#include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "op/definition.hpp"
