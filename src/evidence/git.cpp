@@ -1,6 +1,7 @@
 #include "evidence/git.hpp"
 
 #include "base/files.hpp"
+#include "policy/git_call.hpp"
 #include "policy/git_settings.hpp"
 #include "policy/reach.hpp"
 
@@ -22,12 +23,8 @@ Result<Repository> repository_for_evidence(const Site& site) {
 
 Result<std::string> git_output(const Site& site, const Repository& repository, HelperCall call) {
   const std::string command = call.argv.at(0);
-  call.argv.insert(call.argv.begin(),
-                   {"git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"});
-  call.cwd = repository.root;
+  call = git_call(repository, std::move(call));
   call.timeout = std::chrono::minutes(30);
-  call.read.insert(call.read.end(), {repository.root, repository.common_dir});
-  call.environment.insert({{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}});
   const GitSettings settings = git_settings(site, find_repository(site.workspace));
   if (!settings.config.empty()) call.home_files[".gitconfig"] = settings.config;
   if (const auto ignore_file = real_path(settings.ignore_file)) {

@@ -5,8 +5,8 @@
 
 #include "base/digest.hpp"
 #include "base/files.hpp"
+#include "policy/git_call.hpp"
 #include "policy/guarded.hpp"
-#include "policy/helper.hpp"
 #include "policy/memo.hpp"
 
 namespace opkit {
@@ -71,12 +71,9 @@ Strings tracked_among(const Site& site, const Repository& repository, const Stri
     if (nearest && !nearest->git_dir.empty() && nearest->root != repository.root)
       memo.add_source(nearest->git_dir + "/index");
   }
-  const auto listed = run_helper(
-      site, {.argv = {"git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--recurse-submodules", "--",
-                      ":(glob)**/.env", ":(glob)**/.env.*"},
-             .cwd = repository.root,
-             .read = {repository.root, repository.common_dir},
-             .environment = {{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}}});
+  const auto listed =
+      run_helper(site, git_call(repository, {.argv = {"ls-files", "-z", "--recurse-submodules", "--",
+                                                      ":(glob)**/.env", ":(glob)**/.env.*"}}));
   if (!listed || listed->exit_code != 0) return {};
   for (const auto path : split(listed->out, '\0')) memo.answers.push_back(join_path(repository.root, path));
   save_memo(site, name, question, memo);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "policy/helper.hpp"
+#include "store/repository.hpp"
+
+namespace opkit {
+
+/// Makes `call`, whose `argv` is what follows "git", a call of git that reads `repository` and runs
+/// neither its hooks nor its file monitor.
+inline HelperCall git_call(const Repository& repository, HelperCall call) {
+  call.argv.insert(call.argv.begin(),
+                   {"git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"});
+  call.cwd = repository.root;
+  call.read.insert(call.read.end(), {repository.root, repository.common_dir});
+  call.environment.insert({{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}});
+  return call;
+}
+
+}  // namespace opkit
