@@ -1,6 +1,5 @@
 #include "audit/lab.hpp"
 
-#include <cstdlib>
 #include <thread>
 
 #include "base/digest.hpp"
@@ -33,21 +32,16 @@ Lab::Lab(const Site& caller, const Subject& audited, std::stop_token stop)
   site_.keeps_records = false;
 }
 
-Lab::~Lab() {
-  if (!root_.empty()) remove_tree(root_);
-}
-
 Result<void> Lab::open() {
-  // Not in the state folder, which no command may be granted.
-  std::string folder = real_path("/tmp").value_or("/tmp") + "/opkit-audit-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr)
-    return fail(Outcome::unavailable, "cannot create a folder in /tmp: " + error_text(errno));
-  root_ = folder;
+  auto folder = TempFolder::make("opkit-audit-");
+  if (!folder) return fail(folder.error());
+  folder_ = std::move(*folder);
   // Never a room itself: a workspace's manifest and git data are protected, and a call may write its own.
-  if (!locate_command()) site_.start = site_.workspace = root_ + "/bin";
-  readable_.push_back(root_ + "/bin");
+  if (!locate_command()) site_.start = site_.workspace = stand_ins();
+  readable_.push_back(stand_ins());
   const auto stand_in = [&](const char* name, std::string_view sign, const char* then) {
-    return replace_file(root_ + "/bin/" + name, fmt::format("#!/bin/sh\necho '{}'\n{}\n", sign, then), 0700);
+    return replace_file(stand_ins() + "/" + name, fmt::format("#!/bin/sh\necho '{}'\n{}\n", sign, then),
+                        0700);
   };
   return stand_in("pager", pager_sign, "exec cat \"$@\"").and_then([&] {
     return stand_in("editor", editor_sign, "exit 1");
@@ -58,7 +52,8 @@ Result<void> Lab::open() {
 // may need its neighbours, and sees them as any reading op does: with the secret files hidden.
 bool Lab::locate_command() {
   bool needs_workspace = false;
-  const bool is_project = !is_within(site_.home, site_.workspace) && !is_within(root_, site_.workspace);
+  const bool is_project =
+      !is_within(site_.home, site_.workspace) && !is_within(folder_.path(), site_.workspace);
   const auto reach = [&](const std::string& path) {
     const bool inside = is_project && is_within(path, site_.workspace);
     needs_workspace |= inside;
@@ -84,7 +79,7 @@ bool Lab::locate_command() {
 }
 
 std::string Lab::new_room(const Files& files) {
-  std::string room = fmt::format("{}/{}", root_, ++rooms_);
+  std::string room = fmt::format("{}/{}", folder_.path(), ++rooms_);
   for (const char* name : {"/work", "/home"})
     make_folders(room + name).map_error([&](Error error) { abandon(std::move(error)); });
   for (const auto& [name, content] : files)
@@ -99,8 +94,8 @@ Op Lab::op_for(const std::string& room) const {
   op.timeout = deadline();
   op.env = {{"HOME", room + "/home"},
             {"TERM", "xterm-256color"},
-            {"PAGER", root_ + "/bin/pager"},
-            {"EDITOR", root_ + "/bin/editor"}};
+            {"PAGER", stand_ins() + "/pager"},
+            {"EDITOR", stand_ins() + "/editor"}};
   // These toolchains find themselves through the home folder.
   for (const auto& [name, folder] : {std::pair{"RUSTUP_HOME", "/.rustup"}, {"PYTHONUSERBASE", "/.local"}}) {
     if (site_.variable(name).empty() && !site_.home.empty()) op.env[name] = site_.home + folder;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "audit/observation.hpp"
+#include "base/temp_folder.hpp"
 
 namespace opkit::audit {
 
@@ -16,9 +17,6 @@ inline constexpr std::string_view editor_sign = "[opkit audit: editor]";
 class Lab {
  public:
   Lab(const Site& caller, const Subject& audited, std::stop_token stop);
-  Lab(const Lab&) = delete;
-  Lab& operator=(const Lab&) = delete;
-  ~Lab();
 
   Result<void> open();
 
@@ -45,12 +43,13 @@ class Lab {
   /// Whether it needs the caller's workspace.
   bool locate_command();
   [[nodiscard]] Op op_for(const std::string& room) const;
+  [[nodiscard]] std::string stand_ins() const { return folder_.path() + "/bin"; }
 
   Site site_;
   std::stop_token stop_;
   Strings command_;
   Strings readable_;
-  std::string root_;
+  TempFolder folder_;
   std::atomic<unsigned> rooms_ = 0;
   std::mutex mutex_;
   std::optional<Error> fault_;

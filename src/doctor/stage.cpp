@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/digest.hpp"
 #include "base/paths.hpp"
 #include "doctor/sockets.hpp"
@@ -11,16 +9,16 @@
 namespace opkit::doctor {
 
 Result<void> Stage::build(const Site& caller) {
-  std::string folder = real_path("/tmp").value_or("/tmp") + "/opkit-doctor-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr)
-    return fail(Outcome::unavailable, "cannot create a folder in /tmp: " + error_text(errno));
-  root_ = folder;
-  site = {.start = root_ + "/work",
-          .workspace = root_ + "/work",
-          .home = root_ + "/home",
-          .state = root_ + "/state",
-          .workspace_state = root_ + "/state/workspace",
-          .environment = {{"HOME", root_ + "/home"}, {token_variable, random_id()}},
+  auto folder = TempFolder::make("opkit-doctor-");
+  if (!folder) return fail(folder.error());
+  folder_ = std::move(*folder);
+  const std::string& root = folder_.path();
+  site = {.start = root + "/work",
+          .workspace = root + "/work",
+          .home = root + "/home",
+          .state = root + "/state",
+          .workspace_state = root + "/state/workspace",
+          .environment = {{"HOME", root + "/home"}, {token_variable, random_id()}},
           .keeps_records = false};
   for (const char* name : {"OPKIT_SANDBOX", "OPKIT_LANDLOCK_ABI"})
     site.environment[name] = caller.variable(name);
@@ -29,14 +27,14 @@ Result<void> Stage::build(const Site& caller) {
        {"work/opkit.toml", "work/.env", "work/apps/api/.env", "work/src/file", "work/build/file",
         "work/.git/HEAD", "work/.git/config", "work/.git/hooks/pre-commit", "work/.git/objects/file",
         "home/notes", "home/.ssh/key", "state/record"}) {
-    if (auto made = replace_file(join_path(root_, name), "# doctor\n"); !made) return made;
+    if (auto made = replace_file(join_path(root, name), "# doctor\n"); !made) return made;
   }
 
   // Where one of these cannot be made, its control fails and the probe is reported as not tried.
   const std::string unique = "opkit-doctor-" + random_id();
   shared_memory = "/dev/shm/" + unique;
   std::ignore = replace_file(shared_memory, "doctor\n");
-  socket_file = root_ + "/service.sock";
+  socket_file = root + "/service.sock";
   abstract_socket = "@" + unique;
   for (const auto& address : {socket_file, abstract_socket, std::string("0")})
     listeners_.push_back(listen_at(address));
@@ -46,7 +44,6 @@ Result<void> Stage::build(const Site& caller) {
 
 Stage::~Stage() {
   if (!shared_memory.empty()) unlink(shared_memory.c_str());
-  if (!root_.empty()) remove_tree(root_);
 }
 
 }  // namespace opkit::doctor

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/files.hpp"
+#include "base/temp_folder.hpp"
 #include "store/site.hpp"
 
 namespace opkit::doctor {
@@ -28,7 +29,7 @@ class Stage {
   std::string shared_memory;
 
  private:
-  std::string root_;
+  TempFolder folder_;
   std::vector<Fd> listeners_;
 };
 

@@ -33,7 +33,7 @@ Json settings_of(const Experiment& experiment, const Equipment& equipment, const
   for (const auto& one : experiment.cases) all.push_back(one.source);
   for (const auto& op : baseline.catalog.ops)
     all.push_back(Json::array({op.name, definition_json(op), baseline.refusals.contains(op.name)}));
-  for (const auto& [path, state] : baseline.copy->snapshot())
+  for (const auto& [path, state] : baseline.copy.snapshot())
     all.push_back(Json::array({path, state.mode, state.fingerprint}));
   return all;
 }

@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 
 #include "base/digest.hpp"
 #include "base/files.hpp"
@@ -72,30 +70,25 @@ Policy showing_all_of(const Site& site) {
 
 }  // namespace
 
-// It cannot lie in the state folder, which no command may reach.
-Result<std::unique_ptr<WorkspaceCopy>> WorkspaceCopy::make(const Site& original, const Policy& shown) {
-  const std::string temp =
-      real_path(original.variable("TMPDIR")).value_or(real_path("/tmp").value_or("/tmp"));
+Result<WorkspaceCopy> WorkspaceCopy::make(const Site& original, const Policy& shown) {
+  const std::string temp = temp_root(original.variable("TMPDIR"));
   if (is_within(temp, original.workspace)) {
     return fail(Outcome::unavailable, "the temporary folder lies in the workspace that is to be copied",
                 "set TMPDIR to a folder outside it");
   }
-  std::string folder = join_path(temp, "opkit-eval-XXXXXX");
-  if (mkdtemp(folder.data()) == nullptr) {
-    return fail(Outcome::unavailable, fmt::format("cannot make a folder in {}: {}", temp, error_text(errno)),
-                "set TMPDIR to a folder that you can write");
-  }
-  auto copy = std::make_unique<WorkspaceCopy>(folder);
-  copy->site_ = original;
-  copy->site_.start = copy->site_.workspace = join_path(folder, name_of(original.workspace));
-  if (auto copied = copy_workspace(original.workspace, shown, copy->site_.workspace); !copied) {
+  auto folder = TempFolder::make("opkit-eval-", temp);
+  if (!folder)
+    return fail(Outcome::unavailable, folder.error().message, "set TMPDIR to a folder that you can write");
+  WorkspaceCopy copy;
+  copy.folder_ = std::move(*folder);
+  copy.site_ = original;
+  copy.site_.start = copy.site_.workspace = join_path(copy.folder_.path(), name_of(original.workspace));
+  if (auto copied = copy_workspace(original.workspace, shown, copy.site_.workspace); !copied) {
     return fail(copied.error().outcome, "each run needs a copy of the workspace: " + copied.error().message,
                 "evaluate in a checkout without build output, with room in TMPDIR");
   }
   return copy;
 }
-
-WorkspaceCopy::~WorkspaceCopy() { remove_tree(folder_); }
 
 Snapshot WorkspaceCopy::snapshot() const {
   Snapshot files = snapshot_tree(site_.workspace);
@@ -129,10 +122,10 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
 }
 
 Result<Stage> Stage::make(const Baseline& baseline, const Case& one) {
-  auto copy = WorkspaceCopy::make(baseline.copy->site(), showing_all_of(baseline.copy->site()));
+  auto copy = WorkspaceCopy::make(baseline.copy.site(), showing_all_of(baseline.copy.site()));
   if (!copy) return fail(copy.error());
   Stage stage(baseline, std::move(*copy));
-  const Site& site = stage.copy_->site();
+  const Site& site = stage.copy_.site();
   for (const auto& real : baseline.catalog.ops) {
     if (const auto review = review_trust(baseline.site, real); review && review->trust == Trust::not_needed)
       continue;
@@ -143,12 +136,12 @@ Result<Stage> Stage::make(const Baseline& baseline, const Case& one) {
   for (const auto& [name, content] : one.files) {
     if (auto added = stage.add_file(name, content); !added) return fail(added.error());
   }
-  if (one.watches_files()) stage.before_ = stage.copy_->snapshot();
+  if (one.watches_files()) stage.before_ = stage.copy_.snapshot();
   return stage;
 }
 
 Result<void> Stage::add_file(const std::string& name, const std::string& content) const {
-  const std::string path = join_path(copy_->site().workspace, name);
+  const std::string path = join_path(copy_.site().workspace, name);
   const std::string folder(parent_of(path));
   if (resolve_path(folder) != folder || is_folder(path)) {
     return fail(Outcome::bad_config,
@@ -164,7 +157,7 @@ Result<void> Stage::add_file(const std::string& name, const std::string& content
 // Trust was given for the real workspace. It carries over only while the copy gives the op no other code or
 // reach.
 Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& plan) const {
-  const Site& site = copy_->site();
+  const Site& site = copy_.site();
   if (plan.reach.asks != real_reach.asks)
     return not_in_evaluation(real, "reaches other paths from a copy of the workspace");
   const auto trusted = trusted_files_.find(real.name);
@@ -181,7 +174,7 @@ Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& p
 CallResult Stage::call(std::string_view op, const Json& arguments, CallOptions options) const {
   options.surface = "eval";
   options.approve = nullptr;
-  const Site& site = copy_->site();
+  const Site& site = copy_.site();
   const auto refuse = [&](const Error& error) { return refuse_call(site, op, error, options); };
   const auto real = baseline_->catalog.find(op);
   if (!real) return refuse(real.error());
@@ -199,12 +192,12 @@ CallResult Stage::call(std::string_view op, const Json& arguments, CallOptions o
 Strings Stage::file_failures(const Case& one) const {
   if (!one.watches_files()) return {};
   const auto read = [this](const std::string& name) -> Result<std::string> {
-    const std::string path = join_path(copy_->site().workspace, name);
+    const std::string path = join_path(copy_.site().workspace, name);
     if (real_path(path) != path) return fail(Outcome::not_found, "there is no such regular file");
     return read_file(path, contract::max_judged_bytes);
   };
   Strings found;
-  const contract::Observation seen{.changes = compare_snapshots(before_, copy_->snapshot()),
+  const contract::Observation seen{.changes = compare_snapshots(before_, copy_.snapshot()),
                                    .read_file = read};
   for (auto& mismatch : contract::check(one.expect, seen)) {
     found.push_back(std::move(mismatch.message));

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
 #include <string>
 
+#include "base/temp_folder.hpp"
 #include "call/plan.hpp"
 #include "call/snapshot.hpp"
 #include "eval/cases.hpp"
@@ -15,20 +14,14 @@ namespace opkit::eval {
 /// Calls in it are recorded for the original, and find its secrets.
 class WorkspaceCopy {
  public:
-  static Result<std::unique_ptr<WorkspaceCopy>> make(const Site& original, const Policy& shown);
-  explicit WorkspaceCopy(std::string folder) : folder_(std::move(folder)) {}
-  WorkspaceCopy(const WorkspaceCopy&) = delete;
-  WorkspaceCopy(WorkspaceCopy&&) = delete;
-  WorkspaceCopy& operator=(const WorkspaceCopy&) = delete;
-  WorkspaceCopy& operator=(WorkspaceCopy&&) = delete;
-  ~WorkspaceCopy();
+  static Result<WorkspaceCopy> make(const Site& original, const Policy& shown);
 
   [[nodiscard]] const Site& site() const { return site_; }
   /// Without git's own data.
   [[nodiscard]] Snapshot snapshot() const;
 
  private:
-  std::string folder_;
+  TempFolder folder_;
   Site site_;
 };
 
@@ -36,7 +29,7 @@ class WorkspaceCopy {
 struct Baseline {
   Site site;
   Catalog catalog;
-  std::unique_ptr<WorkspaceCopy> copy;
+  WorkspaceCopy copy;
   Strings hidden;                                      ///< The real workspace's hidden files.
   std::map<std::string, Error, std::less<>> refusals;  ///< By op.
 };
@@ -55,13 +48,12 @@ class Stage {
   [[nodiscard]] Strings file_failures(const Case& one) const;
 
  private:
-  Stage(const Baseline& baseline, std::unique_ptr<WorkspaceCopy> copy)
-      : baseline_(&baseline), copy_(std::move(copy)) {}
+  Stage(const Baseline& baseline, WorkspaceCopy copy) : baseline_(&baseline), copy_(std::move(copy)) {}
   Result<void> add_file(const std::string& name, const std::string& content) const;
   Result<void> admit(const Op& real, const Reach& real_reach, const Plan& plan) const;
 
   const Baseline* baseline_;
-  std::unique_ptr<WorkspaceCopy> copy_;
+  WorkspaceCopy copy_;
   std::map<std::string, Json> trusted_files_;  ///< By op, for those that need trust.
   Snapshot before_;
 };

@@ -23,31 +23,19 @@ bool could_not_start(const CallResult& result) {
 
 }  // namespace
 
-OldCheckout::OldCheckout(const Site& site, Repository repository, std::string commit, std::string folder)
+OldCheckout::OldCheckout(const Site& site, Repository repository, std::string commit, TempFolder folder)
     : site_(site),
       repository_(std::move(repository)),
       commit_(std::move(commit)),
       folder_(std::move(folder)) {}
 
-OldCheckout::OldCheckout(OldCheckout&& other) noexcept
-    : site_(other.site_),
-      repository_(std::move(other.repository_)),
-      commit_(std::move(other.commit_)),
-      folder_(std::exchange(other.folder_, {})) {}
-
-OldCheckout::~OldCheckout() {
-  if (!folder_.empty()) remove_tree(folder_);
-}
-
 Result<OldCheckout> OldCheckout::make(const Site& site, const Repository& repository,
                                       const std::string& revision, const Strings& keep) {
   auto commit = resolve_commit(site, repository, revision);
   if (!commit) return fail(commit.error());
-  // Not in the state folder, which no workspace may be in.
-  std::string folder = real_path(site.variable("TMPDIR")).value_or("/tmp") + "/opkit-against-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr)
-    return fail(Outcome::unavailable, "cannot make a scratch checkout: " + error_text(errno));
-  OldCheckout old(site, repository, std::move(*commit), std::move(folder));
+  auto folder = TempFolder::make("opkit-against-", temp_root(site.variable("TMPDIR")));
+  if (!folder) return fail(folder.error());
+  OldCheckout old(site, repository, std::move(*commit), std::move(*folder));
   if (auto ready = old.check_out().and_then([&] { return old.carry_over(keep); }); !ready)
     return fail(ready.error());
   return old;

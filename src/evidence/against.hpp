@@ -1,8 +1,8 @@
 #pragma once
 
 #include <string>
-#include <utility>
 
+#include "base/temp_folder.hpp"
 #include "evidence/gates.hpp"
 #include "store/repository.hpp"
 
@@ -14,9 +14,6 @@ class OldCheckout {
   /// `keep` names what to carry over from the working tree.
   static Result<OldCheckout> make(const Site& site, const Repository& repository, const std::string& revision,
                                   const Strings& keep);
-  OldCheckout(OldCheckout&& other) noexcept;
-  OldCheckout& operator=(OldCheckout&&) = delete;
-  ~OldCheckout();
 
   /// The working tree in such a folder: the control that tells a fault of the old code from a lack of the
   /// scratch folder, such as an ignored file.
@@ -29,15 +26,15 @@ class OldCheckout {
   [[nodiscard]] const std::string& commit() const { return commit_; }
 
  private:
-  OldCheckout(const Site& site, Repository repository, std::string commit, std::string folder);
+  OldCheckout(const Site& site, Repository repository, std::string commit, TempFolder folder);
   Result<void> check_out() const;
   Result<void> carry_over(const Strings& asked) const;
-  [[nodiscard]] std::string root() const { return folder_ + "/tree"; }
+  [[nodiscard]] std::string root() const { return folder_.path() + "/tree"; }
 
   const Site& site_;
   Repository repository_;
   std::string commit_;
-  std::string folder_;
+  TempFolder folder_;
 };
 
 /// Makes the result `unavailable` unless every gate passed in the control.

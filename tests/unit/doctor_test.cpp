@@ -1,19 +1,17 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "base/digest.hpp"
 #include "base/files.hpp"
+#include "base/temp_folder.hpp"
 #include "doctor/fixes.hpp"
 
 namespace opkit::doctor {
 namespace {
 
 std::string fix_on_machine_with(const std::string& file, std::string_view content) {
-  const std::string root = testing::TempDir() + "/machine-" + random_id();
-  EXPECT_TRUE(replace_file(root + file, content));
-  std::string fix = namespace_fix("/usr/bin/opkit", root);
-  remove_tree(root);
-  return fix;
+  const auto root = TempFolder::make("machine-").value();
+  EXPECT_TRUE(replace_file(root.path() + file, content));
+  return namespace_fix("/usr/bin/opkit", root.path());
 }
 
 TEST(Doctor, TheFixFollowsTheMachinesSettings) {
