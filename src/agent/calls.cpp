@@ -1,10 +1,9 @@
 #include "agent/calls.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
 
 #include "agent/wire.hpp"
+#include "base/side_by_side.hpp"
 #include "op/definition.hpp"
 
 namespace opkit::agent {
@@ -15,10 +14,8 @@ constexpr std::size_t most_side_by_side = 8;
 Result<Json> admit(const ToolCall& call, const CallContext& context) {
   const auto op = context.offered.find(call.name);
   if (!op) return fail(op.error());
-  const Grants& grants = (*op)->grants;
   for (const auto& secret : context.withheld) {
-    if (std::ranges::count(grants.secrets, secret.first) + std::ranges::count(grants.pass_env, secret.first) >
-        0) {
+    if (asks_for_variable((*op)->grants, secret.first)) {
       return fail(Outcome::denied,
                   fmt::format("{} asks for {}, the model's own key", call.name, secret.first),
                   "the user can keep the model's key under another name, and give that as --key-name");
@@ -45,16 +42,8 @@ std::vector<CallResult> run_together(std::span<const ToolCall> calls, const Call
   CallOptions options = context.options;
   if (calls.size() > 1) options.approve = nullptr;
   std::vector<CallResult> results(calls.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (auto at = next++; at < calls.size(); at = next++)
-      results[at] = run_call(calls[at], context, options);
-  };
-  {
-    std::vector<std::jthread> others;
-    while (others.size() + 1 < std::min(calls.size(), most_side_by_side)) others.emplace_back(work);
-    work();
-  }
+  side_by_side(calls.size(), most_side_by_side,
+               [&](std::size_t at) { results[at] = run_call(calls[at], context, options); });
   return results;
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 
 namespace opkit::agent {
@@ -26,10 +27,9 @@ void EventSplitter::finish() {
 }
 
 void EventSplitter::end_line() {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   constexpr std::string_view field = "data:";
   std::string_view line = line_;
-  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  line.remove_prefix(mark_size(line));
   if (line.empty()) end_event();
   if (line.starts_with(field)) data_.append(line.substr(field.size())) += '\n';
   line_.clear();

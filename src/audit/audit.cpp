@@ -28,7 +28,7 @@ class Auditor {
     plan_secret_flags(help);
     if (subject_.strict) plan_abbreviations();
     plan_cases();
-    lab_.side_by_side(tasks_);
+    lab_.run_all(tasks_);
     return lab_.health().map([&] { return judge(); });
   }
 

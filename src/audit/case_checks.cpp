@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "base/paths.hpp"
 #include "call/snapshot.hpp"
+#include "op/names.hpp"
 
 namespace opkit::audit {
 namespace {
@@ -19,9 +20,7 @@ std::string changes_since(const Snapshot& before, const std::string& room, const
     if (std::ranges::none_of(use.ignore, covers))
       named.push_back(fmt::format("{} {}", name_of(change.kind), in_quotes(change.path)));
   }
-  if (named.size() <= most_named) return join(named, ", ");
-  return fmt::format("{} and {} more", join({named.begin(), named.begin() + most_named}, ", "),
-                     named.size() - most_named);
+  return list_some(named, most_named);
 }
 
 Verdict check_json(const Observation& call) {

@@ -102,8 +102,7 @@ Result<Cases> load_cases(const std::string& path, std::string_view label) {
       document.refuse("there are no cases", "add a [[case]] table with args");
     return cases;
   } catch (const toml_reader::Mistake& mistake) {
-    return fail(Outcome::bad_config, fmt::format("{}:{}: {}", label, mistake.line, mistake.message),
-                mistake.hint);
+    return fail(mistake.in_file(label));
   }
 }
 

@@ -1,9 +1,8 @@
 #include "audit/lab.hpp"
 
-#include <thread>
-
 #include "base/digest.hpp"
 #include "base/paths.hpp"
+#include "base/side_by_side.hpp"
 #include "call/pipeline.hpp"
 #include "policy/environment.hpp"
 
@@ -145,17 +144,14 @@ Observation Lab::call(const std::string& room, const Strings& args, Wiring wirin
   return seen;
 }
 
-void Lab::side_by_side(const std::vector<std::function<void()>>& tasks) {
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
+void Lab::run_all(const std::vector<std::function<void()>>& tasks) {
+  side_by_side(tasks.size(), calls_at_once, [&](std::size_t at) {
     try {
-      for (std::size_t i = next++; i < tasks.size(); i = next++) tasks[i]();
+      tasks[at]();
     } catch (const std::exception& fault) {
       abandon({Outcome::internal, fault.what()});
     }
-  };
-  std::vector<std::jthread> workers;
-  while (workers.size() < std::min(calls_at_once, tasks.size())) workers.emplace_back(work);
+  });
 }
 
 void Lab::abandon(Error error) {

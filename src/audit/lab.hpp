@@ -25,7 +25,8 @@ class Lab {
   /// Calls the command with `args`, confined. After a fault nothing runs.
   Observation call(const std::string& room, const Strings& args, Wiring wiring = Wiring::pipes,
                    const std::optional<std::string>& input = {});
-  void side_by_side(const std::vector<std::function<void()>>& tasks);
+  /// Side by side.
+  void run_all(const std::vector<std::function<void()>>& tasks);
 
   /// Notes something that keeps the audit from being made. The first one counts.
   void abandon(Error error);

@@ -6,10 +6,10 @@
 #include <cctype>
 #include <numeric>
 
+#include "base/scanning.hpp"
+
 namespace opkit {
 namespace {
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
 // Edits between two names, with a swap of neighbours counted as one.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -51,9 +51,7 @@ std::string lower_case(std::string_view text) {
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   while (!text.empty()) {
-    const auto end = std::min(text.find(separator), text.size());
-    if (end > 0) pieces.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
+    if (const auto piece = take_until(text, separator); !piece.empty()) pieces.push_back(piece);
   }
   return pieces;
 }

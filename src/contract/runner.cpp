@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <thread>
 
 #include "base/digest.hpp"
 #include "base/json.hpp"
+#include "base/scanning.hpp"
+#include "base/side_by_side.hpp"
 #include "call/pipeline.hpp"
 #include "call/throwaway.hpp"
 #include "policy/trust.hpp"
@@ -156,11 +157,7 @@ std::string_view status_name(Status status) {
 std::string CaseResult::explanation() const {
   std::string text;
   const auto add = [&](std::string_view indent, std::string_view lines) {
-    while (!lines.empty()) {
-      const auto line = lines.substr(0, lines.find('\n'));
-      text += fmt::format("{}{}\n", indent, line);
-      lines.remove_prefix(std::min(lines.size(), line.size() + 1));
-    }
+    while (!lines.empty()) text += fmt::format("{}{}\n", indent, take_until(lines, '\n'));
   };
   for (const auto& mismatch : mismatches) {
     add("  ", mismatch.message);
@@ -173,15 +170,8 @@ std::string CaseResult::explanation() const {
 std::vector<CaseResult> run_cases(const Site& site, const Catalog& catalog,
                                   const std::vector<TestCase>& cases, const CallOptions& options) {
   std::vector<CaseResult> results(cases.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (auto at = next++; at < cases.size(); at = next++)
-      results[at] = run_case(site, catalog, cases[at], options);
-  };
-  const std::size_t width = std::clamp(std::thread::hardware_concurrency(), 4U, 16U);
-  std::vector<std::jthread> workers;
-  while (workers.size() < std::min(width, cases.size())) workers.emplace_back(work);
-  workers.clear();
+  side_by_side(cases.size(), std::clamp(std::thread::hardware_concurrency(), 4U, 16U),
+               [&](std::size_t at) { results[at] = run_case(site, catalog, cases[at], options); });
   return results;
 }
 

@@ -95,10 +95,8 @@ Result<void> check_pattern(const CallPattern& pattern, const Catalog& catalog) {
   if (pattern.op == any_op) return {};
   const auto op = catalog.find(pattern.op);
   if (!op) return fail(op.error());
-  Strings known;
-  for (const auto& argument : (*op)->arguments) known.push_back(argument.name);
   for (const auto& given : pattern.args.items()) {
-    if (std::ranges::count(known, given.key()) > 0) continue;
+    if (std::ranges::count((*op)->arguments, given.key(), &Argument::name) > 0) continue;
     return fail(Outcome::invalid, fmt::format("{} has no argument {}", pattern.op, in_quotes(given.key())),
                 fmt::format("`opkit describe {}` lists them", pattern.op));
   }
@@ -111,8 +109,7 @@ Result<Cases> parse_cases(std::string_view text, std::string_view label) {
   try {
     return read_cases(toml_reader::parse_document(text), label);
   } catch (const toml_reader::Mistake& mistake) {
-    return fail(Outcome::bad_config, fmt::format("{}:{}: {}", label, mistake.line, mistake.message),
-                mistake.hint);
+    return fail(mistake.in_file(label));
   }
 }
 

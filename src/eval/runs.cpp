@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/json.hpp"
+#include "base/scanning.hpp"
 
 namespace opkit::eval {
 namespace {
@@ -122,8 +123,7 @@ Result<void> add_results(std::string_view text, std::string_view label, std::vec
     return {};
   };
   for (std::size_t number = 1; !text.empty(); ++number) {
-    const auto line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    const auto line = take_until(text, '\n');
     if (trim(line).empty()) continue;
     if (const auto added = parse_json(line).and_then(run_from_json).and_then(add); !added)
       return fail(Outcome::invalid, fmt::format("{}:{}: {}", label, number, added.error().message),

@@ -11,6 +11,7 @@
 #include "call/throwaway.hpp"
 #include "call/workspace_copy.hpp"
 #include "contract/expectation.hpp"
+#include "op/definition.hpp"
 #include "policy/confinement.hpp"
 #include "policy/op_files.hpp"
 #include "policy/trust.hpp"
@@ -40,7 +41,7 @@ Result<Reach> reach_in_evaluation(const Site& site, const Op& op) {
 
 Result<void> keep_keys_from(const Op& op, const Strings& keys) {
   for (const auto& key : keys) {
-    if (std::ranges::count(op.grants.secrets, key) + std::ranges::count(op.grants.pass_env, key) > 0)
+    if (asks_for_variable(op.grants, key))
       return not_in_evaluation(op, fmt::format("asks for {}, the model's own key", key));
   }
   return {};

@@ -4,9 +4,10 @@
 #include <condition_variable>
 #include <mutex>
 #include <set>
-#include <thread>
 
+#include "base/side_by_side.hpp"
 #include "call/pipeline.hpp"
+#include "op/names.hpp"
 
 namespace opkit {
 namespace {
@@ -120,10 +121,7 @@ Result<std::vector<Step>> plan_steps(const std::shared_ptr<const Catalog>& catal
 
 void run_steps(std::vector<Step>& steps, const std::function<CallResult(const Step&)>& call) {
   StepRunner runner(steps, call);
-  std::vector<std::jthread> threads;
-  for (std::size_t i = 1; i < std::min(steps.size(), most_steps_at_once); ++i)
-    threads.emplace_back([&] { runner.work(); });
-  runner.work();
+  side_by_side(steps.size(), most_steps_at_once, [&](std::size_t) { runner.work(); });
 }
 
 CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options) {
@@ -133,9 +131,8 @@ CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallO
 std::string name_some(const Strings& paths) {
   constexpr std::size_t most_named = 10;
   Strings named;
-  for (std::size_t i = 0; i < std::min(paths.size(), most_named); ++i) named.push_back(in_quotes(paths[i]));
-  return join(named, ", ") +
-         (paths.size() > most_named ? fmt::format(" and {} more", paths.size() - most_named) : "");
+  for (const auto& path : paths) named.push_back(in_quotes(path));
+  return list_some(named, most_named);
 }
 
 }  // namespace opkit

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.hpp"
+#include "base/scanning.hpp"
 #include "evidence/git.hpp"
 
 namespace opkit {
@@ -10,12 +11,6 @@ namespace {
 
 constexpr std::string_view tree_header = "opkit-tree 1\n";
 constexpr std::string_view tree_end = "end";
-
-std::string_view take_until(std::string_view& text, char separator) {
-  const auto field = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(field.size() + 1, text.size()));
-  return field;
-}
 
 bool files_differ(const TreeFile& one, const TreeFile& other, Difference difference) {
   const bool same_hash =

@@ -22,21 +22,10 @@ constexpr std::string_view starter_op = R"(
 # exit = { 1 = "empty" }
 )";
 
-// Lower-case words joined by "-".
-std::string slug_of(std::string_view text) {
-  std::string spaced = lower_case(text);
-  std::ranges::replace_if(spaced, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, ' ');
-  const auto words = split(spaced, ' ');
-  return join({words.begin(), words.end()}, "-");
-}
-
 std::string unique_name(const std::string& wanted, const std::string& tool, std::set<std::string>& taken) {
   constexpr std::size_t longest_stem = 36;
   if (const auto name = wanted.substr(0, longest_stem); taken.insert(name).second) return name;
-  const std::string stem = slug_of(tool + ' ' + wanted).substr(0, longest_stem);
-  std::string name = stem;
-  for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
-  return name;
+  return claim_name(slug_of(tool + ' ' + wanted).substr(0, longest_stem), taken);
 }
 
 // JSON's escapes are TOML's too.

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/paths.hpp"
+#include "base/scanning.hpp"
 #include "base/units.hpp"
 #include "init/draft.hpp"
 #include "op/names.hpp"
@@ -13,10 +14,7 @@
 namespace opkit::init {
 namespace {
 
-bool is_name_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-         contains("_-.", {&c, 1});
-}
+bool is_name_character(char c) { return is_letter(c) || is_digit(c) || contains("_-.", {&c, 1}); }
 
 }  // namespace
 
@@ -43,8 +41,7 @@ std::string Project::text(std::string_view name) {
     if (has(name)) notes_.push_back(fmt::format("{} was passed over: {}", name, content.error().message));
     return {};
   }
-  constexpr std::string_view bom = "\xEF\xBB\xBF";
-  if (content->starts_with(bom)) content->erase(0, bom.size());
+  content->erase(0, mark_size(*content));
   std::erase(*content, '\r');
   return std::move(*content);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 #include "opkit/json.hpp"
 #include "opkit/outcome.hpp"
@@ -29,8 +30,6 @@ void set_at(Json& root, KeyPath path, const Json& value);
 /// Removes a value that exists.
 void erase_at(Json& root, KeyPath path);
 
-/// The length of the byte order mark that `text` starts with, if any.
-inline std::size_t mark_size(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? 3 : 0; }
 inline std::string_view line_end_of(std::string_view text) { return contains(text, "\r\n") ? "\r\n" : "\n"; }
 
 /// Where the line that holds `at` starts.

@@ -11,8 +11,8 @@
 #include "base/units.hpp"
 #include "opkit/json.hpp"
 
-// A TOML document in written order, with line numbers. Readers throw `Mistake`, which `parse_manifest`
-// turns into an error, as every other caller must.
+// A TOML document in written order, with line numbers. Readers throw `Mistake`, which every caller
+// must turn into an error.
 namespace opkit::toml_reader {
 
 inline constexpr std::size_t max_bytes = 4 * mib;
@@ -20,6 +20,10 @@ inline constexpr std::size_t max_bytes = 4 * mib;
 struct Mistake : std::exception {
   Mistake(std::size_t at, std::string what_is_wrong, std::string fix)
       : line(at), message(std::move(what_is_wrong)), hint(std::move(fix)) {}
+  [[nodiscard]] Error in_file(std::string_view label) const {
+    return {Outcome::bad_config, fmt::format("{}:{}: {}", label, line, message), hint};
+  }
+
   std::size_t line;
   std::string message;
   std::string hint;

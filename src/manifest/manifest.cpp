@@ -57,10 +57,6 @@ constexpr auto top_keys = std::to_array<Key<Reading>>({
     {"test", [](const Node& node, Reading& to) { to.tests = read_tests(node, to.label); }},
 });
 
-Error error_in(std::string_view label, const Mistake& mistake) {
-  return {Outcome::bad_config, fmt::format("{}:{}: {}", label, mistake.line, mistake.message), mistake.hint};
-}
-
 Reading read_document(std::string_view text, std::string_view label) {
   Reading reading{.label = label};
   read_keys(parse_document(text), "", top_keys, reading);
@@ -80,7 +76,7 @@ Result<std::vector<Op>> read_pack(const PackSource& pack) {
     for (auto& op : reading.catalog.ops) op.editable = pack.in_workspace;
     return std::move(reading.catalog.ops);
   } catch (const Mistake& mistake) {
-    return fail(error_in(pack.label, mistake));
+    return fail(mistake.in_file(pack.label));
   }
 }
 
@@ -118,7 +114,7 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label, c
   try {
     return toml_reader::with_packs(toml_reader::read_document(text, label), workspace);
   } catch (const toml_reader::Mistake& mistake) {
-    return fail(toml_reader::error_in(label, mistake));
+    return fail(mistake.in_file(label));
   }
 }
 

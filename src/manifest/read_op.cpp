@@ -165,9 +165,8 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
 
 Outcome read_outcome(const Node& node) {
   if (const auto outcome = outcome_named(node.text())) return *outcome;
-  Strings known;
-  for (const auto& row : outcome_table) known.emplace_back(row.name);
-  node.refuse("unknown outcome " + in_quotes(node.text()), name_hint(node.text(), known, "outcomes"));
+  node.refuse("unknown outcome " + in_quotes(node.text()),
+              name_hint(node.text(), outcome_names(), "outcomes"));
 }
 
 Duration read_duration(const Node& node) { return read_quantity(node, parse_duration, R"("30s")"); }

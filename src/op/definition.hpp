@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ std::string_view name_of(OutputFormat format);
 /// An unconfined program, or a service behind a socket, can change anything whatever effect is declared.
 inline bool is_unenforced(const Grants& grants) { return !grants.sandbox || !grants.sockets.empty(); }
 inline bool can_write(const Grants& grants) { return grants.effect != Effect::read || is_unenforced(grants); }
+inline bool asks_for_variable(const Grants& grants, const std::string& name) {
+  return std::ranges::count(grants.secrets, name) + std::ranges::count(grants.pass_env, name) > 0;
+}
 
 /// What is wrong with a definition, and under which key.
 struct Flaw {

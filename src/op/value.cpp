@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "base/json.hpp"
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 #include "op/schema.hpp"
 
@@ -64,10 +65,6 @@ Result<Json> typed_integer(const Argument& argument, const Json& given) {
     return must(argument, fmt::format("{}, in plain digits", in_range), given);
   }
   return Json(static_cast<std::int64_t>(value.get<double>()));
-}
-
-std::size_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
 }
 
 Result<Json> checked_item(const Argument& argument, const Json& given) {

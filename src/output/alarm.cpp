@@ -4,23 +4,23 @@
 #include <bit>
 #include <cstring>
 
+#include "base/scanning.hpp"
+
 namespace opkit {
 namespace {
 
 using ByteLanes = char __attribute__((vector_size(16)));
 
-bool is_ascii_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
-
 // False for a part of a name, as in error_handler.cpp or -Werror=format, and for "0 errors".
 bool stands_alone(std::string_view bytes, std::size_t at) {
   constexpr std::size_t longest_word = 16;
   std::size_t end = at + 4;
-  while (end < bytes.size() && end < at + longest_word && is_ascii_letter(bytes[end])) ++end;
+  while (end < bytes.size() && end < at + longest_word && is_letter(bytes[end])) ++end;
   const char after = end < bytes.size() ? bytes[end] : ' ';
   if (after == ':' || after == '[' || after == ']' || after == '!') return true;
   if (after > ' ' && after != ',') return false;
   std::size_t start = at;
-  while (start > 0 && start + longest_word > at && is_ascii_letter(bytes[start - 1])) --start;
+  while (start > 0 && start + longest_word > at && is_letter(bytes[start - 1])) --start;
   const auto before = bytes.substr(0, start);
   return !before.ends_with('_') && !before.ends_with('-') && !before.ends_with('/') &&
          !before.ends_with(" 0 ");

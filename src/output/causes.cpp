@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 
 namespace opkit {
@@ -10,13 +11,7 @@ namespace {
 
 constexpr std::size_t longest_line_read = 400;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
 bool is_word_character(char c) { return is_letter(c) || is_digit(c); }
-
-bool among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
@@ -63,8 +58,8 @@ struct Word {
 Cause cause_of_word(const Word& word) {
   const auto text = word.text;
   if (text.size() < 3) return Cause::none;
-  if (among(text, {"error", "errors", "err", "fail", "failed", "failure", "failures", "failing", "fatal",
-                   "panic", "exception", "offenses", "problems"})) {
+  if (is_one_of(text, {"error", "errors", "err", "fail", "failed", "failure", "failures", "failing", "fatal",
+                       "panic", "exception", "offenses", "problems"})) {
     if (word.in_name() || word.negated()) return Cause::none;
     if (word.counted() && !word.labels()) return Cause::verdict;
     if (word.capitals() || word.labels() || word.grades()) return Cause::strong;
@@ -76,13 +71,13 @@ Cause cause_of_word(const Word& word) {
     return word.after.starts_with(": ") || word.after.empty() ? Cause::strong : Cause::faint;
   }
   if (word.in_name()) return Cause::none;
-  if (among(text, {"traceback", "panicked", "segfault", "segmentation", "sigsegv", "sigabrt"}))
+  if (is_one_of(text, {"traceback", "panicked", "segfault", "segmentation", "sigsegv", "sigabrt"}))
     return Cause::strong;
-  if (among(text, {"assertion", "aborted", "aborting", "killed", "expected", "actual", "unexpected",
-                   "mismatch", "crashed", "terminated"}))
+  if (is_one_of(text, {"assertion", "aborted", "aborting", "killed", "expected", "actual", "unexpected",
+                       "mismatch", "crashed", "terminated"}))
     return Cause::likely;
-  if (among(text, {"warning", "cannot", "unable", "missing", "invalid", "denied", "refused", "undefined",
-                   "unknown", "timeout", "conflict"}))
+  if (is_one_of(text, {"warning", "cannot", "unable", "missing", "invalid", "denied", "refused", "undefined",
+                       "unknown", "timeout", "conflict"}))
     return Cause::faint;
   return Cause::none;
 }

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "base/scanning.hpp"
 
 namespace opkit::skill {
 namespace {
@@ -63,10 +64,9 @@ Result<void> plan_file(const std::string& workspace, const Skill& skill, FileCha
 }  // namespace
 
 Result<std::string> read_text(const std::string& path) {
-  constexpr std::string_view byte_order_mark = "\ufeff";
   auto text = read_file(path, max_file_bytes);
   if (!text) return text;
-  if (text->starts_with(byte_order_mark)) text->erase(0, byte_order_mark.size());
+  text->erase(0, mark_size(*text));
   std::erase(*text, '\r');
   return text;
 }

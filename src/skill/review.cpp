@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "base/scanning.hpp"
 #include "op/names.hpp"
 #include "skill/folder.hpp"
 
@@ -16,10 +17,6 @@ namespace {
 constexpr std::size_t max_compatibility = 500;
 constexpr std::size_t max_front_matter = std::size_t{64} << 10U;
 constexpr std::string_view known_fields = "name description license compatibility metadata allowed-tools";
-
-std::size_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
-}
 
 // Where the first line of "---" starts, from `from` on.
 std::size_t find_fence(std::string_view text, std::size_t from) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
-#include "trace/one_of.hpp"
 
 namespace opkit::trace {
 namespace {

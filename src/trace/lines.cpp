@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 
 namespace opkit::trace {
@@ -63,12 +64,11 @@ class Squeezer {
 }  // namespace
 
 bool LineReader::next(Line& line) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   while (next_raw(line)) {
     line.number = ++number_;
     const std::string_view text(line.bytes.data(), line.bytes.size());
     // Files that were joined have a mark at the start of each.
-    if (text.starts_with(byte_order_mark)) std::fill_n(line.bytes.begin(), byte_order_mark.size(), ' ');
+    std::fill_n(line.bytes.begin(), mark_size(text), ' ');
     if (line.too_long || !trim(text).empty()) return true;
   }
   return false;

@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "manifest/manifest.hpp"
+#include "op/names.hpp"
 #include "op/template.hpp"
 #include "trace/redact.hpp"
 
@@ -21,15 +22,9 @@ struct Argv {
 std::string op_name_for(std::string_view command, std::set<std::string>& taken) {
   constexpr std::size_t longest_stem = 32;
   if (command.starts_with("mcp__")) command.remove_prefix(command.rfind("__") + 2);
-  std::string spaced = lower_case(command);
-  std::ranges::replace_if(spaced, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, ' ');
-  const auto words = split(spaced, ' ');
-  std::string stem = join({words.begin(), words.end()}, "-");
+  std::string stem = slug_of(command);
   if (stem.empty() || stem.front() < 'a') stem.insert(0, "run");
-  stem = stem.substr(0, longest_stem);
-  std::string name = stem;
-  for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
-  return name;
+  return claim_name(stem.substr(0, longest_stem), taken);
 }
 
 // A word that the shell would have filled in, or that is unfit to show, becomes an argument.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 #include "trace/reading.hpp"
 
@@ -44,7 +45,7 @@ void read_claude_result(Value block, Value sidecar, Reading& reading) {
   Output output = output_of(block["content"]);
   if (const auto code = number_after(output.text, "Exit code "); code && call.error) {
     call.exit_code = static_cast<int>(*code);
-    take_line(output.text);
+    take_until(output.text, '\n');
   }
   call.timed_out = (call.error && has_timeout_notice(output.text)) || sidecar["timedOutAfterMs"];
   const bool exited_zero = !call.error && !call.timed_out && !sidecar["returnCodeInterpretation"] &&

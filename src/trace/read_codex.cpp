@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 #include "trace/reading.hpp"
 #include "trace/shell.hpp"
@@ -88,7 +89,7 @@ void take_codex_header(Output& output, Call& call, std::uint64_t& original_bytes
       !rest.starts_with("Wall time: ") && !rest.starts_with("Process exited with code "))
     return;
   for (int count = 0; count < longest_header; ++count) {
-    const std::string_view line = take_line(rest);
+    const std::string_view line = take_until(rest, '\n');
     if (line == "Output:") {
       output.text = rest;
       return;

@@ -100,12 +100,6 @@ std::optional<std::int64_t> number_after(std::string_view text, std::string_view
   return parse_number<std::int64_t>(digits);
 }
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view first = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(text.size(), first.size() + 1));
-  return first;
-}
-
 std::uint64_t hash_of(std::string_view text) { return std::hash<std::string_view>{}(text); }
 
 }  // namespace opkit::trace

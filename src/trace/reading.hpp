@@ -62,8 +62,6 @@ void set_output(Call& call, const Output& output);
 
 /// The number after `label` at the start of `text`. Commas may group its digits.
 std::optional<std::int64_t> number_after(std::string_view text, std::string_view label);
-/// Removes the first line from `text`, and gives it.
-std::string_view take_line(std::string_view& text);
 std::uint64_t hash_of(std::string_view text);
 
 class FormatReader {

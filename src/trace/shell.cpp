@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "base/scanning.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "trace/one_of.hpp"
 
 namespace opkit::trace {
 namespace {
 
 constexpr std::size_t longest_script = 16 * kib;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_assignment(std::string_view word) {
   const auto sign = word.find('=');

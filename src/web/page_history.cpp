@@ -2,6 +2,7 @@
 
 #include "base/digest.hpp"
 #include "base/json.hpp"
+#include "base/scanning.hpp"
 #include "jobs/answers.hpp"
 #include "output/clean.hpp"
 #include "recall/recall.hpp"
@@ -73,9 +74,7 @@ Window last_window(const std::vector<Passage>& passages, std::uint64_t to) {
 std::string window_text(std::string_view bytes) {
   std::string text;
   while (!bytes.empty()) {
-    const auto line = bytes.substr(0, bytes.find('\n'));
-    text += clean_line(line).text + '\n';
-    bytes.remove_prefix(std::min(line.size() + 1, bytes.size()));
+    text += clean_line(take_until(bytes, '\n')).text + '\n';
   }
   return text;
 }

@@ -15,9 +15,8 @@ Result<std::uint64_t> parse_record_limit(std::string_view text) {
 
 Result<Outcome> parse_outcome(std::string_view text) {
   if (const auto outcome = outcome_named(text)) return *outcome;
-  Strings names;
-  for (const auto& row : outcome_table) names.emplace_back(row.name);
-  return fail(Outcome::invalid, in_quotes(text) + " is not an outcome", name_hint(text, names, "outcomes"));
+  return fail(Outcome::invalid, in_quotes(text) + " is not an outcome",
+              name_hint(text, outcome_names(), "outcomes"));
 }
 
 Strings record_row(const Json& record) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/files.hpp"
+#include "base/scanning.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/dispatch.hpp"
 #include "cli/help.hpp"
@@ -15,12 +16,11 @@ namespace opkit::cli {
 namespace {
 
 Result<std::string> read_secret_value(const std::string& name) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   auto value = isatty(STDIN_FILENO) != 0
                    ? ask_hidden(fmt::format("Value of {} (hidden): ", name))
                    : read_all(STDIN_FILENO, max_secret_size + byte_order_mark.size() + 2, "the secret");
   if (!value) return value;
-  if (value->starts_with(byte_order_mark)) value->erase(0, byte_order_mark.size());
+  value->erase(0, mark_size(*value));
   if (value->ends_with("\r\n")) value->erase(value->size() - 2, 1);
   if (value->ends_with('\n')) value->pop_back();
   return value;
