@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -9,10 +10,10 @@ import subprocess
 import textwrap
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 REPO = Path(__file__).resolve().parents[2]
 OPKIT = Path(os.environ.get("OPKIT_BIN", REPO / "build/dev/bin/opkit")).resolve()
@@ -25,6 +26,10 @@ SANITIZER_REPORTS = ("AddressSanitizer", "LeakSanitizer", "ThreadSanitizer", ": 
 
 Json = dict[str, Any]
 Word = str | Path
+Attempt = TypeVar("Attempt")
+
+# A script that goes on once the test has written the file `go`.
+AWAIT_GO = "until [ -e go ]; do sleep 0.02; done"
 
 
 def assert_no_sanitizer_report(stderr: str) -> None:
@@ -128,16 +133,9 @@ class Workspace:
         assert_no_sanitizer_report(run.stderr)
         return run
 
-    def run(
-        self,
-        *args: Word,
-        stdin: str | bytes | None = None,
-        env: Mapping[str, str] | None = None,
-        cwd: Word = ".",
-        timeout: float = PATIENCE,
-    ) -> Run:
-        """Runs opkit to its end."""
-        return self.command(OPKIT, *args, stdin=stdin, env=env, cwd=cwd, timeout=timeout)
+    def run(self, *args: Word, **options: Any) -> Run:
+        """Runs opkit to its end, with the options of `command`."""
+        return self.command(OPKIT, *args, **options)
 
     def start(self, *args: Word, **options: Any) -> subprocess.Popen[bytes]:
         """Starts opkit with piped output; `options` go to Popen. It is killed when the test ends."""
@@ -184,6 +182,37 @@ def wait_until(condition: Callable[[], object], timeout: float = PATIENCE) -> bo
     return True
 
 
+def with_time_to_start(attempt: Callable[[str], Attempt], started: Callable[[Attempt], object]) -> Attempt:
+    """For a test of what a timeout does to a command that is under way. A loaded machine may not get it
+    under way in time, and such an attempt shows nothing, so the next one is given a longer timeout."""
+    for timeout in ("500ms", "3s", "20s"):
+        if started(result := attempt(timeout)):
+            return result
+    raise AssertionError(f"the command never got under way: {result}")
+
+
+def succeed(ws: Workspace, *argv: Word, cwd: Word = ".") -> str:
+    """The output of a long command, such as a build. It runs as the user of the tests, even in a Box."""
+    run = Workspace.command(ws, *argv, cwd=cwd, timeout=600)
+    assert run.code == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def paths_below(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, it steps over a folder that is removed meanwhile."""
+    for parent, folders, files in os.walk(folder):
+        yield from (Path(parent, name) for name in folders + files)
+
+
+def files_holding(folder: Path, text: str) -> list[Path]:
+    found = []
+    for path in paths_below(folder):
+        with contextlib.suppress(FileNotFoundError):  # A job's supervisor may still be tidying up.
+            if path.is_file() and text.encode() in path.read_bytes():
+                found.append(path)
+    return found
+
+
 def new_marker() -> str:
     """A word that no other process has in its command line. `sleep` takes it as about 300 seconds."""
     return f"300.{uuid.uuid4().int % 10**15:015d}"
@@ -192,12 +221,10 @@ def new_marker() -> str:
 def processes_with(marker: str) -> list[int]:
     """The living processes whose command line holds `marker`."""
     found = []
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            if marker.encode() in file.read_bytes():
-                found.append(int(file.parent.name))
-        except OSError:
-            continue  # It ended meanwhile.
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):  # It may end meanwhile.
+            if marker.encode() in Path("/proc", pid, "cmdline").read_bytes():
+                found.append(int(pid))
     return found
 
 

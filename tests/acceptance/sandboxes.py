@@ -8,13 +8,13 @@ import shutil
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
-from harness import OPKIT, PATIENCE, Json, Run, Word, Workspace
+from harness import OPKIT, Json, Run, Word, Workspace, paths_below
 
 SECRET = "s3cret-value"
 UNUSED_ID = 61234
@@ -64,19 +64,13 @@ class Box(Workspace):
         if setting.abi is not None:
             self.env |= {"OPKIT_SANDBOX": setting.level, "OPKIT_LANDLOCK_ABI": str(setting.abi)}
 
-    def command(
-        self,
-        *argv: Word,
-        stdin: str | bytes | None = None,
-        env: Mapping[str, str] | None = None,
-        cwd: Word = ".",
-        timeout: float = PATIENCE,
-    ) -> Run:
+    def command(self, *argv: Word, **options: Any) -> Run:
         if self.setting.wrapper == SETPRIV:
-            for path in (self.root, *self.root.rglob("*")):
-                if path.lstat().st_uid != UNUSED_ID:
-                    os.lchown(path, UNUSED_ID, UNUSED_ID)
-        return super().command(*self.setting.wrapper, *argv, stdin=stdin, env=env, cwd=cwd, timeout=timeout)
+            for path in (self.root, *paths_below(self.root)):
+                with contextlib.suppress(FileNotFoundError):  # A running job's files come and go.
+                    if path.lstat().st_uid != UNUSED_ID:
+                        os.lchown(path, UNUSED_ID, UNUSED_ID)
+        return super().command(*self.setting.wrapper, *argv, **options)
 
     def run(self, *args: Word, **options: Any) -> Run:
         return self.command(self.opkit, *args, **options)
@@ -154,8 +148,9 @@ def reachable_opkit() -> Iterator[Path]:
 
 @pytest.fixture
 def box(request: pytest.FixtureRequest, reachable_opkit: Path) -> Iterator[Box]:
-    # pytest's own folders are closed to other users, and too long for a socket's name.
-    with tempfile.TemporaryDirectory(prefix="box-") as root:
+    # pytest's own folders are closed to other users, and too long for a socket's name. A job's
+    # supervisor may still write there after its job has ended.
+    with tempfile.TemporaryDirectory(prefix="box-", ignore_cleanup_errors=True) as root:
         yield Box(Path(root), getattr(request, "param", FULL), reachable_opkit)
 
 

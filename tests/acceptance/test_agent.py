@@ -9,7 +9,7 @@ import signal
 
 import pytest
 
-from harness import OPKIT, Json, Workspace, finish, processes_with, survivors, wait_until
+from harness import AWAIT_GO, OPKIT, Json, Workspace, finish, processes_with, survivors, wait_until
 from model_mocks import OPS, ModelServer, Reply, refusal, results_in, stream, turn
 from terminal import Terminal
 
@@ -20,7 +20,7 @@ WIPE = 'op.wipe = { description = "W", run = ["rm", "old.txt"], effect = "destru
 
 
 def test_reads_run_side_by_side_and_writes_in_order(ws: Workspace, model: ModelServer, marker: str) -> None:
-    ws.write("wait.sh", "until [ -e go ]; do sleep 0.02; done; cat notes.txt\n")
+    ws.write("wait.sh", f"{AWAIT_GO}; cat notes.txt\n")
     ws.manifest(f'op.read = {{ description = "R", run = ["sh", "wait.sh", "{marker}"] }}' + OPS)
     one, two, three = (("note", {"word": word}) for word in ("one", "two", "three"))
     read: tuple[str, Json] = ("read", {})

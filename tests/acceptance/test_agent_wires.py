@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from harness import Json, Workspace
+from harness import Json, Workspace, files_holding
 from model_mocks import APIS, ModelServer, events, refusal, results_in, stream, turn, whole
 
 pytestmark = pytest.mark.parametrize("api", APIS)
@@ -169,4 +169,4 @@ def test_the_key_goes_only_into_its_header(ws: Workspace, model: ModelServer, ap
     assert f"[masked {name}]" in file and asked.startswith("denied")
     assert run.code == 10 and f"Wrong key: [masked {name}]" in run.stderr
     assert key not in run.stdout + run.stderr + json.dumps(model.requests[1].body)
-    assert not [file for file in ws.state.rglob("*") if file.is_file() and key.encode() in file.read_bytes()]
+    assert not files_holding(ws.state, key)

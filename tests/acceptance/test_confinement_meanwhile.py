@@ -4,14 +4,15 @@ import shlex
 
 import pytest
 
-from harness import Workspace, finish, wait_until
+from harness import AWAIT_GO, Workspace, finish, wait_until
 
 
 @pytest.mark.smoke
 def test_a_guarded_file_that_an_editor_replaces_is_guarded_again(ws: Workspace) -> None:
     ws.write(".env", "KEY=old")
     ws.manifest("# old")
-    script = "touch began; until test -e go; do sleep 0.02; done; sleep 1; cat .env; echo x >>opkit.toml"
+    await_guards = "while (: <.env) 2>&- || (: >>opkit.toml) 2>&-; do sleep 0.02; done"
+    script = f"touch began; {AWAIT_GO}; {await_guards}; cat .env; echo x >>opkit.toml"
     process = ws.start("exec", "--", "sh", "-c", script)
     assert wait_until((ws.path / "began").exists)
     (ws.path / ".env").rename(ws.path / "backup")
@@ -24,7 +25,7 @@ def test_a_guarded_file_that_an_editor_replaces_is_guarded_again(ws: Workspace) 
 
 
 def test_a_job_says_how_to_get_back_what_it_moved_away(ws: Workspace) -> None:
-    job = ws.run("job", "start", "--", "sh", "-c", "touch began; until test -e go; do sleep 0.02; done")
+    job = ws.run("job", "start", "--", "sh", "-c", f"touch began; {AWAIT_GO}")
     assert wait_until((ws.path / "began").exists)
     ws.write(".mcp.json", "mine")
     ws.write("go")

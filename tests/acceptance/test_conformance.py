@@ -39,8 +39,8 @@ def test_scenario(ws: Workspace, revision: str, scenario: str) -> None:
     assert ws.run("trust", "--yes").code == 0
     results = ws.root / "results"
     is_extension = scenario.startswith("tasks-")
-    # The suite expects a call of one second to become a task.
-    flags = ["--detach-after", "600ms"] if is_extension else []
+    # Far from both the quick calls, which must not become tasks, and the slow ones, which must.
+    flags = ["--detach-after", "1500ms"] if is_extension else []
     with Server(ws, *flags) as server, relay_to(server, RENAMED) as url:
         selection = ["--scenario", scenario, *([] if is_extension else ["--spec-version", revision])]
         done = conformance(ws, "server", "--url", url, *selection, "-o", results)

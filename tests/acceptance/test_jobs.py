@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import OPKIT, Workspace, finish, processes_with, survivors, wait_until
+from harness import AWAIT_GO, OPKIT, Workspace, files_holding, finish, processes_with, survivors, wait_until
 from job_states import MANIFEST, cancelling_jobs, finished, job_folder, op, start, summary
 from sandboxes import BOTH_LEVELS, BWRAP, SECRET, Box, at
-
-GATE = "until [ -e go ]; do sleep 0.02; done"
 
 
 @pytest.fixture(autouse=True)
 def jobs(ws: Workspace) -> Iterator[None]:
-    ws.manifest(MANIFEST + op("gated", f"echo first; {GATE}; echo second"))
+    ws.manifest(MANIFEST + op("gated", f"echo first; {AWAIT_GO}; echo second"))
     with cancelling_jobs(ws):
         yield
 
@@ -76,7 +74,9 @@ def test_a_broken_manifest_reaches_neither_a_queued_job_nor_the_questions(ws: Wo
 
 
 def test_a_trusted_script_that_is_edited_in_the_queue_does_not_run(ws: Workspace) -> None:
-    ws.manifest(op("gated", GATE) + '[op.it]\ndescription = "d"\nrun = ["sh", "it.sh"]\npass_env = ["CI"]\n')
+    ws.manifest(
+        op("gated", AWAIT_GO) + '[op.it]\ndescription = "d"\nrun = ["sh", "it.sh"]\npass_env = ["CI"]\n'
+    )
     ws.write("it.sh", "echo trusted")
     assert ws.run("trust", "--yes").code == 0
     ws.env["OPKIT_MAX_JOBS"] = "1"
@@ -164,9 +164,9 @@ def test_the_queue_keeps_its_order_when_some_leave_it(ws: Workspace) -> None:
 def test_time_in_the_queue_is_not_charged_and_output_resets_the_idle_timeout(ws: Workspace) -> None:
     ws.env["OPKIT_MAX_JOBS"] = "1"
     chatty = start(
-        ws, "--idle-timeout", "2s", "--", "sh", "-c", "for i in $(seq 25); do echo; sleep .1; done"
+        ws, "--idle-timeout", "4s", "--", "sh", "-c", "for i in $(seq 45); do echo; sleep .1; done"
     )
-    assert ws.run("job", "wait", chatty, start(ws, "--timeout", "2s", "--", "true")).code == 0
+    assert ws.run("job", "wait", chatty, start(ws, "--timeout", "4s", "--", "true")).code == 0
 
 
 def test_logs_show_the_output_so_far_and_follow_it(ws: Workspace) -> None:
@@ -262,23 +262,20 @@ def test_no_stored_file_holds_a_token(ws: Workspace) -> None:
     ws.env |= {"API_TOKEN": SECRET, "UNUSED_TOKEN": "unused-value", "OPKIT_MAX_JOBS": "1"}
     start(ws, "gated")
     job = start(ws, "--secret", "API_TOKEN", "--", "sh", "-c", "echo $API_TOKEN $0 | tee /dev/stderr", SECRET)
-
-    def stored() -> bytes:
-        return b"".join(file.read_bytes() for file in ws.state.rglob("*") if file.is_file())
-
-    while_queued = job_folder(ws, job).joinpath("job.json").read_bytes()
+    while_queued = job_folder(ws, job).joinpath("job.json").read_text()
     ws.write("go")
     assert ws.run("job", "wait", job).code == 0
     assert "API_TOKEN" in ws.run("job", "result", job).stdout
-    for value in (SECRET.encode(), b"unused-value"):
-        assert value not in while_queued + stored() and value.hex().encode() not in stored()
+    for value in (SECRET, "unused-value"):
+        assert value not in while_queued
+        assert files_holding(ws.state, value) == files_holding(ws.state, value.encode().hex()) == []
 
 
 def test_a_full_disk_loses_no_outcome_and_refuses_new_jobs(ws: Workspace) -> None:
     script = f"""
         export OPKIT_MAX_JOBS=1
         echo old > old.txt
-        first=$($0 job start -- sh -c 'touch up; {GATE}; seq 100000; echo new > new.txt')
+        first=$($0 job start -- sh -c 'touch up; {AWAIT_GO}; seq 100000; echo new > new.txt')
         second=$($0 job start quiet)
         until [ -e up ]; do sleep 0.02; done
         cat /dev/zero > $OPKIT_STATE_DIR/filler
@@ -299,7 +296,7 @@ def test_old_jobs_go_with_their_keys_but_a_running_one_stays(ws: Workspace) -> N
     old, gated = finished(ws, "--key", "k", "quiet"), start(ws, "gated")
     assert wait_until(lambda: summary(ws, gated)["state"] == "running")
     folder = job_folder(ws, old).parent
-    assert wait_until((folder / "last-sweep").exists)
+    assert survivors(f"supervise\0{old}") == [] and (folder / "last-sweep").exists()
     for entry in folder.iterdir():
         os.utime(entry, (0, 0))
     recent = finished(ws, "quiet")

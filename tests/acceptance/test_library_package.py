@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import OPKIT, REPO, Word, Workspace
+from harness import OPKIT, REPO, Word, Workspace, succeed
 from test_docs import FENCE
 
 pytestmark = pytest.mark.release
@@ -19,12 +19,6 @@ FAULTS = {
         {"a record as JSON", "a record as text", "a missing record", "an instruction in a record stays data"},
     ),
 }
-
-
-def succeed(ws: Workspace, *argv: Word) -> str:
-    run = ws.command(*argv, timeout=600)
-    assert run.code == 0, run.stdout + run.stderr
-    return run.stdout
 
 
 @pytest.fixture(scope="module")

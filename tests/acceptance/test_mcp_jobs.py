@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 
 import pytest
-from harness import OPKIT, PATIENCE, Json, Workspace, processes_with, survivors, wait_until
+from harness import AWAIT_GO, OPKIT, PATIENCE, Json, Workspace, processes_with, survivors, wait_until
 from job_states import ARTIFACT, MANIFEST, STATES, State, cancelling_jobs, op
 from mcp_client import HANDSHAKE, PREFIX, STATELESS, McpClient
 
@@ -14,7 +14,7 @@ SOON = ("--detach-after", "100ms")
 
 @pytest.fixture(autouse=True)
 def manifest(ws: Workspace, marker: str) -> Iterator[None]:
-    gated = "echo once >> early.txt; echo first; while [ ! -e go ]; do sleep 0.02; done; echo last; exit $0"
+    gated = f"echo once >> early.txt; echo first; {AWAIT_GO}; echo last; exit $0"
     ws.manifest(
         MANIFEST
         + op("endless", f"sleep {marker}")

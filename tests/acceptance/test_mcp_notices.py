@@ -1,7 +1,7 @@
 """What the MCP server says unasked: progress, and that its tools have changed."""
 
 import pytest
-from harness import Workspace, wait_until
+from harness import AWAIT_GO, Workspace, wait_until
 from mcp_client import HANDSHAKE, PREFIX, STATELESS, McpClient
 
 CHANGED = "notifications/tools/list_changed"
@@ -10,7 +10,6 @@ MANIFEST = """
     description = "Print, then wait for a file named go"
     run = ["sh", "work.sh"]
 """
-WAIT = "while [ ! -e go ]; do sleep 0.02; done"
 
 
 def change_manifest(ws: Workspace, text: str) -> None:
@@ -30,7 +29,7 @@ def progress_until_a_message(client: McpClient) -> str:
 @pytest.mark.parametrize("revision", [HANDSHAKE, STATELESS])
 def test_progress_gives_the_last_line_cleaned_and_masked(ws: Workspace, revision: str) -> None:
     ws.manifest(MANIFEST + 'secrets = ["KEY"]')
-    ws.write("work.sh", r"printf '10%%\r50%% tok-1234\033[31m56789\033[0m\r\n\nunfinished'; " + WAIT)
+    ws.write("work.sh", r"printf '10%%\r50%% tok-1234\033[31m56789\033[0m\r\n\nunfinished'; " + AWAIT_GO)
     assert ws.run("secret", "set", "KEY", stdin="tok-123456789").code == ws.run("trust", "--yes").code == 0
     with McpClient(ws, revision) as client:
         call = client.send("tools/call", {"name": "work", "_meta": {"progressToken": "p"}})

@@ -7,18 +7,11 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import OPKIT, REPO, Word, Workspace
+from harness import OPKIT, REPO, Workspace, succeed
 from sandboxes import USER, Box, at
 
 # Their code is not in the programs: one is a shared library, one makes tables at build time, one is unused.
 NOT_LINKED_IN = {"libcurl4-openssl-dev", "libseccomp-dev"}
-
-
-def succeed(box: Box, *argv: Word, cwd: Word = ".") -> str:
-    """Runs a command as the user of the tests, who can read the build."""
-    run = Workspace.command(box, *argv, cwd=cwd, timeout=600)
-    assert run.code == 0, run.stdout + run.stderr
-    return run.stdout
 
 
 def make_package(box: Box, generator: str, pattern: str) -> Path:

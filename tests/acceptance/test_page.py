@@ -108,7 +108,7 @@ def test_only_the_owner_decides_and_only_once(ws: Workspace, page: PageClient) -
 @pytest.mark.parametrize("ending", ["time", "page", "server", "cancellation", "client"])
 def test_a_wait_that_ends_otherwise_runs_nothing(ws: Workspace, page: PageClient, ending: str) -> None:
     pulse = page.open()
-    agent = McpClient(ws, STATELESS, "--approval-timeout", "3s" if ending == "time" else "10m")
+    agent = McpClient(ws, STATELESS, "--approval-timeout", "6s" if ending == "time" else "10m")
     call = agent.start_call("wipe")
     [id] = waiting_approvals(pulse, 1)
     if ending == "page":

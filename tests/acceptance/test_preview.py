@@ -8,11 +8,12 @@ import socket
 import stat
 import tempfile
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
 
-from harness import OPKIT, Json, Run, Word, Workspace
+from harness import OPKIT, Json, Run, Word, Workspace, with_time_to_start
 
 ORDINARY_ID = 54321
 FILES = ["a.txt", "b.txt", "dir/one", "dir/sub/two"]
@@ -119,7 +120,12 @@ def test_a_failing_command_still_lists_its_changes(preview: Previewer) -> None:
 
 
 def test_a_timeout_still_lists_changes_and_cleans_up(preview: Previewer) -> None:
-    result = preview.run("exec", "--json", "--timeout", "2s", "--", "sh", "-c", "rm a.txt; sleep 50").json
+    script = "rm a.txt; echo removed; sleep 50"
+
+    def attempt(timeout: str) -> Json:
+        return preview.run("exec", "--json", "--timeout", timeout, "--", "sh", "-c", script).json
+
+    result = with_time_to_start(attempt, itemgetter("stdout"))
     assert (result["outcome"], changes(result)) == ("timeout", ["deleted a.txt"])
 
 

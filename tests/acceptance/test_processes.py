@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import select
 import signal
 import subprocess
 import termios
@@ -12,7 +13,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import OPKIT, Workspace, finish, processes_with, survivors, wait_until
+from harness import (
+    OPKIT,
+    PATIENCE,
+    Run,
+    Workspace,
+    finish,
+    processes_with,
+    survivors,
+    wait_until,
+    with_time_to_start,
+)
 
 
 def is_sleeping(marker: str) -> bool:
@@ -42,32 +53,53 @@ def test_a_leftover_is_ended_and_not_waited_for(ws: Workspace, marker: str) -> N
 
 @pytest.mark.parametrize(
     "script",
-    ["setsid sleep {} & wait", 'trap "" TERM; sleep {}; :', 'trap "exit 0" TERM; sleep {} & wait'],
+    [
+        "setsid sh -c ': >began; sleep $0' {} & wait",
+        'trap "" TERM; : >began; sleep {}; :',
+        'trap "exit 0" TERM; sleep {} & : >began; wait',
+    ],
 )
 def test_a_timeout_ends_everything(ws: Workspace, marker: str, script: str) -> None:
-    run = ws.run("exec", "--json", "--timeout", "500ms", "--", "sh", "-c", script.format(marker))
+    run = with_time_to_start(
+        lambda timeout: ws.run(
+            "exec", "--json", "--timeout", timeout, "--", "sh", "-c", script.format(marker)
+        ),
+        lambda _: (ws.path / "began").exists(),
+    )
     assert (run.code, run.json["outcome"]) == (124, "timeout")
     assert survivors(marker) == []
 
 
 def test_a_timeout_sends_term_first_and_keeps_the_output(ws: Workspace) -> None:
-    ws.manifest(
-        """
-        [op.slow]
-        description = "Never finishes"
-        run = ["sh", "-c", "trap 'echo tidied; exit' TERM; echo step1; sleep 300 & wait"]
-        timeout = "1s"
-    """
-    )
-    run = ws.run("run", "slow", "--json")
+    ws.write("slow.sh", "trap 'echo tidied; exit' TERM; echo step1; sleep 300 & : >began; wait")
+
+    def run_slow(timeout: str) -> Run:
+        ws.manifest(
+            f"""
+            [op.slow]
+            description = "Never finishes"
+            run = ["sh", "slow.sh"]
+            effect = "write"
+            timeout = "{timeout}"
+            """
+        )
+        return ws.run("run", "slow", "--json")
+
+    run = with_time_to_start(run_slow, lambda _: (ws.path / "began").exists())
     assert (run.code, run.json["outcome"], run.json["stdout"]) == (7, "timeout", "step1\ntidied\n")
 
 
 def test_a_stalled_reader_does_not_lift_the_timeout(ws: Workspace, marker: str) -> None:
-    ws.write("flood.sh", f"sleep {marker} & yes")
-    process = ws.start("exec", "--timeout", "1s", "--", "sh", "flood.sh")
-    assert wait_until(lambda: is_sleeping(marker))
-    assert survivors(marker) == []
+    ws.write("flood.sh", f"exec sh -c 'sleep $0 & : >began; yes' {marker}")
+    began = ws.path / "began"
+
+    def start_flood(timeout: str) -> subprocess.Popen[bytes]:
+        process = ws.start("exec", "--timeout", timeout, "--", "sh", "flood.sh")
+        assert wait_until(lambda: began.exists() or process.poll() is not None)
+        return process
+
+    process = with_time_to_start(start_flood, lambda _: began.exists())
+    assert wait_until(lambda: not processes_with(marker))
     assert finish(process).code == 124
 
 
@@ -86,7 +118,7 @@ def test_the_command_cannot_reach_the_callers_terminal(ws: Workspace) -> None:
         stderr=terminal,
         env=ws.env,
         cwd=ws.path,
-        timeout=60,
+        timeout=PATIENCE,
         check=False,
     )
     os.close(terminal)
@@ -102,7 +134,11 @@ def test_git_starts_no_pager_and_no_editor(ws: Workspace) -> None:
     env = dict.fromkeys(("PAGER", "GIT_PAGER", "EDITOR", "VISUAL", "GIT_EDITOR"), str(tool))
     keyboard, terminal = pty.openpty()
     log = finish(ws.start("exec", "--", "git", "log", stdin=terminal, stdout=terminal, env=ws.env | env))
-    assert (log.code, b"First" in os.read(keyboard, 4096)) == (0, True)
+    assert log.code == 0
+    shown = b""
+    while b"First" not in shown:
+        assert select.select([keyboard], [], [], PATIENCE)[0], shown
+        shown += os.read(keyboard, 4096)
     os.close(terminal)
     os.close(keyboard)
     commit = ws.run("exec", "--write", ".git", "--", "git", "commit", "--allow-empty", env=env)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import OPKIT, Workspace, wait_until
+from harness import OPKIT, Workspace, files_holding, wait_until
 from mcp_client import McpClient
 from outputs import noise, printed, shell
 from sandboxes import BWRAP
@@ -115,7 +115,7 @@ def test_a_secret_is_neither_saved_nor_rejoined(ws: Workspace, split: str, end: 
     assert result["stdout"].endswith("key [masked MY_TOKEN]\n")
     page = ws.run("output", result["id"], "--json", "--lines", "9001").json
     assert page["stdout"] == "key [masked MY_TOKEN]\n"
-    assert not any(TOKEN[7:].encode() in file.read_bytes() for file in ws.state.rglob("*") if file.is_file())
+    assert not files_holding(ws.state, TOKEN[7:])
 
 
 def test_a_run_saves_its_start_and_end_within_64_mib(ws: Workspace) -> None:

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from harness import Workspace, finish, processes_with, wait_until
+from harness import Workspace, files_holding, finish, processes_with, wait_until
 from mcp_client import McpClient
 from terminal import Terminal
 
@@ -48,8 +48,7 @@ def received(ws: Workspace) -> bytes:
 
 
 def state_files_with(ws: Workspace, value: str) -> list[str]:
-    files = (file for file in ws.state.rglob("*") if file.is_file())
-    return [f"{file.parent.name}/{file.name}" for file in files if value.encode() in file.read_bytes()]
+    return [f"{file.parent.name}/{file.name}" for file in files_holding(ws.state, value)]
 
 
 @pytest.mark.usefixtures("value")

@@ -27,7 +27,8 @@ export class Stage {
 
   constructor(files) {
     const root = mkdtempSync(join(tmpdir(), "opkit-page-"));
-    this.defer(() => rmSync(root, { recursive: true, force: true }));
+    // A job's supervisor may still be writing there.
+    this.defer(() => rmSync(root, { recursive: true, force: true, maxRetries: 10 }));
     this.path = join(root, "work");
     this.state = join(root, "state");
     const env = { PATH: "/usr/local/bin:/usr/bin:/bin", HOME: join(root, "home"), OPKIT_STATE_DIR: this.state };
