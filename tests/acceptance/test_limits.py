@@ -48,6 +48,24 @@ for _ in range(100):
     assert result["outcome"] == "ok", result
 
 
+def test_processes_that_end_while_they_are_measured_count_once(ws: Workspace) -> None:
+    script = """
+import os, subprocess, time
+held = b"x" * (60 << 20)
+end = time.monotonic() + 2
+while time.monotonic() < end:
+    subprocess.run("true")
+    for turn in range(4):
+        if os.fork() == 0:
+            time.sleep(0.004 * turn)
+            os._exit(0)
+    for _ in range(4):
+        os.wait()
+"""
+    result = call(ws, "--max-memory", "90MiB", "--", "python3", "-c", script)
+    assert result["outcome"] == "ok", result
+
+
 def test_too_many_processes(ws: Workspace, marker: str) -> None:
     script = "for i in $(seq 30); do setsid sleep $0 & done; sleep $0"
     assert_killed_for(call(ws, "--max-processes", "10", "--", "sh", "-c", script, marker), "processes")

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/units.hpp"
 
@@ -17,20 +18,22 @@ struct ProcessFacts {
   pid_t parent = 0;
 };
 
-std::multimap<pid_t, ProcessFacts> processes_by_parent() {
+std::optional<ProcessFacts> facts_of(pid_t pid) {
   // Fields of /proc/PID/stat, counted from the one after the name.
   constexpr std::size_t parent_field = 1;
   constexpr std::size_t resident_field = 21;
+  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid), 4 * kib).value_or("");
+  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+  if (fields.size() <= resident_field) return std::nullopt;
+  const auto pages = parse_number<std::uint64_t>(fields[resident_field]).value_or(0);
+  return ProcessFacts{pid, pages * getpagesize(), parse_number<pid_t>(fields[parent_field]).value_or(0)};
+}
+
+std::multimap<pid_t, ProcessFacts> processes_by_parent() {
   std::multimap<pid_t, ProcessFacts> processes;
   for (const auto& entry : list_folder("/proc")) {
     const auto pid = parse_number<pid_t>(entry.name);
-    if (!pid) continue;
-    const std::string stat = read_file("/proc/" + entry.name + "/stat", 4 * kib).value_or("");
-    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    if (fields.size() <= resident_field) continue;
-    const auto pages = parse_number<std::uint64_t>(fields[resident_field]).value_or(0);
-    const auto parent = parse_number<pid_t>(fields[parent_field]).value_or(0);
-    processes.emplace(parent, ProcessFacts{*pid, pages * getpagesize(), parent});
+    if (const auto facts = pid ? facts_of(*pid) : std::nullopt) processes.emplace(facts->parent, *facts);
   }
   return processes;
 }
@@ -40,7 +43,8 @@ std::uint64_t own_memory(const ProcessFacts& process) {
   // Between vfork and exec, a child shows all of its parent's memory as its own.
   if (syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) == 0) return 0;
   const auto rollup = read_file(fmt::format("/proc/{}/smaps_rollup", process.pid), 16 * kib);
-  if (!rollup) return exists(fmt::format("/proc/{}", process.pid)) ? process.resident : 0;
+  // Either it may not be inspected, or it has ended since it was listed and holds nothing.
+  if (!rollup) return facts_of(process.pid).value_or(ProcessFacts{}).resident;
   std::uint64_t bytes = 0;
   for (const auto line : split(*rollup, '\n')) {
     const auto words = split(line, ' ');
@@ -82,9 +86,15 @@ Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
   Ceilings usage;
   for (const auto& process : family) usage.memory += process.resident;
   usage.processes = family.size() - 1;
-  if (usage.memory > memory_ceiling) {
+  // Processes are read one by one, and a page passes to the others when one of its users ends or execs, so
+  // one pass can count it twice. Each one's lower reading of two is no more than it held between them.
+  std::vector<std::uint64_t> least(family.size(), std::numeric_limits<std::uint64_t>::max());
+  for (int pass = 0; pass < 2 && usage.memory > memory_ceiling; ++pass) {
     usage.memory = 0;
-    for (std::size_t i = 1; i < family.size(); ++i) usage.memory += own_memory(family[i]);
+    for (std::size_t i = 1; i < family.size(); ++i) {
+      least[i] = std::min(least[i], own_memory(family[i]));
+      usage.memory += least[i];
+    }
   }
   return usage;
 }
