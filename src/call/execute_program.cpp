@@ -4,10 +4,10 @@
 #include "call/preview.hpp"
 #include "call/throwaway.hpp"
 #include "call/verdict.hpp"
-#include "os/spare_child.hpp"
 #include "policy/confinement.hpp"
 #include "policy/environment.hpp"
 #include "policy/hints.hpp"
+#include "policy/rescue.hpp"
 #include "policy/write_watch.hpp"
 #include "process/proxy/proxy.hpp"
 
@@ -29,12 +29,9 @@ class Execution {
     describe_launch();
     if (launch_.program.empty()) return program_missing(plan_);
     if (options_.observer != nullptr) options_.observer->starting(plan_, secrets_, id);
+    const timespec start = file_clock();
     if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
       return fail(started.error());
-    const bool usual =
-        child.level() == SandboxLevel::full && child.isolation().network == Network::none && !preview_;
-    if (child.isolation().reuses_network && usual && !options_.pass_stdin)
-      prepare_spare_child(child.isolation());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
 
     Capture capture(site_, op_, secrets_, options_, id);
@@ -47,6 +44,7 @@ class Execution {
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
     if (options_.mode == CallMode::run) result.notes = quarantine(site_, absent_protected_, id);
+    std::ranges::move(rescue(site_, child.leftovers(), start, id), std::back_inserter(result.notes));
     capture.finish(result);
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
     capture.offer_the_rest(result);
@@ -65,7 +63,8 @@ class Execution {
                .timeout = plan_.timeout,
                .idle_timeout = options_.idle_timeout,
                .idle_only_asleep = options_.idle_only_asleep,
-               .ceilings = ceilings_for(op_.limits)};
+               .ceilings = ceilings_for(op_.limits),
+               .shares_sandbox = secrets_.empty() && op_.grants.sockets.empty()};
     Variables& variables = launch_.environment;
     if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
       variables.merge(proxy_environment(op_.grants.hosts));
@@ -92,6 +91,8 @@ class Execution {
       return Preview::begin(site_, plan_.reach, launch_.policy).map([&](Preview preview) {
         preview_.emplace(std::move(preview));
       });
+    // Only a command that writes can move a file there. What one with secrets leaves is never stored.
+    launch_.lists_leftovers = plan_.reach.writes() && secrets_.empty();
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
     return {};
   }
@@ -133,7 +134,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
   isolation->wiring = options.wiring;
-  isolation->reuses_network = options.prepare_next && grants.sockets.empty();
+  isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {
     const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();
     if (isolation->most != SandboxLevel::full && !on_copy) {
@@ -144,11 +145,11 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
     if (!on_copy) isolation->least = SandboxLevel::full;
     if (!keeps_network(grants, options)) isolation->network = Network::none;
   }
-  return take_child(*isolation);
+  return std::make_unique<Child>(*isolation);
 }
 
 void anticipate_call(const Site& site) {
-  if (const auto isolation = isolation_for(site, {})) prepare_spare_child(*isolation);
+  if (const auto isolation = isolation_for(site, {})) prepare_spare_sandbox(*isolation);
 }
 
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,

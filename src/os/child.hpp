@@ -19,12 +19,18 @@ struct Isolation {
   SandboxLevel least = SandboxLevel::basic;  ///< Below this the command does not run.
   Network network = Network::none;
   bool pass_stdin = false;
-  bool reuses_network = false;  ///< In a server: a network that a command left unused may serve the next.
-  bool overlays = false;        ///< The policy may have some.
+  bool in_server = false;  ///< More commands will follow.
+  bool overlays = false;   ///< The policy may have some.
   Wiring wiring = Wiring::pipes;
   std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
 
   bool operator==(const Isolation&) const = default;
+
+  /// Whether sandboxes of this kind are made ahead, and may serve several commands in turn.
+  [[nodiscard]] bool is_kept_ready() const {
+    return in_server && most == SandboxLevel::full && network == Network::none && !pass_stdin && !overlays &&
+           wiring == Wiring::pipes;
+  }
 };
 
 struct Ceilings {
@@ -44,6 +50,9 @@ struct Launch {
   bool idle_only_asleep = false;
   Ceilings ceilings;
   Policy policy;
+  /// It may follow, and be followed by, commands with the same rights in one sandbox, if they leave no trace.
+  bool shares_sandbox = false;
+  bool lists_leftovers = false;
 };
 
 /// How a command ended. By then every process that it started is gone.
@@ -53,6 +62,14 @@ struct ChildEnding {
   bool timed_out = false;
   int start_error = 0;  ///< The errno of an exec that failed.
 };
+
+/// An entry that a command made at the top of its throwaway home or temporary folder.
+struct Leftover {
+  std::string path;  ///< For this process, while the child exists.
+  bool in_home = false;
+};
+
+class Sandbox;
 
 /// A command and its supervisor, which keeps the deadline and ends every descendant, also when this
 /// process dies. Used by one thread at a time, which need not be the one that made it.
@@ -68,7 +85,6 @@ class Child {
   /// At the highest level that this machine allows. A failure means that nothing ran.
   Result<void> start(const Launch& launch);
 
-  [[nodiscard]] const Isolation& isolation() const { return isolation_; }
   [[nodiscard]] SandboxLevel level() const;
   /// Why `level` is not the highest one asked for.
   [[nodiscard]] const std::string& downgrade_reason() const { return downgrade_reason_; }
@@ -85,17 +101,22 @@ class Child {
   void kill();
   ChildEnding wait();
 
+  /// After `wait`, if the launch asked for them.
+  [[nodiscard]] std::vector<Leftover> leftovers() const;
+
   /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
   [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;
   /// Whether none of the command's threads is running, ready to run or waiting for a disk.
   [[nodiscard]] bool asleep() const;
 
  private:
-  class Attempt;
   Isolation isolation_;
-  std::unique_ptr<Attempt> attempt_;
+  std::unique_ptr<Sandbox> sandbox_;
   std::string downgrade_reason_;
 };
+
+/// Starts making the sandbox of the next child of this kind, unless one is waiting. Thread-safe.
+void prepare_spare_sandbox(const Isolation& isolation);
 
 /// The Landlock ABI that commands would get; 0 where there is none.
 int landlock_abi(const Isolation& isolation);

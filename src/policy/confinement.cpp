@@ -100,7 +100,7 @@ class Confiner {
 
   void protect(const std::string& folder, std::string_view name) {
     const std::string spelled = join_path(folder, name);
-    if (!writes_anything()) return;
+    if (!reach_.writes()) return;
     const std::string path = resolve_path(spelled).value_or(spelled);
     if (named_access(path) == Access::write) return;
     // A link on the way is held in place too, or it could be pointed elsewhere.
@@ -118,11 +118,6 @@ class Confiner {
     }
   }
 
-  [[nodiscard]] bool writes_anything() const {
-    return std::ranges::any_of(reach_.paths,
-                               [](const PathGrant& grant) { return grant.access == Access::write; });
-  }
-
   void protect_workspace() {
     for (const auto name : protected_names) protect(site_.workspace, name);
     if (!has_git_data()) return;
@@ -130,11 +125,12 @@ class Confiner {
     const std::string& common = repository.common_dir;
     protect(repository.root, ".git");
     guard(common, Access::read);
-    const auto hooks = resolve_path(common + "/hooks").value_or(common);
-    if (named_access(hooks) == Access::write && named_access(common + "/config") == Access::write) return;
+    if (named_access(common + "/config") == Access::write &&
+        named_access(resolve_path(common + "/hooks").value_or(common)) == Access::write)
+      return;
     protect_git_data(common);
-    if (writes_anything()) protect_submodules(repository.git_dir + "/modules");
-    if (writes_anything() && repository.git_dir != common) protect_submodules(common + "/modules");
+    if (reach_.writes()) protect_submodules(repository.git_dir + "/modules");
+    if (reach_.writes() && repository.git_dir != common) protect_submodules(common + "/modules");
     if (policy().access_to(common) != Access::write) return;
     policy().needed_whole[common] =
         "add .git/hooks and .git/config to the write grants, if the command may change them";

@@ -98,6 +98,10 @@ Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
   return reach;
 }
 
+bool Reach::writes() const {
+  return std::ranges::any_of(paths, [](const PathGrant& grant) { return grant.access == Access::write; });
+}
+
 bool is_file_name(std::string_view name) {
   return is_env_file_name(name) || name.find('.', 1) != std::string_view::npos;
 }

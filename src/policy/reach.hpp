@@ -25,6 +25,8 @@ struct Reach {
   std::optional<Repository> repository;
   std::vector<PathGrant> paths;
   Strings asks;  ///< In plain words, all that goes beyond the defaults.
+
+  [[nodiscard]] bool writes() const;
 };
 
 /// Refuses a workspace or a grant that no one may have.

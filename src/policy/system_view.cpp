@@ -126,12 +126,13 @@ class ToolchainFinder {
   // Piece by piece, so that the rest of the folder stays throwaway and cargo can put its locks there.
   void add_rust(const std::string& cargo) {
     if (std::exchange(rust_added_, true)) return;
+    const std::string rustup = site_.variable("RUSTUP_HOME");
+    show(policy_, rustup.starts_with('/') ? rustup : join_path(site_.home, ".rustup"));
+    if (!exists(cargo)) return;
     for (const char* name : {"bin", "registry", "git"}) show(policy_, join_path(cargo, name));
     const std::string config = join_path(cargo, "config.toml");
     const auto settings = read_file(config, mib);
     if (settings && !contains(*settings, "token") && !contains(*settings, "@")) show(policy_, config);
-    const std::string rustup = site_.variable("RUSTUP_HOME");
-    show(policy_, rustup.starts_with('/') ? rustup : join_path(site_.home, ".rustup"));
   }
 
   const Site& site_;
@@ -142,7 +143,7 @@ class ToolchainFinder {
 }  // namespace
 
 void show(Policy& policy, const std::string& path) {
-  const auto real = path.starts_with('/') ? real_path(path) : std::nullopt;
+  const auto real = path.starts_with('/') && exists(path) ? real_path(path) : std::nullopt;
   if (!real) return;
   if (*real != path) policy.links.emplace(normal_path(path), *real);
   if (policy.access_to(*real) == Access::hidden) policy.paths[*real] = Access::read;

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <memory>
 
 #include "base/units.hpp"
 
@@ -21,6 +20,7 @@ constexpr auto sleep_check_interval = 200ms;
 
 class Follower {
  public:
+  // NOLINTNEXTLINE(*-member-init): the buffer
   Follower(Child& child, const Launch& launch, const OutputSink& sink)
       : child_(child),
         ceilings_(launch.ceilings),
@@ -49,15 +49,13 @@ class Follower {
   }
 
  private:
-  using Buffer = std::array<char, 128 * kib>;
-
   void cancel() {
     if (!std::exchange(run_.cancelled, true)) child_.terminate();
   }
 
   ssize_t pump(Stream stream) {
     Fd& pipe = child_.output(stream);
-    const auto count = read(pipe.get(), buffer_->data(), buffer_->size());
+    const auto count = read(pipe.get(), buffer_.data(), buffer_.size());
     if (count < 0 && errno == EINTR) return 0;
     if (count <= 0) {
       pipe.reset();
@@ -68,7 +66,7 @@ class Follower {
     if (static_cast<std::size_t>(count) == 64 * kib && !std::exchange(widened_, true)) {
       fcntl(pipe.get(), F_SETPIPE_SZ, static_cast<int>(mib));
     }
-    if (!sink_(stream, {buffer_->data(), static_cast<std::size_t>(count)})) {
+    if (!sink_(stream, {buffer_.data(), static_cast<std::size_t>(count)})) {
       pipe.reset();
       cancel();
     }
@@ -77,6 +75,7 @@ class Follower {
 
   // Takes what is there and waits for nothing, in case the pipe was passed to a process outside.
   void drain(Stream stream) {
+    if (!child_.output(stream)) return;
     // A terminal counts only the bytes that it has already moved along.
     for (pollfd terminal{child_.output(stream).get(), POLLIN, 0};
          isatty(child_.output(stream).get()) != 0 && poll(&terminal, 1, 0) > 0;) {
@@ -119,7 +118,7 @@ class Follower {
   Clock::time_point last_output_ = Clock::now();
   const OutputSink& sink_;
   Run run_;
-  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
+  std::array<char, 64 * kib> buffer_;  // Left as it is, so that its pages stay untouched.
   bool widened_ = false;
   Clock::time_point next_usage_check_ = Clock::now() + usage_check_interval;
 };

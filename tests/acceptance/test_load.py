@@ -22,7 +22,7 @@ pytestmark = pytest.mark.release
 
 PERCENT = int(os.environ.get("OPKIT_LOAD", "2"))
 BATCH = 25
-KEPT_NETWORKS = 16  # A server holds a descriptor for each network that it may pass on.
+IDLE_DESCRIPTORS = 16 * 5  # A server keeps up to 16 used sandboxes.
 
 MANIFEST = """
 [op.echo]
@@ -79,10 +79,10 @@ def soak(pid: int, marker: str, batch: Callable[[list[Call]], None]) -> None:
             assert survivors(marker) == []
             time.sleep(0.2)  # For the last cancelled calls to be recorded.
             samples.append(footprint(pid))
-    (early_memory, early_descriptors), (memory, _) = samples
+    (early_memory, _), (memory, _) = samples
     print(f"{batches * BATCH} calls: KiB and descriptors went from {samples[0]} to {samples[1]}")
     assert memory < early_memory + 8192
-    assert wait_until(lambda: footprint(pid)[1] <= early_descriptors + KEPT_NETWORKS, timeout=10)
+    assert wait_until(lambda: footprint(pid)[1] <= IDLE_DESCRIPTORS + 30, timeout=10)
 
 
 def test_mixed_calls_over_stdio(ws: Workspace, marker: str) -> None:

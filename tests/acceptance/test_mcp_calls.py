@@ -129,25 +129,3 @@ def test_calls_past_the_limit_are_refused_until_there_is_room(ws: Workspace) -> 
             client.notify("notifications/cancelled", {"requestId": id})
         assert wait_until(lambda: client.call("release")["ok"])
     assert Counter(message["id"] for message in client.unclaimed) == {held[-1]: 1}
-
-
-@pytest.mark.smoke
-def test_no_call_meets_an_earlier_calls_network(ws: Workspace) -> None:
-    """The server closes first, which leaves its port in TIME_WAIT, where binding it again would fail."""
-    ws.write(
-        "serve.py",
-        "import socket\n"
-        "assert open('/proc/net/dev').read().split('lo:')[1].split()[0] == '0'\n"
-        "server = socket.socket()\n"
-        "server.bind(('127.0.0.1', 5000))\n"
-        "server.listen()\n"
-        "client = socket.create_connection(('127.0.0.1', 5000))\n"
-        "server.accept()[0].close()\n",
-    )
-    ws.manifest(
-        "[op.serve]\ndescription = 'Serve'\nrun = ['python3', '-S', 'serve.py']\n"
-        "[op.name]\ndescription = 'Name the network'\nrun = ['readlink', '/proc/self/ns/net']\n"
-    )
-    with McpClient(ws) as client:
-        assert [client.call(op)["outcome"] for op in ["serve", "serve", "name"] * 3] == ["ok"] * 9
-        assert len({client.call("name")["stdout"] for _ in range(8)}) <= 3

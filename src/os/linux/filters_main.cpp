@@ -67,6 +67,7 @@ void write_filters(std::ostream& header) {
       .deny(EPERM, {"clone", "unshare"}, {equals(0, CLONE_NEWUSER, CLONE_NEWUSER)})
       .deny(EPERM, {"ioctl"}, {equals(1, TIOCSTI)})
       .deny(EPERM, {"ioctl"}, {equals(1, TIOCLINUX)})
+      .deny(EPERM, {"prlimit64"}, {equals(0, 1)})  // The next command inherits the supervisor's limits.
       .deny(EACCES, {"socket"}, {equals(0, AF_VSOCK)})
       .write(header, "always");
   FilterWriter()

@@ -19,6 +19,8 @@ struct Layout {
   std::vector<bare::LandlockRule> rules;
   std::string home;  ///< As the command sees them.
   std::string temp;
+  Strings thrown_away;     ///< Those of the two that go with the sandbox. `nodes` has what was put there.
+  std::string host_files;  ///< The identities of those that are shown or masked.
 
   const char* keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
 

@@ -67,7 +67,13 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int
   layout.temp = join_path(scratch, "tmp");
   if (auto made = make_folders(layout.temp).and_then([&] { return make_folders(layout.home); }); !made)
     return made;
-  if (own_home) furnish_home(policy, layout.home);
+  layout.thrown_away = {layout.temp};
+  if (own_home) {
+    furnish_home(policy, layout.home);
+    layout.thrown_away.push_back(layout.home);
+    for (const auto& entry : list_folder(layout.home))
+      layout.nodes.push_back({bare::NodeKind::link, layout.keep(join_path(layout.home, entry.name)), ""});
+  }
 
   layout.rules.push_back({layout.keep(scratch), landlock::writing});
   layout.rules.push_back({"/proc", landlock::reading});

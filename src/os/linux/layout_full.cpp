@@ -60,6 +60,7 @@ class FullLayout {
       const auto status = link_status_of(path);
       // In a preview, a granted path may exist only in the overlay.
       if (!status && access != Access::write) continue;
+      if (status) layout_.host_files += fmt::format("{}:{} ", status->st_dev, status->st_ino);
       const bool folder = !status || S_ISDIR(status->st_mode);
       const auto mask = folder ? MountKind::skeleton : MountKind::blocked;
       places_[path] = {access == Access::hidden ? mask : MountKind::host, access == Access::write, folder,
@@ -80,6 +81,7 @@ class FullLayout {
   void place_scratch(const std::string& folder) {
     if (policy_.access_to(folder) != Access::hidden) return;
     places_[folder] = {MountKind::skeleton, true};
+    if (folder == layout_.temp || folder == layout_.home) layout_.thrown_away.push_back(folder);
     layout_.rules.push_back({layout_.keep(folder), landlock::writing});
   }
 
@@ -110,7 +112,11 @@ class FullLayout {
     add_folder(parent_of(path));
     const char* kept = layout_.keep(std::string(path));
     nodes_.emplace(kept, kind);
-    layout_.nodes.push_back({kind, kept, text.empty() ? "" : layout_.keep(text)});
+    const auto own = places_.find(path);
+    const auto* place = own != places_.end() ? &*own : rule_above(places_, path);
+    const bool changeable =
+        place != nullptr && place->second.kind == MountKind::skeleton && place->second.writable;
+    layout_.nodes.push_back({kind, kept, text.empty() ? "" : layout_.keep(text), changeable});
   }
 
   void add_mount(const std::string& path, const Place& place) {
@@ -119,7 +125,8 @@ class FullLayout {
     } else if (in_skeleton(path) && !nodes_.contains(path)) {
       add_node(NodeKind::file, path, "");
     }
-    layout_.mounts.push_back({place.kind, place.writable, place.guards, layout_.keep(path), -1});
+    layout_.mounts.push_back(
+        {place.kind, place.writable, place.guards, !in_skeleton(path), layout_.keep(path), -1});
   }
 
   // These are conveniences, and give way to whatever already has the name.

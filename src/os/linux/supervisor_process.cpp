@@ -1,8 +1,6 @@
 #include "os/linux/supervisor_process.hpp"
 
-#include <linux/nsfs.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,7 +22,6 @@ struct SupervisorProcess::Memory {
   cpu_set_t processors{};
   alignas(16) std::array<char, stack_size> supervisor_stack;
   alignas(16) std::array<char, stack_size> command_stack;
-  alignas(16) std::array<char, stack_size / 4> joiner_stack;
 };
 
 namespace {
@@ -54,16 +51,6 @@ bool map_ids(pid_t pid) {
           write_setting(pid, "uid_map", only(geteuid()))) &&
          ((root && write_setting(pid, "gid_map", every_id)) ||
           (write_setting(pid, "setgroups", "deny") && write_setting(pid, "gid_map", only(getegid()))));
-}
-
-bool join_earlier_user(SupervisorProcess::Memory& memory) {
-  bare::Blueprint& plan = memory.blueprint;
-  const Fd user(ioctl(plan.earlier_network, NS_GET_USERNS));
-  plan.earlier_user = user.get();
-  const int joiner = __clone(bare::start_supervisor_in_earlier_user, memory.joiner_stack.end(),
-                             CLONE_VM | CLONE_VFORK | CLONE_FILES, &plan);
-  if (joiner > 0) waitpid(joiner, nullptr, __WALL);
-  return plan.supervisor > 0;
 }
 
 }  // namespace
@@ -113,24 +100,21 @@ pid_t SupervisorProcess::pid() const { return memory_->pid; }
 Result<void> SupervisorProcess::spawn() {
   bare::Blueprint& plan = memory_->blueprint;
   plan.command_stack = memory_->command_stack.end();
-  plan.supervisor_stack = memory_->supervisor_stack.end();
   // No exit signal, so that a host application's own wait() never meets it.
   const int flags = CLONE_VM | (plan.namespaces ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID : 0);
   // It keeps every signal blocked, since the handlers that it inherits are not its own.
   const std::uint64_t all_signals = ~std::uint64_t{0};
   std::uint64_t blocked_before = 0;
   bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, sizeof all_signals);
-  const bool joined = plan.earlier_network >= 0 && join_earlier_user(*memory_);
-  if (!joined) plan.earlier_network = -1;
-  memory_->pid = joined ? plan.supervisor : __clone(bare::supervise, plan.supervisor_stack, flags, &plan);
+  memory_->pid = __clone(bare::supervise, memory_->supervisor_stack.end(), flags, &plan);
   bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, 0, sizeof all_signals);
   if (memory_->pid < 0) {
     return fail(Outcome::unavailable,
                 fmt::format("{} failed: {}", plan.namespaces ? "making namespaces" : "starting a process",
                             error_text(errno)));
   }
-  if (plan.namespaces && !plan.passes_network_on) move_to_another_processor();
-  if (plan.namespaces && !joined && !map_ids(memory_->pid)) {
+  if (plan.namespaces && !plan.made_ahead) move_to_another_processor();
+  if (plan.namespaces && !map_ids(memory_->pid)) {
     return fail(Outcome::unavailable, "mapping the user into a namespace failed: " + error_text(errno));
   }
   return {};

@@ -20,6 +20,7 @@ struct Node {
   NodeKind kind;
   const char* path;
   const char* text;
+  bool changeable = false;  ///< The command may write to it.
 };
 
 enum class MountKind : std::uint8_t {
@@ -31,7 +32,8 @@ enum class MountKind : std::uint8_t {
 struct Mount {
   MountKind kind;
   bool writable;
-  bool guards;  ///< It takes access away, and so must be put back if the host replaces its file.
+  bool guards;        ///< It takes access away, and so must be put back if the host replaces its file.
+  bool on_host_file;  ///< It goes if the host removes that file.
   const char* path;
   int tree;
 };
@@ -66,8 +68,25 @@ struct Failure {
   const char* subject;
 };
 
-/// Single bytes on the control socket. Its closing means `kill`.
-enum class Order : char { prepare = 'p', start = 's', terminate = 't', kill = 'k' };
+/// Single bytes on the control socket. Its closing means `kill`. `again` brings `out`, `err` and `gate`.
+enum class Order : char { prepare = 'p', start = 's', terminate = 't', kill = 'k', again = 'a' };
+
+struct Command {
+  const char* program;
+  const char* const* argv;
+  const char* const* environment;
+  const char* cwd;
+  List<const char> input_text;
+  std::int64_t timeout_ms;
+  std::uint64_t task_limit;  ///< 0 for none.
+  bool lists_leftovers;      ///< The report then brings the root, if there may be any.
+  int described;             ///< A flag: all the above is set.
+
+  // Set by the supervisor and the command's process.
+  std::int64_t executed_ms;  ///< When the set-up was done; 0 until then.
+  bool timed_out;
+  int wait_status;
+};
 
 struct Blueprint {
   // Set before the supervisor exists.
@@ -75,11 +94,7 @@ struct Blueprint {
   bool namespaces;
   bool own_network;
   std::uint16_t proxy_port;  ///< 0 for none.
-  int earlier_network;       ///< A finished command's network namespace, or -1.
-  int earlier_user;          ///< The user namespace that owns it.
-  bool passes_network_on;    ///< Through `gate`, for a later command.
-  char* supervisor_stack;
-  int supervisor;
+  bool made_ahead;  ///< The supervisor makes the network and loads the filters, for its commands to inherit.
   int control;
   int gate;   ///< Carries the proxy's listener, and closes when the command starts.
   int input;  ///< -1 for none.
@@ -101,30 +116,18 @@ struct Blueprint {
   LandlockRuleset ruleset;
   List<LandlockRule> rules;
   std::uint32_t capabilities;
-  std::uint64_t task_limit;  ///< 0 for none.
-  const char* program;
-  const char* const* argv;
-  const char* const* environment;
-  const char* cwd;
-  List<const char> input_text;
-  std::int64_t timeout_ms;
+  bool reusable;  ///< Order::again may follow the report.
+  Command command;
   const char* temp_folder;  ///< To remove if opkit dies first.
 
   // Set by the supervisor and the command's process.
   int root;
   int tmpfs;
-  int view_ready;
-  std::int64_t executed_ms;  ///< When the set-up was done; 0 until then.
+  int view_ready;  ///< A flag.
   Failure failure;
-  bool timed_out;
-  int wait_status;
 };
 
 /// The entry point of the supervisor, which is PID 1 where there are namespaces.
 int supervise(void* blueprint);
-
-/// Joins `earlier_user`, which a process with threads cannot, and starts the supervisor there as a child of
-/// opkit.
-int start_supervisor_in_earlier_user(void* blueprint);
 
 }  // namespace opkit::bare

@@ -1,5 +1,4 @@
 #include <linux/capability.h>
-#include <linux/futex.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -11,7 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "os/linux/bare/system_call.hpp"
+#include "os/linux/bare/handover.hpp"
 #include "os/linux/landlock_rights.hpp"
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
@@ -49,7 +48,8 @@ void restrict_files(Blueprint& plan) {
     sys(SYS_close, fd);
   }
   // Lets /dev/stdin be opened where it is a file.
-  if (plan.input >= 0) add_rule(ruleset, 0, landlock::read_file | (plan.terminal ? landlock::write_file : 0));
+  if (plan.input >= 0)
+    add_rule(ruleset, plan.input, landlock::read_file | (plan.terminal ? landlock::write_file : 0));
   must(plan, Stage::restrictions, "Landlock", sys(SYS_landlock_restrict_self, ruleset, 0));
 }
 
@@ -64,13 +64,14 @@ void drop_capabilities(Blueprint& plan) {
 }
 
 int open_input(const Blueprint& plan) {
-  if (plan.input_text.items == nullptr) {
+  if (plan.command.input_text.items == nullptr) {
     return plan.input >= 0 ? plan.input : sys(SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY | O_CLOEXEC);
   }
   const int file = sys(SYS_memfd_create, "stdin", MFD_CLOEXEC);
   if (file < 0) return file;
-  const int written = sys(SYS_pwrite64, file, plan.input_text.items, plan.input_text.count, 0);
-  return static_cast<std::size_t>(written) == plan.input_text.count ? file : -ENOSPC;
+  const int written =
+      sys(SYS_pwrite64, file, plan.command.input_text.items, plan.command.input_text.count, 0);
+  return static_cast<std::size_t>(written) == plan.command.input_text.count ? file : -ENOSPC;
 }
 
 void connect_streams(Blueprint& plan) {
@@ -87,37 +88,42 @@ void connect_streams(Blueprint& plan) {
 
 }  // namespace
 
+void isolate(Blueprint& plan) {
+  if (plan.own_network) enter_own_network(plan);
+  if (plan.confined) filter_system_calls(plan);
+  reset_signals();
+}
+
 int become_command(void* blueprint) {
   Blueprint& plan = *static_cast<Blueprint*>(blueprint);
   sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   sys(SYS_close, plan.control);
   sys(plan.terminal ? SYS_setsid : SYS_setpgid, 0, 0);
-  // All this overlaps with the making of the policy and the view.
-  if (plan.own_network) enter_own_network(plan);
+  // This overlaps with the making of the policy and the view.
+  if (!plan.made_ahead) isolate(plan);
   if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
-  if (plan.confined) filter_system_calls(plan);
-  reset_signals();
-  while (__atomic_load_n(&plan.view_ready, __ATOMIC_ACQUIRE) == 0) {
-    sys(SYS_futex, &plan.view_ready, FUTEX_WAIT_PRIVATE, 0, 0);
-  }
-
+  await_flag(plan.view_ready);
   if (plan.namespaces) must(plan, Stage::restrictions, "the current folder", sys(SYS_unshare, CLONE_FS));
-  must(plan, Stage::folder, plan.cwd, sys(SYS_chdir, plan.cwd));
+  if (plan.confined && plan.ruleset.files != 0) restrict_files(plan);
+
+  await_flag(plan.command.described);
+  if (plan.reusable && !are_mounts_in_place(plan)) must(plan, Stage::view, "a guarded file", -ESTALE);
+  must(plan, Stage::folder, plan.command.cwd, sys(SYS_chdir, plan.command.cwd));
   connect_streams(plan);
   if (plan.confined) {
     const rlimit no_core{0, 0};
-    const rlimit tasks{plan.task_limit, plan.task_limit};
+    const rlimit tasks{plan.command.task_limit, plan.command.task_limit};
     sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0);
-    if (plan.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
-    if (plan.ruleset.files != 0) restrict_files(plan);
+    if (plan.command.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
     drop_capabilities(plan);
     if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
   }
   if (plan.processors.count != 0) sys(SYS_sched_setaffinity, 0, plan.processors.count, plan.processors.items);
   const std::uint64_t no_signals = 0;
   sys(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
-  __atomic_store_n(&plan.executed_ms, now_ms(), __ATOMIC_RELEASE);
-  return must(plan, Stage::exec, plan.program, sys(SYS_execve, plan.program, plan.argv, plan.environment));
+  __atomic_store_n(&plan.command.executed_ms, now_ms(), __ATOMIC_RELEASE);
+  return must(plan, Stage::exec, plan.command.program,
+              sys(SYS_execve, plan.command.program, plan.command.argv, plan.command.environment));
 }
 
 }  // namespace opkit::bare

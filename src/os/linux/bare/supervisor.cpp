@@ -1,17 +1,15 @@
 #include <dirent.h>
-#include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <cerrno>
 #include <csignal>
 #include <ctime>
 
-#include "os/linux/bare/system_call.hpp"
+#include "os/linux/bare/handover.hpp"
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
 namespace opkit::bare {
@@ -22,7 +20,7 @@ constexpr std::int64_t guard_check_ms = 10;
 constexpr std::int64_t longest_setup_ms = 30'000;
 
 void close_inherited(Blueprint& plan) {
-  const int kept[] = {plan.earlier_network, plan.control, plan.gate, plan.input, plan.out, plan.err};
+  const int kept[] = {plan.control, plan.gate, plan.input, plan.out, plan.err};
   constexpr int beyond = 0x7FFFFFFF;
   for (int from = 0, next = 0; next != beyond; from = next == beyond ? 0 : next + 1) {
     next = beyond;
@@ -72,29 +70,58 @@ class Supervisor {
     sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8);
     if (!plan_.namespaces)
       must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
-    // Shares the root with the supervisor, which changes it for both.
-    command_ = __clone(become_command, plan_.command_stack,
-                       CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
-    must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
-    const int handed_on[] = {plan_.earlier_network, plan_.gate, plan_.input, plan_.out, plan_.err};
-    for (const int fd : handed_on) sys(SYS_close, fd);
+    if (plan_.made_ahead) isolate(plan_);
+    start_command_process();
+    const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
+    signals_ = must(plan_, Stage::supervisor, "watching the command",
+                    sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
 
     Order order = next_order();
     if (order == Order::prepare) {
       prepare_view(plan_);
       order = next_order();
     }
-    if (order == Order::start) {
-      if (plan_.namespaces) enter_view(plan_);
-      __atomic_store_n(&plan_.view_ready, 1, __ATOMIC_RELEASE);
-      sys(SYS_futex, &plan_.view_ready, FUTEX_WAKE_PRIVATE, 1);
-      await_command();
+    const bool has_view = order == Order::start && plan_.namespaces;
+    if (has_view) enter_view(plan_);
+    if (has_view && (plan_.reusable || plan_.command.lists_leftovers))
+      untouched_ = fingerprint_of_scratch(plan_);
+    if (order == Order::start) raise_flag(plan_.view_ready);
+    const bool reusable = has_view && plan_.reusable;
+    serve(order);
+    while (reusable && receive_streams() && fingerprint_of_scratch(plan_) == untouched_ &&
+           is_network_unused()) {
+      start_command_process();
+      serve(next_order());
     }
-    sweep();
-    report();
   }
 
  private:
+  // It shares the root with the supervisor, which changes it for both.
+  void start_command_process() {
+    command_ = __clone(become_command, plan_.command_stack,
+                       CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
+    must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
+    const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
+    for (const int fd : handed_on) sys(SYS_close, fd);
+  }
+
+  void serve(Order order) {
+    if (order == Order::start) await_command();
+    sweep();
+    const bool asked = order == Order::start && plan_.namespaces && plan_.command.lists_leftovers;
+    report({{plan_.root}, asked && fingerprint_of_scratch(plan_) != untouched_ ? 1U : 0U});
+  }
+
+  bool receive_streams() {
+    char order = 0;
+    Descriptors streams{};
+    if (receive_with(plan_.control, order, streams) != 1 || streams.count != 3) return false;
+    plan_.out = streams.items[0];
+    plan_.err = streams.items[1];
+    plan_.gate = streams.items[2];
+    return true;
+  }
+
   [[nodiscard]] Order next_order() const {
     Order order = Order::kill;
     sys(SYS_read, plan_.control, &order, 1);
@@ -108,7 +135,7 @@ class Supervisor {
       const int pid = sys(SYS_wait4, -1, &status, flags | __WALL, 0);
       if (pid <= 0) return pid != -ECHILD;
       if (pid == command_) {
-        plan_.wait_status = status;
+        plan_.command.wait_status = status;
         command_ = 0;
       }
     }
@@ -116,16 +143,13 @@ class Supervisor {
 
   // The command's time starts with its exec, however slow the set-up is.
   [[nodiscard]] std::int64_t command_deadline(std::int64_t setup_ends) const {
-    const std::int64_t executed = __atomic_load_n(&plan_.executed_ms, __ATOMIC_ACQUIRE);
-    if (executed != 0) return executed + plan_.timeout_ms;
+    const std::int64_t executed = __atomic_load_n(&plan_.command.executed_ms, __ATOMIC_ACQUIRE);
+    if (executed != 0) return executed + plan_.command.timeout_ms;
     const std::int64_t now = now_ms();
-    return now < setup_ends ? now + plan_.timeout_ms + 1 : now;
+    return now < setup_ends ? now + plan_.command.timeout_ms + 1 : now;
   }
 
   void await_command() {
-    const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
-    const int signals = must(plan_, Stage::supervisor, "watching the command",
-                             sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK));
     const std::int64_t setup_ends = now_ms() + longest_setup_ms;
     std::int64_t deadline = 0;
     bool ending = false;
@@ -134,14 +158,14 @@ class Supervisor {
       const std::int64_t left = deadline - now_ms();
       const std::int64_t nap = plan_.namespaces && left > guard_check_ms ? guard_check_ms : left;
       timespec wait{nap / 1000, (nap % 1000) * 1'000'000};
-      pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals, POLLIN, 0}};
+      pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals_, POLLIN, 0}};
       if (left > 0 && sys(SYS_ppoll, watched, 2, &wait, 0, 0) == 0) renew_guards(plan_);
       signalfd_siginfo unused;
-      if (watched[1].revents != 0) sys(SYS_read, signals, &unused, sizeof unused);
+      if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
       const bool ordered = watched[0].revents != 0;
       if (ordered ? next_order() == Order::kill : ending && left <= 0) return;
       if (ending || (!ordered && left > 0)) continue;
-      plan_.timed_out = !ordered;
+      plan_.command.timed_out = !ordered;
       ending = true;
       deadline = now_ms() + grace_ms;
       sys(SYS_kill, plan_.namespaces ? -1 : -command_, SIGTERM);
@@ -159,30 +183,20 @@ class Supervisor {
     }
   }
 
-  void report() const {
+  void report(const Descriptors& root) const {
     const char* const remove[] = {"/bin/rm", "-rf", "--", plan_.temp_folder, nullptr};
-    const char done = 0;
-    iovec data{const_cast<char*>(&done), 1};  // NOLINT(*-const-cast): only read
-    const msghdr message{nullptr, 0, &data, 1, nullptr, 0, 0};
-    if (sys(SYS_sendmsg, plan_.control, &message, MSG_NOSIGNAL) == 1 || remove[3] == nullptr) return;
+    if (send_with(plan_.control, 0, root) == 1 || remove[3] == nullptr) return;
     // opkit has died, and left its temporary folder.
     sys(SYS_execve, remove[0], remove, &remove[4]);
   }
 
   Blueprint& plan_;
   int command_ = 0;
+  int signals_ = -1;
+  std::uint64_t untouched_ = 0;
 };
 
 }  // namespace
-
-int start_supervisor_in_earlier_user(void* blueprint) {
-  Blueprint& plan = *static_cast<Blueprint*>(blueprint);
-  if (sys(SYS_setns, plan.earlier_user, CLONE_NEWUSER) == 0) {
-    plan.supervisor = __clone(supervise, plan.supervisor_stack,
-                              CLONE_VM | CLONE_PARENT | CLONE_NEWNS | CLONE_NEWPID, &plan);
-  }
-  return 0;
-}
 
 int supervise(void* blueprint) {
   Supervisor(*static_cast<Blueprint*>(blueprint)).run();

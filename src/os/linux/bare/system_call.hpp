@@ -59,8 +59,11 @@ inline int open_exactly(int folder, const char* path) {
   return sys(SYS_openat2, folder, path, &how, sizeof how);
 }
 
-/// Gives the calling process a network with only a loopback, and nothing of any other command in it.
+/// Gives the calling process a network with only a loopback.
 void enter_own_network(Blueprint& plan);
+
+/// The restrictions that need no view: the network, the filters and default signal actions.
+void isolate(Blueprint& plan);
 
 /// Builds the part of the command's file system that needs no policy.
 void prepare_view(Blueprint& plan);
@@ -70,6 +73,15 @@ void enter_view(Blueprint& plan);
 
 /// Saving a file by renaming, as editors do, takes the mount off its name. This puts those back.
 void renew_guards(Blueprint& plan);
+
+/// Whether the caller's network has never carried a packet, and has no socket left.
+bool is_network_unused();
+
+/// Changes when a command leaves or alters anything in the files that are the sandbox's own.
+std::uint64_t fingerprint_of_scratch(const Blueprint& plan);
+
+/// False once the host has taken a mount off its name.
+bool are_mounts_in_place(const Blueprint& plan);
 
 /// The entry point of the process that becomes the command.
 int become_command(void* blueprint);

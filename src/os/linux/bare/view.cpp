@@ -59,6 +59,10 @@ int make_node(const Node& node) {
   const int file = sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
   if (file < 0) return file;
   const int written = sys(SYS_write, file, node.text, length);
+  const struct {
+    timespec accessed, modified;
+  } long_ago{};  // So that any later write shows.
+  sys(SYS_utimensat, file, 0, &long_ago, 0);
   sys(SYS_close, file);
   return written;
 }
