@@ -43,9 +43,9 @@ def timed(work: Callable[[], object]) -> Probe:
     return probe
 
 
-def command(argv: Sequence[str], env: Mapping[str, str]) -> Probe:
+def command(argv: Sequence[str], env: Mapping[str, str], hide_stderr: bool = False) -> Probe:
     """Times a program from its start to its exit, which must be a success."""
-    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3 if hide_stderr else 2)]
 
     def run() -> None:
         _, status = os.waitpid(os.posix_spawn(argv[0], list(argv), env, file_actions=quiet), 0)

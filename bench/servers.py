@@ -46,6 +46,10 @@ class Server:
         if not self._receive()["tools"]:
             raise SystemExit(f"{argv[0]} lists no tools")
 
+    def request(self, method: str, params: Json) -> Json:
+        self._ask(method, params)
+        return self._receive()
+
     def echo(self, calls: int = 1, at_once: int = 1) -> Json:
         """Makes the calls, `at_once` in flight, checks every answer and gives the last."""
         result: Json = {}

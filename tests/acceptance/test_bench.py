@@ -1,6 +1,7 @@
 """The benchmarks still run. Their figures are not judged here."""
 
 import os
+import re
 
 import pytest
 from harness import OPKIT, REPO, Workspace
@@ -20,3 +21,12 @@ def test_the_function_comparison_prints_its_ratios(ws: Workspace) -> None:
     done = ws.command(REPO / "bench/run", *arguments, env={"PATH": os.environ["PATH"]}, timeout=300)
     assert done.code == 0, done.stderr
     assert done.stdout.count("peer/opkit") == 2
+
+
+@pytest.mark.release
+def test_the_sweep_times_each_interface_at_each_size(ws: Workspace) -> None:
+    arguments = ["ops=20", "--rounds", "1", "--only", "^(?!doctor|audit)", "--opkit", str(OPKIT)]
+    done = ws.command(REPO / "bench/sweep", *arguments, env={"PATH": os.environ["PATH"]}, timeout=300)
+    assert done.code == 0, done.stderr
+    for row in ("run op0", "stdio: op0", "HTTP: op0", "page: job"):
+        assert re.search(rf"^{row} +[\d.]+ +[\d.]+$", done.stdout, re.MULTILINE)
