@@ -10,6 +10,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "store/log_index.hpp"
 
 namespace opkit {
 namespace {
@@ -23,30 +24,6 @@ bool ends_mid_line(const Fd& log) {
   return size > 0 && pread(log.get(), &last, 1, size - 1) == 1 && last != '\n';
 }
 
-// Calls `visit` with runs of whole lines and their offsets, from `before` back, until it returns false.
-template <class Visit>
-void visit_backwards(const Fd& file, std::uint64_t before, Visit visit) {
-  std::string buffer(64 * kib, '\0');
-  const std::uint64_t file_size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
-  for (auto end = static_cast<off_t>(std::min(before, file_size)); end > 0;) {
-    const auto size = std::min(end, static_cast<off_t>(buffer.size()));
-    if (pread(file.get(), buffer.data(), size, end - size) != size) return;
-    std::string_view lines(buffer.data(), size);
-    if (size < end) {
-      const auto first_end = lines.substr(0, lines.size() - 1).find('\n');
-      if (first_end == std::string_view::npos) {
-        buffer.resize(buffer.size() * 2);
-        continue;
-      }
-      lines.remove_prefix(first_end + 1);
-    }
-    end -= static_cast<off_t>(lines.size());
-    if (!visit(lines, static_cast<std::uint64_t>(end))) return;
-  }
-}
-
-// Judges lines by their text, since parsing a million would take seconds. A quote inside a value is always
-// escaped, so a value cannot pass for a field.
 class RecordFilter {
  public:
   explicit RecordFilter(const RecordQuery& query)
@@ -68,34 +45,58 @@ class RecordFilter {
   }
 
   [[nodiscard]] bool matches(std::string_view line) const {
-    const auto time = time_of(line);
+    const auto time = time_in(line);
     return time >= since_ && (until_.empty() || time < until_) && has_fields(line);
+  }
+
+  [[nodiscard]] bool is_selective() const { return !fields_.empty() || !until_.empty(); }
+
+  [[nodiscard]] std::vector<LogRange> likely_ranges(const std::vector<LogStretch>& stretches) const {
+    const std::string fields = join(fields_, "");
+    LogKeys keys = LogKeys::in(fields);
+    keys.since = since_;
+    keys.until = until_;
+    std::vector<LogRange> ranges;
+    for (const auto& stretch : stretches) {
+      if (stretch.may_hold(keys)) ranges.push_back(stretch.range());
+    }
+    return ranges;
   }
 
   // Records are written as calls end, so all before one that ended before `since` are too old as well.
   [[nodiscard]] bool starts_too_early(std::string_view lines) const {
-    if (!query_.since || time_of(lines) >= since_) return false;
+    if (!query_.since || time_in(lines) >= since_) return false;
     const auto record = parse_json(lines.substr(0, lines.find('\n'))).value_or(Json());
     const Json& duration = member(record, "duration_ms");
     return duration.is_number_integer() &&
-           time_of(lines) <
+           time_in(lines) <
                format_time(*query_.since - std::chrono::milliseconds(duration.get<std::int64_t>() + 1000));
   }
 
  private:
-  static std::string_view time_of(std::string_view line) {
-    constexpr std::string_view key = "\"time\":\"";
-    const auto at = line.find(key);
-    return at == std::string_view::npos
-               ? std::string_view()
-               : line.substr(at + key.size(), std::string_view("2000-01-01T00:00:00.000Z").size());
-  }
-
   Strings fields_;
   std::string since_;
   std::string until_;
   const RecordQuery& query_;
 };
+
+// Visits the lines before `end` that can match. The latest usually have the answer, so they need no index.
+void search_backwards(const Site& site, const Fd& log, std::uint64_t end, const RecordFilter& filter,
+                      const LinesVisitor& visit) {
+  std::uint64_t unread = 0;
+  visit_backwards(log, {0, end}, [&](std::string_view lines, std::uint64_t offset) {
+    if (!visit(lines, offset)) return false;
+    if (filter.is_selective() && end - offset >= mib) unread = offset;
+    return unread == 0;
+  });
+  if (unread == 0) return;
+  const auto stretches = index_log(log, unread, site.workspace_state + "/log.index");
+  std::vector<LogRange> ranges = filter.likely_ranges(stretches);
+  ranges.push_back({stretches.empty() ? 0 : stretches.back().range().end, unread});
+  for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
+    if (!visit_backwards(log, {range->start, std::min(range->end, unread)}, visit)) return;
+  }
+}
 
 struct PlacedRecords {
   std::vector<Json> records;
@@ -111,17 +112,20 @@ Result<PlacedRecords> find_records(const Site& site, const RecordQuery& query,
   if (!log)
     return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
   const RecordFilter filter(query);
-  visit_backwards(log, before.value_or(~std::uint64_t{0}), [&](std::string_view run, std::uint64_t offset) {
-    const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
-    for (auto line = lines.rbegin(); line != lines.rend() && found.records.size() < query.limit; ++line) {
-      if (!filter.matches(*line)) continue;
-      if (auto record = parse_json(*line); record && record->is_object()) {
-        found.records.push_back(std::move(*record));
-        found.offsets.push_back(offset + (line->data() - run.data()));
-      }
-    }
-    return found.records.size() < query.limit && !filter.starts_too_early(run);
-  });
+  const std::uint64_t size = std::max<off_t>(lseek(log.get(), 0, SEEK_END), 0);
+  search_backwards(
+      site, log, std::min(before.value_or(size), size), filter,
+      [&](std::string_view run, std::uint64_t offset) {
+        const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
+        for (auto line = lines.rbegin(); line != lines.rend() && found.records.size() < query.limit; ++line) {
+          if (!filter.matches(*line)) continue;
+          if (auto record = parse_json(*line); record && record->is_object()) {
+            found.records.push_back(std::move(*record));
+            found.offsets.push_back(offset + (line->data() - run.data()));
+          }
+        }
+        return found.records.size() < query.limit && !filter.starts_too_early(run);
+      });
   return found;
 }
 

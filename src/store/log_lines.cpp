@@ -1,0 +1,41 @@
+#include "store/log_lines.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+
+#include "base/units.hpp"
+
+namespace opkit {
+
+bool visit_backwards(const Fd& log, LogRange range, const LinesVisitor& visit) {
+  std::string buffer(64 * kib, '\0');
+  while (range.end > range.start) {
+    const std::size_t size = std::min<std::uint64_t>(range.end - range.start, buffer.size());
+    if (pread(log.get(), buffer.data(), size, static_cast<off_t>(range.end - size)) !=
+        static_cast<ssize_t>(size))
+      return false;
+    std::string_view lines(buffer.data(), size);
+    if (size < range.end - range.start) {
+      const auto first_end = lines.substr(0, lines.size() - 1).find('\n');
+      if (first_end == std::string_view::npos) {
+        buffer.resize(buffer.size() * 2);
+        continue;
+      }
+      lines.remove_prefix(first_end + 1);
+    }
+    range.end -= lines.size();
+    if (!visit(lines, range.end)) return false;
+  }
+  return true;
+}
+
+std::string_view text_after(std::string_view lines, std::string_view opening) {
+  const auto at = lines.find(opening);
+  if (at == std::string_view::npos) return {};
+  lines.remove_prefix(at + opening.size());
+  return lines.substr(0, lines.find('"'));
+}
+
+}  // namespace opkit
