@@ -6,7 +6,6 @@
 #include "base/units.hpp"
 #include "output/clean.hpp"
 #include "output/lines.hpp"
-#include "store/saved_output.hpp"
 
 namespace opkit {
 namespace {
@@ -21,9 +20,9 @@ class LinePager {
       : query_(query), range_(query.lines.value_or(Range())), pattern_(pattern), binary_(binary) {}
 
   // False once nothing more is wanted.
-  bool add(const Passage& passage) {
+  bool add(const SavedPassage& passage) {
     std::string_view rest = passage.bytes;
-    for (std::uint64_t number = passage.first_line; !rest.empty(); ++number) {
+    for (auto number = skip_early_lines(rest, passage.first_line); !rest.empty(); ++number) {
       const auto raw = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
       const auto offset = passage.offset + (passage.bytes.size() - rest.size());
       rest.remove_prefix(raw.size());
@@ -40,6 +39,17 @@ class LinePager {
   }
 
  private:
+  // Most of those before the range, many at a time. Gives the number of the line that then comes first.
+  std::uint64_t skip_early_lines(std::string_view& rest, std::uint64_t number) const {
+    while (true) {
+      const auto lines = rest.substr(0, rest.find('\n', 64 * kib) + 1);
+      const auto count = count_newlines(lines);
+      if (count == 0 || number + count > range_.first) return number;
+      number += count;
+      rest.remove_prefix(lines.size());
+    }
+  }
+
   bool add_line(std::uint64_t number, std::uint64_t offset, std::string_view raw) {
     const auto bare = raw.ends_with('\n') ? raw.substr(0, raw.size() - 1) : raw;
     if (pattern_ == nullptr && query_.sink) return pass_on(raw);
@@ -112,7 +122,7 @@ Error binary_refusal(const OutputQuery& query) {
 
 }  // namespace
 
-Result<CallResult> page_lines(const std::vector<Passage>& passages, const OutputQuery& query) {
+Result<CallResult> page_lines(const std::vector<SavedPassage>& passages, const OutputQuery& query) {
   std::optional<RE2> pattern;
   if (query.grep && !pattern.emplace(*query.grep, RE2::Quiet).ok()) {
     return fail(Outcome::invalid, "grep: " + pattern->error(),
@@ -127,14 +137,14 @@ Result<CallResult> page_lines(const std::vector<Passage>& passages, const Output
   return std::move(pager).finish();
 }
 
-Result<CallResult> page_bytes(const std::vector<Passage>& passages, const OutputQuery& query) {
+Result<CallResult> page_bytes(const std::vector<SavedPassage>& passages, const OutputQuery& query) {
   const Range range = query.bytes.value_or(Range());
   CallResult result{.outcome = Outcome::empty};
   for (const auto& passage : passages) {
     const std::uint64_t from = std::max(range.first - 1, passage.offset);
     const std::uint64_t to = std::min(range.last, passage.offset + passage.bytes.size());
     if (from >= to) continue;
-    auto bytes = std::string_view(passage.bytes).substr(from - passage.offset, to - from);
+    auto bytes = passage.bytes.substr(from - passage.offset, to - from);
     result.outcome = Outcome::ok;
     if (query.sink) {
       query.sink(bytes);

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "output/excerpt.hpp"
 #include "recall/recall.hpp"
+#include "store/saved_output.hpp"
 
 namespace opkit {
 
 /// The lines in the query's range. With `grep`, only those that match, each after its number.
-Result<CallResult> page_lines(const std::vector<Passage>& passages, const OutputQuery& query);
+Result<CallResult> page_lines(const std::vector<SavedPassage>& passages, const OutputQuery& query);
 
-Result<CallResult> page_bytes(const std::vector<Passage>& passages, const OutputQuery& query);
+Result<CallResult> page_bytes(const std::vector<SavedPassage>& passages, const OutputQuery& query);
 
 }  // namespace opkit

@@ -20,14 +20,14 @@ Error explain_missing(const Site& site, const std::string& id, Error error) {
   return error;
 }
 
-Result<CallResult> filter_with_jq(const Site& site, const OutputQuery& query, SavedStream saved) {
+Result<CallResult> filter_with_jq(const Site& site, const OutputQuery& query, const SavedStream& saved) {
   if (saved.passages.size() > 1 || saved.broken_off) {
     return fail(Outcome::unavailable, "only part of this output was saved, so jq would give a wrong answer",
                 "search it with grep");
   }
   // The space keeps a filter from reading as an option.
   const auto run = run_helper(site, {.argv = {"jq", "-c", ' ' + *query.jq},
-                                     .input = std::move(saved.passages[0].bytes),
+                                     .input = std::string(saved.passages[0].bytes),
                                      .max_output = 2 * max_saved_per_run,
                                      .stop = query.stop});
   if (!run) return fail(run.error());
@@ -58,10 +58,10 @@ Result<CallResult> recall(const Site& site, const OutputQuery& query) {
   if (const auto expired = expire_saved_output(site); !expired) return fail(expired.error());
   auto saved = read_saved_output(site, query.id, query.stream);
   if (!saved) return fail(explain_missing(site, query.id, saved.error()));
-  if (query.jq) return filter_with_jq(site, query, std::move(*saved));
+  if (query.jq) return filter_with_jq(site, query, *saved);
   auto result = query.bytes ? page_bytes(saved->passages, query) : page_lines(saved->passages, query);
   if (result && saved->passages.size() > 1) {
-    const Passage& start = saved->passages[0];
+    const SavedPassage& start = saved->passages[0];
     result->notes.push_back(fmt::format("the middle was not saved: from within line {} to within line {}",
                                         count_newlines(start.bytes) + 1, saved->passages[1].first_line));
   }

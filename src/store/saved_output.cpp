@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/digest.hpp"
@@ -27,6 +28,25 @@ std::string read_range(const Fd& file, std::uint64_t offset, std::uint64_t size)
   const auto count = pread(file.get(), bytes.data(), size, static_cast<off_t>(sizeof(SavedHeader) + offset));
   bytes.resize(std::max<ssize_t>(count, 0));
   return bytes;
+}
+
+std::uint64_t stored_bytes(const Fd& file) {
+  return std::max<off_t>(lseek(file.get(), 0, SEEK_END), sizeof(SavedHeader)) - sizeof(SavedHeader);
+}
+
+SavedPassage owning(Passage passage) {
+  auto bytes = std::make_shared<const std::string>(std::move(passage.bytes));
+  return {passage.offset, passage.first_line, *bytes, bytes};
+}
+
+// The head is never written again or cut, which makes it safe to map.
+SavedPassage read_head(const Fd& file, std::uint64_t from, std::uint64_t head_size) {
+  const std::uint64_t size = head_size - std::min(from, head_size);
+  const std::size_t length = sizeof(SavedHeader) + head_size;
+  void* const start = size >= mib ? mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file.get(), 0) : MAP_FAILED;
+  if (start == MAP_FAILED) return owning({from, 1, read_range(file, from, size)});
+  return {from, 1, std::string_view(static_cast<const char*>(start), length).substr(length - size),
+          std::shared_ptr<void>(start, [length](void* mapped) { munmap(mapped, length); })};
 }
 
 bool read_header(const Fd& file, SavedHeader& header) {
@@ -168,21 +188,22 @@ Result<SavedStream> read_saved_output(const Site& site, const std::string& id, S
   if (!file && errno != ENOENT)
     return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", path, error_text(errno)));
   // The size first: bytes that come after it might already belong to the ring.
-  const auto size = lseek(file.get(), 0, SEEK_END);
+  const auto size = stored_bytes(file);
   SavedHeader header;
   if (!file || !read_header(file, header))
     return fail(Outcome::not_found, "no output is saved under the id " + id);
 
+  // A crash can leave a file shorter than its header says.
   const std::uint64_t head_size =
-      header.head_size != 0 ? header.head_size : std::max<off_t>(size, sizeof header) - sizeof header;
+      header.head_size != 0 ? std::min(header.head_size, stored_bytes(file)) : size;
   SavedStream saved{.broken_off = header.broken_off != 0};
-  saved.passages.push_back({from, 1, read_range(file, from, head_size - std::min(from, head_size))});
+  saved.passages.push_back(read_head(file, from, head_size));
   if (header.head_size == 0) return saved;
   Passage end = read_ring(file, header, from);
-  if (Passage& start = saved.passages[0]; start.offset + start.bytes.size() == end.offset) {
-    start.bytes += end.bytes;
+  if (SavedPassage& start = saved.passages[0]; start.offset + start.bytes.size() == end.offset) {
+    start = owning({start.offset, 1, std::string(start.bytes) + end.bytes});
   } else {
-    saved.passages.push_back(std::move(end));
+    saved.passages.push_back(owning(std::move(end)));
   }
   return saved;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -67,8 +68,16 @@ class OutputSaver {
   std::string problem_;
 };
 
+/// Like a `Passage`. A large one is mapped, so a reader pays only for the bytes that it looks at.
+struct SavedPassage {
+  std::uint64_t offset = 0;
+  std::uint64_t first_line = 1;
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;  ///< Of the bytes.
+};
+
 struct SavedStream {
-  std::vector<Passage> passages;  ///< The start; then the end, if the middle is missing.
+  std::vector<SavedPassage> passages;  ///< The start; then the end, if the middle is missing.
   bool broken_off = false;
 };
 

@@ -50,9 +50,9 @@ struct Window {
 };
 
 // Both kinds of window break at a line's end, unless one line fills them.
-Window first_window(const std::vector<Passage>& passages) {
+Window first_window(const std::vector<SavedPassage>& passages) {
   const auto passage =
-      std::ranges::find_if(passages, [](const Passage& each) { return !each.bytes.empty(); });
+      std::ranges::find_if(passages, [](const SavedPassage& each) { return !each.bytes.empty(); });
   if (passage == passages.end()) return {passages.back().offset};
   auto bytes = utf8_head(passage->bytes, window_bytes);
   if (const auto end = bytes.rfind('\n');
@@ -61,10 +61,10 @@ Window first_window(const std::vector<Passage>& passages) {
   return {passage->offset, bytes};
 }
 
-Window last_window(const std::vector<Passage>& passages, std::uint64_t to) {
+Window last_window(const std::vector<SavedPassage>& passages, std::uint64_t to) {
   const bool in_end = passages.back().offset < to;
-  const Passage& passage = in_end ? passages.back() : passages.front();
-  const auto before = std::string_view(passage.bytes).substr(0, to - std::min(to, passage.offset));
+  const SavedPassage& passage = in_end ? passages.back() : passages.front();
+  const auto before = passage.bytes.substr(0, to - std::min(to, passage.offset));
   auto bytes = utf8_tail(before, window_bytes);
   if (const auto end = bytes.find('\n'); bytes.size() < before.size() && end < bytes.size() - 1)
     bytes.remove_prefix(end + 1);
@@ -135,7 +135,7 @@ Result<Json> output_window(const Question& question) {
   const auto saved =
       read_saved_output(site, id, stream, from.value_or(to ? 0 : offset_near_end(site, id, stream)));
   if (!saved) return fail(saved.error());
-  const std::vector<Passage>& passages = saved->passages;
+  const std::vector<SavedPassage>& passages = saved->passages;
   const std::uint64_t total = passages.back().offset + passages.back().bytes.size();
   const Window window = from ? first_window(passages) : last_window(passages, to.value_or(total));
   const bool binary = looks_binary(window.bytes);

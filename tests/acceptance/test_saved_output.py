@@ -174,3 +174,11 @@ def test_a_full_disk_does_not_fail_the_command(ws: Workspace, filler: int, saved
     assert run.code == 0 and result["outcome"] == "ok" and result["stdout"].endswith("\n500000\n")
     assert any("output was not saved: No space left" in note for note in result["notes"])
     assert ("opkit output" in result.get("hint", "")) == saved
+
+
+def test_any_lines_of_a_large_output_are_found(ws: Workspace) -> None:
+    saved = ws.run("exec", "--json", "--", "seq", "500000").json["id"]
+    # 12,774 ends the first 64 KiB.
+    for first in (1, 12_773, 12_774, 12_775, 250_000, 499_999):
+        assert ws.run("output", saved, "--lines", f"{first}:{first + 1}").stdout == f"{first}\n{first + 1}\n"
+    assert ws.run("output", saved, "--bytes", "3388889:").stdout == "500000\n"
