@@ -45,6 +45,10 @@ class Toolbox {
   /// read well, the last good ops stay. The pointer changes only when the ops may have.
   [[nodiscard]] Result<std::shared_ptr<const Catalog>> catalog() const;
 
+  /// One op of `catalog`. In a toolbox that has not yet read a large manifest, this is much quicker.
+  /// An unknown name is `invalid`.
+  [[nodiscard]] Result<std::shared_ptr<const Op>> find(std::string_view op) const;
+
   /// Why the last good ops stayed, when `catalog` last read the manifest.
   [[nodiscard]] std::optional<Error> manifest_fault() const;
 

@@ -66,10 +66,9 @@ Result<void> fill_arguments(const Site& site, const Request& request, Plan& plan
 }  // namespace
 
 Result<Request> op_request(const Toolbox& toolbox, std::string_view op, Json arguments) {
-  const auto catalog = toolbox.catalog();
-  const auto found = catalog.and_then([&](const auto& known) { return known->find(op); });
+  auto found = toolbox.find(op);
   if (!found) return fail(found.error());
-  return Request{std::shared_ptr<const Op>(*catalog, *found), std::move(arguments)};
+  return Request{std::move(*found), std::move(arguments)};
 }
 
 Request ad_hoc_request(const Site& site, const AdHocCommand& command) {

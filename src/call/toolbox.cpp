@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/files.hpp"
+#include "call/op_memo.hpp"
 #include "call/pipeline.hpp"
 #include "manifest/manifest.hpp"
 #include "op/definition.hpp"
@@ -48,7 +49,6 @@ struct Toolbox::State {
   }
 
   Result<std::shared_ptr<const Catalog>> current_catalog() {
-    const std::scoped_lock lock(mutex);
     Strings now = stamps_now();
     // A broken manifest is read each time: the fix may be in a pack that is not yet among the files.
     if (catalog && !fault && !added_since && now == stamps) return catalog;
@@ -57,14 +57,24 @@ struct Toolbox::State {
     stamps = std::move(now);
     fault = manifest ? std::nullopt : std::optional(manifest.error());
     if (!manifest) return catalog;
-    // A file that is new to the list has no stamp from before it was read, so it is read once more.
-    if (!manifest->files.empty() && manifest->files != files) {
+    if (!manifest->files.empty()) {
       files = std::move(manifest->files);
-      stamps.clear();
+      stamps = std::move(manifest->stamps);
     }
     added_since = false;
     catalog = std::make_shared<const Catalog>(std::move(manifest->catalog));
     return catalog;
+  }
+
+  Result<std::shared_ptr<const Op>> find(std::string_view op_name) {
+    constexpr std::size_t quick_to_read = 16;
+    const bool starts_afresh = reads_manifest && !catalog && added.empty();
+    if (auto op = starts_afresh ? remembered_op(site, op_name) : std::nullopt)
+      return std::make_shared<const Op>(std::move(*op));
+    const auto op = current_catalog().and_then([&](const auto& ops) { return ops->find(op_name); });
+    if (!op) return fail(op.error());
+    if (starts_afresh && catalog->ops.size() > quick_to_read) remember_op(site, **op, files, stamps);
+    return std::shared_ptr<const Op>(catalog, *op);
   }
 };
 
@@ -107,9 +117,10 @@ Result<void> Toolbox::add(Op op) {
   }
   const std::scoped_lock lock(state_->mutex);
   const auto same_name = [&](const Op& other) { return other.name == op.name; };
-  const auto manifest = state_->reads_manifest ? state_->load() : Manifest{};
+  // Not read again for each op that is added.
+  if (!state_->catalog || state_->stamps_now() != state_->stamps) std::ignore = state_->current_catalog();
   if (std::ranges::any_of(state_->added, same_name) ||
-      (manifest && std::ranges::any_of(manifest->catalog.ops, same_name))) {
+      (state_->catalog && std::ranges::any_of(state_->catalog->ops, same_name))) {
     return fail(Outcome::bad_config, "there is already an op named " + op.name, "rename one of them");
   }
   state_->added.push_back(std::move(op));
@@ -117,7 +128,15 @@ Result<void> Toolbox::add(Op op) {
   return {};
 }
 
-Result<std::shared_ptr<const Catalog>> Toolbox::catalog() const { return state_->current_catalog(); }
+Result<std::shared_ptr<const Catalog>> Toolbox::catalog() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->current_catalog();
+}
+
+Result<std::shared_ptr<const Op>> Toolbox::find(std::string_view op) const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->find(op);
+}
 
 std::optional<Error> Toolbox::manifest_fault() const {
   const std::scoped_lock lock(state_->mutex);

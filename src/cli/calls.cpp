@@ -51,8 +51,7 @@ Result<OpCall> read_op_call(Invocation& invocation) {
   line.operands.erase(line.operands.begin());
   invocation.subject = name;
 
-  const auto catalog = invocation.catalog();
-  const auto op = catalog ? (*catalog)->find(name) : fail(catalog.error());
+  const auto op = invocation.op(name);
   Flags own_flags = invocation.command.flags + common_flags(invocation.speaker);
   const auto folder = line.value("-C");
   // Read even without an op, so that the refusal comes in the mode that was asked for.

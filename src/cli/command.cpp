@@ -21,4 +21,8 @@ Result<std::shared_ptr<const Catalog>> Invocation::catalog() {
   return box->catalog();
 }
 
+Result<std::shared_ptr<const Op>> Invocation::op(std::string_view name) {
+  return toolbox().and_then([&](const Toolbox& box) { return box.find(name); });
+}
+
 }  // namespace opkit::cli

@@ -68,6 +68,7 @@ class Invocation {
   /// The workspace's toolbox, opened at first use.
   Result<Toolbox> toolbox();
   Result<std::shared_ptr<const Catalog>> catalog();
+  Result<std::shared_ptr<const Op>> op(std::string_view name);
 
  private:
   std::optional<Result<Toolbox>> toolbox_;

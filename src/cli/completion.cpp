@@ -129,8 +129,7 @@ class Completer {
   }
 
   void read_op() {
-    catalog_ = invocation_->catalog().value_or(nullptr);
-    op_ = catalog_ ? catalog_->find(take_operand()).value_or(nullptr) : nullptr;
+    op_ = invocation_->op(take_operand()).value_or(nullptr);
     lost_ = lost_ || op_ == nullptr;
     if (lost_) return;
     std::erase_if(flags_, [](const Flag& flag) { return flag.name == "-C"; });
@@ -198,8 +197,7 @@ class Completer {
   Flags flags_ = common_flags() + Flags{version_flag()};
   std::string name_;
   std::optional<Command> command_;
-  std::shared_ptr<const Catalog> catalog_;
-  const Op* op_ = nullptr;
+  std::shared_ptr<const Op> op_;
   bool takes_program_ = false;
   bool lost_ = false;  ///< The line names a command, folder or op that is not there.
 };

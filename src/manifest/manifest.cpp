@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/paths.hpp"
 #include "manifest/packs.hpp"
 #include "manifest/read_op.hpp"
@@ -91,7 +92,10 @@ Result<Manifest> with_packs(Reading reading, const std::string& workspace) {
     const PackSource pack = find_pack(entry, workspace);
     auto ops = read_pack(pack);
     if (!ops) return fail(ops.error());
-    if (!pack.file.empty()) manifest.files.push_back(pack.file);
+    if (!pack.file.empty()) {
+      manifest.files.push_back(pack.file);
+      manifest.stamps.push_back(pack.stamp);
+    }
     for (auto& op : *ops) {
       if (const auto [first, is_new] = origins.emplace(op.name, op.origin); !is_new) {
         entry.refuse(
@@ -120,14 +124,27 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label, c
 
 Result<Manifest> load_manifest(const std::string& workspace) {
   const std::string path = join_path(workspace, manifest_name);
+  std::string stamp = stamp_of(path);
   const auto text = read_file(path, toml_reader::max_bytes);
   if (!text && (text.error().outcome != Outcome::not_found || link_status_of(path))) {
     return fail(Outcome::bad_config, fmt::format("{}: {}", manifest_name, printable(text.error().message)),
                 "make it a readable file of at most " + format_size(toml_reader::max_bytes));
   }
   auto loaded = text ? parse_manifest(*text, manifest_name, workspace) : Manifest{};
-  if (loaded) loaded->files.push_back(path);
+  if (!loaded) return loaded;
+  loaded->files.push_back(path);
+  loaded->stamps.push_back(std::move(stamp));
   return loaded;
+}
+
+std::optional<Op> op_from_definition(const Json& definition) {
+  auto table = toml_reader::Node::from_json(text_member(definition, "name"), definition);
+  std::erase_if(table.children, [](const auto& entry) { return entry.key == "name"; });
+  try {
+    return toml_reader::read_op(table, "");
+  } catch (const toml_reader::Mistake&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace opkit

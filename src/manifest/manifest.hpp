@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,7 +15,8 @@ inline constexpr std::string_view manifest_name = "opkit.toml";
 struct Manifest {
   Catalog catalog;
   std::vector<TestCase> tests;
-  Strings files;  ///< Every file that it was read from, so that a change can be noticed.
+  Strings files;   ///< Every file that it was read from, so that a change can be noticed.
+  Strings stamps;  ///< Of each file, from before it was read.
 };
 
 /// Errors are `bad_config`: the message starts with `label` and the line, and the hint gives the fix.
@@ -24,5 +26,8 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label,
 
 /// Reads the manifest of a workspace. Without one there are no ops, and `files` names where it would be.
 Result<Manifest> load_manifest(const std::string& workspace);
+
+/// The reverse of `definition_json`, for an op that runs a program. Unset where that is no sound op.
+std::optional<Op> op_from_definition(const Json& definition);
 
 }  // namespace opkit

@@ -28,6 +28,7 @@ PackSource pack_file(const Node& entry, const std::string& workspace) {
     entry.refuse(subject + " cannot be read here", "name a built-in pack, or a file from opkit.toml");
   }
   const std::string path = join_path(workspace, written);
+  std::string stamp = stamp_of(path);
   const auto real = real_path(path);
   if (!real) entry.refuse(subject + " does not exist", "give its path from the manifest's folder");
   // A confined command can replace the file by a link, and an error would quote what that leads to.
@@ -41,7 +42,7 @@ PackSource pack_file(const Node& entry, const std::string& workspace) {
     entry.refuse(printable(text.error().message),
                  "make it a readable file of at most " + format_size(max_bytes));
   }
-  return {printable(written), std::move(*text), path, in_workspace};
+  return {printable(written), std::move(*text), path, std::move(stamp), in_workspace};
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ struct PackSource {
   std::string label;  ///< Names it in errors and origins.
   std::string text;
   std::string file;  ///< Empty for a built-in pack.
+  std::string stamp;
   bool in_workspace = false;
 };
 

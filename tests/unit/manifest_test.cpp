@@ -71,6 +71,13 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
             R"({"name":"x","description":"X","run":["p"]})");
 }
 
+TEST(ManifestFile, ADefinitionGivesItsOpBack) {
+  const Json definition = definition_json(op_with(every_key));
+  EXPECT_EQ(definition_json(op_from_definition(definition).value_or(Op())), definition);
+  EXPECT_FALSE(op_from_definition({{"name", "x"}, {"description", "It lacks run"}}));
+  EXPECT_FALSE(op_from_definition(nullptr));
+}
+
 TEST(ManifestFile, ABomAndCrlfChangeNothing) {
   std::string text = "\xEF\xBB\xBF";
   for (const char c : manifest_with(every_key)) text += c == '\n' ? "\r\n" : std::string(1, c);

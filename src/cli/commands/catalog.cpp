@@ -43,9 +43,7 @@ Result<Report> list_ops(Invocation& invocation) {
 }
 
 Result<Report> describe_op(Invocation& invocation) {
-  const auto catalog = invocation.catalog();
-  if (!catalog) return fail(catalog.error());
-  const auto found = (*catalog)->find(invocation.line.operands.front());
+  const auto found = invocation.op(invocation.line.operands.front());
   if (!found) return fail(found.error());
   const Op& op = **found;
 

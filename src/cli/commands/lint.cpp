@@ -66,10 +66,12 @@ std::string lint_text(const Json& data) {
 }
 
 Result<Report> lint_manifest(Invocation& invocation) {
-  const auto loaded = invocation.catalog();
-  if (!loaded) return fail(loaded.error());
-  const Catalog& catalog = **loaded;
-  const std::string workspace = invocation.toolbox()->site().workspace;
+  const auto toolbox = invocation.toolbox();
+  if (!toolbox) return fail(toolbox.error());
+  const std::string& workspace = toolbox->site().workspace;
+  const auto manifest = load_manifest(workspace);
+  if (!manifest) return fail(manifest.error());
+  const Catalog& catalog = manifest->catalog;
   const auto skills = skill::review_skills(workspace);
   if (!skills.errors.empty()) {
     return fail(Outcome::bad_config, join(skills.errors, "\n"),
@@ -87,8 +89,7 @@ Result<Report> lint_manifest(Invocation& invocation) {
     }
     warn_of_unused_arguments(op, warnings);
   }
-  if (const auto cases = load_manifest(workspace).and_then(contract::collect_cases); !cases)
-    return fail(cases.error());
+  if (const auto cases = contract::collect_cases(*manifest); !cases) return fail(cases.error());
   const Json mcp_tools = mcp::listed_tools(catalog);
   for (const auto& warning : host_warnings(catalog, mcp_tools)) {
     warnings.push_back({{"host", warning.host}, {"message", warning.message}});
