@@ -83,7 +83,8 @@ class Execution {
     if (!op_.grants.sandbox) return {};
     const bool previewing = options_.mode == CallMode::preview;
     if (auto made = previewing ? Result<void>() : placeholders_.create(plan_.reach); !made) return made;
-    Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program);
+    Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
+                                      options_.prepare_next ? Scanning::repeatedly : Scanning::once);
     launch_.policy = std::move(confinement.policy);
     absent_protected_ = std::move(confinement.absent_protected);
     if (options_.throwaway != nullptr) return options_.throwaway->enter(plan_, secrets_, launch_);

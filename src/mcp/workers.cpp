@@ -46,7 +46,9 @@ void WorkerPool::grow() {
 // One sleeper is woken at a time, and wakes the next if work is left. So a burst of quick tasks is done
 // by a few threads, while slow ones still get a thread each.
 bool WorkerPool::claim_wake_up() {
-  return !held_ && !queue_.empty() && sleepers_ > 0 && !std::exchange(waking_, true);
+  constexpr std::size_t worth_a_helper = 8;
+  const bool holder_copes = held_ && (queue_.size() < worth_a_helper || sleepers_ < threads_.size());
+  return !holder_copes && !queue_.empty() && sleepers_ > 0 && !std::exchange(waking_, true);
 }
 
 void WorkerPool::work() {

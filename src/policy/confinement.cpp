@@ -8,7 +8,6 @@
 #include "base/files.hpp"
 #include "policy/git_settings.hpp"
 #include "policy/guarded.hpp"
-#include "policy/scan.hpp"
 #include "policy/system_view.hpp"
 
 namespace opkit {
@@ -18,7 +17,7 @@ class Confiner {
  public:
   Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), result_{system_view(site)} {}
 
-  Confinement confine(const Grants& grants, const std::string& program) && {
+  Confinement confine(const Grants& grants, const std::string& program, Scanning scanning) && {
     allow_tree(site_.workspace);
     allow_repository(name_of(program) == "git");
     if (!program.empty()) show_toolchain_of(site_, policy(), program);
@@ -29,7 +28,7 @@ class Confiner {
     }
     pass_git_settings();
     protect_workspace();
-    hide_secrets();
+    hide_secrets(scanning);
     add_cache();
     return std::move(result_);
   }
@@ -164,9 +163,9 @@ class Confiner {
     if (path && !is_within(site_.workspace, *path)) guard(*path, Access::hidden);
   }
 
-  void hide_secrets() {
+  void hide_secrets(Scanning scanning) {
     for (const auto& root : trees_) {
-      for (const auto& path : find_hidden_files(site_, root, reach_.repository)) {
+      for (const auto& path : find_hidden_files(site_, root, reach_.repository, scanning)) {
         if (!is_folder(path) && !is_within(real_path(path).value_or("/dev"), "/dev")) hide(path);
       }
     }
@@ -205,8 +204,9 @@ class Confiner {
 
 }  // namespace
 
-Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program) {
-  return Confiner(site, reach).confine(grants, program);
+Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program,
+                    Scanning scanning) {
+  return Confiner(site, reach).confine(grants, program, scanning);
 }
 
 }  // namespace opkit

@@ -4,6 +4,7 @@
 
 #include "os/policy.hpp"
 #include "policy/reach.hpp"
+#include "policy/scan.hpp"
 
 namespace opkit {
 
@@ -15,6 +16,7 @@ struct Confinement {
 
 /// The defaults, plus the grants, less what is hidden or protected, as the disk is now.
 /// `program` may be empty, to ask what opkit may read on a caller's behalf.
-Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program);
+Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program,
+                    Scanning scanning = Scanning::once);
 
 }  // namespace opkit

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "base/side_by_side.hpp"
 #include "base/units.hpp"
 
 namespace opkit {
@@ -62,13 +63,24 @@ std::optional<Strings> current_answers(const Site& site, std::string_view name, 
   // Paths from the first source on are shorter to look up.
   const std::string_view base = stored.sources[0];
   const Fd folder = Fd::open(std::string(base), O_PATH | O_DIRECTORY);
-  for (std::size_t i = 0; i < stored.sources.size(); ++i) {
+  const auto is_unchanged = [&](std::size_t i) {
     const std::string_view path = stored.sources[i];
     const bool below = folder && path.size() > base.size() + 1 && is_within(path, base);
     FileStatus status{};
     const bool found = fstatat(folder.get(), below ? &path[base.size() + 1] : path.data(), &status, 0) == 0;
-    if (found ? !matches_stamp(status, stored.stamps[i]) : stored.stamps[i] != "-") return std::nullopt;
-  }
+    return found ? matches_stamp(status, stored.stamps[i]) : stored.stamps[i] == "-";
+  };
+  // A thread pays for its start after a few hundred.
+  constexpr std::size_t batch = 128;
+  const std::size_t count = stored.sources.size();
+  const std::size_t threads = count < 4 * batch ? 1 : std::min(std::thread::hardware_concurrency(), 4U);
+  std::atomic<bool> changed = false;
+  side_by_side((count + batch - 1) / batch, threads, [&](std::size_t number) {
+    for (std::size_t i = number * batch; i < std::min(count, (number + 1) * batch) && !changed; ++i) {
+      if (!is_unchanged(i)) changed = true;
+    }
+  });
+  if (changed) return std::nullopt;
   return Strings(stored.answers.begin(), stored.answers.end());
 }
 

@@ -1,13 +1,14 @@
 #include "policy/scan.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "base/digest.hpp"
 #include "base/files.hpp"
 #include "policy/git_call.hpp"
 #include "policy/guarded.hpp"
-#include "policy/memo.hpp"
+#include "policy/watched_scan.hpp"
 
 namespace opkit {
 namespace {
@@ -51,13 +52,26 @@ class Scanner {
   std::unordered_map<std::string_view, KnownFolder> known_;
 };
 
-Strings find_candidates(const Site& site, const std::string& root, const std::string& name) {
-  if (auto answers = current_answers(site, name, root)) return std::move(*answers);
-  const Memo last = load_memo(site, name, root).value_or(Memo{});
-  Scanner scanner(last);
-  scanner.visit(root, 0);
-  save_memo(site, name, root, scanner.memo);
-  return std::move(scanner.memo.answers);
+WatchedScan& watched_scan_of(const std::string& root) {
+  static std::mutex mutex;
+  static auto* const scans = new std::map<std::string, WatchedScan>;  // Never freed: calls may outlast main.
+  const std::scoped_lock lock(mutex);
+  return (*scans)[root];
+}
+
+Strings find_candidates(const Site& site, const std::string& root, const std::string& name,
+                        Scanning scanning) {
+  const auto rescan = [&](const Memo& known) {
+    const Memo stored = known.sources.empty() ? load_memo(site, name, root).value_or(Memo{}) : Memo{};
+    const Memo& last = known.sources.empty() ? stored : known;
+    Scanner scanner(last);
+    scanner.visit(root, 0);
+    if (scanner.memo.stamps != last.stamps) save_memo(site, name, root, scanner.memo);
+    return std::move(scanner.memo);
+  };
+  auto answers = scanning == Scanning::repeatedly ? watched_scan_of(root).answers(rescan) : std::nullopt;
+  if (!answers) answers = current_answers(site, name, root);
+  return answers ? std::move(*answers) : rescan({}).answers;
 }
 
 Strings tracked_among(const Site& site, const Repository& repository, const Strings& paths,
@@ -83,9 +97,9 @@ Strings tracked_among(const Site& site, const Repository& repository, const Stri
 }  // namespace
 
 Strings find_hidden_files(const Site& site, const std::string& root,
-                          const std::optional<Repository>& repository) {
+                          const std::optional<Repository>& repository, Scanning scanning) {
   const std::string suffix = root == site.workspace ? "" : "-" + digest(root).substr(0, 8);
-  Strings found = find_candidates(site, root, "scan" + suffix);
+  Strings found = find_candidates(site, root, "scan" + suffix, scanning);
   if (found.empty() || !repository || repository->git_dir.empty() || !is_within(root, repository->root))
     return found;
   Strings tracked = tracked_among(site, *repository, found, "tracked" + suffix);
