@@ -29,7 +29,7 @@ class WorkerPool {
   /// False where there is no room. `run` holds about `bytes` of memory and must not throw.
   [[nodiscard]] bool submit(std::function<void()> run, std::size_t bytes);
 
-  /// While held, new tasks wake no thread: the caller means to run them itself, with `run_queued`.
+  /// While held, new tasks wake one thread at most: the caller means to run them with `run_queued`.
   void hold();
   void release();
   void run_queued();

@@ -86,8 +86,6 @@ class Child {
   Result<void> start(const Launch& launch);
 
   [[nodiscard]] SandboxLevel level() const;
-  /// Why `level` is not the highest one asked for.
-  [[nodiscard]] const std::string& downgrade_reason() const { return downgrade_reason_; }
 
   /// The read end of a stream; close it when done.
   Fd& output(Stream stream);
@@ -112,7 +110,6 @@ class Child {
  private:
   Isolation isolation_;
   std::unique_ptr<Sandbox> sandbox_;
-  std::string downgrade_reason_;
 };
 
 /// Starts making the sandbox of the next child of this kind, unless one is waiting. Thread-safe.

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "base/scanning.hpp"
 #include "base/side_by_side.hpp"
 #include "base/units.hpp"
 
@@ -43,9 +44,8 @@ struct StoredMemo {
 bool matches_stamp(const FileStatus& status, std::string_view stamp) {
   for (const auto expected :
        {static_cast<std::int64_t>(status.st_ino), status.st_size, change_time(status)}) {
-    const auto field = stamp.substr(0, stamp.find('.'));
-    if (parse_number<std::uint64_t>(field) != static_cast<std::uint64_t>(expected)) return false;
-    stamp.remove_prefix(std::min(field.size() + 1, stamp.size()));
+    if (parse_number<std::uint64_t>(take_until(stamp, '.')) != static_cast<std::uint64_t>(expected))
+      return false;
   }
   return true;
 }

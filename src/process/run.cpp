@@ -89,7 +89,9 @@ class Follower {
   void check_idleness() {
     if (idle_only_asleep_) {
       if (Clock::now() < next_sleep_check_) return;
-      if (!child_.asleep()) last_output_ = Clock::now();
+      // One look proves nothing where opkit itself has not run for a while.
+      const bool overdue = Clock::now() - next_sleep_check_ > sleep_check_interval;
+      if (overdue || !child_.asleep()) last_output_ = Clock::now();
       next_sleep_check_ = Clock::now() + sleep_check_interval;
     }
     if (!idle_timeout_ || run_.cancelled || Clock::now() - last_output_ < *idle_timeout_) return;

@@ -22,9 +22,9 @@ Result<void> Child::start(const Launch& launch) {
   auto started = sandbox_->start(launch);
   if (started && isolation_.is_kept_ready()) prepare_spare_sandbox(isolation_);
   if (started || level() != SandboxLevel::full || !sandbox_->machine_refused()) return started;
-  downgrade_reason_ = started.error().message;
   if (isolation_.least == SandboxLevel::full) {
-    return fail(Outcome::unavailable, "the full sandbox is needed, but " + downgrade_reason_, doctor_hint);
+    return fail(Outcome::unavailable, "the full sandbox is needed, but " + started.error().message,
+                doctor_hint);
   }
   sandbox_ = std::make_unique<Sandbox>(isolation_, SandboxLevel::basic);
   return sandbox_->start(launch);

@@ -101,7 +101,7 @@ Result<void> SupervisorProcess::spawn() {
   bare::Blueprint& plan = memory_->blueprint;
   plan.command_stack = memory_->command_stack.end();
   // No exit signal, so that a host application's own wait() never meets it.
-  const int flags = CLONE_VM | (plan.namespaces ? CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID : 0);
+  const int flags = CLONE_VM | (plan.namespaces ? CLONE_NEWUSER | CLONE_NEWPID : 0);
   // It keeps every signal blocked, since the handlers that it inherits are not its own.
   const std::uint64_t all_signals = ~std::uint64_t{0};
   std::uint64_t blocked_before = 0;

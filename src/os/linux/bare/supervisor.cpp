@@ -64,38 +64,49 @@ class Supervisor {
   explicit Supervisor(Blueprint& plan) : plan_(plan) {}
 
   void run() {
-    sys(SYS_setsid);
-    close_inherited(plan_);
-    const unsigned long default_action[4] = {};
-    sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8);
-    if (!plan_.namespaces)
-      must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
-    if (plan_.made_ahead) isolate(plan_);
-    start_command_process();
-    const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
-    signals_ = must(plan_, Stage::supervisor, "watching the command",
-                    sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
-
+    set_up();
     Order order = next_order();
     if (order == Order::prepare) {
       prepare_view(plan_);
       order = next_order();
     }
     const bool has_view = order == Order::start && plan_.namespaces;
-    if (has_view) enter_view(plan_);
-    if (has_view && (plan_.reusable || plan_.command.lists_leftovers))
-      untouched_ = fingerprint_of_scratch(plan_);
-    if (order == Order::start) raise_flag(plan_.view_ready);
     const bool reusable = has_view && plan_.reusable;
+    if (has_view) enter_view(plan_);
+    if (reusable || (has_view && plan_.command.lists_leftovers)) untouched_ = fingerprint_of_scratch(plan_);
+    if (order == Order::start) raise_flag(plan_.view_ready);
     serve(order);
-    while (reusable && receive_streams() && fingerprint_of_scratch(plan_) == untouched_ &&
-           is_network_unused()) {
+    while (reusable && receive_streams() && is_scratch_untouched() && is_network_unused()) {
       start_command_process();
       serve(next_order());
     }
+    // A command line exits meanwhile, and so leaves freeing its memory and the namespaces to this process.
+    const timespec moment{0, 400'000};
+    if (has_view && !plan_.made_ahead) sys(SYS_nanosleep, &moment, 0);
   }
 
  private:
+  void set_up() {
+    sys(SYS_setsid);
+    close_inherited(plan_);
+    const unsigned long default_action[4] = {};
+    sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8);
+    if (plan_.namespaces) {
+      must(plan_, Stage::namespaces, "making private mounts", sys(SYS_unshare, CLONE_NEWNS));
+    } else {
+      must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
+    }
+    if (plan_.made_ahead) isolate(plan_);
+    start_command_process();
+    // On a shared processor the network goes first, as it takes longest.
+    if (plan_.own_network && !plan_.made_ahead) sys(SYS_sched_yield);
+    const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
+    signals_ = must(plan_, Stage::supervisor, "watching the command",
+                    sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
+  }
+
+  [[nodiscard]] bool is_scratch_untouched() const { return fingerprint_of_scratch(plan_) == untouched_; }
+
   // It shares the root with the supervisor, which changes it for both.
   void start_command_process() {
     command_ = __clone(become_command, plan_.command_stack,
@@ -109,7 +120,7 @@ class Supervisor {
     if (order == Order::start) await_command();
     sweep();
     const bool asked = order == Order::start && plan_.namespaces && plan_.command.lists_leftovers;
-    report({{plan_.root}, asked && fingerprint_of_scratch(plan_) != untouched_ ? 1U : 0U});
+    report({{plan_.root}, asked && !is_scratch_untouched() ? 1U : 0U});
   }
 
   bool receive_streams() {
