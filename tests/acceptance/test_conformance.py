@@ -7,6 +7,7 @@ import tomllib
 import pytest
 from harness import REPO, Run, Word, Workspace
 from http_client import Server
+from outside import NODE
 from relay import relay_to
 
 CLIENTS = REPO / "tests/clients"
@@ -21,10 +22,9 @@ RENAMED = {b"test_input_required_result_tampered_state": b"tampered_state"}
 
 
 def conformance(ws: Workspace, *args: Word) -> Run:
-    modules = CLIENTS / "node_modules"
-    node = next(modules.glob("node-linux-*/bin/node"), None)
-    assert node, "the suite needs Node 24: run scripts/setup test"
-    return ws.command(node, modules / "@modelcontextprotocol/conformance/dist/index.js", *args)
+    shim = CLIENTS / "node18.mjs"
+    suite = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
+    return ws.command(NODE, "--no-warnings", "--loader", shim, "--import", shim, CLIENTS / suite, *args)
 
 
 def test_every_scenario_is_run_or_left_out_for_a_reason(ws: Workspace) -> None:

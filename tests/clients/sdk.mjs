@@ -1,4 +1,6 @@
 // The official SDK's client in one of its flavours: v1, v2, v2-auto or v2-stateless.
+import "./node18.mjs";
+
 const negotiations = {
   "v2-auto": { versionNegotiation: { mode: "auto" } },
   "v2-stateless": { versionNegotiation: { mode: { pin: "2026-07-28" } } },
