@@ -1,9 +1,9 @@
-// libFuzzer's entry for all that opkit parses itself. The first byte of an input picks the parser.
+// libFuzzer's entry for all that opkit parses itself. OPKIT_FUZZ names the parser.
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
+#include <map>
 
 #include "agent/events.hpp"
 #include "base/files.hpp"
@@ -100,8 +100,11 @@ void fuzz_proxy_request(std::string_view text) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using namespace opkit;
-  constexpr std::array parsers{fuzz_template,   fuzz_manifest,     fuzz_mcp_framing,  fuzz_shortener,
-                               fuzz_transcript, fuzz_event_stream, fuzz_proxy_request};
-  if (size > 0) parsers.at(bytes[0] % parsers.size())({reinterpret_cast<const char*>(bytes) + 1, size - 1});
+  static const std::map<std::string_view, void (*)(std::string_view)> parsers{
+      {"template", fuzz_template},   {"manifest", fuzz_manifest},     {"mcp", fuzz_mcp_framing},
+      {"shortener", fuzz_shortener}, {"transcript", fuzz_transcript}, {"events", fuzz_event_stream},
+      {"proxy", fuzz_proxy_request}};
+  static const char* const name = std::getenv("OPKIT_FUZZ");  // NOLINT(concurrency-mt-unsafe): one thread
+  parsers.at(name != nullptr ? name : "")({reinterpret_cast<const char*>(bytes), size});
   return 0;
 }
