@@ -7,7 +7,7 @@ from pathlib import Path
 
 PUBLIC = "opkit"
 CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "policy", "call"]
-FEATURES = "recall doctor init jobs evidence contract audit export skill install trace agent eval".split()
+FEATURES = "recall doctor jobs evidence init contract audit export skill install trace agent eval".split()
 FRONT_ENDS = ["curl", "mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
 GENERATED = {

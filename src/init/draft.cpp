@@ -42,8 +42,10 @@ std::string render_op(const DraftOp& op) {
   if (!op.write.empty()) text += "effect = \"write\"\n";
   if (!op.write.empty() && op.write != Strings{"."} && op.sandbox)
     text += fmt::format("write = {}\n", toml_list(op.write));
+  if (!op.read.empty()) text += fmt::format("read = {}\n", toml_list(op.read));
   if (!op.sandbox) text += "sandbox = false\n";
-  return text + (op.check ? "check = true\n" : "timeout = \"30m\"\n");
+  // A gate may compile too, and keeps under `run` the hour that it has under `check`.
+  return text + (op.check ? "check = true\ntimeout = \"1h\"\n" : "timeout = \"30m\"\n");
 }
 
 }  // namespace

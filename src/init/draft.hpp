@@ -19,6 +19,7 @@ struct DraftOp {
   bool check = false;
   bool sandbox = true;
   std::string remark;  ///< One line of comment.
+  Strings read;
 };
 
 /// The ops that one tool's files suggest.
@@ -27,6 +28,7 @@ struct Section {
   std::vector<DraftOp> ops;
   bool wraps_others = false;  ///< It may call the project's other tools, and so needs their outputs too.
   std::set<std::string> undeclared;  ///< Paths that its ops must not have in `write`.
+  Strings litter;  ///< Patterns, as in .gitignore, for what its ops write without declaring it.
 };
 
 /// The manifest's text. Op names are first made valid and unique; an earlier section keeps a plain name.

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "init/ignore.hpp"
 #include "init/tools.hpp"
 #include "manifest/manifest.hpp"
 #include "policy/reach.hpp"
@@ -36,6 +37,31 @@ std::vector<Section> draft_sections(Project& project) {
   return sections;
 }
 
+bool offers_ops(Project project) {
+  return std::ranges::any_of(draft_sections(project), [](const Section& each) { return !each.ops.empty(); });
+}
+
+// A Makefile, a member of a Cargo workspace or a CMake subfolder is mostly part of the build above it.
+bool is_a_package(const Project& project) {
+  const auto is_topmost = [&](const char* name) { return project.has(name) && project.above(name).empty(); };
+  return !project.first_of("package.json pyproject.toml setup.py go.mod").empty() ||
+         is_topmost("Cargo.toml") || is_topmost("CMakeLists.txt");
+}
+
+// The nearest package that offers ops, else the topmost folder that does.
+std::string choose_folder(const Site& site) {
+  std::string chosen = site.workspace;
+  for (std::string folder = site.start;; folder = std::string(parent_of(folder))) {
+    const Project project(folder, site.workspace);
+    if (!contains(relative_to(folder, site.workspace) + '/', "node_modules/") && offers_ops(project)) {
+      chosen = folder;
+      if (is_a_package(project)) break;
+    }
+    if (folder == site.workspace) break;
+  }
+  return chosen;
+}
+
 Result<void> create_manifest(const std::string& path, std::string_view text) {
   const Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
   if (file && write_all(file.get(), text)) return {};
@@ -53,7 +79,9 @@ Result<Drafted> draft_manifest(const Site& site, bool dry_run) {
   drafted.existed = link_status_of(drafted.path).has_value();
   if (drafted.existed) return drafted;
 
-  Project project(site.workspace);
+  const std::string folder = choose_folder(site);
+  drafted.path = join_path(folder, manifest_name);
+  Project project(folder, site.workspace);
   auto sections = draft_sections(project);
   drafted.text = render_manifest(sections);
   drafted.notes = project.notes();
@@ -62,6 +90,11 @@ Result<Drafted> draft_manifest(const Site& site, bool dry_run) {
   for (const auto& op : loaded->catalog.ops) drafted.ops.push_back(op.name);
   if (auto created = dry_run ? Result<void>() : create_manifest(drafted.path, drafted.text); !created)
     return fail(created.error());
+  drafted.ignored = unignored_outputs(site, project, sections);
+  if (auto added = dry_run ? Result<void>() : add_to_gitignore(project, drafted.ignored); !added) {
+    drafted.notes.push_back(added.error().message);
+    drafted.ignored.clear();
+  }
   return drafted;
 }
 

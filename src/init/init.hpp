@@ -13,10 +13,12 @@ struct Drafted {
   bool existed = false;  ///< Then nothing was drafted, and the other members are empty.
   std::string text;
   Strings ops;
+  Strings ignored;  ///< The lines that .gitignore gains.
   Strings notes;
 };
 
-/// Drafts the workspace's manifest from its build files, and runs none of them. Never overwrites.
+/// Drafts a manifest from the build files of the package that the caller is in, else of the workspace, and
+/// runs none of them. Never overwrites.
 Result<Drafted> draft_manifest(const Site& site, bool dry_run);
 
 }  // namespace opkit::init

@@ -84,6 +84,11 @@ Section draft_node(Project& project) {
     if (auto op = op_for_task(script.key(), {section.tool, "run", script.key()}, write))
       section.ops.push_back(std::move(*op));
   }
+  const Strings shared = project.above("node_modules");
+  for (auto& op : section.ops) {
+    op.read = shared;
+    if (!shared.empty()) op.remark = "It reads packages above the workspace, and so needs `opkit trust`.";
+  }
   return section;
 }
 
@@ -92,7 +97,7 @@ Section draft_python(Project& project) {
   const std::string settings = project.text("pyproject.toml");
   const std::string own_python = project.first_of(".venv/bin/python venv/bin/python");
   const std::string python = own_python.empty() ? "python3" : own_python;
-  Section section{"python"};
+  Section section{.tool = "python", .litter = {"__pycache__/"}};
   // uv makes environments without pip.
   if (contains(settings, "[build-system]") && !project.has("uv.lock"))
     section.ops.push_back(python_build(project, python, settings));

@@ -35,6 +35,15 @@ std::string Project::first_of(std::string_view names) const {
   return {};
 }
 
+Strings Project::above(std::string_view name) const {
+  Strings found;
+  std::string relative(name);
+  for (std::string_view folder = root_; folder != top_; folder = parent_of(folder)) {
+    if (has(relative.insert(0, "../"))) found.push_back(relative);
+  }
+  return found;
+}
+
 std::string Project::text(std::string_view name) {
   auto content = read_file(path(name), 4 * mib);
   if (!content) {

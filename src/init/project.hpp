@@ -12,12 +12,15 @@ namespace opkit::init {
 /// The files of a project, which are only ever read. One that cannot be read is passed over, with a note.
 class Project {
  public:
-  explicit Project(std::string root) : root_(std::move(root)) {}
+  /// `top` is the folder above which nothing belongs to it, such as the git root.
+  Project(std::string root, std::string top) : root_(std::move(root)), top_(std::move(top)) {}
 
   [[nodiscard]] std::string path(std::string_view name) const;
   [[nodiscard]] bool has(std::string_view name) const;
   /// The first of some space-separated names that exists, or "".
   [[nodiscard]] std::string first_of(std::string_view names) const;
+  /// Where the folders above it hold `name`, nearest first, as in `../../name`.
+  [[nodiscard]] Strings above(std::string_view name) const;
   /// Without a BOM or carriage returns; empty for a missing file.
   std::string text(std::string_view name);
   /// Null for a missing file.
@@ -32,6 +35,7 @@ class Project {
 
  private:
   std::string root_;
+  std::string top_;
   Strings notes_;
 };
 

@@ -160,6 +160,7 @@ Section draft_make(Project& project) {
     section.ops.insert(section.ops.begin(), {"build", "Run make", {"make"}, makefile.write});
   }
   if (!makefile.program.empty() && !section.ops.empty()) {
+    if (!project.has(makefile.program)) section.litter.push_back('/' + makefile.program);
     section.ops[0].remark = fmt::format(
         "The basic sandbox cannot create {0}. There, first run: install -m 755 /dev/null {0} && touch -t "
         "200001010000 {0}",

@@ -209,3 +209,63 @@ def test_this_repository(ws: Workspace) -> None:
     assert ops["build"]["run"][2].startswith("cmake --preset dev && cmake --build build/dev")
     assert "ctest --test-dir build/dev" in ops["test"]["run"][2]
     assert (ops["script-test"]["sandbox"], ops["script-test"]["check"]) == (False, True)
+
+
+def test_a_drafted_gate_has_time_to_compile_under_run(ws: Workspace) -> None:
+    draft(ws, CMAKE)
+    assert ws.run("run", "test", "--dry-run", "--json").json["plan"]["timeout_ms"] == 3_600_000
+
+
+@pytest.mark.parametrize("kind, in_git", [("cmake", True), ("make", False), ("python", True)])
+def test_the_first_check_of_a_draft_passes(ws: Workspace, kind: str, in_git: bool) -> None:
+    if in_git:
+        ws.git_init()
+    draft(ws, PROJECTS[kind][0])
+    run = ws.run("check")
+    assert run.code == 0, run
+
+
+def test_gitignore_gains_only_outputs_that_git_does_not_ignore(ws: Workspace) -> None:
+    scripts = {"test": "c8 -o coverage node dist/a.js"}
+    ws.write("package.json", json.dumps({"main": "src/a.js", "scripts": scripts}))
+    ws.write("src/a.js")
+    ignore = ws.write(".gitignore", "\ufeff# Mine\r\n\r\ndis*")
+    before = ignore.read_bytes()
+    ws.git_init()
+    assert "would add to .gitignore: /coverage/\n" in ws.run("init", "--dry-run").stderr
+    assert ignore.read_bytes() == before
+    assert ".gitignore: /coverage/\n" in ws.run("init").stdout
+    assert ignore.read_bytes() == before + b"\r\n/coverage/\r\n"
+
+
+@pytest.mark.parametrize(
+    "files, start, place",
+    [
+        ({"pkg/a/package.json": '{"scripts": {"test": "x"}}', "Makefile": "test:\n"}, "pkg/a/src", "pkg/a"),
+        ({"pkg/a/package.json": "{}", "Makefile": "test:\n"}, "pkg/a", "."),
+        ({"native/CMakeLists.txt": "", "native/src/CMakeLists.txt": ""}, "native/src", "native"),
+        ({"Cargo.toml": "", "crates/a/Cargo.toml": ""}, "crates/a", "."),
+        ({"tool/Makefile": "test:\n"}, "tool", "tool"),
+        ({}, "empty", "."),
+    ],
+)
+def test_the_draft_is_for_the_package_that_one_is_in(
+    ws: Workspace, files: dict[str, str], start: str, place: str
+) -> None:
+    for name, text in (files | {f"{start}/file": ""}).items():
+        ws.write(name, text)
+    ws.git_init()
+    assert [ws.run("init", cwd=start).code for _ in range(2)] == [0, 0]
+    assert list(ws.path.rglob("opkit.toml")) == [ws.path / place / "opkit.toml"]
+
+
+def test_a_package_can_use_the_packages_installed_above_it(ws: Workspace) -> None:
+    ws.write("pkg/a/package.json", '{"scripts": {"test": "node a.js"}}')
+    ws.write("pkg/a/a.js", "process.exit(require('shared').bad)")
+    ws.write("node_modules/shared/index.js", "exports.good = 0; exports.bad = 1")
+    ws.write(".gitignore", "node_modules/\n")
+    ws.git_init()
+    ws.write("pkg/a/a.js", "process.exit(require('shared').good)")
+    for words in (["init"], ["trust", "--yes"], ["check", "--against", "HEAD"]):
+        run = ws.run(*words, cwd="pkg/a")
+        assert run.code == 0, run

@@ -9,8 +9,12 @@ std::string init_summary(const init::Drafted& drafted) {
   if (drafted.existed) return fmt::format("{} exists, and is left as it is\n", drafted.path);
   if (drafted.ops.empty())
     return fmt::format("Found nothing to build or test. Wrote {} with an example to edit\n", drafted.path);
-  return fmt::format("Wrote {} with {}: {}\nTry: opkit run {}\n", drafted.path,
-                     counted(drafted.ops.size(), "op"), join(drafted.ops, ", "), drafted.ops[0]);
+  const std::string ignored =
+      drafted.ignored.empty()
+          ? ""
+          : fmt::format("Added what they write to .gitignore: {}\n", join(drafted.ignored, " "));
+  return fmt::format("Wrote {} with {}: {}\n{}Try: opkit run {}\n", drafted.path,
+                     counted(drafted.ops.size(), "op"), join(drafted.ops, ", "), ignored, drafted.ops[0]);
 }
 
 Result<Report> init_workspace(Invocation& invocation) {
@@ -21,10 +25,13 @@ Result<Report> init_workspace(Invocation& invocation) {
   if (!drafted) return fail(drafted.error());
   Json data{
       {"path", drafted->path}, {"created", !dry_run && !drafted->existed}, {"existed", drafted->existed}};
-  if (!drafted->existed) data.update({{"ops", drafted->ops}, {"manifest", drafted->text}});
+  if (!drafted->existed)
+    data.update({{"ops", drafted->ops}, {"manifest", drafted->text}, {"ignored", drafted->ignored}});
   Report report =
       Report::of(std::move(data), dry_run && !drafted->existed ? drafted->text : init_summary(*drafted));
   report.result.notes = drafted->notes;
+  if (dry_run && !drafted->ignored.empty())
+    report.result.notes.push_back("it would add to .gitignore: " + join(drafted->ignored, " "));
   return report;
 }
 
@@ -34,7 +41,8 @@ Command init_command() {
   return {
       .details =
           "Reads the files of CMake, Cargo, Go, npm, pnpm, yarn, Python, Make and just, and runs none of\n"
-          "them. Tests and linters become checks. An existing manifest is left as it is.",
+          "them. Tests and linters become checks, and what they write is added to .gitignore.\n"
+          "An existing manifest is left as it is.",
       .flags = {{"--dry-run", "", "Print the draft and write nothing"}},
       .examples = {"opkit init", "opkit init --dry-run"},
       .handler = init_workspace};
