@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "evidence/git.hpp"
+#include "evidence/installed.hpp"
 #include "evidence/working_tree.hpp"
 #include "policy/confinement.hpp"
 #include "policy/op_files.hpp"
@@ -82,11 +83,15 @@ Result<OldCheckout> OldCheckout::make_control() const {
 }
 
 // Submodules come along as they are now, since a checkout leaves them empty.
-Result<void> OldCheckout::carry_over(const Strings& asked) const {
+Result<void> OldCheckout::carry_over(const Strings& asked) {
   const auto tree = working_tree(site_, repository_, {});
   const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(site_, {}); });
   if (!reach) return fail(reach.error());
   const auto visible = confine(site_, *reach, {}, "git").policy;
+  installed_ = find_installed(repository_.root, *tree);
+  const auto is_lent = [&](const std::string& path) {
+    return std::ranges::any_of(installed_, [&](const auto& folder) { return is_within(path, folder); });
+  };
   Strings keep = asked;
   std::set<std::string_view> folders;
   for (const auto& file : *tree) {
@@ -98,7 +103,7 @@ Result<void> OldCheckout::carry_over(const Strings& asked) const {
   }
   for (const auto& typed : keep) {
     const std::string kept = relative_to(normal_path(join_path(site_.start, typed)), repository_.root);
-    bool any = false;
+    bool any = is_lent(join_path(repository_.root, kept));
     for (const auto& file : *tree) {
       const std::string from = join_path(repository_.root, file.path);
       const std::string to = join_path(root(), file.path);
@@ -120,13 +125,41 @@ Result<void> OldCheckout::carry_over(const Strings& asked) const {
       return fail(Outcome::invalid,
                   fmt::format("--keep: {} holds no file of the working tree", in_quotes(typed)));
   }
+  for (const auto& folder : installed_) lend_installed(folder, place_of(folder));
   return {};
+}
+
+std::string OldCheckout::place_of(const std::string& path) const {
+  return normal_path(join_path(root(), relative_to(path, repository_.root)));
+}
+
+void OldCheckout::grant_installed(Op& op, const Reach& reach) const {
+  for (const auto& folder : installed_) {
+    const auto shows_it = [&](const PathGrant& grant) { return is_within(folder, grant.path); };
+    if (!is_within(folder, site_.workspace) && std::ranges::none_of(reach.paths, shows_it)) continue;
+    op.grants.read.push_back(folder);
+    // An editable install names today's sources, and the gate must get the checkout's.
+    for (const auto& source : editable_sources(folder, repository_.root)) {
+      std::string& search_path = op.env["PYTHONPATH"];
+      search_path += (search_path.empty() ? "" : ":") + place_of(source);
+    }
+  }
+}
+
+// --keep takes only files of the working tree, so it is no fix for an ignored one.
+Error OldCheckout::lack_of(const std::string& file) const {
+  const std::string path = join_path(site_.workspace, file);
+  const Tree tree = working_tree(site_, repository_, {}).value_or(Tree());
+  const bool can_keep =
+      std::ranges::binary_search(tree, relative_to(path, repository_.root), {}, &TreeFile::path);
+  return {Outcome::unavailable, fmt::format("it names {}, which that revision lacks", in_quotes(file)),
+          can_keep ? "carry it over with --keep " + shell_words({relative_to(path, site_.start)})
+                   : "a checkout has no ignored files; make it in an op that the gate `needs`"};
 }
 
 CallResult OldCheckout::call(const Op& op, const CallOptions& options) const {
   Site there = site_;
-  there.start = there.workspace =
-      normal_path(join_path(root(), relative_to(site_.workspace, repository_.root)));
+  there.start = there.workspace = place_of(site_.workspace);
   there.keeps_records = false;
   if (real_path(there.workspace) != there.workspace)
     return CallResult::from({Outcome::unavailable, "that revision lacks the workspace's folder"}, op.name);
@@ -151,21 +184,13 @@ CallResult OldCheckout::call(const Op& op, const CallOptions& options) const {
     const bool is_named = std::ranges::any_of(
         op.run, [&](const RunGroup& group) { return contains(join(group, " "), name_of(file.key())); });
     if (!is_named || exists(join_path(there.workspace, file.key()))) continue;
-    return CallResult::from(
-        {Outcome::unavailable, fmt::format("it names {}, which that revision lacks", in_quotes(file.key())),
-         "carry it over with --keep " + shell_words({file.key()})},
-        op.name);
+    return CallResult::from(lack_of(file.key()), op.name);
   }
 
   auto moved = std::make_shared<Op>(op);
   moved->origin.clear();
   moved->grants.read.push_back(repository_.common_dir + "/objects");
-  // Without what is installed, most gates would fail there whatever the code.
-  const std::string packages = site_.workspace + "/node_modules";
-  if (const auto status = link_status_of(packages); status && S_ISDIR(status->st_mode)) {
-    std::ignore = symlink(packages.c_str(), (there.workspace + "/node_modules").c_str());
-    moved->grants.read.push_back(packages);
-  }
+  grant_installed(*moved, *reach);
   CallResult result = call_step(there, std::move(moved), options);
   if (!result.ok() && could_not_start(result)) result.outcome = Outcome::unavailable;
   return result;

@@ -4,6 +4,7 @@
 
 #include "base/temp_folder.hpp"
 #include "evidence/gates.hpp"
+#include "policy/reach.hpp"
 #include "store/repository.hpp"
 
 namespace opkit {
@@ -28,13 +29,17 @@ class OldCheckout {
  private:
   OldCheckout(const Site& site, Repository repository, std::string commit, TempFolder folder);
   Result<void> check_out() const;
-  Result<void> carry_over(const Strings& asked) const;
+  Result<void> carry_over(const Strings& asked);
+  void grant_installed(Op& op, const Reach& reach) const;
+  [[nodiscard]] Error lack_of(const std::string& file) const;
+  [[nodiscard]] std::string place_of(const std::string& path) const;
   [[nodiscard]] std::string root() const { return folder_.path() + "/tree"; }
 
   const Site& site_;
   Repository repository_;
   std::string commit_;
   TempFolder folder_;
+  Strings installed_;  ///< Folders of packages, which are lent from the real tree.
 };
 
 /// Makes the result `unavailable` unless every gate passed in the control.

@@ -147,10 +147,29 @@ CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const s
     (*report.result.data)["against"] = against;
     report.text = "now, and then at " + against + ":\n";
   }
+  report.result.message = "dry run: no gate was run, so nothing has passed";
+  (*report.result.data)["dry_run"] = true;
   for (const auto& step : steps) {
     const CallResult planned = call_step(site, step.op, options);
-    (*report.result.data)["gates"].push_back(planned.to_json());
-    report.text += step.op->name + ": " + planned.brief();
+    const std::string& name = step.op->name;
+    Json entry = planned.to_json();
+    for (const char* field : {"schema_version", "ok"}) entry.erase(field);
+    entry["ran"] = false;
+    if (planned.ok()) {
+      entry.erase("outcome");
+      const Json& argv = member(member(planned.details, "plan"), "argv");
+      report.text += fmt::format("{}: would run {}\n", name,
+                                 argv.is_array() ? shell_words(argv.get<Strings>()) : "its function");
+    } else {
+      report.text += fmt::format("{}: could not run: {}\n", name, planned.message);
+    }
+    if (!planned.ok() && report.result.ok()) {
+      report.result.outcome = planned.outcome;
+      report.result.message = fmt::format("{} could not run: {}", name, planned.message);
+      report.result.hint = planned.hint;
+    }
+    for (const auto& note : planned.notes) report.text += fmt::format("  note: {}\n", note);
+    (*report.result.data)["gates"].push_back(std::move(entry));
   }
   return report;
 }

@@ -262,3 +262,54 @@ def test_against_takes_no_lack_of_the_checkout_for_a_failure(proven: Workspace) 
     proven.manifest(gate("test", "cat lib/*.txt"))
     assert proven.run("check", "--against", "HEAD").code == 1
     assert proven.run("check", "--against", "nothing", "--dry-run").code == 3
+
+
+@pytest.mark.parametrize("level", ["full", "basic"])
+def test_against_runs_a_virtual_environment_on_the_old_sources(ws: Workspace, level: str) -> None:
+    ws.env["OPKIT_SANDBOX"] = level
+    assert ws.command("/usr/bin/python3", "-m", "venv", "--without-pip", ".venv").code == 0
+    [packages] = ws.path.glob(".venv/lib/*/site-packages")
+    ws.write(packages / "dependency.py")
+    ws.write(packages / "editable.pth", f"{ws.path}/src\n")
+    ws.write(".gitignore", ".venv/\n")
+    ws.write("src/own.py", "ANSWER = 1\n")
+    ws.manifest("[op.test]\ndescription = 'x'\nrun = ['.venv/bin/python', 'tests/t.py']\ncheck = true\n")
+    ws.git_init()
+    ws.write("src/own.py", "ANSWER = 42\n")
+    ws.write("tests/t.py", "import dependency, own\nassert own.ANSWER == 42, own.ANSWER\n")
+    result = ws.run("check", "--against", "HEAD", "--keep", "tests", "--json").json
+    assert result["outcome"] == "ok", result
+    assert result["data"]["gates_before"][0]["stderr"].endswith("AssertionError: 1\n")
+    assert ws.run("check", "--against", "HEAD", "--keep", "tests", "--keep", ".venv").code == 0
+
+
+def test_against_lends_each_node_modules_with_links_to_the_old_sources(ws: Workspace) -> None:
+    ws.write(".gitignore", "node_modules/\n")
+    ws.write("pkg/a/node_modules/dependency/index.js")
+    ws.write("pkg/a/t.js", "require('dependency'); process.exit(require('@own/b'))")
+    ws.write("pkg/b/index.js", "module.exports = 7")
+    (ws.path / "node_modules/@own").mkdir(parents=True)
+    (ws.path / "node_modules/@own/b").symlink_to("../../pkg/b")
+    ws.manifest(gate("test", "node pkg/a/t.js"))
+    ws.git_init()
+    ws.write("pkg/b/index.js", "module.exports = 0")
+    result = ws.run("check", "--against", "HEAD", "--json").json
+    assert (result["outcome"], result["data"]["gates_before"][0]["exit_code"]) == ("ok", 7), result
+    assert (ws.path / "pkg/a/node_modules/dependency/index.js").exists()
+
+
+def test_against_never_hints_at_keeping_an_ignored_file(proven: Workspace) -> None:
+    proven.write("made.log")
+    proven.manifest(gate("test", "cat made.log"))
+    run = proven.run("check", "--against", "HEAD")
+    assert run.code == 10 and "`needs`" in run.stderr and "--keep" not in run.stderr + run.stdout
+
+
+def test_a_dry_run_does_not_read_like_a_pass(ws: Workspace) -> None:
+    ws.manifest(gate("test", "false"))
+    run = ws.run("check", "--dry-run")
+    assert (run.code, run.stdout) == (0, "test: would run sh -c false\n") and "no gate was run" in run.stderr
+    [planned] = ws.run("check", "--dry-run", "--json").json["data"]["gates"]
+    assert (planned["ran"], planned.get("ok"), planned.get("outcome")) == (False, None, None)
+    ws.manifest(gate("test", "false", "args.word = 'Required'"))
+    assert ws.run("check", "--dry-run").code == 2

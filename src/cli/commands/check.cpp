@@ -48,7 +48,7 @@ Command check_command() {
       .flags = {{"--against", "REV", "Pass only if a gate fails at this revision and all pass now"},
                 {"--keep", "PATH", "Carry this file or folder, such as a new test, over to that revision",
                  true},
-                {"--dry-run", "", "Show each gate's plan and run nothing"},
+                {"--dry-run", "", "Show each gate's command and run nothing"},
                 yes_flag()},
       .examples = {"opkit check", "opkit check test --against main --keep tests"},
       .handler = run_gates};
