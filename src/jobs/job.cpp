@@ -82,6 +82,17 @@ std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site) 
   return jobs;
 }
 
+// The note of a key goes once its job has gone, and only under the lock that a start holds to reuse it.
+void remove_unused_key(const Site& site, const std::string& path) {
+  const Fd key = Fd::open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+  FileStatus status{};
+  if (!key || flock(key.get(), LOCK_EX | LOCK_NB) != 0 || fstat(key.get(), &status) != 0 ||
+      status.st_nlink == 0)
+    return;
+  const auto job = read_stored_job(site, read_all(key.get(), kib, "the key").value_or(""));
+  if (!job && job.error().outcome == Outcome::not_found) unlink(path.c_str());
+}
+
 }  // namespace
 
 std::string_view name_of(JobState state) {
@@ -189,10 +200,12 @@ void remove_old_jobs(const Site& site) {
   for (const auto& entry : list_folder(jobs_folder(site))) {
     const std::string path = join_path(jobs_folder(site), entry.name);
     if (!older_than(path, 30 * day)) continue;
-    // What is no job is the note of a key, which goes once its job has gone.
-    const auto job = read_job(site, is_id(entry.name) ? entry.name : read_file(path, kib).value_or(""));
-    if (job ? is_id(entry.name) && job->is_over() : job.error().outcome == Outcome::not_found)
+    if (!is_id(entry.name)) {
+      remove_unused_key(site, path);
+    } else if (const auto job = read_job(site, entry.name);
+               job ? job->is_over() : job.error().outcome == Outcome::not_found) {
       remove_tree(path);
+    }
   }
 }
 

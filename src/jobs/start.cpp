@@ -31,9 +31,12 @@ class KeyLock {
     if (auto made = require_state(site).and_then([&] { return make_folders(jobs_folder(site)); }); !made)
       return fail(made.error());
     KeyLock lock;
-    lock.file_ = Fd::open(fmt::format("{}/key-{}", jobs_folder(site), digest(key)), O_RDWR | O_CREAT);
-    if (!lock.file_ || flock(lock.file_.get(), LOCK_EX) != 0)
-      return fail(Outcome::unavailable, "cannot lock the key: " + error_text(errno));
+    // The sweep may remove an old key while this waits for its lock.
+    for (FileStatus status{}; status.st_nlink == 0;) {
+      lock.file_ = Fd::open(fmt::format("{}/key-{}", jobs_folder(site), digest(key)), O_RDWR | O_CREAT);
+      if (!lock.file_ || flock(lock.file_.get(), LOCK_EX) != 0 || fstat(lock.file_.get(), &status) != 0)
+        return fail(Outcome::unavailable, "cannot lock the key: " + error_text(errno));
+    }
     return lock;
   }
 
@@ -64,6 +67,7 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
   const std::string id = random_id();
   Json asked = describe_job(site, clearance);
   asked["plan_digest"] = start.order.plan_digest;
+  if (start.order.idle_timeout) asked["idle_timeout_ms"] = start.order.idle_timeout->count();
   if (start.slurm) {
     if (auto fit = check_for_slurm(site, clearance); !fit) return fail(fit.error());
     asked.update(
@@ -76,8 +80,10 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
     const std::string earlier_id = key.emplace(std::move(*taken)).job_id();
     const auto earlier =
         earlier_id.empty() ? fail(Outcome::not_found, "") : read_stored_job(site, earlier_id);
-    if (earlier && text_member(earlier->asked, "plan_digest") == start.order.plan_digest &&
-        member(earlier->asked, "sbatch") == member(asked, "sbatch"))
+    const auto same = [&](std::string_view field) {
+      return member(earlier->asked, field) == member(asked, field);
+    };
+    if (earlier && same("plan_digest") && same("sbatch") && same("idle_timeout_ms"))
       return Started{earlier_id, true};
     if (earlier) {
       return fail(Outcome::invalid,

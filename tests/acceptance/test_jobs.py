@@ -1,9 +1,13 @@
 """Starting, queueing, waiting for and stopping jobs."""
 
+import fcntl
 import os
+import re
+import shutil
 import signal
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import AWAIT_GO, OPKIT, Workspace, files_holding, finish, processes_with, survivors, wait_until
@@ -106,6 +110,7 @@ def test_racing_starts_with_one_key_give_one_job(ws: Workspace) -> None:
         (["--", "echo", "a"], ["--", "echo", "b"]),
         (["--", "true"], ["--read-only", "--", "true"]),
         (["--", "true"], ["--timeout", "5s", "--", "true"]),
+        (["--idle-timeout", "50s", "--", "true"], ["--idle-timeout", "60s", "--", "true"]),
         (["feed", "a"], ["feed", "b"]),
     ],
 )
@@ -114,6 +119,35 @@ def test_a_key_is_refused_for_other_arguments(ws: Workspace, first: list[str], s
     job = start(ws, "--key", "k", *first)
     refused = ws.run("job", "start", "--key", "k", *second)
     assert (refused.code, refused.stdout) == (2, "") and job in refused.stderr
+
+
+def test_the_sweep_spares_a_key_that_a_start_has_locked(ws: Workspace) -> None:
+    old = [finished(ws, "--key", key, "quiet") for key in ("held", "free")]
+    folder = job_folder(ws, old[0]).parent
+    held, free = (next(key for key in folder.glob("key-*") if key.read_text() == job) for job in old)
+    for job in old:
+        assert survivors(f"supervise\0{job}") == []
+        shutil.rmtree(folder / job)
+    for entry in folder.iterdir():
+        os.utime(entry, (0, 0))
+    with held.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        sweeper = finished(ws, "--key", "other", "quiet")
+        assert survivors(f"supervise\0{sweeper}") == []
+        assert held.exists() and not free.exists()
+
+
+def test_a_key_that_is_swept_while_a_start_waits_for_it_is_not_lost(ws: Workspace) -> None:
+    old = finished(ws, "--key", "k", "quiet")
+    [key] = job_folder(ws, old).parent.glob("key-*")
+    assert survivors(f"supervise\0{old}") == []
+    shutil.rmtree(job_folder(ws, old))
+    with key.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        waiting = ws.start("job", "start", "--key", "k", "quiet")
+        assert wait_until(lambda: re.search(rf"-> FLOCK.* {waiting.pid} ", Path("/proc/locks").read_text()))
+        key.unlink()
+    assert finish(waiting).stdout.strip() == start(ws, "--key", "k", "quiet")
 
 
 def test_one_wait_for_several_jobs_gives_one_code(ws: Workspace) -> None:
