@@ -32,17 +32,18 @@ function diffLine(line) {
 }
 
 /** What a preview would change. @param {Call} result */
-export function changesView({ changes = [], diff = "" }) {
-  if (changes.length === 0) return h("p", {}, "It would change nothing.");
+export function changesView({ changes = [], changes_omitted = 0, diff = "" }) {
+  const count = changes.length + changes_omitted;
+  if (count === 0) return h("p", {}, "It would change nothing.");
   const lines = diff.trimEnd().split("\n", MOST_DIFF_LINES + 1);
   const rows = changes
     .slice(0, MOST_CHANGES)
     .map(({ path, change }) => h("li", {}, h("span", { class: `change ${change}` }, change), h("code", {}, visible(path))));
-  const cut = lines.length > MOST_DIFF_LINES || changes.length > MOST_CHANGES;
+  const cut = lines.length > MOST_DIFF_LINES || count > rows.length;
   return h(
     "div",
     { class: "changes" },
-    h("p", {}, `Nothing has changed. A run would change ${changes.length} ${changes.length === 1 ? "path" : "paths"}:`),
+    h("p", {}, `Nothing has changed. A run would change ${count} ${count === 1 ? "path" : "paths"}:`),
     h("ul", {}, ...rows),
     diff && h("pre", { class: "diff", tabindex: "0" }, ...lines.slice(0, MOST_DIFF_LINES).map(diffLine)),
     cut && h("p", { class: "dim" }, "Only the start is shown. The command line with --preview prints more."),

@@ -53,6 +53,7 @@ interface Call {
   stderr?: string;
   plan?: Plan;
   changes?: { path: string; change: string }[];
+  changes_omitted?: number;
   diff?: string;
 }
 

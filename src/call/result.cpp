@@ -18,7 +18,8 @@ void add_block(std::string& text, std::string_view block) {
 void add_details(std::string& text, const Json& details) {
   for (const auto& detail : details.items()) {
     if (detail.key() == "changes") {
-      text += detail.value().empty() ? "would change nothing\n" : "would change:\n";
+      const bool none = detail.value().empty() && !details.contains("changes_omitted");
+      text += none ? "would change nothing\n" : "would change:\n";
       for (const auto& change : detail.value())
         text +=
             printable(fmt::format("  {} {}\n", text_member(change, "change"), text_member(change, "path")));

@@ -47,7 +47,8 @@ std::string preview_text(const Json& details) {
   for (const auto& change : changes) {
     rows.push_back({text_member(change, "change"), text_member(change, "path")});
   }
-  return fmt::format("opkit: preview: {} would change\n{}{}", counted(changes.size(), "path"),
+  const std::size_t count = changes.size() + details.value("changes_omitted", std::size_t{0});
+  return fmt::format("opkit: preview: {} would change\n{}{}", counted(count, "path"),
                      columns(std::move(rows), "  "), text_member(details, "diff"));
 }
 

@@ -213,6 +213,11 @@ def test_many_and_large_changes_are_bounded(preview: Previewer) -> None:
     result = preview.shell("seq 20000 > c; seq 1000000 > big; seq 2000 | xargs touch", "--max-output", "2000")
     assert len(result["changes"]) + result["changes_omitted"] == 2002
     assert len(str(result)) < 6000
+    long_names = "mkdir -p $0; cd $0; seq -f %0200g 2000 | xargs touch"
+    plain = preview.run("exec", "--", "sh", "-c", long_names, "/".join(["d" * 200] * 10))
+    assert (
+        "preview: 2000 paths would change" in plain.stderr and " of 2000 changes are listed" in plain.stderr
+    )
     result = preview.shell("seq 20000 > c; seq 1000000 > big")
     assert result["diff"].startswith("b/big: no diff")
     assert len(result["diff"]) <= 8192
