@@ -294,3 +294,13 @@ def test_cases_run_side_by_side_and_a_signal_ends_them(ws: Workspace, marker: st
     process.send_signal(signal.SIGINT)
     run = finish(process)
     assert run.code == 9 and run.json["data"]["not_run"] == 3 and not survivors(marker)
+
+
+def test_a_command_points_to_the_op_that_may_have_been_meant(ws: Workspace) -> None:
+    ws.manifest(op("unit", "true"))
+    assert "opkit run" not in ws.run("test").stderr + ws.run("lint").stderr
+    assert "`opkit run unit`" in ws.run("test", "unit").stderr
+    ws.manifest(op("test", "true") + op("lint", "true"))
+    run = ws.run("test")
+    assert run.code == 3 and "`opkit run test`" in run.stderr
+    assert "`opkit run lint`" in ws.run("lint").stderr

@@ -103,7 +103,10 @@ Result<Report> lint_manifest(Invocation& invocation) {
             {"bytes", surface_bytes(catalog, mcp_tools, made)},
             {"warnings", std::move(warnings)}};
   std::string text = lint_text(data);
-  return Report::of(std::move(data), std::move(text));
+  Report report = Report::of(std::move(data), std::move(text));
+  if (catalog.find("lint"))
+    report.result.notes.emplace_back("this checked the manifest; to run the op lint, use `opkit run lint`");
+  return report;
 }
 
 }  // namespace

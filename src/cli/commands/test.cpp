@@ -71,6 +71,14 @@ Report report_test_results(const std::vector<CaseResult>& results) {
   return report;
 }
 
+// Someone who types `opkit test` may mean the op that runs the project's own tests.
+Error point_to_op(Error error, const Catalog& catalog, const Strings& names) {
+  const std::string name = names.empty() ? "test" : names[0];
+  if (catalog.find(name))
+    error.hint = fmt::format("to run the op {0}, use `opkit run {0}`; otherwise, {1}", name, error.hint);
+  return error;
+}
+
 Result<Report> run_tests(Invocation& invocation) {
   const CommandLine& line = invocation.line;
   const auto toolbox = invocation.toolbox();
@@ -78,7 +86,9 @@ Result<Report> run_tests(Invocation& invocation) {
   const Site& site = toolbox->site();
   const auto manifest = load_manifest(site.workspace);
   const auto cases = manifest.and_then(contract::collect_cases).and_then([&](std::vector<TestCase> all) {
-    return contract::select_cases(std::move(all), line.operands);
+    return contract::select_cases(std::move(all), line.operands).map_error([&](Error error) {
+      return point_to_op(std::move(error), manifest->catalog, line.operands);
+    });
   });
   if (!cases) return fail(cases.error());
   if (line.has("--dry-run")) return report_test_plan(*cases);
