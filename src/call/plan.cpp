@@ -4,6 +4,7 @@
 #include "op/definition.hpp"
 #include "op/expand.hpp"
 #include "policy/environment.hpp"
+#include "policy/write_watch.hpp"
 
 namespace opkit {
 namespace {
@@ -95,6 +96,7 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
   auto reach = resolve_reach(site, op.grants);
   if (!reach) return fail(reach.error());
   plan.reach = std::move(*reach);
+  mark_copy_targets(plan.reach, plan.argv, plan.cwd);
   return plan;
 }
 

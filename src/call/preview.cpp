@@ -107,6 +107,7 @@ Result<Preview> Preview::begin(const Site& site, const Reach& reach, Policy& pol
     if (auto added = preview.add_overlay(folder, policy); !added) return fail(added.error());
   }
   for (const auto& grant : reach.paths) {
+    if (is_left_to_the_command(reach, grant)) continue;
     for (const auto& overlay : policy.overlays) {
       if (!needs_placeholder(grant) || !is_within(grant.path, overlay.folder)) continue;
       if (auto added = preview.add_placeholder(overlay, grant.path, grant.is_file); !added)

@@ -105,7 +105,7 @@ Result<void> Throwaway::make_copy(const Reach& reach) {
   for (auto& [path, access] : policy_.paths) access = std::min(access, Access::read);
   policy_.paths[copy_] = Access::read;
   for (const auto& grant : reach.paths) {
-    if (grant.access != Access::write) continue;
+    if (grant.access != Access::write || is_left_to_the_command(reach, grant)) continue;
     const std::string path = layer_path(grant.path);
     // A grant must never follow a link back into the real tree.
     if (resolve_path(path) != path) continue;

@@ -6,6 +6,14 @@
 
 namespace opkit {
 
+bool is_built_in(const Op& op) { return op.origin.starts_with('<') && contains(op.origin, " pack>:"); }
+
+std::string Adviser::place() const {
+  return is_built_in(op)
+             ? fmt::format("an op of your own, since {0} is built in (see `opkit describe {0}`)", op.name)
+             : fmt::format("[op.{}]", op.name);
+}
+
 // The line repeats what the op already holds, so that it can replace the old one.
 std::string Adviser::grant(std::string_view flag, std::string_view key, Strings held,
                            const Strings& added) const {
@@ -19,8 +27,8 @@ std::string Adviser::grant(std::string_view flag, std::string_view key, Strings 
   }
   for (auto& value : held) value = dump_json(value);
   const bool needs_effect = key == "write" && op.grants.effect == Effect::read;
-  return fmt::format("allow it with {}`{} = [{}]` in [op.{}]",
-                     needs_effect ? "`effect = \"write\"` and " : "", key, join(held, ", "), op.name);
+  return fmt::format("allow it with {}`{} = [{}]` in {}", needs_effect ? "`effect = \"write\"` and " : "",
+                     key, join(held, ", "), place());
 }
 
 std::string Adviser::read(const std::string& path) const {
@@ -38,18 +46,17 @@ std::string Adviser::socket(const std::string& path) const {
 
 std::string Adviser::network(const Strings& hosts) const {
   if (!hosts.empty()) return grant("--allow-host", "network", op.grants.hosts, hosts);
-  return ad_hoc ? "allow it with --network"
-                : fmt::format("allow it with `network = true` in [op.{}]", op.name);
+  return ad_hoc ? "allow it with --network" : fmt::format("allow it with `network = true` in {}", place());
 }
 
 std::string Adviser::limit(std::string_view name) const {
   return ad_hoc ? fmt::format("raise it with --max-{}", name)
-                : fmt::format("raise it with `limits.{}` in [op.{}]", name, op.name);
+                : fmt::format("raise it with `limits.{}` in {}", name, place());
 }
 
 std::string Adviser::timeout() const {
   return ad_hoc ? "allow more time with --timeout"
-                : fmt::format("allow more time with `timeout` in [op.{}]", op.name);
+                : fmt::format("allow more time with `timeout` in {}", place());
 }
 
 }  // namespace opkit

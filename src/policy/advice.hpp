@@ -8,6 +8,9 @@
 
 namespace opkit {
 
+/// Whether the op comes from a built-in pack, whose grants no user can edit.
+bool is_built_in(const Op& op);
+
 /// Words a fix as the exact flag of an ad hoc command, or the exact line of an op in the manifest.
 struct Adviser {
   const Op& op;
@@ -22,6 +25,7 @@ struct Adviser {
   [[nodiscard]] std::string timeout() const;
 
  private:
+  [[nodiscard]] std::string place() const;
   [[nodiscard]] std::string grant(std::string_view flag, std::string_view key, Strings held,
                                   const Strings& added) const;
 };

@@ -56,7 +56,7 @@ Strings path_candidates(std::string_view line) {
   static const RE2 quoted(R"re((?:^|[\s(:=])['"`‘]([^'"`’]+)['"’])re");
   static const RE2 with_slash(R"re((?:unix://)?([^\s'"`‘’(),;:]*/[^\s'"`‘’(),;:]*[^\s'"`‘’(),;:.]))re");
   static const RE2 before_colon(
-      R"re((?:^|:|open|create|write|file|directory|remove|\sto)\s([^\s'"`‘’:]*[^\s'"`‘’:\d][^\s'"`‘’:]*): [A-Z])re");
+      R"re((?:^|:|open|create|write|file|directory|remove|\sto)\s([^\s'"`‘’:]*[^\s'"`‘’:\d][^\s'"`‘’:]*): (?:[A-Z]|not found|no such|permission|read-only))re");
   // A line's first word is the program that speaks.
   if (const auto first = line.substr(0, line.find(' '));
       first.ends_with(':') && std::ranges::count(line, ':') > 1)
@@ -80,19 +80,17 @@ class Detective {
     const std::string text = lower_case(mishap_.output);
     if (mentions(text, {"adding files failed"}) && contains(text, ".env"))
       return "git cannot add a .env file that the sandbox hides; list it in .gitignore";
-    for (const auto& grant : mishap_.reach.paths) {
-      if (!grant.is_file || !is_untouched_placeholder(grant.path) ||
-          !mentions(text, {"not a directory", "enotdir", "file exists"}))
-        continue;
-      return fmt::format("the missing {0} was made as a file; for a folder, grant it as {0}/",
-                         spell(grant.path));
-    }
+    if (std::string hint = placeholder_hint(text); !hint.empty()) return hint;
     if (std::string hint = path_hint(); !hint.empty()) return hint;
     if (std::string hint = network_hint(text); !hint.empty()) return hint;
     const auto& repository = mishap_.reach.repository;
     if (mentions(text, {"not a git repository"}) && repository &&
         policy_.access_to(repository->root) == Access::hidden) {
       return "the repository starts above the workspace; " + advise_.read(spell(repository->root));
+    }
+    if (repository && !repository->git_dir.empty() && failed_to_stash(text) &&
+        policy_.access_to(repository->common_dir) == Access::read) {
+      return git_hint("index");
     }
     if (mentions(text, {"no space left on device", "enospc"}) && !basic()) {
       return fmt::format("the private temporary folder may be full; {}", advise_.limit("temp"));
@@ -114,6 +112,31 @@ class Detective {
   [[nodiscard]] std::string spell(std::string_view path) const {
     return advise_.ad_hoc && site_.start != site_.workspace ? relative_to(path, site_.start)
                                                             : spell_path(site_, path);
+  }
+
+  [[nodiscard]] std::string placeholder_hint(const std::string& text) const {
+    for (const auto& grant : mishap_.reach.paths) {
+      if (grant.access != Access::write || !grant.kind_is_guessed) continue;
+      const std::string name = spell(grant.path);
+      if (grant.is_file && is_untouched_placeholder(grant.path) &&
+          mentions(text, {"not a directory", "non-directory", "enotdir", "file exists"})) {
+        return fmt::format("the missing {0} was made as a file; for a folder, grant it as {0}/", name);
+      }
+      if (mentions(text, {"is a directory", "eisdir"}) && contains(mishap_.output, name_of(grant.path)) &&
+          is_folder(grant.path) && list_folder(grant.path).empty()) {
+        return fmt::format("a missing {0} is made as a folder; for a file, first run: rmdir {1} && touch {1}",
+                           name, shell_words({name}));
+      }
+    }
+    return {};
+  }
+
+  // Where it cannot lock the index, `git stash` names no path, and older versions say nothing at all.
+  [[nodiscard]] bool failed_to_stash(const std::string& text) const {
+    static const RE2 stash(R"((?:^|[\s/;&|(])git (?:-\S+ (?:\S+ )?)*stash\b *(\w*))");
+    std::string action;
+    return !contains(text, "stash") && RE2::PartialMatch(join(mishap_.launch.argv, " "), stash, &action) &&
+           action != "list" && action != "show";
   }
 
   [[nodiscard]] std::string path_hint() const {

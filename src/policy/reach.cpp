@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "op/names.hpp"
 #include "policy/guarded.hpp"
 
 namespace opkit {
@@ -60,7 +61,8 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
   }
   PathGrant grant{normal_path(spelled), std::move(*path), access};
   grant.beyond_defaults = is_beyond_defaults(site, grant);
-  grant.is_file = !written.ends_with('/') && is_file_name(name_of(grant.path));
+  grant.kind_is_guessed = !written.ends_with('/');
+  grant.is_file = grant.kind_is_guessed && is_file_name(name_of(grant.path));
   return grant;
 }
 
@@ -103,7 +105,12 @@ bool Reach::writes() const {
 }
 
 bool is_file_name(std::string_view name) {
-  return is_env_file_name(name) || name.find('.', 1) != std::string_view::npos;
+  constexpr std::string_view usual_files =
+      "LICENSE LICENCE COPYING NOTICE README AUTHORS CHANGELOG VERSION CODEOWNERS Makefile Dockerfile "
+      "Gemfile Procfile justfile .gitattributes .gitmodules .editorconfig .coverage";
+  const bool is_settings = name.starts_with('.') && (name.ends_with("ignore") || name.ends_with("rc"));
+  return is_env_file_name(name) || name.find('.', 1) != std::string_view::npos || is_settings ||
+         is_among(name, usual_files);
 }
 
 std::string spell_path(const Site& site, std::string_view path) {

@@ -18,6 +18,7 @@ struct PathGrant {
   Access access = Access::read;
   bool beyond_defaults = false;  ///< Only such a grant needs trust, and only it lifts a guard.
   bool is_file = false;          ///< What to create, if it is to be written and is missing.
+  bool kind_is_guessed = false;  ///< It has no final "/", so only its name says which.
 };
 
 /// An op's grants with every path resolved.

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "op/names.hpp"
 
 namespace opkit {
 namespace {
@@ -29,12 +31,62 @@ std::string created_part(const std::string& path) {
   return part;
 }
 
+// The simple commands of `argv` and of any script in it, each as its words.
+std::vector<Strings> simple_commands(const Strings& argv) {
+  std::vector<Strings> commands{argv};
+  for (std::string script : argv) {
+    std::ranges::replace_if(script, [](char c) { return contains("\n&|()`", {&c, 1}); }, ';');
+    std::ranges::replace_if(script, [](char c) { return contains("\t\"'", {&c, 1}); }, ' ');
+    for (const auto command : split(script, ';')) {
+      Strings& words = commands.emplace_back();
+      for (const auto word : split(command, ' ')) {
+        if (contains(word, ">")) break;
+        if (!word.empty()) words.emplace_back(word);
+      }
+    }
+  }
+  return commands;
+}
+
+bool is_copy_target(const std::vector<Strings>& commands, const PathGrant& grant, const std::string& cwd) {
+  const auto names_it = [&](const std::string& word) {
+    return normal_path(join_path(cwd, word)) == grant.spelled;
+  };
+  bool found = false;
+  for (const auto& words : commands) {
+    const auto has = [&](std::string_view names) {
+      return std::ranges::any_of(words, [&](const auto& word) { return is_among(name_of(word), names); });
+    };
+    if (has("mkdir -d -t") && std::ranges::any_of(words, names_it)) return false;
+    // As a later word, `install` belongs to npm, pip or make.
+    const bool copies = has("cp mv ln") || (!words.empty() && is_among(name_of(words[0]), "install rsync"));
+    found = found || (copies && !words.back().ends_with('/') && names_it(words.back()));
+  }
+  return found;
+}
+
 }  // namespace
 
 // git makes its own files, and would misread an empty one.
 bool needs_placeholder(const PathGrant& grant) {
   return grant.access == Access::write && !link_status_of(grant.path) &&
          !contains(grant.spelled + '/', "/.git/");
+}
+
+bool is_left_to_the_command(const Reach& reach, const PathGrant& grant) {
+  const auto holds_it = [&](const PathGrant& wider) {
+    return wider.access == Access::write && is_within(parent_of(grant.path), wider.path) &&
+           is_folder(wider.path);
+  };
+  return grant.kind_is_guessed && !grant.beyond_defaults && needs_placeholder(grant) &&
+         is_folder(std::string(parent_of(grant.path))) && std::ranges::any_of(reach.paths, holds_it);
+}
+
+void mark_copy_targets(Reach& reach, const Strings& argv, const std::string& cwd) {
+  for (auto& grant : reach.paths) {
+    if (grant.kind_is_guessed && !grant.is_file && needs_placeholder(grant))
+      grant.is_file = is_copy_target(simple_commands(argv), grant, cwd);
+  }
 }
 
 Result<void> make_placeholder(const std::string& path, bool is_file) {
@@ -54,9 +106,9 @@ bool is_untouched_placeholder(const std::string& path) {
   return status && status->st_size == 0 && status->st_mtim.tv_sec == 0;
 }
 
-Result<void> Placeholders::create(const Reach& reach) {
+Result<void> Placeholders::create(const Reach& reach, bool at_full_level) {
   for (const auto& grant : reach.paths) {
-    if (!needs_placeholder(grant)) continue;
+    if (!needs_placeholder(grant) || (at_full_level && is_left_to_the_command(reach, grant))) continue;
     if (auto made = make_placeholder(grant.path, grant.is_file); !made) return made;
     if (grant.is_file) files_.push_back(grant.path);
   }

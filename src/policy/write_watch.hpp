@@ -9,6 +9,12 @@
 namespace opkit {
 
 bool needs_placeholder(const PathGrant& grant);
+/// Whether a missing path's kind is a guess, and a wider grant lets the command make the path itself.
+/// That holds wherever new entries can be made beside protected ones: not at the basic level.
+bool is_left_to_the_command(const Reach& reach, const PathGrant& grant);
+/// Makes files of the missing paths that `argv` copies, moves or links onto. Given a folder in a file's
+/// place, those programs would not fail, but put the file inside it.
+void mark_copy_targets(Reach& reach, const Strings& argv, const std::string& cwd);
 Result<void> make_placeholder(const std::string& path, bool is_file);
 bool is_untouched_placeholder(const std::string& path);
 
@@ -21,7 +27,7 @@ class Placeholders {
   Placeholders& operator=(const Placeholders&) = delete;
   ~Placeholders();
 
-  Result<void> create(const Reach& reach);
+  Result<void> create(const Reach& reach, bool at_full_level);
 
  private:
   Strings files_;

@@ -40,6 +40,7 @@ def follow_hints(box: Box, script: str, *flags: str, cwd: str = ".") -> str:
     [
         ("cat .env", "--read .env"),
         (". ./.env", "--read .env"),
+        ("node --env-file=.env -e 0", "--read .env"),
         (f"{PYTHON} 'open(\".env\")'", "--read .env"),
         ("cat ~/data/lock.txt", "--read '~/data/lock.txt'"),
         ("cat '../other/my file'", "--read 'ROOT/other/my file'"),
@@ -65,6 +66,22 @@ def test_a_commit(box: Box, place: str) -> None:
     added = follow_hints(box, "git commit -q -a -m Second", cwd="src" if place == "subfolder" else ".")
     assert added.replace(f"{box.path}/", "") == shlex.join(box.git_grant())
     assert box.git("log", "-1", "--format=%s") == "Second"
+
+
+@at(*BOTH_LEVELS)
+def test_a_stash(box: Box) -> None:
+    box.project()
+    box.write("src/a.txt", "two\n")
+    assert follow_hints(box, "git stash") == shlex.join(box.git_grant())
+    assert len(box.git("stash", "list").splitlines()) == 1
+
+
+@at(*BOTH_LEVELS)
+def test_a_file_that_was_taken_for_a_folder(box: Box) -> None:
+    words = ("echo x > tool", "--read-only", "--write", "tool")
+    assert box.control(box.confined(*words)["hint"].split("first run: ")[1])["exit_code"] == 0
+    box.output(*words)
+    assert (box.path / "tool").read_text() == "x\n"
 
 
 @at(*BOTH_LEVELS)
@@ -160,6 +177,8 @@ ORDINARY_FAILURES = [
     "./top.txt",
     "no-such-program",
     "git show no-such-revision",
+    "git stash show",
+    "git grep -q stash",
     f"{PYTHON} 'import no_such_module'",
     f"{PYTHON} 'open(\"missing.txt\")'",
     "echo 'error[E0507]: cannot move out of `name`' >&2; false",

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
+from harness import Workspace
+from mcp_client import STATELESS, McpClient
 from sandboxes import (
     ABI_1,
     ABI_2,
@@ -249,3 +251,44 @@ def test_basic_writes_freely_where_nothing_is_guarded(box: Box) -> None:
 def test_the_command_runs_as_the_caller(box: Box) -> None:
     assert box.output("touch made && id -u") == f"{os.geteuid()}\n"
     assert (box.path / "made").stat().st_uid == os.geteuid()
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize("narrow", [[], ["--read-only"]], ids=["writing", "narrow"])
+def test_a_missing_file_without_an_extension_becomes_a_file(box: Box, narrow: list[str]) -> None:
+    box.project()
+    box.write("src/copy.sh", "cp top.txt LICENSE && cp top.txt .npmignore")
+    assert box.run("exec", *narrow, "--write", "tool", "--", "cp", "top.txt", "tool").code == 0
+    grants = [word for name in ("LICENSE", ".npmignore", "other", "out") for word in ("--write", name)]
+    box.output("sh src/copy.sh && cp top.txt other; mkdir -p out && cp top.txt out", *narrow, *grants)
+    assert box.control("cat tool LICENSE .npmignore other out/top.txt")["stdout"] == "top\n" * 5
+
+
+@at(FULL)
+def test_the_full_level_leaves_a_path_in_a_writable_folder_to_the_command(box: Box) -> None:
+    box.project()
+    script = "echo x > tool && cp -r src v1.2 && test -d marked && ! touch opkit.toml"
+    grants = [word for name in ("tool", "v1.2", "unused", "marked/") for word in ("--write", name)]
+    previewed = box.confined(script, "--preview", *grants)["changes"]
+    assert [change["path"] for change in previewed] == ["tool", "v1.2/a.txt"]
+    box.output(script, *grants)
+    assert box.control("cat tool v1.2/a.txt")["stdout"] == "x\none\n"
+    assert not (box.path / "unused").exists()
+
+
+def test_a_server_leaves_such_a_path_to_the_command_too(ws: Workspace) -> None:
+    ws.manifest(
+        """
+        [op.make]
+        description = "Makes a file"
+        run = ["sh", "-c", "echo x > tool"]
+        effect = "write"
+        write = [".", "tool"]
+        """
+    )
+    client = McpClient(ws, STATELESS)
+    for _ in range(3):
+        assert client.call("make")["outcome"] == "ok"
+        assert (ws.path / "tool").read_text() == "x\n"
+        (ws.path / "tool").unlink()
+    client.close()

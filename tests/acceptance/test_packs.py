@@ -222,3 +222,14 @@ def test_a_running_server_follows_its_packs(ws: Workspace) -> None:
             time.sleep(0.1)
             assert name in client.tools()
             client.tools()  # A file that is new to the server is read twice.
+
+
+def test_no_hint_asks_for_an_edit_of_a_built_in_op(project: Workspace) -> None:
+    project.write(".env", "A=1\n")
+    project.run("trust", "--yes")
+    hint = call(project, "jq", filter=".", files=[".env"])["hint"]
+    assert "an op of your own" in hint and "[op." not in hint
+    project.env["OPKIT_SANDBOX"] = "basic"
+    result = call(project, "git_add", paths=["package.json"])
+    assert result["outcome"] == "unavailable"
+    assert "opkit doctor" in result["hint"] and "grants" not in result["hint"]
