@@ -21,28 +21,19 @@ bool keeps_network(const Grants& grants, const CallOptions& options) {
          (options.throwaway != nullptr && Throwaway::keeps_connections(grants));
 }
 
-Result<Isolation> isolation_of_call(const Site& site, const Grants& grants, const CallOptions& options) {
-  auto isolation = isolation_for(site, grants);
-  if (!isolation) return isolation;
-  isolation->pass_stdin = options.pass_stdin;
-  isolation->wiring = options.wiring;
-  isolation->in_server = options.prepare_next;
-  return isolation;
-}
-
 // One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
 class Execution {
  public:
   Execution(const Site& site, const Clearance& clearance, const CallOptions& options)
       : site_(site), plan_(clearance.plan), op_(*plan_.op), secrets_(clearance.secrets), options_(options) {}
 
-  Result<CallResult> run(Child& prepared, const std::string& id) {
+  Result<CallResult> run(Child& child, const std::string& id) {
     describe_launch();
     if (launch_.program.empty()) return program_missing(plan_);
     if (options_.observer != nullptr) options_.observer->starting(plan_, secrets_, id);
     const timespec start = file_clock();
-    if (auto started = start_child(prepared); !started) return fail(started.error());
-    Child& child = full_child_ ? *full_child_ : prepared;
+    if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
+      return fail(started.error());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
 
     Capture capture(site_, op_, secrets_, options_, id);
@@ -90,28 +81,13 @@ class Execution {
     }
   }
 
-  // Only a start tells whether this machine has the full level. So a command that would do without a
-  // placeholder there first gets a child that takes no other level.
-  Result<void> start_child(Child& prepared) {
-    const auto is_left = [&](const PathGrant& grant) { return is_left_to_the_command(plan_.reach, grant); };
-    if (options_.mode == CallMode::run && op_.grants.sandbox &&
-        std::ranges::any_of(plan_.reach.paths, is_left)) {
-      auto isolation = isolation_of_call(site_, op_.grants, options_);
-      if (!isolation) return fail(isolation.error());
-      isolation->least = SandboxLevel::full;
-      if (isolation->most == SandboxLevel::full &&
-          confine_launch(true).and_then([&] { return full_child_.emplace(*isolation).start(launch_); }))
-        return {};
-      full_child_.reset();
-    }
-    return confine_launch(false).and_then([&] { return prepared.start(launch_); });
-  }
-
-  Result<void> confine_launch(bool at_full_level) {
+  Result<void> confine_launch() {
     if (!op_.grants.sandbox) return {};
     const bool previewing = options_.mode == CallMode::preview;
-    if (auto made = previewing ? Result<void>() : placeholders_.create(plan_.reach, at_full_level); !made)
-      return made;
+    if (!previewing) {
+      if (auto made = placeholders_.create(plan_.reach, SandboxLevel::full); !made) return made;
+      launch_.before_basic_level = [this] { return placeholders_.create(plan_.reach, SandboxLevel::basic); };
+    }
     Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
                                       options_.prepare_next ? Scanning::repeatedly : Scanning::once);
     launch_.policy = std::move(confinement.policy);
@@ -157,7 +133,6 @@ class Execution {
   Placeholders placeholders_;
   Strings absent_protected_;
   std::optional<Preview> preview_;
-  std::optional<Child> full_child_;
   std::optional<Proxy> proxy_;
 };
 
@@ -165,8 +140,11 @@ class Execution {
 
 Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
                                              const CallOptions& options) {
-  auto isolation = isolation_of_call(site, grants, options);
+  auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
+  isolation->pass_stdin = options.pass_stdin;
+  isolation->wiring = options.wiring;
+  isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {
     const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();
     if (isolation->most != SandboxLevel::full && !on_copy) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -53,6 +54,8 @@ struct Launch {
   /// It may follow, and be followed by, commands with the same rights in one sandbox, if they leave no trace.
   bool shares_sandbox = false;
   bool lists_leftovers = false;
+  /// Called where the level turns out to be basic, which opens only the entries that exist by then.
+  std::function<Result<void>()> before_basic_level;
 };
 
 /// How a command ended. By then every process that it started is gone.
@@ -85,6 +88,7 @@ class Child {
   /// At the highest level that this machine allows. A failure means that nothing ran.
   Result<void> start(const Launch& launch);
 
+  // All that follows needs a `start` that succeeded.
   [[nodiscard]] SandboxLevel level() const;
 
   /// The read end of a stream; close it when done.

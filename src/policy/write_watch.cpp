@@ -106,9 +106,10 @@ bool is_untouched_placeholder(const std::string& path) {
   return status && status->st_size == 0 && status->st_mtim.tv_sec == 0;
 }
 
-Result<void> Placeholders::create(const Reach& reach, bool at_full_level) {
+Result<void> Placeholders::create(const Reach& reach, SandboxLevel level) {
   for (const auto& grant : reach.paths) {
-    if (!needs_placeholder(grant) || (at_full_level && is_left_to_the_command(reach, grant))) continue;
+    if (!needs_placeholder(grant) || (level == SandboxLevel::full && is_left_to_the_command(reach, grant)))
+      continue;
     if (auto made = make_placeholder(grant.path, grant.is_file); !made) return made;
     if (grant.is_file) files_.push_back(grant.path);
   }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "opkit/call.hpp"
 #include "policy/reach.hpp"
 
 namespace opkit {
@@ -27,7 +28,7 @@ class Placeholders {
   Placeholders& operator=(const Placeholders&) = delete;
   ~Placeholders();
 
-  Result<void> create(const Reach& reach, bool at_full_level);
+  Result<void> create(const Reach& reach, SandboxLevel level);
 
  private:
   Strings files_;

@@ -268,6 +268,8 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
   } else if (level == SandboxLevel::basic) {
     if (!launch.policy.overlays.empty())
       return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
+    if (auto ready = launch.before_basic_level ? launch.before_basic_level() : Result<void>(); !ready)
+      return ready;
     auto made = TempFolder::make("opkit-");
     if (!made) return fail(made.error());
     scratch = std::move(*made);
