@@ -10,7 +10,7 @@ namespace {
 // `mv` keeps a file's time. Deeper down, old files are those that tools have unpacked.
 bool holds_older_file(const std::string& path, const timespec& start, int levels) {
   const auto status = link_status_of(path);
-  if (!status || !(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode))) return false;
+  if (!status || (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))) return false;
   if (std::tie(status->st_mtim.tv_sec, status->st_mtim.tv_nsec) < std::tie(start.tv_sec, start.tv_nsec))
     return true;
   return levels > 0 && S_ISDIR(status->st_mode) &&

@@ -93,8 +93,9 @@ void search_backwards(const Site& site, const Fd& log, std::uint64_t end, const 
   const auto stretches = index_log(log, unread, site.workspace_state + "/log.index");
   std::vector<LogRange> ranges = filter.likely_ranges(stretches);
   ranges.push_back({stretches.empty() ? 0 : stretches.back().range().end, unread});
-  for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
-    if (!visit_backwards(log, {range->start, std::min(range->end, unread)}, visit)) return;
+  std::ranges::reverse(ranges);
+  for (const auto& range : ranges) {
+    if (!visit_backwards(log, {range.start, std::min(range.end, unread)}, visit)) return;
   }
 }
 

@@ -18,7 +18,7 @@ inline constexpr const char* doctor_hint =
 class Sandbox {
  public:
   /// Starts making it in the background.
-  Sandbox(const Isolation& isolation, SandboxLevel level);
+  Sandbox(const Isolation& wanted, SandboxLevel wanted_level);
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
   ~Sandbox();
