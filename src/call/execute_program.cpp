@@ -46,7 +46,8 @@ class Execution {
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
     if (options_.mode == CallMode::run) result.notes = quarantine(site_, absent_protected_, id);
-    std::ranges::move(rescue(site_, child.leftovers(), start, id), std::back_inserter(result.notes));
+    std::ranges::move(rescue(site_, child.leftovers(), start, launch_.ceilings.temp, id),
+                      std::back_inserter(result.notes));
     capture.finish(result);
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
     capture.offer_the_rest(result);

@@ -66,9 +66,10 @@ struct ChildEnding {
   int start_error = 0;  ///< The errno of an exec that failed.
 };
 
-/// An entry that a command made at the top of its throwaway home or temporary folder.
+/// An entry that a command made in its throwaway home or temporary folder.
 struct Leftover {
   std::string path;  ///< For this process, while the child exists.
+  std::string name;  ///< Relative to that folder.
   bool in_home = false;
 };
 

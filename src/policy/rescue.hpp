@@ -13,6 +13,6 @@ timespec file_clock();
 
 /// Saves in the state folder what may be the user's only copy. Returns a note on each.
 Strings rescue(const Site& site, const std::vector<Leftover>& leftovers, const timespec& command_start,
-               const std::string& call_id);
+               std::uint64_t most_bytes, const std::string& call_id);
 
 }  // namespace opkit

@@ -48,11 +48,14 @@ void WatchedScan::watch_changed_folders(const Memo& fresh) {
   if (!watch_) watch_.emplace();
   std::unordered_map<std::string_view, std::string_view> watched;
   for (std::size_t i = 0; i < last_.sources.size(); ++i) watched.emplace(last_.sources[i], last_.stamps[i]);
+  for (const auto& folder : std::exchange(unconfirmed_, {})) watched.erase(folder);
   covered_ = true;
   for (std::size_t i = 0; i < fresh.sources.size() && !given_up_; ++i) {
     if (watched[fresh.sources[i]] == fresh.stamps[i]) continue;
     const auto added = watch_->add(fresh.sources[i]);
     covered_ &= added == FolderWatch::Added::earlier;
+    // The path may have led elsewhere for that moment, so the next scan must find it watched.
+    if (added == FolderWatch::Added::now) unconfirmed_.push_back(fresh.sources[i]);
     given_up_ = added == FolderWatch::Added::refused;
   }
 }

@@ -27,6 +27,7 @@ class WatchedScan {
   bool given_up_ = false;
   std::optional<FolderWatch> watch_;
   Memo last_;
+  Strings unconfirmed_;
   bool covered_ = false;  ///< Every folder of `last_` was watched before it was looked at.
   std::string root_identity_;
 };

@@ -34,6 +34,9 @@ void lay_out_full(const Policy& policy, Layout& layout);
 /// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout);
 
+/// What a command has added to the folders that are thrown away. `root` leads to its view.
+std::vector<Leftover> find_leftovers(const Layout& layout, const std::string& root);
+
 /// In every view. Its files are the devices that any command may use.
 inline constexpr auto common_nodes = std::to_array<bare::Node>({
     {bare::NodeKind::folder, "/proc", ""},

@@ -53,6 +53,15 @@ void furnish_home(const Policy& policy, const std::string& home) {
   for (const auto& [path, target] : policy.links) link(path, target);
 }
 
+void note_furniture(const std::string& folder, Layout& layout) {
+  for (const auto& entry : list_folder(folder)) {
+    const char* path = layout.keep(join_path(folder, entry.name));
+    const bool is_folder = entry.type == EntryType::folder;
+    layout.nodes.push_back({is_folder ? bare::NodeKind::folder : bare::NodeKind::link, path, "", is_folder});
+    if (is_folder) note_furniture(path, layout);
+  }
+}
+
 }  // namespace
 
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout) {
@@ -71,8 +80,7 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int
   if (own_home) {
     furnish_home(policy, layout.home);
     layout.thrown_away.push_back(layout.home);
-    for (const auto& entry : list_folder(layout.home))
-      layout.nodes.push_back({bare::NodeKind::link, layout.keep(join_path(layout.home, entry.name)), ""});
+    note_furniture(layout.home, layout);
   }
 
   layout.rules.push_back({layout.keep(scratch), landlock::writing});

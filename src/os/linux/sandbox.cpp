@@ -166,17 +166,8 @@ ChildEnding Sandbox::wait() {
 }
 
 std::vector<Leftover> Sandbox::leftovers() const {
-  std::vector<Leftover> found;
-  if (!plan_.command.lists_leftovers || (plan_.namespaces && !root_)) return found;
-  const std::string root = root_ ? fmt::format("/proc/self/fd/{}", root_.get()) : "";
-  for (const auto& folder : layout_.thrown_away) {
-    for (const auto& entry : list_folder(root + folder)) {
-      const std::string path = join_path(folder, entry.name);
-      if (std::ranges::none_of(layout_.nodes, [&](const bare::Node& ours) { return path == ours.path; }))
-        found.push_back({root + path, folder == layout_.home});
-    }
-  }
-  return found;
+  if (!plan_.command.lists_leftovers || (plan_.namespaces && !root_)) return {};
+  return find_leftovers(layout_, root_ ? fmt::format("/proc/self/fd/{}", root_.get()) : "");
 }
 
 bool Sandbox::await_next_command() {
