@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <limits>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "base/json_writer.hpp"
 #include "base/request_json.hpp"
 
 namespace opkit {
@@ -15,7 +17,12 @@ namespace {
 // The library's own builder looks each key up in a list, which is quadratic, and has no depth limit.
 class JsonBuilder {
  public:
-  explicit JsonBuilder(std::size_t most_values) : most_values_(most_values) {}
+  explicit JsonBuilder(std::size_t most_values) : most_values_(most_values) {
+    constexpr std::size_t usual = 16;
+    keys_.reserve(usual);
+    pending_.reserve(usual);
+    open_.reserve(usual);
+  }
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -28,21 +35,20 @@ class JsonBuilder {
   bool start_array(std::size_t /*size*/) { return open(); }
 
   bool key(std::string& name) {
-    open_.back().keys.push_back(std::move(name));
+    keys_.push_back(std::move(name));
     return true;
   }
 
   bool end_array() {
-    Json array(std::move(open_.back().values));
-    open_.pop_back();
-    return add(std::move(array));
+    const auto items = innermost();
+    return close(Json::array_t(std::make_move_iterator(items.begin()), std::make_move_iterator(items.end())));
   }
 
   bool end_object() {
-    auto& [keys, values] = open_.back();
-    Json object = Json::object();
+    const auto values = innermost();
+    const auto keys = std::span(keys_).last(values.size());
+    Json object = object_for(keys.size());
     auto& members = object.get_ref<Json::object_t&>();
-    members.reserve(keys.size());
     constexpr std::size_t few_keys = 16;
     std::unordered_map<std::string_view, Json*> seen;
     for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -54,8 +60,8 @@ class JsonBuilder {
       if (slot == nullptr) slot = &members.emplace_back(keys[i], nullptr).second;
       *slot = std::move(values[i]);
     }
-    open_.pop_back();
-    return add(std::move(object));
+    keys_.resize(keys_.size() - keys.size());
+    return close(std::move(object));
   }
 
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& cause) {
@@ -70,17 +76,20 @@ class JsonBuilder {
   std::string problem;
 
  private:
-  struct Container {
-    std::vector<std::string> keys;
-    Json::array_t values;
-  };
+  std::span<Json> innermost() { return std::span(pending_).subspan(open_.back()); }
+
+  bool close(Json container) {
+    pending_.resize(open_.back());
+    open_.pop_back();
+    return add(std::move(container));
+  }
 
   bool open() {
     if (open_.size() == max_json_depth) {
       problem = fmt::format("nested more than {} levels deep", max_json_depth);
       return false;
     }
-    open_.emplace_back();
+    open_.push_back(pending_.size());
     return true;
   }
 
@@ -92,12 +101,14 @@ class JsonBuilder {
     if (open_.empty()) {
       root = std::move(value);
     } else {
-      open_.back().values.push_back(std::move(value));
+      pending_.push_back(std::move(value));
     }
     return true;
   }
 
-  std::vector<Container> open_;
+  std::vector<std::string> keys_;  // Of all open objects.
+  std::vector<Json> pending_;      // The values of all open containers.
+  std::vector<std::size_t> open_;  // Where each container's values start.
   std::size_t values_ = 0;
   std::size_t most_values_;
 };
@@ -120,7 +131,10 @@ Result<Json> parse_json(std::string_view text) {
 Result<Json> parse_request_json(std::string_view text) { return parse_at_most(text, max_request_values); }
 
 std::string dump_json(const Json& value, int indent) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  if (indent >= 0) return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+  JsonWriter writer(0);
+  writer.add(value);
+  return std::move(writer).text();
 }
 
 const Json& member(const Json& object, std::string_view key) {

@@ -10,7 +10,7 @@ namespace opkit {
 
 /// An empty object with room for its members. One that grows copies them all, deeply.
 inline Json object_for(std::size_t members) {
-  Json object = Json::object();
+  Json object(Json::value_t::object);
   object.get_ref<Json::object_t&>().reserve(members);
   return object;
 }

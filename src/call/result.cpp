@@ -1,6 +1,7 @@
 #include "call/result.hpp"
 
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "op/names.hpp"
 
@@ -29,6 +30,36 @@ void add_details(std::string& text, const Json& details) {
       text += "plan (nothing was run): " + dump_json(detail.value()) + '\n';
     }
   }
+}
+
+template <class Put>
+void visit_members(const CallResult& result, const Put& put) {
+  const auto put_text = [&](std::string_view key, const std::string& text) {
+    if (!text.empty()) put(key, text);
+  };
+  put("schema_version", result_schema_version);
+  put_text("id", result.id);
+  put_text("op", result.op);
+  put("ok", result.ok());
+  put("outcome", traits(result.outcome).name);
+  if (result.exit_code) put("exit_code", *result.exit_code);
+  if (result.signal) put("signal", *result.signal);
+  if (!result.id.empty()) put("duration_ms", result.duration.count());
+  if (result.sandbox || !result.stdout_text.empty() || !result.stderr_text.empty()) {
+    put("stdout", result.stdout_text);
+    put("stderr", result.stderr_text);
+    if (result.sandbox) {
+      put("stdout_bytes", result.stdout_bytes);
+      put("stderr_bytes", result.stderr_bytes);
+    }
+    put("truncated", result.truncated);
+  }
+  if (result.sandbox) put("sandbox", name_of(*result.sandbox));
+  if (result.data) put("data", *result.data);
+  for (const auto& detail : result.details.items()) put(detail.key(), detail.value());
+  put_text("message", result.message);
+  put_text("hint", result.hint);
+  if (!result.notes.empty()) put("notes", Json(result.notes));
 }
 
 }  // namespace
@@ -90,35 +121,17 @@ CallResult CallResult::from(Error error, std::string op) {
 }
 
 Json CallResult::to_json() const {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(20 + details.size());
-  json["schema_version"] = result_schema_version;
-  if (!id.empty()) json["id"] = id;
-  if (!op.empty()) json["op"] = op;
-  json["ok"] = ok();
-  json["outcome"] = traits(outcome).name;
-  if (exit_code) json["exit_code"] = *exit_code;
-  if (signal) json["signal"] = *signal;
-  if (!id.empty()) json["duration_ms"] = duration.count();
-  if (!sandbox && !(stdout_text.empty() && stderr_text.empty())) {
-    json["stdout"] = stdout_text;
-    json["stderr"] = stderr_text;
-    json["truncated"] = truncated;
-  }
-  if (sandbox) {
-    json["stdout"] = stdout_text;
-    json["stderr"] = stderr_text;
-    json["stdout_bytes"] = stdout_bytes;
-    json["stderr_bytes"] = stderr_bytes;
-    json["truncated"] = truncated;
-    json["sandbox"] = name_of(*sandbox);
-  }
-  if (data) json["data"] = *data;
-  for (const auto& detail : details.items()) json[detail.key()] = detail.value();
-  if (!message.empty()) json["message"] = message;
-  if (!hint.empty()) json["hint"] = hint;
-  if (!notes.empty()) json["notes"] = notes;
+  Json json = object_for(20 + details.size());
+  visit_members(*this, [&](std::string_view key, const auto& value) { json[key] = value; });
   return json;
+}
+
+Json sealed_json(const CallResult& result) {
+  // A detail may replace a member.
+  if (!result.details.empty()) return result.to_json();
+  JsonWriter writer;
+  writer.add_object([&](const auto& put) { visit_members(result, put); });
+  return writer.sealed();
 }
 
 std::string CallResult::brief() const {

@@ -8,6 +8,9 @@ namespace opkit {
 
 std::string_view name_of(SandboxLevel level);
 
+/// What `to_json` gives, for a value that is only going to be written.
+Json sealed_json(const CallResult& result);
+
 /// The reverse of `CallResult::to_json`. What is missing or of the wrong type keeps its default.
 CallResult result_from_json(const Json& json);
 

@@ -14,7 +14,7 @@
 #include <mutex>
 
 #include "base/files.hpp"
-#include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "mcp/dispatcher.hpp"
 #include "mcp/framing.hpp"
 #include "mcp/reading_turns.hpp"
@@ -61,7 +61,9 @@ class StdioChannel {
   }
 
   void send(const Json& message) {
-    const std::string line = dump_json(message);
+    JsonWriter writer;
+    writer.add(message);
+    const std::string line = std::move(writer).text();
     const std::scoped_lock lock(writing_);
     unsent_.append(line).push_back('\n');
     if (!corked_ || unsent_.size() >= 16 * kib) flush();

@@ -4,8 +4,10 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "base/request_json.hpp"
 #include "base/text.hpp"
+#include "call/result.hpp"
 #include "op/definition.hpp"
 #include "op/schema.hpp"
 
@@ -95,13 +97,17 @@ Json listed_tools(const Catalog& catalog, const std::vector<BuiltinTool>& builti
 }
 
 Json tool_result(const CallResult& result) {
-  Json text = object_for(2);
-  text["type"] = "text";
-  text["text"] = result.brief();
+  JsonWriter content;
+  content.add_array([&] {
+    content.add_object([&](const auto& put) {
+      put("type", std::string_view("text"));
+      put("text", result.brief());
+    });
+  });
   Json answer = object_for(5);  // The stateless revision adds two members.
-  answer["content"].push_back(std::move(text));
+  answer["content"] = content.sealed();
   answer["isError"] = !result.ok();
-  answer["structuredContent"] = result.to_json();
+  answer["structuredContent"] = sealed_json(result);
   return answer;
 }
 

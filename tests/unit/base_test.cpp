@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -17,6 +18,42 @@ TEST(Outcomes, EachRowSitsAtItsOwnIndex) {
 
 TEST(JsonInput, KeepsKeyOrderAndTheLastRepeat) {
   EXPECT_EQ(dump_json(*parse_json(R"({"b":1,"a":[2,{}],"b":3})")), R"({"b":3,"a":[2,{}]})");
+}
+
+Json any_json(int depth) {
+  const auto text = [] { return to_utf8(*rc::gen::arbitrary<std::string>()); };
+  const int kind = *rc::gen::inRange(0, depth > 0 ? 8 : 6);
+  Json container = kind == 6 ? Json::array() : Json::object();
+  switch (kind) {
+    case 0: return nullptr;
+    case 1: return *rc::gen::arbitrary<bool>();
+    case 2: return *rc::gen::arbitrary<std::int64_t>();
+    case 3: return *rc::gen::arbitrary<std::uint64_t>();
+    case 4: return *rc::gen::arbitrary<double>();
+    case 5: return text();
+    default: break;
+  }
+  for (int left = *rc::gen::inRange(0, 20); left > 0; --left) {
+    Json& slot = container.is_array() ? container.emplace_back() : container[text()];
+    slot = any_json(depth - 1);
+  }
+  return container;
+}
+
+TEST(JsonOutput, IsReadBackAsItWasAlsoWhenSealed) {
+  EXPECT_TRUE(rc::check([] {
+    const Json value = any_json(2);
+    JsonWriter writer;
+    writer.add(value);
+    const std::string text = dump_json(Json::array({value, writer.sealed()}));
+    RC_ASSERT(Json::parse(text) == Json::array({value, value}));
+    RC_ASSERT(*parse_json(text) == Json::parse(text));
+  }));
+}
+
+TEST(JsonOutput, StaysValidForWhatJsonCannotSay) {
+  EXPECT_EQ(dump_json(Json::array({"a\xFF", std::numeric_limits<double>::infinity()})), "[\"a\uFFFD\",null]");
+  EXPECT_TRUE(parse_json(dump_json(Json::binary({'{', '"'}))));
 }
 
 TEST(JsonInput, RefusesDeepNestingAndTrailingBytes) {
