@@ -20,14 +20,14 @@ std::optional<std::string> resolve_from(std::string resolved, std::string_view r
       continue;
     }
     std::string next = join_path(resolved, name);
-    std::string target(PATH_MAX, '\0');
+    std::array<char, PATH_MAX> target;  // NOLINT(*-member-init): filled by readlink
     const auto length = readlink(next.c_str(), target.data(), target.size());
     if (length < 0) {
       resolved = std::move(next);
       continue;
     }
-    target.resize(length);
-    auto followed = --links_left < 0 ? std::nullopt : resolve_from(resolved, target, links_left);
+    const std::string_view way(target.data(), length);
+    auto followed = --links_left < 0 ? std::nullopt : resolve_from(resolved, way, links_left);
     if (!followed) return std::nullopt;
     resolved = std::move(*followed);
   }
@@ -83,9 +83,9 @@ std::optional<std::string> real_path(const std::string& path) {
   return buffer.data();
 }
 
-std::optional<std::string> resolve_path(const std::string& path) {
+std::optional<std::string> resolve_path(std::string_view path, const std::string& from) {
   int links_left = 40;
-  return resolve_from("/", path, links_left);
+  return resolve_from(from, path, links_left);
 }
 
 }  // namespace opkit

@@ -100,13 +100,14 @@ class Confiner {
   void protect(const std::string& folder, std::string_view name) {
     const std::string spelled = join_path(folder, name);
     if (!reach_.writes()) return;
-    const std::string path = resolve_path(spelled).value_or(spelled);
+    auto [real, is_new] = real_folders_.try_emplace(folder);
+    if (is_new) real->second = resolve_path(folder).value_or(folder);
+    const std::string path = resolve_path(name, real->second).value_or(spelled);
     if (named_access(path) == Access::write) return;
     // A link on the way is held in place too, or it could be pointed elsewhere.
     for (std::string_view step = spelled; path != spelled && step != folder; step = parent_of(step)) {
       const auto status = link_status_of(std::string(step));
-      if (status && S_ISLNK(status->st_mode) &&
-          resolve_path(std::string(parent_of(step))) == parent_of(step)) {
+      if (status && S_ISLNK(status->st_mode) && resolve_path(parent_of(step)) == parent_of(step)) {
         guard(std::string(step), Access::read);
       }
     }
@@ -200,6 +201,7 @@ class Confiner {
   const Reach& reach_;
   Confinement result_;
   Strings trees_;
+  std::map<std::string, std::string> real_folders_;
 };
 
 }  // namespace
