@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
 #include <filesystem>
 
 #include "base/files.hpp"
@@ -18,9 +19,17 @@ struct Original {
   std::string path;
   FileStatus status;
   bool linked = false;
+  bool moved = false;  // From a spent copy, with all that it holds.
 };
 
+bool is_intact(const SpentCopy& spent, const std::string& name) {
+  const auto inside = spent.touched.lower_bound(name + '/');
+  return !spent.touched.contains(name) && (inside == spent.touched.end() || !inside->starts_with(name + '/'));
+}
+
 struct Inventory {
+  const std::string& workspace;
+  const SpentCopy& spent;
   std::vector<Original> entries;  // A folder comes before what it holds.
   std::uint64_t bytes = 0;
 
@@ -38,9 +47,11 @@ void take_inventory(const std::string& folder, const Policy& policy, Inventory& 
     const bool linked = entry.name == ".git" && policy.access_to(path) != Access::write;
     const bool is_file = S_ISREG(status->st_mode) && access(path.c_str(), R_OK) == 0;
     if (!is_file && !S_ISDIR(status->st_mode) && !S_ISLNK(status->st_mode)) continue;
-    inventory.entries.push_back({path, *status, linked});
+    const bool moved =
+        !inventory.spent.root.empty() && is_intact(inventory.spent, relative_to(path, inventory.workspace));
+    inventory.entries.push_back({path, *status, linked, moved});
     if (is_file) inventory.bytes += static_cast<std::uint64_t>(status->st_size);
-    if (S_ISDIR(status->st_mode) && !linked) take_inventory(path, policy, inventory);
+    if (S_ISDIR(status->st_mode) && !linked && !moved) take_inventory(path, policy, inventory);
   }
 }
 
@@ -77,8 +88,9 @@ std::string link_in_copy(const std::string& link, const std::string& workspace, 
 
 }  // namespace
 
-Result<void> copy_workspace(const std::string& workspace, const Policy& policy, const std::string& target) {
-  Inventory inventory;
+Result<void> copy_workspace(const std::string& workspace, const Policy& policy, const std::string& target,
+                            const SpentCopy& spent) {
+  Inventory inventory{workspace, spent};
   take_inventory(workspace, policy, inventory);
   if (inventory.too_large()) {
     return fail(Outcome::unavailable,
@@ -91,6 +103,8 @@ Result<void> copy_workspace(const std::string& workspace, const Policy& policy, 
     return join_path(target, relative_to(original.path, workspace));
   };
   const auto copy = [&](const Original& original, const std::string& to) {
+    if (original.moved)
+      return rename(join_path(spent.root, relative_to(original.path, workspace)).c_str(), to.c_str()) == 0;
     if (original.linked) return symlink(original.path.c_str(), to.c_str()) == 0;
     if (S_ISLNK(original.status.st_mode))
       return symlink(link_in_copy(original.path, workspace, target).c_str(), to.c_str()) == 0;
@@ -98,8 +112,12 @@ Result<void> copy_workspace(const std::string& workspace, const Policy& policy, 
     return mkdir(to.c_str(), S_IRWXU) == 0 && chmod(to.c_str(), original.status.st_mode | S_IRWXU) == 0;
   };
   for (const auto& original : inventory.entries) {
-    if (!copy(original, place_of(original)))
+    if (copy(original, place_of(original))) continue;
+    if (!original.moved)
       return fail(Outcome::unavailable, fmt::format("cannot copy {}: {}", original.path, error_text(errno)));
+    // Its folder may have been made read-only.
+    remove_tree(target);
+    return copy_workspace(workspace, policy, target);
   }
   for (const auto& original : inventory.entries) {
     const std::array times{original.status.st_atim, original.status.st_mtim};

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <mutex>
 #include <tuple>
+#include <utility>
 
 #include "base/version.hpp"
 #include "eval/conduct.hpp"
@@ -151,14 +152,15 @@ class Runner {
   }
 
   // An error is a failure of the infrastructure.
-  Result<void> make_run(const Case& one, RunResult& result) const {
-    const auto stage = Stage::make(*baseline_, one);
-    if (!stage) return fail(stage.error());
+  Result<void> make_run(const Case& one, RunResult& result) {
+    auto fresh = Stage::make(*baseline_, one, std::exchange(stage_, std::nullopt));
+    if (!fresh) return fail(fresh.error());
+    const Stage& stage = stage_.emplace(std::move(*fresh));
     FaultWatch watch;
     const auto setup = set_up_arm(
         result.arm, *equipment_, [&](std::string_view op, const Json& arguments, const CallOptions& options) {
           // A model can ask for a preview that the machine cannot give, and go on without it.
-          CallResult made = stage->call(op, arguments, options);
+          CallResult made = stage.call(op, arguments, options);
           return options.mode == CallMode::run ? watch.pass(std::move(made)) : made;
         });
     if (!setup) return fail(setup.error());
@@ -172,7 +174,7 @@ class Runner {
     result.transcript = run.transcript;
     if (run.ending == Ending::infrastructure) return fail(run.outcome, run.message, run.hint);
     if (const auto& fault = watch.fault()) return fail(*fault);
-    grade(one, run, *stage, result);
+    grade(one, run, stage, result);
     return {};
   }
 
@@ -196,6 +198,7 @@ class Runner {
   const Equipment* equipment_;
   const Baseline* baseline_;
   Journal* journal_;
+  std::optional<Stage> stage_;
   std::size_t faults_in_a_row_ = 0;
 };
 

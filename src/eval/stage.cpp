@@ -63,40 +63,7 @@ std::shared_ptr<const Op> op_for_copy(const Site& site, const Op& real) {
   return op;
 }
 
-Policy showing_all_of(const Site& site) {
-  Policy policy;
-  policy.paths[site.workspace] = Access::write;
-  return policy;
-}
-
 }  // namespace
-
-Result<WorkspaceCopy> WorkspaceCopy::make(const Site& original, const Policy& shown) {
-  const std::string temp = temp_root(original.variable("TMPDIR"));
-  if (is_within(temp, original.workspace)) {
-    return fail(Outcome::unavailable, "the temporary folder lies in the workspace that is to be copied",
-                "set TMPDIR to a folder outside it");
-  }
-  auto folder = TempFolder::make("opkit-eval-", temp);
-  if (!folder)
-    return fail(Outcome::unavailable, folder.error().message, "set TMPDIR to a folder that you can write");
-  WorkspaceCopy copy;
-  copy.folder_ = std::move(*folder);
-  copy.site_ = original;
-  copy.site_.start = copy.site_.workspace = join_path(copy.folder_.path(), name_of(original.workspace));
-  if (auto copied = copy_workspace(original.workspace, shown, copy.site_.workspace); !copied) {
-    return fail(copied.error().outcome, "each run needs a copy of the workspace: " + copied.error().message,
-                "evaluate in a checkout without build output, with room in TMPDIR");
-  }
-  return copy;
-}
-
-Snapshot WorkspaceCopy::snapshot() const {
-  Snapshot files = snapshot_tree(site_.workspace);
-  std::erase_if(files,
-                [](const auto& file) { return file.first == ".git" || file.first.starts_with(".git/"); });
-  return files;
-}
 
 Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
                                const Strings& keys) {
@@ -122,8 +89,9 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
   return baseline;
 }
 
-Result<Stage> Stage::make(const Baseline& baseline, const Case& one) {
-  auto copy = WorkspaceCopy::make(baseline.copy.site(), showing_all_of(baseline.copy.site()));
+Result<Stage> Stage::make(const Baseline& baseline, const Case& one, std::optional<Stage> spent) {
+  const Site& start = baseline.copy.site();
+  auto copy = WorkspaceCopy::make(start, showing_all_of(start), spent ? &spent->copy_ : nullptr);
   if (!copy) return fail(copy.error());
   Stage stage(baseline, std::move(*copy));
   const Site& site = stage.copy_.site();
@@ -137,7 +105,7 @@ Result<Stage> Stage::make(const Baseline& baseline, const Case& one) {
   for (const auto& [name, content] : one.files) {
     if (auto added = stage.add_file(name, content); !added) return fail(added.error());
   }
-  if (one.watches_files()) stage.before_ = stage.copy_.snapshot();
+  if (one.watches_files()) stage.before_ = stage.copy_.snapshot_of_touched();
   return stage;
 }
 
@@ -198,8 +166,7 @@ Strings Stage::file_failures(const Case& one) const {
     return read_file(path, contract::max_judged_bytes);
   };
   Strings found;
-  const contract::Observation seen{.changes = compare_snapshots(before_, copy_.snapshot()),
-                                   .read_file = read};
+  const contract::Observation seen{.changes = copy_.changes_since(before_), .read_file = read};
   for (auto& mismatch : contract::check(one.expect, seen)) {
     found.push_back(std::move(mismatch.message));
     // The details of content are left out: an op may have written a secret there.

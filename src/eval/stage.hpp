@@ -1,29 +1,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
-#include "base/temp_folder.hpp"
 #include "call/plan.hpp"
-#include "call/snapshot.hpp"
 #include "eval/cases.hpp"
+#include "eval/copies.hpp"
 
 namespace opkit::eval {
-
-/// A copy of a workspace under the same name in a private temporary folder, removed with this object.
-/// Calls in it are recorded for the original, and find its secrets.
-class WorkspaceCopy {
- public:
-  static Result<WorkspaceCopy> make(const Site& original, const Policy& shown);
-
-  [[nodiscard]] const Site& site() const { return site_; }
-  /// Without git's own data.
-  [[nodiscard]] Snapshot snapshot() const;
-
- private:
-  TempFolder folder_;
-  Site site_;
-};
 
 /// The workspace as it was when the evaluation began, and what each op may do in copies of it.
 struct Baseline {
@@ -41,7 +26,8 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
 /// The workspace of one run. Calls may come from several threads.
 class Stage {
  public:
-  static Result<Stage> make(const Baseline& baseline, const Case& one);
+  /// The stage of an earlier run, `spent`, spares most of the copying.
+  static Result<Stage> make(const Baseline& baseline, const Case& one, std::optional<Stage> spent);
 
   [[nodiscard]] CallResult call(std::string_view op, const Json& arguments, CallOptions options) const;
   /// The ways in which the files miss the case's `changes` and `content`.

@@ -1,5 +1,6 @@
 """`opkit eval` with a scripted model behind a mock server."""
 
+import json
 import shlex
 import signal
 from collections.abc import Callable
@@ -199,6 +200,34 @@ def test_each_run_has_a_fresh_copy_without_hidden_files(model: ModelServer) -> N
     assert runs[3]["failures"][0].startswith("changes")
     assert results_in(model.requests[3].body)[0][1] == "ok\n.git\ngiven.txt\nopkit.toml\nFirst\n"
     assert not (ws.path / "notes.txt").exists() and list(temp.iterdir()) == [temp / "keep"]
+
+
+@pytest.mark.parametrize(
+    ("script", "changes"),
+    [
+        ("true", '"none"'),
+        ("touch -r a/x ~/.t; echo 9 > a/x; touch -r ~/.t a/x", '{ modified = "a/x" }'),
+        ("mv a c; mv b a; mv c b", '{ modified = ["a/x", "b/x"] }'),
+        ("rm -r b; ln -s a b", '{ modified = "b", deleted = ["b/deep/y", "b/x"] }'),
+        ("rm link; mkdir link; cp a/x link", '{ modified = "link", added = "link/x" }'),
+        ("ln -f a/x b/x; chmod 555 a", '{ modified = ["a", "b/x"] }'),
+        ("echo 9 > link/deep/y; echo > b/deep/z", '{ modified = "a/deep/y", added = "b/deep/z" }'),
+    ],
+)
+def test_no_run_sees_what_an_earlier_one_did(model: ModelServer, script: str, changes: str) -> None:
+    ws = model.ws
+    look = "find . -mindepth 1 -printf '%p %y %m %n\\n' | sort; cat */x */deep/y"
+    run = json.dumps(["sh", "-c", f"{look}; {script}"])
+    ws.manifest(f'[op.act]\ndescription = "d"\neffect = "write"\nrun = {run}\n')
+    for name, text in {"a/x": "1", "b/x": "2", "a/deep/y": "3", "b/deep/y": "3"}.items():
+        ws.write(name, text + "\n")
+    (ws.path / "link").symlink_to(ws.path / "a")
+    ws.write("evals.toml", f"{SAY}changes = {changes}\n")
+    model.replies = [turn("openai", ("act", {})), answer("hi")] * 3
+    runs = evaluate(model, "--arms", "native", "--repeats=3")["runs"]
+    assert [run["failures"] for run in runs] == [[]] * 3
+    [seen] = {results_in(request.body)[0][1] for request in model.requests[1::2]}
+    assert seen.endswith("1\n2\n1\n3\n3\n3\n")
 
 
 def test_trust_is_the_real_workspaces_and_ends_when_a_run_edits_the_op(model: ModelServer) -> None:
