@@ -1,79 +1,67 @@
 #pragma once
 
-#include <rapidjson/writer.h>
-
+#include <array>
+#include <charconv>
 #include <concepts>
-#include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "opkit/json.hpp"
 
 namespace opkit {
 
-/// Spells JSON on one line, for values that would take longer to build than to write.
-/// Invalid UTF-8 becomes U+FFFD.
+/// Spells JSON on one line. Building a result and having the library spell it took half of a function's
+/// call. Invalid UTF-8 becomes U+FFFD.
 class JsonWriter {
  public:
-  /// Room for a usual message.
-  static constexpr std::size_t message_size = 1000;
+  static constexpr std::size_t usual_message = 1000;
 
-  explicit JsonWriter(std::size_t room = message_size) { sink_.text.reserve(room); }
-  JsonWriter(const JsonWriter&) = delete;
-  JsonWriter& operator=(const JsonWriter&) = delete;
+  explicit JsonWriter(std::size_t room = usual_message) { text_.reserve(room); }
 
   void add(std::string_view text);
   void add(const std::string& text) { add(std::string_view(text)); }
   void add(const Json& value);
+  void add(std::same_as<bool> auto truth) { text_ += truth ? "true" : "false"; }
   template <std::integral Number>
+    requires(!std::same_as<Number, bool>)
   void add(Number number) {
-    if constexpr (std::same_as<Number, bool>) {
-      writer_.Bool(number);
-    } else if constexpr (std::signed_integral<Number>) {
-      writer_.Int64(number);
-    } else {
-      writer_.Uint64(number);
-    }
+    std::array<char, 20> digits{};
+    text_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr - digits.data());
   }
 
   /// `members` gets a function to call with each key and its value.
   template <class Members>
   void add_object(const Members& members) {
-    writer_.StartObject();
-    members([this](std::string_view key, const auto& value) {
+    char before = '{';
+    members([&](std::string_view key, const auto& value) {
+      text_ += std::exchange(before, ',');
       add(key);
+      text_ += ':';
       add(value);
     });
-    writer_.EndObject();
+    text_ += before == ',' ? "}" : "{}";
   }
 
-  template <class Items>
-  void add_array(const Items& items) {
-    writer_.StartArray();
-    items();
-    writer_.EndArray();
+  /// `add_item` adds one value for each of `items`.
+  template <class Items, class AddItem>
+  void add_array(const Items& items, const AddItem& add_item) {
+    char before = '[';
+    for (const auto& item : items) {
+      text_ += std::exchange(before, ',');
+      add_item(item);
+    }
+    text_ += before == ',' ? "]" : "[]";
   }
 
-  [[nodiscard]] std::string text() && { return std::move(sink_.text); }
+  [[nodiscard]] std::string text() && { return std::move(text_); }
   /// The text as a value that can be placed in others. Only a writer can look into it.
   [[nodiscard]] Json sealed() const;
 
  private:
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON names these.
-  struct Sink {
-    using Ch = char;
-    void Put(char c) { text.push_back(c); }
-    void Flush() {}
-    std::string text;
-  };
-  // NOLINTEND(readability-identifier-naming)
+  void add_escaped(std::string_view text);
 
-  /// Where a value's own text goes, after the comma or colon before it.
-  std::string& next_value(rapidjson::Type type);
-
-  Sink sink_;
-  rapidjson::CrtAllocator allocator_;
-  rapidjson::Writer<Sink> writer_{sink_, &allocator_};
+  std::string text_;
 };
 
 }  // namespace opkit

@@ -8,7 +8,6 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
-#include "call/workspace_copy.hpp"
 
 namespace opkit::eval {
 namespace {

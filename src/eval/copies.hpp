@@ -6,7 +6,7 @@
 
 #include "base/temp_folder.hpp"
 #include "call/snapshot.hpp"
-#include "os/policy.hpp"
+#include "call/workspace_copy.hpp"
 #include "store/site.hpp"
 
 namespace opkit::eval {

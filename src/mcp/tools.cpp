@@ -98,10 +98,10 @@ Json listed_tools(const Catalog& catalog, const std::vector<BuiltinTool>& builti
 
 Json tool_result(const CallResult& result) {
   JsonWriter content;
-  content.add_array([&] {
+  content.add_array(std::array{result.brief()}, [&](const std::string& text) {
     content.add_object([&](const auto& put) {
       put("type", std::string_view("text"));
-      put("text", result.brief());
+      put("text", text);
     });
   });
   Json answer = object_for(5);  // The stateless revision adds two members.

@@ -206,7 +206,7 @@ def test_each_run_has_a_fresh_copy_without_hidden_files(model: ModelServer) -> N
     ("script", "changes"),
     [
         ("true", '"none"'),
-        ("touch -r a/x ~/.t; echo 9 > a/x; touch -r ~/.t a/x", '{ modified = "a/x" }'),
+        ("touch -r a/x ~/.t; echo 9 > a/x; touch -r ~/.t a/x; rm ~/.t", '{ modified = "a/x" }'),
         ("mv a c; mv b a; mv c b", '{ modified = ["a/x", "b/x"] }'),
         ("rm -r b; ln -s a b", '{ modified = "b", deleted = ["b/deep/y", "b/x"] }'),
         ("rm link; mkdir link; cp a/x link", '{ modified = "link", added = "link/x" }'),

@@ -40,13 +40,13 @@ Json any_json(int depth) {
   return container;
 }
 
-TEST(JsonOutput, IsReadBackAsItWasAlsoWhenSealed) {
+TEST(JsonOutput, IsWhatTheLibraryWritesAlsoWhenSealed) {
   EXPECT_TRUE(rc::check([] {
     const Json value = any_json(2);
     JsonWriter writer;
     writer.add(value);
     const std::string text = dump_json(Json::array({value, writer.sealed()}));
-    RC_ASSERT(Json::parse(text) == Json::array({value, value}));
+    RC_ASSERT(text == Json::array({value, value}).dump());
     RC_ASSERT(*parse_json(text) == Json::parse(text));
   }));
 }
