@@ -15,6 +15,6 @@ def compare(setting: Setting) -> Iterator[Comparison]:
         subprocess.run(warm_up, env=setting.env, check=True, capture_output=True)
     probes = {
         "git status": command([program("git"), "status"], setting.env),
-        "opkit evidence": command([setting.opkit, "evidence"], setting.env),
+        "opkit evidence": command([setting.opkit, "evidence"], setting.env, hide_stderr=True),
     }
     yield Comparison("Asking about the tree", "ms", in_turn(probes, setting.rounds, repeats=3))

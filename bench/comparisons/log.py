@@ -22,5 +22,5 @@ def compare(setting: Setting) -> Iterator[Comparison]:
         "grep": command([program("sh"), "-c", '! grep -F \'"op":"absent"\' "$0"', str(log)], setting.env)
     }
     for name, flags in QUERIES.items():
-        probes[name] = command([setting.opkit, "log", *flags], setting.env)
+        probes[name] = command([setting.opkit, "log", *flags], setting.env, hide_stderr=True)
     yield Comparison("A million records", "ms", in_turn(probes, setting.rounds))
