@@ -1,61 +1,40 @@
 #include "output/masker.hpp"
 
-#include <sodium.h>
-
 #include <algorithm>
-#include <cctype>
 #include <cstring>
-#include <set>
+#include <tuple>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
+#include "output/spellings.hpp"
 
 namespace opkit {
 namespace {
 
-// Shorter pieces of a secret would match ordinary text.
-constexpr std::size_t shortest_piece = 8;
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    encoded += std::isalnum(byte) != 0 || contains("-._~", {&c, 1}) ? std::string(1, c)
-                                                                    : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
-
-// The whole groups of three bytes, which read the same whatever follows them.
-std::string base64_groups(std::string_view text) {
-  const auto size = text.size() / 3 * 3;
-  std::string encoded((size / 3 * 4) + 1, '\0');
-  sodium_bin2base64(encoded.data(), encoded.size(), reinterpret_cast<const unsigned char*>(text.data()), size,
-                    sodium_base64_VARIANT_ORIGINAL);
-  encoded.pop_back();
-  return encoded;
-}
-
-std::set<std::string> spellings_of(const std::string& value) {
-  const std::string json = dump_json(value);
-  std::set<std::string> spellings{value, json.substr(1, json.size() - 2), percent_encoded(value)};
-  const auto add_piece = [&](std::string_view piece) {
-    if (piece.size() >= shortest_piece) spellings.emplace(piece);
-  };
-  for (const auto line : split(value, '\n')) add_piece(trim(line));
-  for (std::size_t skipped = 0; skipped < 3 && skipped < value.size(); ++skipped) {
-    add_piece(base64_groups(std::string_view(value).substr(skipped)));
-  }
-  return spellings;
-}
+constexpr std::size_t base64_group = 4;
 
 }  // namespace
 
 Masker::Masker(const Secrets& secrets) {
   for (const auto& [name, value] : secrets) {
     if (value.empty()) continue;
-    for (const auto& text : spellings_of(value)) spellings_.push_back({text, "[masked " + name + "]"});
+    const std::string marker = "[masked " + name + "]";
+    for (const auto& text : text_spellings(value)) spellings_.push_back({text, marker, false});
+    for (const auto& text : base64_spellings(value)) spellings_.push_back({text, marker, true});
   }
+}
+
+std::size_t Masker::Spelling::length_at(std::string_view rest) const {
+  const std::size_t step = may_wrap ? base64_group : text.size();
+  std::size_t at = 0;
+  for (std::size_t done = 0; done < text.size(); done += step) {
+    for (const char line_end : {'\r', '\n'}) {
+      if (done > 0 && at < rest.size() && rest[at] == line_end) ++at;
+    }
+    const std::string_view piece = rest.substr(at, step);
+    if (!std::string_view(text).substr(done).starts_with(piece)) return 0;
+    at += step;
+    if (at > rest.size()) break;
+  }
+  return at;
 }
 
 std::string_view Masker::add(std::string_view bytes) {
@@ -76,8 +55,9 @@ std::string_view Masker::release(std::size_t end) {
 std::size_t Masker::undecided_from(std::string_view text) const {
   std::size_t from = text.size();
   for (const auto& spelling : spellings_) {
-    for (auto at = text.size() - std::min(text.size(), spelling.text.size() - 1); at < from; ++at) {
-      if (spelling.text.starts_with(text.substr(at))) from = at;
+    const std::size_t longest = spelling.text.size() * (spelling.may_wrap ? 2 : 1);
+    for (auto at = text.size() - std::min(text.size(), longest); at < from; ++at) {
+      if (text[at] == spelling.text[0] && at + spelling.length_at(text.substr(at)) > text.size()) from = at;
     }
   }
   return from;
@@ -85,20 +65,21 @@ std::size_t Masker::undecided_from(std::string_view text) const {
 
 std::size_t Masker::replace(std::string_view text, std::size_t end, std::size_t covered,
                             std::string& shown) const {
-  std::vector<std::pair<std::size_t, const Spelling*>> matches;
+  std::vector<std::tuple<std::size_t, const Spelling*, std::size_t>> matches;
   for (const auto& spelling : spellings_) {
+    const std::size_t unbroken = spelling.may_wrap ? base64_group : spelling.text.size();
     for (std::size_t at = 0; at < end; ++at) {
-      const void* found =
-          memmem(text.data() + at, text.size() - at, spelling.text.data(), spelling.text.size());
+      const void* found = memmem(text.data() + at, text.size() - at, spelling.text.data(), unbroken);
       at = found != nullptr ? static_cast<const char*>(found) - text.data() : end;
-      if (at < end) matches.emplace_back(at, &spelling);
+      const std::size_t length = at < end ? spelling.length_at(text.substr(at)) : 0;
+      if (length > 0 && at + length <= text.size()) matches.emplace_back(at, &spelling, length);
     }
   }
   std::ranges::sort(matches);
   // Matches that overlap share one marker, so that no part of either shows.
-  for (const auto& [at, spelling] : matches) {
+  for (const auto& [at, spelling, length] : matches) {
     if (at >= covered) shown.append(text.substr(covered, at - covered)).append(spelling->marker);
-    covered = std::max(covered, at + spelling->text.size());
+    covered = std::max(covered, at + length);
   }
   if (covered >= end) return covered - end;
   shown.append(text.substr(covered, end - covered));

@@ -31,6 +31,10 @@ class Masker {
   struct Spelling {
     std::string text;
     std::string marker;
+    bool may_wrap;  ///< Encoders of base64 break lines between its groups.
+
+    /// How much of `rest` it takes up: 0 if it is not there, and more than all if only its start is.
+    [[nodiscard]] std::size_t length_at(std::string_view rest) const;
   };
 
   [[nodiscard]] std::size_t undecided_from(std::string_view text) const;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 
 import pytest
@@ -163,3 +164,26 @@ def test_a_call_that_does_not_run_masks_its_secrets_too(ws: Workspace) -> None:
     ]
     assert [run.code for run in runs] == [0, 125]
     assert "stored-value-99" not in str(runs) + str(ws.records())
+
+
+@pytest.mark.parametrize(
+    "secret", ["wJalrXUtnFEMI/K7MDENG+bPxRfiCY", "S3cret!pä ss@<word>#1~", "pat_" + "aB3" * 40]
+)
+def test_the_spellings_of_common_encoders_are_masked(ws: Workspace, secret: str) -> None:
+    ws.manifest(MANIFEST)
+    ws.write(
+        "show.sh",
+        """
+        for form in 'json.dumps(k)[1:-1]' 'p.quote(k)' 'p.quote_plus(k)'; do
+          /usr/bin/python3 -c "import json, os, urllib.parse as p; k = os.environ['KEY']; print($form)"
+        done
+        node -e 'k = process.env.KEY; console.log(encodeURIComponent(k)); console.log(encodeURI(k))
+                 console.log(new URLSearchParams({k}).toString().slice(2))'
+        for width in 76 64; do printf '%051d%s' 0 "$KEY" | base64 -w $width | tr -d =; done
+    """,
+    )
+    ws.env["KEY"] = secret
+    assert ws.run("trust", "--yes").code == 0
+    words = ws.run("run", "show").stdout.split()
+    assert " ".join(words[:12]) == " ".join(["[masked KEY]"] * 6)
+    assert re.fullmatch(r"((MDAw){17}\[maskedKEY\].{0,3}){2}", "".join(words[12:]))

@@ -38,6 +38,17 @@ TEST(Masker, AnyChunkingGivesTheWholeTextsResultAndNoSecretSurvives) {
   }));
 }
 
+TEST(Masker, MasksWrappedBase64WhereverItIsCut) {
+  const std::string text = "aHVu\naHVudGVy\r\nMmh1bnRl\ncjIh aHVu\n";
+  for (std::size_t cut = 0; cut <= text.size(); ++cut) {
+    Masker masker(Secrets{{"KEY", "hunter2hunter2!"}});
+    std::string streamed(masker.add(text.substr(0, cut)));
+    streamed += masker.add(text.substr(cut));
+    streamed += masker.finish();
+    EXPECT_EQ(streamed, "aHVu\n[masked KEY] aHVu\n");
+  }
+}
+
 TEST(Masker, HoldsBackOnlyWhatCouldStartASecret) {
   Masker masker(Secrets{{"KEY", "hunter2hunter2"}});
   EXPECT_EQ(masker.add("plain hunt"), "plain ");
