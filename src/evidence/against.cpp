@@ -66,6 +66,12 @@ Result<void> OldCheckout::check_out() const {
         return replace_file(scratch.git_dir + "/shallow",
                             read_file(repository_.common_dir + "/shallow", 64 * mib).value_or(""));
       })
+      .and_then([&] {
+        return git_output(site_, repository_,
+                          {.argv = {"for-each-ref", "--format=%(objectname) %(refname)", "refs/heads",
+                                    "refs/tags", "refs/remotes"}});
+      })
+      .and_then([&](const std::string& refs) { return replace_file(scratch.git_dir + "/packed-refs", refs); })
       .and_then([&] { return git({"checkout", "-q", "--detach", commit_}); });
 }
 

@@ -66,7 +66,7 @@ class Checker {
           const CallOptions& options)
       : site_(site), repository_(repository), request_(request), options_(options) {}
 
-  Result<void> run(std::vector<Step>& steps) {
+  Result<Tree> run(std::vector<Step>& steps) {
     auto before = working_tree(site_, repository_, options_.stop);
     if (!before) return fail(before.error());
     tree_ = std::move(*before);
@@ -84,6 +84,8 @@ class Checker {
       if (!after) {
         revoke_pass(step, after.error());
       } else if (!touched.empty()) {
+        if (!step.result.ok())
+          step.result.notes.push_back("changed while the gates ran: " + name_some(touched));
         revoke_pass(step, {Outcome::stale, "the tree changed while the gates ran: " + name_some(touched),
                            "run them again; if a gate itself writes these, list them in .gitignore"});
       } else if (binding != bind_gate(site_, repository_, tree_, *step.op)) {
@@ -96,7 +98,7 @@ class Checker {
         revoke_pass(step,
                     {Outcome::unavailable, "its evidence could not be stored: " + stored.error().message});
     }
-    return {};
+    return std::move(tree_);
   }
 
  private:
@@ -197,9 +199,10 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   }
   std::vector<Step> old_steps = *steps;
   std::vector<Step> control_steps = *steps;
-  if (auto ran = Checker(site, *repository, request, options).run(*steps); !ran) return fail(ran.error());
+  auto tree = Checker(site, *repository, request, options).run(*steps);
+  if (!tree) return fail(tree.error());
 
-  CheckReport report{{.op = "check", .data = Json::object()}};
+  CheckReport report{.result = {.op = "check", .data = Json::object()}, .tree = std::move(*tree)};
   describe_steps(*steps, "gates", report);
   conclude(*steps, report.result);
   if (!old || !report.result.ok()) return report;
@@ -213,7 +216,24 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   if (!control) return fail(control.error());
   run_steps(control_steps, [&](const Step& step) { return control->call(*step.op, options); });
   conclude_control(control_steps, report.result);
+  if (report.result.ok()) return report;
+  report.text += "\nin a scratch checkout of today's tree:\n";
+  describe_steps(control_steps, "gates_in_checkout", report);
   return report;
+}
+
+CallResult as_of_now(const Site& site, const CheckReport& report) {
+  const auto now = repository_for_evidence(site).and_then(
+      [&](const Repository& repository) { return working_tree(site, repository, {}); });
+  if (!now) return CallResult::from(now.error(), "check");
+  CallResult result = report.result;
+  const Strings changed = differing_paths(report.tree, *now, Difference::content);
+  if (changed.empty()) return result;
+  result.outcome = Outcome::stale;
+  result.message =
+      "these results are about earlier content; changed since the gates began: " + name_some(changed);
+  result.hint = "run them again; if a gate itself writes these, list them in .gitignore";
+  return result;
 }
 
 }  // namespace opkit

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "evidence/gates.hpp"
+#include "evidence/tree.hpp"
 #include "opkit/toolbox.hpp"
 
 namespace opkit {
@@ -20,10 +21,14 @@ struct CheckRequest {
 struct CheckReport {
   CallResult result;  ///< `data.gates` has each step's own result.
   std::string text;
+  Tree tree;  ///< What the gates started on.
 };
 
 /// Runs the gates on the tree as it is, and stores the evidence. A tree that changes meanwhile makes
 /// a pass `stale`, and evidence that cannot be stored makes it `unavailable`.
 Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, const CallOptions& options);
+
+/// The result of an earlier check: as it was, or `stale` if the tree's content has changed since it began.
+CallResult as_of_now(const Site& site, const CheckReport& report);
 
 }  // namespace opkit

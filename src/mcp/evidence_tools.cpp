@@ -21,43 +21,66 @@ class RunningChecks {
   explicit RunningChecks(Duration patience) : patience_(patience) {}
 
   CallResult call(const Toolbox& toolbox, const Strings& gates, const CallOptions& options) {
-    const auto running = join_or_start(toolbox, gates, options.surface);
+    const auto [running, is_new] = join_or_start(toolbox, gates, options.surface);
+    const bool had_ended = !is_new && running->ends_within({});
     const auto deadline = Clock::now() + patience_;
-    while (running->result.wait_for(std::chrono::milliseconds(25)) != std::future_status::ready) {
+    while (!running->ends_within(std::chrono::milliseconds(25))) {
       if (options.stop.stop_requested()) running->thread.request_stop();
       if (Clock::now() < deadline) continue;
       return {.op = "check",
               .outcome = Outcome::running,
               .message = "the gates are still running, and nothing has passed yet",
-              .hint = "call _check again at once to go on waiting, or _evidence later"};
+              .hint = "call _check again to go on waiting"};
     }
-    return running->result.get();
+    forget(running);
+    const auto& report = running->ending.get().report;
+    if (!report) return CallResult::from(report.error(), "check");
+    CallResult result = is_new ? report->result : as_of_now(toolbox.site(), *report);
+    return had_ended && result.outcome == Outcome::stale ? call(toolbox, gates, options) : result;
   }
 
  private:
+  struct Ending {
+    Result<CheckReport> report;
+    Clock::time_point time;
+  };
+
   struct Running {
-    std::shared_future<CallResult> result;
+    [[nodiscard]] bool ends_within(Duration time) const {
+      return ending.wait_for(time) == std::future_status::ready;
+    }
+    // Ignored files and programs can change too, so a result does not wait for long.
+    [[nodiscard]] bool is_void() const {
+      return ends_within({}) && (thread.get_stop_token().stop_requested() ||
+                                 Clock::now() > ending.get().time + std::chrono::minutes(10));
+    }
+
+    std::shared_future<Ending> ending;
     std::jthread thread;
   };
 
-  // One that has ended is never taken up: the tree may have changed since.
-  std::shared_ptr<Running> join_or_start(const Toolbox& toolbox, const Strings& gates,
-                                         const std::string& surface) {
+  std::pair<std::shared_ptr<Running>, bool> join_or_start(const Toolbox& toolbox, const Strings& gates,
+                                                          const std::string& surface) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(running_, [](const auto& entry) {
-      return entry.second->result.wait_for(Duration()) == std::future_status::ready;
-    });
-    auto& running = running_[gates];
-    if (running) return running;
+    std::erase_if(running_, [](const auto& entry) { return entry.second->is_void(); });
+    if (const auto found = running_.find(gates); found != running_.end()) return {found->second, false};
     // Gates run side by side, so none can ask for approval.
-    std::packaged_task<CallResult(std::stop_token)> task([toolbox, gates, surface](std::stop_token stop) {
-      return report_as_result(check(toolbox, {gates}, {.surface = surface, .stop = std::move(stop)}),
-                              "check");
+    std::packaged_task<Ending(std::stop_token)> task([toolbox, gates, surface](std::stop_token stop) {
+      try {
+        return Ending{check(toolbox, {gates}, {.surface = surface, .stop = std::move(stop)}), Clock::now()};
+      } catch (const std::exception& fault) {
+        return Ending{fail(Outcome::internal, fault.what()), Clock::now()};
+      }
     });
-    running = std::make_shared<Running>();
-    running->result = task.get_future().share();
+    auto running = std::make_shared<Running>();
+    running->ending = task.get_future().share();
     running->thread = std::jthread(std::move(task));
-    return running;
+    return {running_[gates] = std::move(running), true};
+  }
+
+  void forget(const std::shared_ptr<Running>& running) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(running_, [&](const auto& entry) { return entry.second == running; });
   }
 
   Duration patience_;

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Callable
 
 import pytest
@@ -236,8 +237,43 @@ def test_both_are_mcp_tools_and_a_long_check_goes_on(proven: Workspace) -> None:
     assert [outcome("_evidence"), outcome("_check"), outcome("_check")] == ["stale", "running", "running"]
     proven.write("go.log")
     assert wait_until(lambda: outcome("_evidence") == "ok")
+    assert wait_until(lambda: outcome("_check") == "ok")
     assert [record["op"] for record in proven.records()] == ["test", "test"]
     client.close()
+
+
+@pytest.mark.parametrize("ended", [False, True])
+def test_a_long_check_never_answers_for_other_content(proven: Workspace, ended: bool) -> None:
+    wait = "echo >began.log; until test -e go.log; do sleep 0.02; done"
+    script = f"grep -q good code.txt; code=$?; {wait}; exit $code"
+    proven.manifest(gate("test", script, "effect = 'write'"))
+    proven.write("code.txt", "bad")
+    client = McpClient(proven, STATELESS, "--detach-after", "300ms")
+    assert client.call("_check")["outcome"] == "running"
+    assert wait_until((proven.path / "began.log").exists)
+    proven.write("code.txt", "good again")
+    if ended:
+        proven.write("go.log")
+        assert wait_until(lambda: len(proven.records()) == 2)
+    else:
+        threading.Timer(0.1, proven.write, ["go.log"]).start()
+    seen: list[str] = []
+    while not seen or seen[-1] in ("running", "stale"):
+        seen.append(client.call("_check")["outcome"])
+        assert len(seen) < 100
+    assert seen[-1] == "ok"
+    client.close()
+
+
+def test_against_has_the_tags_and_branches_and_shows_what_the_checkout_lacks(proven: Workspace) -> None:
+    proven.git("tag", "-am", "First", "v1")
+    proven.manifest(gate("test", "git describe && git diff --stat main && grep -q 2 code.txt"))
+    proven.write("code.txt", "good 2")
+    assert proven.run("check", "--against", "HEAD").code == 0
+    proven.write("needed.log")
+    proven.manifest(gate("test", "ls need*.log"))
+    [control] = proven.run("check", "--against", "HEAD", "--json").json["data"]["gates_in_checkout"]
+    assert "need*.log" in control["stderr"]
 
 
 def test_against_does_not_follow_an_old_link_out_of_the_checkout(proven: Workspace) -> None:
