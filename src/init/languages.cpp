@@ -84,7 +84,12 @@ Section draft_node(Project& project) {
     if (auto op = op_for_task(script.key(), {section.tool, "run", script.key()}, write))
       section.ops.push_back(std::move(*op));
   }
-  const Strings shared = project.above("node_modules");
+  Strings shared = project.above("node_modules");
+  Strings installed = shared;
+  installed.emplace_back("node_modules");
+  for (const auto& modules : installed) {
+    for (const auto& folder : project.linked_from(modules)) add_path(shared, folder);
+  }
   for (auto& op : section.ops) {
     op.read = shared;
     if (!shared.empty()) op.remark = "It reads packages above the workspace, and so needs `opkit trust`.";

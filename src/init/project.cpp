@@ -1,6 +1,7 @@
 #include "init/project.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -41,6 +42,24 @@ Strings Project::above(std::string_view name) const {
   for (std::string_view folder = root_; folder != top_; folder = parent_of(folder)) {
     if (has(relative.insert(0, "../"))) found.push_back(relative);
   }
+  return found;
+}
+
+Strings Project::linked_from(const std::string& modules) const {
+  Strings found;
+  for (const auto& entry : list_folder(path(modules))) {
+    const std::string name = join_path(modules, entry.name);
+    if (entry.type == EntryType::folder && entry.name.starts_with('@')) {
+      for (const auto& folder : linked_from(name)) add_path(found, folder);
+    }
+    const auto target = entry.type == EntryType::link ? real_path(path(name)) : std::nullopt;
+    if (!target || !is_within(*target, top_) || *target == top_ || is_within(*target, root_) ||
+        contains(relative_to(*target, top_), "node_modules/"))
+      continue;
+    const std::filesystem::path folder = parent_of(*target) == top_ ? *target : parent_of(*target);
+    add_path(found, folder.lexically_relative(root_).string());
+  }
+  std::ranges::sort(found);
   return found;
 }
 

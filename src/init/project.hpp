@@ -21,6 +21,8 @@ class Project {
   [[nodiscard]] std::string first_of(std::string_view names) const;
   /// Where the folders above it hold `name`, nearest first, as in `../../name`.
   [[nodiscard]] Strings above(std::string_view name) const;
+  /// The folders beside it that hold the packages to which `modules` links, as in `../../libs`.
+  [[nodiscard]] Strings linked_from(const std::string& modules) const;
   /// Without a BOM or carriage returns; empty for a missing file.
   std::string text(std::string_view name);
   /// Null for a missing file.

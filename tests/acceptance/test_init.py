@@ -269,3 +269,17 @@ def test_a_package_can_use_the_packages_installed_above_it(ws: Workspace) -> Non
     for words in (["init"], ["trust", "--yes"], ["check", "--against", "HEAD"]):
         run = ws.run(*words, cwd="pkg/a")
         assert run.code == 0, run
+
+
+def test_a_package_can_use_its_siblings(ws: Workspace) -> None:
+    ws.write("pkg/a/package.json", '{"scripts": {"test": "node a.js"}}')
+    ws.write("pkg/a/a.js", "require('b'); require('@own/c')")
+    ws.write(".gitignore", "node_modules/\n")
+    for name, folder in (("b", "pkg/b"), ("@own/c", "c")):
+        link = ws.path / "node_modules" / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(ws.write(f"{folder}/index.js").parent, link.parent))
+    ws.git_init()
+    for words in (["init"], ["trust", "--yes"], ["check"]):
+        run = ws.run(*words, cwd="pkg/a")
+        assert run.code == 0, run
