@@ -233,3 +233,9 @@ def test_no_hint_asks_for_an_edit_of_a_built_in_op(project: Workspace) -> None:
     result = call(project, "git_add", paths=["package.json"])
     assert result["outcome"] == "unavailable"
     assert "opkit doctor" in result["hint"] and "grants" not in result["hint"]
+
+
+def test_git_prints_names_as_they_are(project: Workspace) -> None:
+    project.write("menü.txt", "x")
+    project.git("add", "-A")
+    assert all("menü.txt" in call(project, op)["stdout"] for op in ("git_status", "git_diff"))
