@@ -9,8 +9,9 @@
 #include "policy/confinement.hpp"
 #include "policy/environment.hpp"
 #include "policy/hints.hpp"
+#include "policy/placeholders.hpp"
+#include "policy/quarantine.hpp"
 #include "policy/rescue.hpp"
-#include "policy/write_watch.hpp"
 #include "process/proxy/proxy.hpp"
 
 namespace opkit {
@@ -122,6 +123,10 @@ class Execution {
     } else if (!result.ok() && result.exit_code && result.hint.empty()) {
       const std::string output = capture.sample();
       result.hint = denial_hint({site_, plan_.reach, launch_, adviser, level, output});
+    } else if (result.ok() && result.stderr_bytes > 0 && plan_.reach.writes()) {
+      const std::string output = capture.sample();
+      if (auto note = half_done_note({site_, plan_.reach, launch_, adviser, level, output}); !note.empty())
+        result.notes.push_back(std::move(note));
     }
   }
 
@@ -131,7 +136,7 @@ class Execution {
   const Secrets& secrets_;
   const CallOptions& options_;
   Launch launch_;
-  Placeholders placeholders_;
+  Placeholders placeholders_{site_};
   Strings absent_protected_;
   std::optional<Preview> preview_;
   std::optional<Proxy> proxy_;

@@ -4,7 +4,7 @@
 #include "op/definition.hpp"
 #include "op/expand.hpp"
 #include "policy/environment.hpp"
-#include "policy/write_watch.hpp"
+#include "policy/placeholders.hpp"
 
 namespace opkit {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/json.hpp"
 #include "policy/guarded.hpp"
 #include "policy/helper.hpp"
-#include "policy/write_watch.hpp"
+#include "policy/placeholders.hpp"
 
 namespace opkit {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "call/workspace_copy.hpp"
 #include "os/child.hpp"
-#include "policy/write_watch.hpp"
+#include "policy/placeholders.hpp"
 
 namespace opkit {
 namespace {

@@ -44,6 +44,7 @@ bool ask_git(const Site& site, const std::optional<Repository>& repository, Memo
   if (repository && !repository->git_dir.empty()) {
     call.read.push_back(repository->common_dir);
     call.environment["GIT_DIR"] = repository->git_dir;
+    call.environment["GIT_WORK_TREE"] = "/";  // A submodule's settings name its tree, which is out of sight.
   }
   const auto listed = run_helper(site, call);
   if (!listed || listed->exit_code != 0) return false;

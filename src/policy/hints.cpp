@@ -4,25 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/files.hpp"
-#include "base/units.hpp"
-#include "policy/write_watch.hpp"
+#include "policy/network_hint.hpp"
+#include "policy/placeholders.hpp"
 
 namespace opkit {
 namespace {
-
-// Only at the start of a word: ModuleNotFoundError is no ENOTFOUND.
-bool mentions(std::string_view lower_text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
-    for (auto at = lower_text.find(phrase); at != std::string_view::npos;
-         at = lower_text.find(phrase, at + 1)) {
-      if (at == 0 || lower_text[at - 1] < 'a' || lower_text[at - 1] > 'z') return true;
-    }
-    return false;
-  });
-}
 
 // What a line of output seems to complain of.
 struct Complaint {
@@ -38,18 +26,11 @@ struct Complaint {
                                 "resource busy", "ebusy"})),
         absence(mentions(line, {"no such file", "enoent", "nonexistent", "not found", "not exist"})),
         failure(mentions(line, {"cannot", "can't", "could not", "couldn't", "unable to", "failed to"})),
-        replacing(mentions(line, {"remove", "rename", "move", "unlink", "rmdir", "temporary file"})),
+        replacing(mentions(line, {"remove", "renam", "move", "unlink", "rmdir", "temporary file"})),
         writing(replacing || mentions(line, {"read-only file", "erofs", "creat", "write", "writing", "touch",
                                              "mkdir", "lock"})),
         of_folder(!absence && mentions(line, {"directory", "mkdir"})) {}
 };
-
-bool host_listens_on(std::string_view port) {
-  const RE2 listener(fmt::format(":{:04X} 0+:0000 0A", parse_number<unsigned>(port).value_or(0)));
-  return std::ranges::any_of(std::array{"/proc/net/tcp", "/proc/net/tcp6"}, [&](const char* table) {
-    return RE2::PartialMatch(read_file(table, 64 * mib).value_or(""), listener);
-  });
-}
 
 // The likeliest first: quoted names, words with a slash, then the words before a colon.
 Strings path_candidates(std::string_view line) {
@@ -81,8 +62,9 @@ class Detective {
     if (mentions(text, {"adding files failed"}) && contains(text, ".env"))
       return "git cannot add a .env file that the sandbox hides; list it in .gitignore";
     if (std::string hint = placeholder_hint(text); !hint.empty()) return hint;
+    if (std::string hint = stand_in_hint(text); !hint.empty()) return hint;
     if (std::string hint = path_hint(); !hint.empty()) return hint;
-    if (std::string hint = network_hint(text); !hint.empty()) return hint;
+    if (std::string hint = network_hint(mishap_, text); !hint.empty()) return hint;
     const auto& repository = mishap_.reach.repository;
     if (mentions(text, {"not a git repository"}) && repository &&
         policy_.access_to(repository->root) == Access::hidden) {
@@ -129,6 +111,35 @@ class Detective {
       }
     }
     return {};
+  }
+
+  // A device stands in a hidden file's place.
+  [[nodiscard]] std::string stand_in_hint(const std::string& text) const {
+    if (!mentions(text, {"special file", "unsupported file type", "non-regular file"})) return {};
+    // A copy's path ends as the original's does, so the longest such end decides.
+    std::pair<std::size_t, std::string> best;
+    for (const auto& [path, access] : policy_.paths) {
+      if (access != Access::hidden || !path.starts_with(site_.workspace + '/')) continue;
+      for (auto at = site_.workspace.size(); at != std::string::npos; at = path.find('/', at + 1)) {
+        if (path.size() - at > best.first && contains(mishap_.output, path.substr(at + 1)))
+          best = {path.size() - at, path};
+      }
+    }
+    return best.second.empty() ? "" : hidden_hint(best.second);
+  }
+
+  [[nodiscard]] std::string hidden_hint(const std::string& path) const {
+    return fmt::format("{} is hidden by the sandbox; {}", spell(path), advise_.read(spell(path)));
+  }
+
+  [[nodiscard]] std::string pinned_folder_hint(const std::string& folder) const {
+    Strings guarded;
+    for (const auto& [path, access] : policy_.paths) {
+      if (access < Access::write && path != folder && is_within(path, folder)) guarded.push_back(spell(path));
+    }
+    if (guarded.empty()) return {};
+    return fmt::format("{} cannot be moved or removed, since it holds the guarded {}; {}", spell(folder),
+                       guarded.front(), advise_.write(guarded));
   }
 
   // Where it cannot lock the index, `git stash` names no path, and older versions say nothing at all.
@@ -178,8 +189,9 @@ class Detective {
       return fmt::format("the socket {} is outside the sandbox; {}", spell(*path),
                          advise_.socket(spell(*path)));
     }
-    if (status && access == Access::hidden && !complaint.writing) {
-      return fmt::format("{} is hidden by the sandbox; {}", spell(*path), advise_.read(spell(*path)));
+    if (status && access == Access::hidden && !complaint.writing) return hidden_hint(*path);
+    if (!basic() && access == Access::write && complaint.refusal && complaint.replacing) {
+      if (std::string hint = pinned_folder_hint(*path); !hint.empty()) return hint;
     }
     return write_hint(candidate, *path, complaint);
   }
@@ -259,45 +271,6 @@ class Detective {
         path, is_a_folder);
   }
 
-  [[nodiscard]] std::string network_hint(const std::string& text) const {
-    const Grants& grants = advise_.op.grants;
-    const bool previewing = !policy_.overlays.empty();
-    const bool no_socket = basic() && mentions(text, {"permission denied", "eacces"}) &&
-                           mentions(text, {"socket", "listen", "connect", "urlopen"});
-    if (no_socket && mentions(text, {"multiprocessing/", "af_unix"})) {
-      return "the basic sandbox of this kernel allows no named sockets; run `opkit doctor` to see how to get "
-             "the full sandbox";
-    }
-    if (grants.network && !previewing) return {};
-    const bool unreachable = mentions(
-        text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
-               "enetunreach", "service not known", "failed to connect", "couldn't connect",
-               "connection refused", "econnrefused", "offline mode", "--offline was", "no such host"});
-    if (!unreachable && !no_socket) return {};
-    if (previewing) return "a preview has no network";
-    static const RE2 host_in_text(
-        R"re((?:resolve host(?:name)?:? |eai_again |enotfound |connect to |econnrefused |https?://(?:[^/@\s]*@)?)((?:[a-z0-9-]+\.)+[a-z0-9]+|localhost)(?:(?::| port )(\d+))?)re");
-    std::string host;
-    std::string port;
-    const std::string command = lower_case(join(mishap_.launch.argv, " "));
-    if (!RE2::PartialMatch(text, host_in_text, &host, &port))
-      RE2::PartialMatch(command, host_in_text, &host, &port);
-    const bool local = host == "localhost" || host.starts_with("127.");
-    if (!basic() && local && !port.empty() && !host_listens_on(port)) return {};
-    if (!port.empty() && port != "80" && port != "443") host += ':' + port;
-    const std::string subject = host.empty() ? "the network" : host;
-    if (basic())
-      return fmt::format("the basic sandbox blocks {}, its own loopback included; {}", subject,
-                         advise_.network({}));
-    if (!grants.hosts.empty())
-      return "a host list works only for programs that use the HTTP proxy; " + advise_.network({});
-    if (host.empty() && mentions(text, {"connection refused", "econnrefused"}))
-      return "if the server runs outside the sandbox, " + advise_.network({});
-    const bool takes_proxy = !host.empty() && mentions(text + ' ' + command, {"http", "curl", "npm"});
-    return fmt::format("{} is outside the sandbox; {}", subject,
-                       advise_.network(takes_proxy ? Strings{host} : Strings{}));
-  }
-
   const Mishap& mishap_;
   const Site& site_;
   const Policy& policy_;
@@ -306,6 +279,28 @@ class Detective {
 
 }  // namespace
 
+bool mentions(std::string_view lower_text, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+    for (auto at = lower_text.find(phrase); at != std::string_view::npos;
+         at = lower_text.find(phrase, at + 1)) {
+      if (at == 0 || lower_text[at - 1] < 'a' || lower_text[at - 1] > 'z') return true;
+    }
+    return false;
+  });
+}
+
 std::string denial_hint(const Mishap& mishap) { return Detective(mishap).hint(); }
+
+// git switches branches and exits 0 even where it could not replace a file.
+std::string half_done_note(const Mishap& mishap) {
+  for (const auto line : split(mishap.output, '\n')) {
+    if (!contains(line, "unable to unlink")) continue;
+    Mishap part = mishap;
+    part.output = line;
+    if (const std::string hint = denial_hint(part); !hint.empty())
+      return "git did only a part of this: " + hint;
+  }
+  return {};
+}
 
 }  // namespace opkit

@@ -207,3 +207,27 @@ def test_a_port_that_is_closed_outside_too_gets_no_hint(box: Box) -> None:
         closed.bind(("127.0.0.1", 0))
         result = box.confined(f"curl -sS http://127.0.0.1:{closed.getsockname()[1]}/")
     assert result["exit_code"] == 7 and not result.get("hint")
+
+
+@at(FULL)
+@pytest.mark.parametrize(
+    ("script", "fix"),
+    [
+        ("mv svc/api svc/web", "--write svc/api/.env"),
+        ("rm -rf /tmp/c; cp -r svc /tmp/c", "--read svc/api/.env"),
+    ],
+)
+def test_a_folder_that_holds_a_hidden_file(box: Box, script: str, fix: str) -> None:
+    box.project()
+    box.write("svc/api/.env", f"KEY={SECRET}\n")
+    assert follow_hints(box, script) == fix
+
+
+@at(FULL)
+def test_a_checkout_that_could_not_replace_the_manifest_says_so(box: Box) -> None:
+    box.project()
+    box.git("checkout", "-qb", "other")
+    box.manifest("# other")
+    box.git("commit", "-qam", "Other")
+    [note] = box.confined("git checkout main", *box.git_grant())["notes"]
+    assert note.startswith("git did only a part") and note.endswith("--write opkit.toml")

@@ -1,6 +1,8 @@
 """What the user does in the workspace while a command runs, and grants that turn out too narrow."""
 
+import os
 import shlex
+import subprocess
 
 import pytest
 
@@ -49,3 +51,36 @@ def test_a_narrow_grant_gets_a_hint_that_works(ws: Workspace, grant: str, script
     assert ws.run(*words, "--", "sh", "-c", script).json["hint"].endswith(advice)
     mended = (*words, *advice.split()) if advice.startswith("--") else (*words[:-1], advice)
     assert ws.run(*mended[:3], *mended[-2:], "--", "sh", "-c", script).code == 0
+
+
+@pytest.mark.parametrize(
+    ("level", "grant", "opening"),
+    [("full", "out.txt", ":"), ("basic", "out.txt", ":"), ("full", ".", "exec 3>>out.txt")],
+)
+def test_a_missing_file_stays_while_another_call_may_write_it(
+    ws: Workspace, level: str, grant: str, opening: str
+) -> None:
+    ws.env["OPKIT_SANDBOX"] = level
+    ws.manifest("# protected")
+    (ws.path / "signs").mkdir()
+
+    def start(name: str, write: str, before: str, after: str) -> subprocess.Popen[bytes]:
+        wait = f"touch signs/{name}; while [ -e signs/{name} ]; do sleep 0.02; done"
+        script = f"{before}; {wait}; {after}"
+        process = ws.start("exec", "--write", write, "--write", "signs", "--", "sh", "-c", script)
+        assert wait_until((ws.path / "signs" / name).exists)
+        return process
+
+    first = start("first", "out.txt", ":", ":")
+    second = start("second", grant, opening, "echo kept >>out.txt" if opening == ":" else "echo kept >&3")
+    for name, process in (("first", first), ("second", second)):
+        (ws.path / "signs" / name).unlink()
+        assert finish(process).code == 0
+    assert (ws.path / "out.txt").read_text() == "kept\n"
+
+
+def test_calls_that_leave_a_missing_file_alone_leave_none(ws: Workspace) -> None:
+    os.utime(ws.write("own.txt"), (0, 0))
+    calls = [ws.start("exec", "--write", "out.txt", "--write", "own.txt", "--", "true") for _ in range(8)]
+    assert [finish(call).code for call in calls] == [0] * 8
+    assert [file.name for file in ws.path.glob("*.txt")] == ["own.txt"]

@@ -49,6 +49,10 @@ def test_git_gets_the_identity_without_credentials(box: Box) -> None:
     box.git("config", "--global", f"url.https://{SECRET}@example.invalid/.insteadOf", "x:")
     assert box.output("git config user.name") == "Test\n"
     box.assert_hidden("git config --list; cat ~/.gitconfig")
+    box.git("clone", "-q", ".", "../library")
+    box.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", box.root / "library", "lib")
+    box.path /= "lib"
+    assert box.output("git config user.name") == "Test\n"
 
 
 @at(*BOTH_LEVELS)

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/files.hpp"
 #include "opkit/call.hpp"
 #include "policy/reach.hpp"
 
@@ -20,10 +21,10 @@ Result<void> make_placeholder(const std::string& path, bool is_file);
 bool is_untouched_placeholder(const std::string& path);
 
 /// Creates the granted paths that are missing, since only what exists can be opened to a command.
-/// A file made so goes again if the command leaves it untouched.
+/// A file made so goes again with the last call that is granted it, if it is still untouched.
 class Placeholders {
  public:
-  Placeholders() = default;
+  explicit Placeholders(const Site& site) : site_(site) {}
   Placeholders(const Placeholders&) = delete;
   Placeholders& operator=(const Placeholders&) = delete;
   ~Placeholders();
@@ -31,10 +32,11 @@ class Placeholders {
   Result<void> create(const Reach& reach, SandboxLevel level);
 
  private:
+  void hold(const std::string& path);
+
+  const Site& site_;
+  Fd holds_;
   Strings files_;
 };
-
-/// Moves the protected paths that a command has created into the state folder. Returns a note on each.
-Strings quarantine(const Site& site, const Strings& absent_protected, const std::string& call_id);
 
 }  // namespace opkit

@@ -1,34 +1,34 @@
-#include "policy/write_watch.hpp"
+#include "policy/placeholders.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
+#include <csignal>
 
-#include "base/files.hpp"
+#include "base/digest.hpp"
 #include "op/names.hpp"
 
 namespace opkit {
 namespace {
 
-bool move_across(const std::string& from, const std::string& to) {
-  namespace fs = std::filesystem;
-  if (!make_folders(std::string(parent_of(to)))) return false;
-  if (rename(from.c_str(), to.c_str()) == 0) return true;
-  std::error_code error;
-  fs::copy(from, to, fs::copy_options::recursive | fs::copy_options::copy_symlinks, error);
-  if (!error) remove_tree(from);
-  return !error && !link_status_of(from);
+// Any write moves this time, and a build tool takes the file for out of date. Real files may have 0 or 1.
+constexpr time_t placeholder_time = 7654;
+
+// Each path has a byte of one file in the state folder, since commands may lock their own files.
+bool lock_byte_of(const std::string& path, const Fd& holds, int command, short type) {
+  constexpr int hexadecimal = 16;
+  const off_t byte = std::stoll(digest(path).substr(0, 15), nullptr, hexadecimal);
+  struct flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  return fcntl(holds.get(), command, &range) == 0;
 }
 
-// The command may have made a folder on the way a link. Then the link is its doing, and what it leads
-// to is not.
-std::string created_part(const std::string& path) {
-  std::string part = path;
-  while (real_path(std::string(parent_of(part))) != parent_of(part)) part = std::string(parent_of(part));
-  return part;
+// The kernel gives no lease on a file that anyone else has open.
+bool is_open_elsewhere(const std::string& path) {
+  const Fd file = Fd::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  fcntl(file.get(), F_SETSIG, SIGURG);  // Unlike the usual signal for a broken lease, this one is harmless.
+  return fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0 && errno == EAGAIN;
 }
 
 // The simple commands of `argv` and of any script in it, each as its words.
@@ -95,55 +95,45 @@ Result<void> make_placeholder(const std::string& path, bool is_file) {
   const Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
   if (!file && errno != EEXIST)
     return fail(Outcome::unavailable, fmt::format("cannot create {}: {}", path, error_text(errno)));
-  // Any write moves this time, and a build tool takes the file for out of date.
-  const std::array<timespec, 2> epoch{};
-  if (file) futimens(file.get(), epoch.data());
+  const std::array<timespec, 2> times{{{placeholder_time, 0}, {placeholder_time, 0}}};
+  if (file) futimens(file.get(), times.data());
   return {};
 }
 
 bool is_untouched_placeholder(const std::string& path) {
   const auto status = link_status_of(path);
-  return status && status->st_size == 0 && status->st_mtim.tv_sec == 0;
+  return status && status->st_size == 0 && status->st_mtim.tv_sec == placeholder_time;
 }
 
 Result<void> Placeholders::create(const Reach& reach, SandboxLevel level) {
   for (const auto& grant : reach.paths) {
+    if (grant.access != Access::write) continue;
+    // An empty file may be another call's placeholder.
+    const auto status = link_status_of(grant.path);
+    if (status && (!S_ISREG(status->st_mode) || status->st_size > 0)) continue;
+    if (status || grant.is_file) hold(grant.path);
     if (!needs_placeholder(grant) || (level == SandboxLevel::full && is_left_to_the_command(reach, grant)))
       continue;
     if (auto made = make_placeholder(grant.path, grant.is_file); !made) return made;
-    if (grant.is_file) files_.push_back(grant.path);
   }
   return {};
 }
 
-Placeholders::~Placeholders() {
-  for (const auto& path : files_) {
-    if (is_untouched_placeholder(path)) unlink(path.c_str());
+void Placeholders::hold(const std::string& path) {
+  if (!holds_ && require_state(site_) && make_folders(site_.state))
+    holds_ = Fd::open(site_.state + "/placeholders", O_RDWR | O_CREAT);
+  while (!lock_byte_of(path, holds_, F_OFD_SETLKW, F_RDLCK) && errno == EINTR) {
   }
+  files_.push_back(path);
 }
 
-Strings quarantine(const Site& site, const Strings& absent_protected, const std::string& call_id) {
-  Strings notes;
-  for (const auto& expected : absent_protected) {
-    if (!link_status_of(expected) && errno != EACCES) continue;
-    const std::string path = created_part(expected);
-    std::string kept =
-        fmt::format("{}/quarantine/{}/{}-{}", site.workspace_state, call_id, notes.size() + 1, name_of(path));
-    // The command owns these as much as opkit does, and may have locked them.
-    const std::string folder(parent_of(path));
-    if (const auto status = status_of(folder); status && (status->st_mode & S_IRWXU) != S_IRWXU)
-      chmod(folder.c_str(), status->st_mode | S_IRWXU);
-    if (!link_status_of(path)) continue;
-    if (site.state.empty() || !move_across(path, kept)) {
-      kept = path + ".quarantined-" + call_id;
-      if (rename(path.c_str(), kept.c_str()) != 0) kept.clear();
-    }
-    notes.push_back(
-        fmt::format("{} is protected, and was created while the command ran; {}", spell_path(site, expected),
-                    kept.empty() ? "it could not be moved away, so remove it yourself"
-                                 : "it was moved away; if it is yours: " + shell_words({"mv", kept, path})));
+Placeholders::~Placeholders() {
+  for (const auto& path : files_) {
+    lock_byte_of(path, holds_, F_OFD_SETLK, F_UNLCK);
+    const bool is_held = !lock_byte_of(path, holds_, F_OFD_SETLK, F_WRLCK) && errno == EAGAIN;
+    if (!is_held && is_untouched_placeholder(path) && !is_open_elsewhere(path)) unlink(path.c_str());
+    lock_byte_of(path, holds_, F_OFD_SETLK, F_UNLCK);
   }
-  return notes;
 }
 
 }  // namespace opkit
