@@ -40,6 +40,8 @@ export class Browser {
     const list = h("section", { class: "list", "aria-label": name }, ...above, this.rows, this.below);
     this.element = h("div", { class: `browser ${name}` }, list, h("section", { class: "pane" }, back, this.detail));
     list.addEventListener("keydown", (event) => this.#move(event));
+    const isAdrift = () => document.activeElement === document.body && !this.element.classList.contains("chosen");
+    addEventListener("keydown", (event) => isAdrift() && this.#move(event), { signal });
   }
 
   /** @template Item @param {Item[]} items @param {(item: Item) => HTMLElement} render */

@@ -42,14 +42,16 @@ function showOp(place, name, signal) {
       if (error instanceof Refusal) return error.message;
       throw error;
     });
-    if (JSON.stringify(op) === shown) return;
-    const first = shown === "";
-    shown = JSON.stringify(op);
+    // An edit elsewhere in the manifest moves only its line.
+    const content = JSON.stringify(op, (key, value) => (key === "origin" ? undefined : value));
+    if (content === shown) return;
+    const takesFocus = shown === "" || place.contains(document.activeElement);
+    shown = content;
     const paneSignal = nextPane();
     if (typeof op === "string") return fill(place, emptyState("This op is not here", op));
     const pane = new OpPane(op, paneSignal);
     fill(place, pane.element);
-    if (first) pane.focus();
+    if (takesFocus) pane.focus();
   });
 }
 

@@ -108,12 +108,11 @@ std::string printable(std::string_view text) {
 }
 
 std::string in_quotes(std::string_view value) {
-  constexpr std::size_t longest = 120;
   std::string shown = "'";
-  for (const char c : printable(utf8_head(value, longest))) {
+  for (const char c : printable(utf8_head(value, longest_quote))) {
     shown += c == '\n' || c == '\r' ? std::string(c == '\n' ? "\\n" : "\\r") : std::string(1, c);
   }
-  return shown + (value.size() > longest ? "...'" : "'");
+  return shown + (value.size() > longest_quote ? "...'" : "'");
 }
 
 std::string shell_words(const Strings& words) {

@@ -10,6 +10,9 @@
 
 namespace opkit {
 
+/// The bytes of a value that `in_quotes` shows.
+inline constexpr std::size_t longest_quote = 120;
+
 using Strings = std::vector<std::string>;
 
 inline bool contains(std::string_view text, std::string_view part) {

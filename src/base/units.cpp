@@ -99,7 +99,9 @@ Result<WallTime> parse_time(std::string_view text) {
     // The clock counts nanoseconds, and overflows in 2262.
     if (end == nullptr || *end != '\0' || fields.tm_year < 70 || fields.tm_year > 300) continue;
     const std::chrono::seconds offset(fields.tm_gmtoff);
-    return std::chrono::system_clock::from_time_t(timegm(&fields)) - offset + fraction;
+    const int month = fields.tm_mon;
+    const auto time = std::chrono::system_clock::from_time_t(timegm(&fields)) - offset + fraction;
+    if (fields.tm_mon == month) return time;  // It turns 30 February into March.
   }
   return fail(Outcome::invalid, in_quotes(text) + " is not a time with its zone",
               "write it as 2h (ago), 2027-01-02 (in UTC), 2027-01-02T09:30Z or 2027-01-02T10:30+01:00");

@@ -46,6 +46,8 @@ class Execution {
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
+    std::ranges::copy_if(present_protected_, std::back_inserter(absent_protected_),
+                         [&](const std::string& path) { return child.lost_guard(path); });
     if (options_.mode == CallMode::run) result.notes = quarantine(site_, absent_protected_, id);
     std::ranges::move(rescue(site_, child.leftovers(), start, launch_.ceilings.temp, id),
                       std::back_inserter(result.notes));
@@ -68,7 +70,8 @@ class Execution {
                .idle_timeout = options_.idle_timeout,
                .idle_only_asleep = options_.idle_only_asleep,
                .ceilings = ceilings_for(op_.limits),
-               .shares_sandbox = secrets_.empty() && op_.grants.sockets.empty()};
+               .shares_sandbox = secrets_.empty() && op_.grants.sockets.empty(),
+               .joins_streams = options_.wiring == Wiring::one_pipe && op_.output == OutputFormat::text};
     Variables& variables = launch_.environment;
     if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
       variables.merge(proxy_environment(op_.grants.hosts));
@@ -94,6 +97,7 @@ class Execution {
                                       options_.prepare_next ? Scanning::repeatedly : Scanning::once);
     launch_.policy = std::move(confinement.policy);
     absent_protected_ = std::move(confinement.absent_protected);
+    present_protected_ = std::move(confinement.present_protected);
     if (is_built_in(op_)) {
       for (auto& [folder, advice] : launch_.policy.needed_whole)
         advice = op_.name + " needs the full sandbox; run `opkit doctor` to see how to get it";
@@ -107,6 +111,11 @@ class Execution {
     launch_.lists_leftovers = plan_.reach.writes() && secrets_.empty();
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
     return {};
+  }
+
+  [[nodiscard]] bool may_write_git_data() const {
+    const auto& repository = plan_.reach.repository;
+    return repository && launch_.policy.access_to(repository->common_dir) == Access::write;
   }
 
   void explain_denials(Capture& capture, SandboxLevel level, CallResult& result) const {
@@ -123,7 +132,7 @@ class Execution {
     } else if (!result.ok() && result.exit_code && result.hint.empty()) {
       const std::string output = capture.sample();
       result.hint = denial_hint({site_, plan_.reach, launch_, adviser, level, output});
-    } else if (result.ok() && result.stderr_bytes > 0 && plan_.reach.writes()) {
+    } else if (result.ok() && (result.stderr_bytes > 0 || launch_.joins_streams) && may_write_git_data()) {
       const std::string output = capture.sample();
       if (auto note = half_done_note({site_, plan_.reach, launch_, adviser, level, output}); !note.empty())
         result.notes.push_back(std::move(note));
@@ -138,6 +147,7 @@ class Execution {
   Launch launch_;
   Placeholders placeholders_{site_};
   Strings absent_protected_;
+  Strings present_protected_;
   std::optional<Preview> preview_;
   std::optional<Proxy> proxy_;
 };
@@ -149,7 +159,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
-  isolation->wiring = options.wiring;
+  if (options.wiring != Wiring::one_pipe) isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {
     const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();

@@ -109,8 +109,13 @@ CallResult call_op(const Site& site, const Request& request, const CallOptions& 
   return perform(site, *clearance, options, recorder, std::move(child));
 }
 
-CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options) {
-  return Recorder(site, options).finish(CallResult::from(std::move(error)), op);
+CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options,
+                       const Strings& secret_names) {
+  const Secrets secrets = available_secrets(site, secret_names);
+  const Masker masker(secrets);
+  error.message = masker.mask(error.message);
+  error.hint = masker.mask(error.hint);
+  return Recorder(site, options).finish(CallResult::from(std::move(error)), op, nullptr, secrets);
 }
 
 }  // namespace opkit

@@ -31,6 +31,7 @@ CallResult perform_call(const Site& site, const Clearance& clearance, const Call
                         const std::string& id, const Amendment& amend = {});
 
 /// Records a call that never got as far as a request.
-CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options);
+CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options,
+                       const Strings& secret_names = {});
 
 }  // namespace opkit

@@ -19,17 +19,27 @@ Result<std::string> resolve_cwd(const Site& site, const Op& op) {
   return std::move(*cwd);
 }
 
+// An absolute path may pass through links that are not in the view, so its folder is resolved. Its last name
+// and final slash stay: to `rm` and `mv` a link is not its target, and `new/` is no file.
+std::optional<std::string> within_view(const Site& site, const std::string& path, const std::string& real) {
+  const std::string_view bare = std::string_view(path).substr(0, path.find_last_not_of('/') + 1);
+  const auto folder = resolve_path(parent_of(bare));
+  const char* slash = path.ends_with('/') ? "/" : "";
+  if (folder && is_within(*folder, site.workspace)) return join_path(*folder, name_of(bare)) + slash;
+  const bool as_folder = path.ends_with('/') || real == site.workspace;
+  return as_folder ? std::optional(real + slash) : std::nullopt;
+}
+
 // A path argument is relative to the folder that the op runs in, on every surface.
 Result<std::string> resolve_path_argument(const Site& site, const std::string& cwd, const std::string& path) {
   const auto real = resolve_path(join_path(cwd, path));
-  if (!real || !is_within(*real, site.workspace)) {
+  const auto named = real && path.starts_with('/') ? within_view(site, path, *real) : path;
+  if (!real || !named || !is_within(*real, site.workspace)) {
     return fail(Outcome::denied, fmt::format("the path {} leads out of the workspace", in_quotes(path)),
                 "give a path inside " + site.workspace);
   }
-  // Outside the sandbox an absolute path may pass through links that are not in the view.
-  if (path.starts_with('/')) return *real;
   // Some programs read `+x`, `@file` and `:(magic)` as options too.
-  return path.find_first_of("-+@:") == 0 ? "./" + path : path;
+  return path.find_first_of("-+@:") == 0 ? "./" + path : *named;
 }
 
 Result<void> check_ad_hoc(const Request& request) {

@@ -153,7 +153,8 @@ CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options
 }
 
 CallResult Toolbox::refuse(std::string_view op, Error error, const CallOptions& options) const {
-  return refuse_call(site(), op, std::move(error), options);
+  const auto known = find(op);
+  return refuse_call(site(), op, std::move(error), options, known ? (*known)->grants.secrets : Strings());
 }
 
 const Site& Toolbox::site() const { return state_->site; }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "policy/advice.hpp"
 
@@ -21,7 +22,10 @@ void explain_start_error(const Site& site, const Plan& plan, const Launch& launc
     result.message = fmt::format("cannot start {}: {} is outside the sandbox", plan.argv[0], program);
     result.hint = Adviser{*plan.op, plan.ad_hoc}.read(spell_path(site, program));
   } else if (error == ENOENT) {
-    result.hint = "the interpreter on its #! line is missing, or outside the sandbox";
+    const std::string script = read_file(program, mib).value_or("");
+    result.hint = script.substr(0, script.find('\n')).ends_with('\r')
+                      ? "its #! line ends in a carriage return; save it with LF line ends"
+                      : "the interpreter on its #! line is missing, or outside the sandbox";
   } else if (error == ENOEXEC) {
     result.hint = "give the script a #! line, or run it through its interpreter";
   } else if (error == EACCES) {

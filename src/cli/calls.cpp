@@ -1,5 +1,8 @@
 #include "cli/calls.hpp"
 
+#include <unistd.h>
+
+#include "base/files.hpp"
 #include "cli/console.hpp"
 #include "cli/help.hpp"
 #include "cli/layout.hpp"
@@ -12,6 +15,14 @@ namespace {
 bool ask_about_plan(const Json& plan) {
   say("This op is destructive. Its plan:\n" + columns(member_rows(plan), "  "));
   return confirm("Run it?");
+}
+
+// As at a terminal, or after 2>&1.
+bool output_is_one_file() {
+  FileStatus out{};
+  FileStatus err{};
+  return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 && out.st_dev == err.st_dev &&
+         out.st_ino == err.st_ino;
 }
 
 }  // namespace
@@ -36,6 +47,7 @@ Result<CallOptions> call_options(const CommandLine& line) {
   if (!mode) return fail(mode.error());
   CallOptions options{.mode = *mode, .surface = std::string(surface), .stop = stop_on_signals()};
   if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
+  if (options.on_output && output_is_one_file()) options.wiring = Wiring::one_pipe;
   if (line.has("--yes")) {
     options.approve = [](const Json& /*plan*/) { return true; };
   } else if (can_ask()) {

@@ -79,7 +79,8 @@ class Checker {
     const std::string digest = tree_digest(tree_);
     std::vector<std::pair<std::string, GateRun>> runs;
     for (auto& step : steps) {
-      if (!step.is_gate || !step.ran) continue;
+      // A cancelled run says nothing about the content.
+      if (!step.is_gate || !step.ran || step.result.outcome == Outcome::cancelled) continue;
       const GateBinding& binding = bindings_[step.op->name];
       if (!after) {
         revoke_pass(step, after.error());

@@ -11,7 +11,9 @@
 #include "base/json.hpp"
 #include "base/paths.hpp"
 #include "base/units.hpp"
+#include "call/record.hpp"
 #include "jobs/slurm.hpp"
+#include "store/records.hpp"
 
 namespace opkit {
 namespace {
@@ -93,6 +95,23 @@ void remove_unused_key(const Site& site, const std::string& path) {
   if (!job && job.error().outcome == Outcome::not_found) unlink(path.c_str());
 }
 
+// Nobody else is left to record the call, so the first to see the loss does.
+Job with_loss_recorded(const Site& site, Job job) {
+  if (job.state != JobState::lost ||
+      !Fd::open(job_file(site, job.id, "loss-seen"), O_WRONLY | O_CREAT | O_EXCL))
+    return job;
+  if (const auto earlier = read_records(site, {.limit = 1, .id = job.id}); earlier && !earlier->empty())
+    return job;
+  Plan plan;
+  for (const auto& word : member(job.asked, "argv")) {
+    if (word.is_string()) plan.argv.push_back(word.get<std::string>());
+  }
+  const CallOptions options{.surface = "job"};
+  const Error loss{Outcome::lost, "found lost; it was started at " + text_member(job.asked, "time")};
+  Recorder(site, options, job.id).finish(CallResult::from(loss), text_member(job.asked, "op"), &plan);
+  return job;
+}
+
 }  // namespace
 
 std::string_view name_of(JobState state) {
@@ -160,7 +179,11 @@ Result<Job> read_stored_job(const Site& site, const std::string& id) {
     return fail(Outcome::not_found, "this workspace has no job " + id, "`opkit job list` shows its jobs");
 
   Job job{.id = id, .asked = std::move(*asked)};
-  if (job.is_on_slurm()) return read_slurm_progress(site, std::move(job));
+  if (job.is_on_slurm()) {
+    return read_slurm_progress(site, std::move(job)).map([&](Job read) {
+      return with_loss_recorded(site, std::move(read));
+    });
+  }
 
   // The lock first: an owner writes its result before it lets go.
   const bool owned = flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
@@ -173,7 +196,7 @@ Result<Job> read_stored_job(const Site& site, const std::string& id) {
   } else if (owned) {
     job.state = job.started.is_object() ? JobState::running : JobState::queued;
   }
-  return job;
+  return with_loss_recorded(site, std::move(job));
 }
 
 Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit) {

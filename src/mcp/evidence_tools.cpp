@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <future>
 
 #include "base/json.hpp"
@@ -24,9 +25,14 @@ class RunningChecks {
     const auto [running, is_new] = join_or_start(toolbox, gates, options.surface);
     const bool had_ended = !is_new && running->ends_within({});
     const auto deadline = Clock::now() + patience_;
+    ++running->waiting;
     while (!running->ends_within(std::chrono::milliseconds(25))) {
-      if (options.stop.stop_requested()) running->thread.request_stop();
-      if (Clock::now() < deadline) continue;
+      if (!options.stop.stop_requested() && Clock::now() < deadline) continue;
+      // The run is cancelled only with the last call that waits for it.
+      if (--running->waiting == 0 && options.stop.stop_requested()) {
+        running->thread.request_stop();
+        forget(running);
+      }
       return {.op = "check",
               .outcome = Outcome::running,
               .message = "the gates are still running, and nothing has passed yet",
@@ -51,10 +57,10 @@ class RunningChecks {
     }
     // Ignored files and programs can change too, so a result does not wait for long.
     [[nodiscard]] bool is_void() const {
-      return ends_within({}) && (thread.get_stop_token().stop_requested() ||
-                                 Clock::now() > ending.get().time + std::chrono::minutes(10));
+      return ends_within({}) && Clock::now() > ending.get().time + std::chrono::minutes(10);
     }
 
+    std::atomic<int> waiting = 0;
     std::shared_future<Ending> ending;
     std::jthread thread;
   };

@@ -64,6 +64,8 @@ Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& 
   values.get_ref<Json::object_t&>().reserve(op.arguments.size());
   for (const auto& argument : op.arguments) {
     auto value = value_for(argument, member(input, argument.name));
+    if (!value && value.error().outcome == Outcome::bad_config && !op.origin.empty())
+      value.error().message.insert(0, op.origin + ": ");
     if (!value) return fail(value.error());
     if (value->is_null()) continue;
     if (argument.type == ArgumentType::path) {

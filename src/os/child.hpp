@@ -53,6 +53,7 @@ struct Launch {
   Policy policy;
   /// It may follow, and be followed by, commands with the same rights in one sandbox, if they leave no trace.
   bool shares_sandbox = false;
+  bool joins_streams = false;  ///< Its standard error is its standard output.
   bool lists_leftovers = false;
   /// Called where the level turns out to be basic, which opens only the entries that exist by then.
   std::function<Result<void>()> before_basic_level;
@@ -106,6 +107,8 @@ class Child {
 
   /// After `wait`, if the launch asked for them.
   [[nodiscard]] std::vector<Leftover> leftovers() const;
+  /// After `wait`: whether the host removed this guarded path meanwhile, so that the command could make it.
+  [[nodiscard]] bool lost_guard(std::string_view path) const;
 
   /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
   [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;

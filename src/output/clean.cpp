@@ -89,7 +89,13 @@ std::string_view text_at_end(std::string_view bytes) {
 bool looks_binary(std::string_view start) {
   start = start.substr(0, 8192);
   const auto odd_bytes = static_cast<std::size_t>(std::ranges::count_if(start, is_odd));
-  const bool has_nul = start.find('\0') != std::string_view::npos;
+  const auto nuls = static_cast<std::size_t>(std::ranges::count(start, '\0'));
+  const bool has_nul = nuls > 0;
+  // Lines of text may hold a printed buffer.
+  constexpr std::size_t most_stray_nuls = 64;
+  if (odd_bytes == nuls && nuls <= most_stray_nuls && start.ends_with('\n') && start.size() - nuls > 8 &&
+      is_utf8(start))
+    return false;
   return odd_bytes * (has_nul ? 100 : 10) > start.size() && (has_nul || odd_bytes > 8);
 }
 

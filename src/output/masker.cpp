@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "output/spellings.hpp"
 
@@ -43,7 +44,15 @@ std::string_view Masker::add(std::string_view bytes) {
   return release(undecided_from(held_));
 }
 
-std::string_view Masker::finish() { return release(held_.size()); }
+// A program that is stopped may have flushed only the start of a secret.
+std::string_view Masker::finish() {
+  const auto cut = std::ranges::find_if(spellings_, [&](const Spelling& spelling) {
+    return held_.size() >= shortest_secret_piece && spelling.length_at(held_) > held_.size();
+  });
+  if (cut == spellings_.end()) return release(held_.size());
+  held_.clear();
+  return std::exchange(covered_, 0) > 0 ? std::string_view() : cut->marker;
+}
 
 std::string_view Masker::release(std::size_t end) {
   shown_.clear();

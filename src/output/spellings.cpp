@@ -13,9 +13,6 @@
 namespace opkit {
 namespace {
 
-// Shorter pieces of a secret would match ordinary text.
-constexpr std::size_t shortest_piece = 8;
-
 // What is left alone by RFC 3986, Python's quote, encodeURIComponent, encodeURI and URLSearchParams.
 constexpr std::array unescaped_in_urls{"~", "~/", "~!*'()", "~!*'();,/?:@&=+$#", "*"};
 
@@ -69,12 +66,12 @@ std::string base64_groups(std::string_view text, int alphabet) {
 }  // namespace
 
 std::set<std::string> text_spellings(const std::string& secret) {
-  std::set<std::string> spellings{secret};
+  std::set<std::string> spellings{secret, std::string(utf8_head(secret, longest_quote))};
   if (std::ranges::all_of(secret, is_never_escaped)) return spellings;
   add_url_spellings(secret, spellings);
   add_json_spellings(secret, spellings);
   for (const auto line : split(secret, '\n')) {
-    if (trim(line).size() >= shortest_piece) spellings.emplace(trim(line));
+    if (trim(line).size() >= shortest_secret_piece) spellings.emplace(trim(line));
   }
   return spellings;
 }
@@ -84,7 +81,7 @@ std::set<std::string> base64_spellings(const std::string& secret) {
   for (std::size_t skipped = 0; skipped < 3 && skipped < secret.size(); ++skipped) {
     for (const int alphabet : {sodium_base64_VARIANT_ORIGINAL, sodium_base64_VARIANT_URLSAFE}) {
       std::string groups = base64_groups(std::string_view(secret).substr(skipped), alphabet);
-      if (groups.size() >= shortest_piece) spellings.insert(std::move(groups));
+      if (groups.size() >= shortest_secret_piece) spellings.insert(std::move(groups));
     }
   }
   return spellings;

@@ -5,7 +5,11 @@
 
 namespace opkit {
 
-/// A secret as it is, as common encoders write it into JSON and URLs, and its single lines.
+/// Shorter ones would match ordinary text.
+inline constexpr std::size_t shortest_secret_piece = 8;
+
+/// A secret as it is, as common encoders write it into JSON and URLs, its single lines, and what an error
+/// would quote of it.
 std::set<std::string> text_spellings(const std::string& secret);
 
 /// What stays the same of its base64, whatever comes before and after it.

@@ -111,11 +111,10 @@ class Confiner {
         guard(std::string(step), Access::read);
       }
     }
-    if (link_status_of(path)) {
-      guard(path, Access::read);
-    } else if (policy().access_to(path) == Access::write && name != ".git") {
-      result_.absent_protected.push_back(path);
-    }
+    const bool is_present = link_status_of(path).has_value();
+    if (policy().access_to(path) == Access::write && name != ".git")
+      (is_present ? result_.present_protected : result_.absent_protected).push_back(path);
+    if (is_present) guard(path, Access::read);
   }
 
   void protect_workspace() {

@@ -12,6 +12,8 @@ struct Confinement {
   Policy policy;
   /// Protected paths that the command could create, since they do not exist. No mount can guard those.
   Strings absent_protected;
+  /// Those that it could create if someone removed them.
+  Strings present_protected;
 };
 
 /// The defaults, plus the grants, less what is hidden or protected, as the disk is now.

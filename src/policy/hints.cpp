@@ -15,6 +15,7 @@ namespace {
 // What a line of output seems to complain of.
 struct Complaint {
   bool refusal;  // The words of an errno that the sandbox gives.
+  bool read_only;
   bool absence;
   bool failure;  // With no cause given.
   bool replacing;
@@ -24,11 +25,12 @@ struct Complaint {
   explicit Complaint(const std::string& line)
       : refusal(mentions(line, {"read-only file", "erofs", "permission denied", "eacces", "not permitted",
                                 "resource busy", "ebusy"})),
+        read_only(mentions(line, {"read-only file", "erofs"})),
         absence(mentions(line, {"no such file", "enoent", "nonexistent", "not found", "not exist"})),
         failure(mentions(line, {"cannot", "can't", "could not", "couldn't", "unable to", "failed to"})),
         replacing(mentions(line, {"remove", "renam", "move", "unlink", "rmdir", "temporary file"})),
-        writing(replacing || mentions(line, {"read-only file", "erofs", "creat", "write", "writing", "touch",
-                                             "mkdir", "lock"})),
+        writing(replacing || read_only ||
+                mentions(line, {"creat", "write", "writing", "touch", "mkdir", "lock"})),
         of_folder(!absence && mentions(line, {"directory", "mkdir"})) {}
 };
 
@@ -210,6 +212,9 @@ class Detective {
         policy_.access_to(folder) != Access::write)
       return grant_hint("removing or replacing an entry changes the folder that holds it", folder, true);
     const bool is_a_folder = target != path || complaint.of_folder;
+    if (policy_.access_to(path) == Access::write && complaint.read_only &&
+        ::access(folder.c_str(), W_OK) == 0)
+      return spell(path) + " is granted, but was removed or replaced while the command ran; run it again";
     if (policy_.access_to(path) == Access::write) return new_entry_hint(target, is_a_folder, complaint);
     const auto& repository = mishap_.reach.repository;
     if (repository && is_within(target, repository->common_dir))

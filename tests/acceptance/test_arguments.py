@@ -144,3 +144,25 @@ def test_a_path_stays_inside_the_workspace(ws: Workspace) -> None:
 def test_an_argument_cannot_shadow_a_flag_of_run(ws: Workspace, name: str) -> None:
     ws.manifest(f'[op.a]\ndescription = "A"\nrun = ["echo", "{{{name}}}"]\nargs.{name} = "Text"\n')
     assert ws.run("run", "a", "x").code == 14
+
+
+@pytest.mark.parametrize("name", ["link", "link/", "new/", "real/.", "real/../real"])
+def test_an_absolute_path_names_what_the_relative_one_does(ws: Workspace, name: str) -> None:
+    ws.write("real/file")
+    (ws.path / "link").symlink_to("real")
+    (ws.root / "alias").symlink_to(ws.path)
+    plan = ws.run("run", "sort_path", f"{ws.root}/alias/{name}", "--dry-run", "--json").json["plan"]
+    assert plan["argv"][1] == f"{ws.path}/{name.removeprefix('real/../')}"
+
+
+def test_a_link_outside_the_workspace_is_not_taken_for_its_target(ws: Workspace) -> None:
+    (ws.root / "link").symlink_to(ws.write("file"))
+    assert ws.run("run", "sort_path", ws.root / "link").code == 6
+
+
+def test_a_choice_may_start_with_a_dash_and_a_wrong_pattern_names_its_op(ws: Workspace) -> None:
+    op = '[op.a]\ndescription = "A"\nrun = ["echo", "{v}"]\nargs.v = '
+    ws.manifest(op + '{ choices = ["-a", "-b"], default = "-a" }')
+    assert ws.run("run", "a").stdout == "-a\n"
+    ws.manifest(op + '{ pattern = "(?!a)" }')
+    assert "opkit.toml:1: the pattern" in ws.run("run", "a", "x").stderr

@@ -5,7 +5,7 @@ import pty
 
 import pytest
 
-from harness import Workspace, finish
+from harness import OPKIT, Workspace, finish
 
 MANIFEST = """
     [op.search]
@@ -188,3 +188,14 @@ def test_exec_builds_a_cmake_project(ws: Workspace) -> None:
     assert broken.code == 1
     assert broken.stdout.startswith("failed")
     assert "undeclared_name" in broken.stdout
+
+
+def test_both_streams_keep_their_order_in_one_file(ws: Workspace) -> None:
+    script = "for i in $(seq 50); do echo $i; echo $i >&2; done"
+    run = ws.command("sh", "-c", '"$0" exec -- sh -c "$1" 2>&1', OPKIT, script)
+    assert run.stdout.split() == [str(i // 2) for i in range(2, 102)]
+
+
+def test_a_script_with_crlf_is_told_why_it_cannot_start(ws: Workspace) -> None:
+    ws.write("run.sh", b"#!/bin/sh\r\ntrue\r\n", 0o755)
+    assert "carriage return" in ws.run("exec", "--", "./run.sh").stderr

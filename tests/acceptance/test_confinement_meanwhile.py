@@ -84,3 +84,22 @@ def test_calls_that_leave_a_missing_file_alone_leave_none(ws: Workspace) -> None
     calls = [ws.start("exec", "--write", "out.txt", "--write", "own.txt", "--", "true") for _ in range(8)]
     assert [finish(call).code for call in calls] == [0] * 8
     assert [file.name for file in ws.path.glob("*.txt")] == ["own.txt"]
+
+
+def test_a_protected_file_that_is_removed_meanwhile_cannot_be_planted(ws: Workspace) -> None:
+    ws.write(".mcp.json", "{}")
+    script = f"touch began; {AWAIT_GO}; sleep 0.5; echo planted >.mcp.json"
+    process = ws.start("exec", "--json", "--", "sh", "-c", script)
+    assert wait_until((ws.path / "began").exists)
+    (ws.path / ".mcp.json").unlink()
+    ws.write("go")
+    assert "moved away" in finish(process).json["notes"][0]
+    assert not (ws.path / ".mcp.json").exists()
+
+
+def test_a_granted_folder_that_is_replaced_meanwhile_gets_a_hint(ws: Workspace) -> None:
+    script = f"touch build/began; {AWAIT_GO}; echo >build/made"
+    process = ws.start("exec", "--json", "--read-only", "--write", "build/", "--", "sh", "-c", script)
+    assert wait_until((ws.path / "build/began").exists)
+    ws.command("sh", "-c", "rm -r build && mkdir build && touch go")
+    assert "was removed or replaced" in finish(process).json["hint"]

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import signal
 import threading
+import time
 from collections.abc import Callable
 
 import pytest
@@ -349,3 +351,29 @@ def test_a_dry_run_does_not_read_like_a_pass(ws: Workspace) -> None:
     assert (planned["ran"], planned.get("ok"), planned.get("outcome")) == (False, None, None)
     ws.manifest(gate("test", "false", "args.word = 'Required'"))
     assert ws.run("check", "--dry-run").code == 2
+
+
+def test_a_cancelled_check_keeps_a_pass(proven: Workspace) -> None:
+    proven.manifest(
+        gate("test", "echo >began.log; while test -e hold.log; do sleep 0.02; done", "effect = 'write'")
+    )
+    assert proven.run("check").code == 0
+    (proven.path / "began.log").rename(proven.path / "hold.log")
+    process = proven.start("check")
+    assert wait_until((proven.path / "began.log").exists)
+    process.send_signal(signal.SIGINT)
+    assert finish(process).code != 0
+    assert proven.run("evidence").code == 0
+
+
+def test_one_callers_cancel_does_not_end_anothers_check(proven: Workspace) -> None:
+    proven.manifest(
+        gate("test", "echo >began.log; until test -e go.log; do sleep 0.02; done", "effect = 'write'")
+    )
+    with McpClient(proven, STATELESS) as client:
+        staying = client.start_call("_check")
+        assert wait_until((proven.path / "began.log").exists)
+        client.notify("notifications/cancelled", {"requestId": client.start_call("_check")})
+        time.sleep(0.3)
+        proven.write("go.log")
+        assert client.call_result(staying)["outcome"] == "ok"

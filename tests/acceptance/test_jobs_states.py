@@ -2,7 +2,7 @@
 
 import pytest
 from harness import Workspace
-from job_states import ARTIFACT, EXIT_CODES, MANIFEST, REPORT, STATES, State, cancelling_jobs
+from job_states import ARTIFACT, EXIT_CODES, MANIFEST, REPORT, STATES, State, cancelling_jobs, lost
 
 MODES: list[list[str]] = [["--json"], ["--brief"], []]
 QUESTIONS = {
@@ -27,3 +27,10 @@ def test_every_state_has_its_own_answer(ws: Workspace, state: State) -> None:
             assert plain.code == 0 or plain.stderr.startswith(f"opkit: {outcome}: "), plain
             if question == "path":
                 assert plain.stdout == (REPORT if outcome == "ok" else "")
+
+
+def test_a_lost_job_is_recorded_once(ws: Workspace) -> None:
+    ws.manifest(MANIFEST)
+    job = lost(ws)
+    ws.run("job", "list")
+    assert [(record["id"], record["outcome"]) for record in ws.records()] == [(job, "lost")]

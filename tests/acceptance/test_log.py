@@ -92,3 +92,7 @@ def test_the_index_follows_the_log(ws: Workspace, change: str) -> None:
         log.write_text(renamed if change == "rewritten" else renamed[: len(text) * 2 // 3])
     op = "build" if change.startswith("index") else "early"
     assert found(ws, "--op", op, "--until", time_of(5)) == [4, 2]
+
+
+def test_a_day_that_does_not_exist_is_refused(ws: Workspace) -> None:
+    assert ws.run("log", "--since", "2027-02-30").code == 2

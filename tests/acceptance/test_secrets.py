@@ -187,3 +187,15 @@ def test_the_spellings_of_common_encoders_are_masked(ws: Workspace, secret: str)
     words = ws.run("run", "show").stdout.split()
     assert " ".join(words[:12]) == " ".join(["[masked KEY]"] * 6)
     assert re.fullmatch(r"((MDAw){17}\[maskedKEY\].{0,3}){2}", "".join(words[12:]))
+
+
+@pytest.mark.parametrize("size", [1, 9])
+def test_a_secret_typed_by_mistake_is_not_recorded(ws: Workspace, value: str, size: int) -> None:
+    ws.env["KEY"] = value * size
+    for words in (["run", "show"], ["job", "start", "show"]):
+        run = ws.run(*words, value * size)
+        assert run.code == 2 and value not in run.stderr
+    ws.env["KEY"] = value
+    job = ws.run("job", "start", "--key", value, "--secret", "KEY", "--", "true").stdout.strip()
+    assert ws.run("job", "wait", job).code == 0
+    assert not state_files_with(ws, value)

@@ -160,3 +160,7 @@ def test_oversized_data_is_cut_by_element(ws: Workspace, form: str) -> None:
     assert "--jq" in result["hint"]
     last = ".[-1].name" if form == "json" else "select(.n == 4999).name"
     assert ws.run("output", result["id"], "--jq", last).stdout == '"row 4999"\n'
+
+
+def test_a_printed_buffer_does_not_make_text_binary(ws: Workspace) -> None:
+    assert printed(ws, b"buf:" + bytes(16) + b"\n12 passed\n")["stdout"] == f"buf:{' ' * 16}\n12 passed\n"

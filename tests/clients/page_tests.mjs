@@ -126,6 +126,24 @@ scenario("an op runs from its form, by keyboard, and faults stand beside their f
   assert.equal(readFileSync(join(stage.path, "notes.txt"), "utf8"), FILES["notes.txt"]);
 });
 
+scenario("the keyboard keeps its place", async (stage, open) => {
+  await stage.opkit("run", "find", "tea");
+  const { page, go, see } = await open();
+  await see(".rows a", "linger");
+  await page.keyboard.press("2");
+  await see(".activity .rows a", "find");
+  await page.keyboard.press("ArrowDown");
+  await see(".rows a:focus", "find");
+
+  await go("ops/find");
+  await see("#field-word:focus");
+  await page.keyboard.type("te");
+  stage.write("opkit.toml", `[op.added]\ndescription = "New"\nrun = ["true"]\n${MANIFEST}`);
+  await see(".rows a", "added");
+  await page.keyboard.type("a\n");
+  await see(".stdout pre", "green tea");
+});
+
 scenario("calls from elsewhere appear live, and markup in them stays text", async (stage, open) => {
   const head = stage.commit();
   const early = await stage.opkit("run", "find", "tea");

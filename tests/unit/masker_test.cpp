@@ -25,6 +25,7 @@ TEST(Masker, AnyChunkingGivesTheWholeTextsResultAndNoSecretSurvives) {
       const std::string& secret = secrets.at(i % 2 == 0 ? "A" : "B");
       text += *rc::gen::element(secret, secret.substr(0, secret.size() / 2), *masker_text(0, 6));
     }
+    text += '.';
     Masker masker(secrets);
     std::string streamed;
     for (std::size_t at = 0; at < text.size();) {
@@ -55,6 +56,8 @@ TEST(Masker, HoldsBackOnlyWhatCouldStartASecret) {
   EXPECT_EQ(masker.add("ing."), "hunting.");
   EXPECT_EQ(masker.add("hunter"), "");
   EXPECT_EQ(masker.finish(), "hunter");
+  EXPECT_EQ(masker.add("cut: hunter2hun"), "cut: ");
+  EXPECT_EQ(masker.finish(), "[masked KEY]");
 }
 
 TEST(Masker, MasksKeysAndValuesOfParsedData) {

@@ -40,6 +40,8 @@ ChildEnding Child::wait() { return sandbox_->wait(); }
 
 std::vector<Leftover> Child::leftovers() const { return sandbox_->leftovers(); }
 
+bool Child::lost_guard(std::string_view path) const { return sandbox_->lost_guard(path); }
+
 bool Child::asleep() const { return descendants_asleep(sandbox_->supervisor.pid()); }
 
 Ceilings Child::usage(const Ceilings& ceilings) const {

@@ -170,6 +170,12 @@ std::vector<Leftover> Sandbox::leftovers() const {
   return find_leftovers(layout_, root_ ? fmt::format("/proc/self/fd/{}", root_.get()) : "");
 }
 
+bool Sandbox::lost_guard(std::string_view path) const {
+  return std::ranges::any_of(layout_.mounts, [&](const bare::Mount& mount) {
+    return mount.times_missed == bare::long_gone && mount.path == path;
+  });
+}
+
 bool Sandbox::await_next_command() {
   // An order to end may have come too late, and would then be taken for the next command's.
   if (!plan_.reusable || !reported_ || root_ || interrupted_ || plan_.failure.stage != Stage::none)
@@ -307,6 +313,7 @@ void Sandbox::describe_command(const Launch& launch) {
   if (launch.input) command.input_text = {launch.input->data(), launch.input->size()};
   command.timeout_ms = launch.timeout.count();
   command.lists_leftovers = launch.lists_leftovers;
+  command.joins_streams = launch.joins_streams;
   // Stops a fork bomb between two looks at the usage. It counts threads, and root ignores it.
   if (plan_.namespaces) command.task_limit = (launch.ceilings.processes * 8) + 4096;
 }

@@ -28,6 +28,7 @@ class Sandbox {
   void order(bare::Order order);
   ChildEnding wait();
   [[nodiscard]] std::vector<Leftover> leftovers() const;
+  [[nodiscard]] bool lost_guard(std::string_view path) const;
 
   /// Gets ready for another command with the same `view_signature`. False where it may serve no other. If
   /// the last one left a trace, the supervisor exits instead, and `start` fails.

@@ -29,6 +29,9 @@ enum class MountKind : std::uint8_t {
   blocked,   ///< A file that cannot be opened.
 };
 
+/// Missed so many times in a row, a file was removed, and not just replaced by an editor.
+inline constexpr int long_gone = 2;
+
 struct Mount {
   MountKind kind;
   bool writable;
@@ -36,6 +39,7 @@ struct Mount {
   bool on_host_file;  ///< It goes if the host removes that file.
   const char* path;
   int tree;
+  int times_missed;  ///< How often the supervisor found no file to guard.
 };
 
 struct OverlayMount {
@@ -80,7 +84,8 @@ struct Command {
   std::int64_t timeout_ms;
   std::uint64_t task_limit;  ///< 0 for none.
   bool lists_leftovers;      ///< The report then brings the root, if there may be any.
-  int described;             ///< A flag: all the above is set.
+  bool joins_streams;
+  int described;  ///< A flag: all the above is set.
 
   // Set by the supervisor and the command's process.
   std::int64_t executed_ms;  ///< When the set-up was done; 0 until then.

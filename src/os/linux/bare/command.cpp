@@ -79,7 +79,7 @@ void connect_streams(Blueprint& plan) {
     return must(plan, Stage::restrictions, "the standard streams", result);
   };
   // Any of these may itself be 0, 1 or 2, so all move out of the way first.
-  int streams[3] = {need(open_input(plan)), plan.out, plan.err};
+  int streams[3] = {need(open_input(plan)), plan.out, plan.command.joins_streams ? plan.out : plan.err};
   for (int& fd : streams) fd = need(sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3));
   if (plan.gate < 3) need(sys(SYS_fcntl, plan.gate, F_DUPFD_CLOEXEC, 3));
   for (int fd = 0; fd < 3; ++fd) need(sys(SYS_dup3, streams[fd], fd, 0));

@@ -146,10 +146,14 @@ void enter_view(Blueprint& plan) {
 
 void renew_guards(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
-    const Mount& mount = plan.mounts.items[i];
+    Mount& mount = plan.mounts.items[i];
+    if (!mount.guards) continue;
     struct statx now;
-    if (!mount.guards || sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now) < 0)
+    if (sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now) < 0) {
+      if (mount.times_missed < long_gone) ++mount.times_missed;
       continue;
+    }
+    if (mount.times_missed < long_gone) mount.times_missed = 0;
     const bool blocked = mount.kind == MountKind::blocked;
     if ((now.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 || (blocked && (now.stx_mode & S_IFMT) == S_IFDIR))
       continue;
