@@ -33,6 +33,7 @@ class Follower {
       std::array<pollfd, 3> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
                                      {child_.output(Stream::err).get(), POLLIN, 0},
                                      {child_.ended_fd(), POLLIN, 0}}};
+      const auto polled = Clock::now();
       poll(watched.data(), watched.size(), stop_check_ms);
       if (watched[0].revents != 0) pump(Stream::out);
       if (watched[1].revents != 0) pump(Stream::err);
@@ -40,7 +41,7 @@ class Follower {
       if (!ended && tick) tick();
       if (!ended && stop.stop_requested()) cancel();
       if (!ended) check_usage();
-      if (!ended) check_idleness();
+      if (!ended) check_idleness(polled);
     }
     run_.ending = child_.wait();
     drain(Stream::out);
@@ -86,15 +87,18 @@ class Follower {
     while (left > 0 && child_.output(stream)) left -= static_cast<int>(pump(stream));
   }
 
-  void check_idleness() {
+  // Silence is known only up to the last poll, however long opkit has waited for a core since.
+  void check_idleness(Clock::time_point polled) {
     if (idle_only_asleep_) {
       if (Clock::now() < next_sleep_check_) return;
       // One look proves nothing where opkit itself has not run for a while.
       const bool overdue = Clock::now() - next_sleep_check_ > sleep_check_interval;
-      if (overdue || !child_.asleep()) last_output_ = Clock::now();
+      // It may have computed until just now, so sleep counts from the first look that finds it.
+      const bool was_asleep = std::exchange(asleep_, child_.asleep());
+      if (overdue || !was_asleep || !asleep_) last_output_ = Clock::now();
       next_sleep_check_ = Clock::now() + sleep_check_interval;
     }
-    if (!idle_timeout_ || run_.cancelled || Clock::now() - last_output_ < *idle_timeout_) return;
+    if (!idle_timeout_ || run_.cancelled || polled - last_output_ < *idle_timeout_) return;
     run_.idle = true;
     cancel();
   }
@@ -116,6 +120,7 @@ class Follower {
   const Ceilings& ceilings_;
   std::optional<Duration> idle_timeout_;
   bool idle_only_asleep_;
+  bool asleep_ = false;
   Clock::time_point next_sleep_check_ = Clock::now() + sleep_check_interval;
   Clock::time_point last_output_ = Clock::now();
   const OutputSink& sink_;
