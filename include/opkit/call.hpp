@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -45,7 +46,8 @@ struct CallOptions {
   bool prepare_next = false;             ///< Keep a sandbox ready for the next call, until this process ends.
   bool idle_only_asleep = false;         ///< Time spent computing, or waiting for a core, is not idle.
   Wiring wiring = Wiring::pipes;
-  std::vector<std::string> unset_env;  ///< Left out of the environment that opkit builds.
+  std::vector<std::string> unset_env;         ///< Left out of the environment that opkit builds.
+  std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const Json& plan)> approve;
   bool pass_stdin = false;           ///< Hand on this process's standard input, if it is a pipe or a file.

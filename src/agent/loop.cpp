@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "op/schema.hpp"
+#include "store/secrets.hpp"
 
 namespace opkit {
 namespace agent {
@@ -64,14 +65,6 @@ Usage estimate_usage(const Conversation& conversation, const ModelTurn& turn) {
     for (const auto& result : exchange.results) input += result.brief().size();
   }
   return {.input_tokens = (input + 3) / 4, .output_tokens = (bytes_of(turn) + 3) / 4, .estimated = true};
-}
-
-constexpr std::size_t shortest_key = 8;
-
-// Local servers take a stand-in such as "ollama" for a key. Masking that would garble ordinary text.
-Secrets without_stand_ins(Secrets secrets) {
-  std::erase_if(secrets, [](const auto& secret) { return secret.second.size() < shortest_key; });
-  return secrets;
 }
 
 struct Conclusion {
@@ -177,7 +170,10 @@ class Loop {
     const CallContext context{*tools_,
                               conversation_.tools,
                               model_->secrets,
-                              {.surface = "agent", .stop = stop_.token(), .approve = options_->approve}};
+                              {.surface = "agent",
+                               .stop = stop_.token(),
+                               .masked = without_stand_ins(model_->secrets),
+                               .approve = options_->approve}};
     run_calls(exchange.turn.calls, context, [&](const ToolCall& call, CallResult result) {
       mask_result(result);
       ++run_.calls;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <unordered_map>
@@ -17,7 +18,8 @@ namespace {
 // The library's own builder looks each key up in a list, which is quadratic, and has no depth limit.
 class JsonBuilder {
  public:
-  explicit JsonBuilder(std::size_t most_values) : most_values_(most_values) {
+  explicit JsonBuilder(std::size_t most_values = std::numeric_limits<std::size_t>::max())
+      : most_values_(most_values) {
     constexpr std::size_t usual = 16;
     keys_.reserve(usual);
     pending_.reserve(usual);
@@ -28,7 +30,10 @@ class JsonBuilder {
   bool boolean(bool value) { return add(value); }
   bool number_integer(Json::number_integer_t value) { return add(value); }
   bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool number_float(double value, const std::string& text) {
+    rounded_integer |= text.find_first_not_of("-0123456789") == std::string::npos;
+    return add(value);
+  }
   bool string(std::string& value) { return add(std::move(value)); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
   bool start_object(std::size_t /*size*/) { return open(); }
@@ -74,6 +79,7 @@ class JsonBuilder {
 
   Json root;
   std::string problem;
+  bool rounded_integer = false;
 
  private:
   std::span<Json> innermost() { return std::span(pending_).subspan(open_.back()); }
@@ -113,11 +119,10 @@ class JsonBuilder {
   std::size_t most_values_;
 };
 
-Result<Json> parse_at_most(std::string_view text, std::size_t most_values) {
+Result<Json> parse_with(JsonBuilder& builder, std::string_view text) {
   // The library takes a NUL for the end of the input and would ignore the rest.
   if (text.find('\0') != std::string_view::npos)
     return fail(Outcome::invalid, "not JSON: it holds a NUL byte");
-  JsonBuilder builder(most_values);
   if (!Json::sax_parse(text, &builder)) return fail(Outcome::invalid, "not JSON: " + builder.problem);
   return {std::move(builder.root)};
 }
@@ -125,10 +130,32 @@ Result<Json> parse_at_most(std::string_view text, std::size_t most_values) {
 }  // namespace
 
 Result<Json> parse_json(std::string_view text) {
-  return parse_at_most(text, std::numeric_limits<std::size_t>::max());
+  JsonBuilder builder;
+  return parse_with(builder, text);
 }
 
-Result<Json> parse_request_json(std::string_view text) { return parse_at_most(text, max_request_values); }
+Result<Json> parse_request_json(std::string_view text) {
+  JsonBuilder builder(max_request_values);
+  return parse_with(builder, text);
+}
+
+Result<std::optional<Json>> parse_exact_json(std::string_view text) {
+  JsonBuilder builder;
+  auto value = parse_with(builder, text);
+  if (!value) return fail(value.error());
+  if (builder.rounded_integer) return std::optional<Json>();
+  return std::optional<Json>(std::in_place, std::move(*value));
+}
+
+bool same_json(const Json& left, const Json& right) {
+  if (left.is_number() && right.is_number()) return left.get<long double>() == right.get<long double>();
+  if (left.type() != right.type() || left.size() != right.size()) return false;
+  if (left.is_array()) return std::equal(left.begin(), left.end(), right.begin(), same_json);
+  if (!left.is_object()) return left == right;
+  return std::ranges::all_of(left.get_ref<const Json::object_t&>(), [&](const auto& entry) {
+    return right.contains(entry.first) && same_json(entry.second, member(right, entry.first));
+  });
+}
 
 std::string dump_json(const Json& value, int indent) {
   if (indent >= 0) return value.dump(indent, ' ', false, Json::error_handler_t::replace);

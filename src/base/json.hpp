@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,12 @@ inline constexpr std::size_t max_json_depth = 128;
 /// The only way in for outside JSON: linear in its size and bounded in depth. Errors are `invalid`.
 /// Of a repeated key, the last value counts.
 Result<Json> parse_json(std::string_view text);
+
+/// The same, but nothing where the text holds an integer beyond 64 bits, which `parse_json` rounds.
+Result<std::optional<Json>> parse_exact_json(std::string_view text);
+
+/// Equal in any order of keys, with numbers by their exact value. The library's `==` takes -1 for 2^64 - 1.
+bool same_json(const Json& left, const Json& right);
 
 /// One line unless `indent` is given. Invalid UTF-8 becomes U+FFFD.
 std::string dump_json(const Json& value, int indent = -1);

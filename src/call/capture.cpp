@@ -28,6 +28,11 @@ void add_last_words(Lines& description, const Passage& last, const Masker& maske
   description.complete = number <= 2;
 }
 
+Masker masker_of(Secrets secrets, const CallOptions& options) {
+  secrets.insert(options.masked.begin(), options.masked.end());
+  return Masker(secrets);
+}
+
 }  // namespace
 
 Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const CallOptions& options,
@@ -35,8 +40,9 @@ Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const C
     : op_(op),
       options_(options),
       id_(id),
-      channels_{{{Masker(secrets), Excerpt(op.max_output)}, {Masker(secrets), Excerpt(op.max_output)}}},
-      has_secrets_(!secrets.empty()) {
+      channels_{{{masker_of(secrets, options), Excerpt(op.max_output)},
+                 {masker_of(secrets, options), Excerpt(op.max_output)}}},
+      has_secrets_(!secrets.empty() || !options.masked.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
   const bool save_all = options.save_output || (site.keeps_records && page_is_open(site));
   if (save_all || !options.on_output || options.bound_output) saver_.emplace(site, id);
@@ -79,9 +85,7 @@ bool Capture::parse_data(CallResult& result) {
     }
     return false;
   }
-  if (!*data)
-    result.notes.push_back("the output was not parsed, as it holds a value of over " +
-                           format_size(max_parsed_size));
+  if (!*data) result.notes.push_back("the output was not parsed, as it holds " + data_->obstacle());
   if (!*data || (!result.ok() && data_->blank())) return false;
   channel(Stream::out).masker.mask_strings(**data);
   result.data = std::move(*data);

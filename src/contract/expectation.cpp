@@ -36,17 +36,19 @@ Json with_sorted_keys(const Json& value) {
 }
 
 void check_json(std::string_view subject, const Json& expected, std::string_view text, Mismatches& found) {
-  const auto parsed = parse_json(text);
+  const auto parsed = parse_exact_json(text);
   if (!parsed) {
     found.push_back(
         {fmt::format("{} is not one JSON value: {}", subject, parsed.error().message), seen_text(text)});
     return;
   }
-  const Json wanted = with_sorted_keys(expected);
-  const Json got = with_sorted_keys(*parsed);
-  if (wanted == got) return;
-  found.push_back({fmt::format("{} is other JSON", subject),
-                   line_diff(dump_json(wanted, 2) + '\n', dump_json(got, 2) + '\n')});
+  if (!*parsed) {
+    found.push_back({fmt::format("{} holds an integer beyond 64 bits", subject), seen_text(text)});
+    return;
+  }
+  if (same_json(expected, **parsed)) return;
+  const auto shown = [](const Json& value) { return dump_json(with_sorted_keys(value), 2) + '\n'; };
+  found.push_back({fmt::format("{} is other JSON", subject), line_diff(shown(expected), shown(**parsed))});
 }
 
 std::string ending_in_words(const CallResult& result) {
@@ -82,6 +84,25 @@ Mismatches check_ending(const Json& expect, const Observation& seen) {
   return found;
 }
 
+using Listing = std::set<std::pair<std::string, std::string>>;  // Paths, and how each changed.
+
+Listing expected_changes(const Json& expect) {
+  Listing listing;
+  for (const auto& kind : expect.items()) {
+    for (const auto& item : kind.value()) {
+      const auto path = item.get<std::string>();
+      listing.emplace(path.substr(path.starts_with("./") ? 2 : 0), kind.key());
+    }
+  }
+  return listing;
+}
+
+Listing listing_of(const std::vector<Change>& changes) {
+  Listing listing;
+  for (const auto& change : changes) listing.emplace(change.path, name_of(change.kind));
+  return listing;
+}
+
 }  // namespace
 
 Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text) {
@@ -114,16 +135,8 @@ Mismatches check_text(std::string_view subject, const Json& expect, std::string_
 }
 
 Mismatches check_changes(std::string_view subject, const Json& expect, const std::vector<Change>& changes) {
-  using Listing = std::set<std::pair<std::string, std::string>>;
-  Listing wanted;
-  Listing got;
-  for (const auto& kind : expect.items()) {
-    for (const auto& item : kind.value()) {
-      const auto path = item.get<std::string>();
-      wanted.emplace(path.substr(path.starts_with("./") ? 2 : 0), kind.key());
-    }
-  }
-  for (const auto& change : changes) got.emplace(change.path, name_of(change.kind));
+  const Listing wanted = expected_changes(expect);
+  const Listing got = listing_of(changes);
   if (wanted == got) return {};
   const auto as_text = [](const Listing& listing) {
     std::string text;
@@ -132,6 +145,24 @@ Mismatches check_changes(std::string_view subject, const Json& expect, const std
   };
   return {{fmt::format("{}: {}", subject, wanted.empty() ? "files changed" : "not the expected ones"),
            line_diff(as_text(wanted), as_text(got))}};
+}
+
+std::string differing_paths(const Json& expect, const std::vector<Change>& changes, const Masker& masker) {
+  constexpr std::size_t most_named = 10;
+  Strings named;
+  std::size_t count = 0;
+  const auto name_missing = [&](const Listing& some, const Listing& others, std::string_view prefix) {
+    for (const auto& [path, kind] : some) {
+      if (!others.contains({path, kind}) && ++count <= most_named)
+        named.push_back(fmt::format("{}{} {}", prefix, kind, in_quotes(masker.mask(path))));
+    }
+  };
+  const Listing wanted = expected_changes(expect);
+  const Listing got = listing_of(changes);
+  name_missing(got, wanted, "");
+  name_missing(wanted, got, "not ");
+  if (count > most_named) named.push_back(fmt::format("and {} more", count - most_named));
+  return join(named, ", ");
 }
 
 Mismatches check(const Json& expect, const Observation& seen) {

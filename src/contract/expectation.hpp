@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "call/overlay_changes.hpp"
 #include "opkit/call.hpp"
+#include "output/masker.hpp"
 
 // Holds what happened to what was expected. It starts nothing. An expectation is an object with the
 // manifest's keys, as `read_expectation` leaves it: outcome, exit_code, stdout, stderr, changes and content.
@@ -39,6 +40,9 @@ Mismatches check_text(std::string_view subject, const Json& expect, std::string_
 
 /// `changes` must be exactly those in an object of added, modified and deleted.
 Mismatches check_changes(std::string_view subject, const Json& expect, const std::vector<Change>& changes);
+
+/// Where `check_changes` fails, on one bounded line: "added 'a', not deleted 'b'".
+std::string differing_paths(const Json& expect, const std::vector<Change>& changes, const Masker& masker);
 
 /// Why a pattern in the expectation cannot be compiled; empty where all can.
 std::string pattern_flaw(const Json& expect);

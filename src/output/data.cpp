@@ -93,7 +93,7 @@ void DataReader::add(std::string_view bytes) {
 
 void DataReader::end_line() {
   ++lines_;
-  auto value = trim(pending_).empty() ? std::nullopt : std::optional(parse_json(pending_));
+  auto value = trim(pending_).empty() ? std::nullopt : std::optional(parse_exact_json(pending_));
   pending_.clear();
   if (!value) return;
   if (!*value) {
@@ -101,22 +101,29 @@ void DataReader::end_line() {
                    fmt::format("line {} of the output is {}", lines_, value->error().message)};
   } else if (values_size_ > budget_) {
     ++dropped_;
+  } else if (auto& exact = **value) {
+    values_size_ += json_size(*exact) + 1;
+    values_.push_back(std::move(*exact));
   } else {
-    values_size_ += json_size(**value) + 1;
-    values_.push_back(std::move(**value));
+    inexact_ = true;
   }
 }
 
 Result<std::optional<Json>> DataReader::finish() {
   if (too_large_) return std::optional<Json>();
   if (format_ == OutputFormat::json) {
-    auto value = parse_json(pending_);
+    auto value = parse_exact_json(pending_);
     if (!value) return fail(Outcome::bad_output, "the output is " + value.error().message);
-    return std::optional<Json>(std::in_place, std::move(*value));
+    return value;
   }
   if (!error_) end_line();
   if (error_) return fail(*error_);
+  if (inexact_) return std::optional<Json>();
   return std::optional<Json>(std::in_place, std::move(values_));
+}
+
+std::string DataReader::obstacle() const {
+  return too_large_ ? "a value of over " + format_size(max_parsed_size) : "an integer beyond 64 bits";
 }
 
 DataCut cut_data(Json& value, std::size_t budget) {

@@ -19,9 +19,11 @@ class DataReader {
   DataReader(OutputFormat format, std::size_t budget) : format_(format), budget_(budget) {}
 
   void add(std::string_view bytes);
-  /// Nothing where one value is over `max_parsed_size`. Errors are `bad_output`.
+  /// Nothing where the output has to stay text, for the reason that `obstacle` gives. Errors are
+  /// `bad_output`.
   Result<std::optional<Json>> finish();
 
+  [[nodiscard]] std::string obstacle() const;
   [[nodiscard]] bool blank() const { return blank_; }
   [[nodiscard]] std::uint64_t values_dropped() const { return dropped_; }
 
@@ -33,6 +35,7 @@ class DataReader {
   std::string pending_;
   bool blank_ = true;
   bool too_large_ = false;
+  bool inexact_ = false;
   std::optional<Error> error_;
   Json values_ = Json::array();
   std::size_t values_size_ = 0;

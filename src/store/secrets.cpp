@@ -83,6 +83,12 @@ Secrets available_secrets(const Site& site, const Strings& names) {
   return secrets;
 }
 
+Secrets without_stand_ins(Secrets keys) {
+  constexpr std::size_t shortest_key = 8;
+  std::erase_if(keys, [](const auto& key) { return key.second.size() < shortest_key; });
+  return keys;
+}
+
 Result<Secrets> find_secrets(const Site& site, const Strings& names) {
   Secrets secrets;
   for (const auto& name : names) {

@@ -24,6 +24,9 @@ Result<Strings> stored_secret_names(const Site& site);
 /// Those of them that are at hand, for masking a call that will not run.
 Secrets available_secrets(const Site& site, const Strings& names);
 
+/// Local model servers take a stand-in such as "ollama" for a key. Masking that would garble ordinary text.
+Secrets without_stand_ins(Secrets keys);
+
 /// From the caller's environment, else from the store. A missing one is `unavailable`.
 Result<Secrets> find_secrets(const Site& site, const Strings& names);
 

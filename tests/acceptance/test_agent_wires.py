@@ -148,7 +148,7 @@ def test_a_server_that_does_not_stream(model: ModelServer, api: str) -> None:
 def test_the_key_goes_only_into_its_header(ws: Workspace, model: ModelServer, api: str) -> None:
     key = "sk-test-0123456789abcdef"
     name = "ANTHROPIC_API_KEY" if api == "anthropic" else "OPENAI_API_KEY"
-    ws.write("found.txt", key)
+    ws.write("found.txt", key + "\nSo long that it is saved" * 1000)
     ws.manifest(
         f"""
         op.env = {{ description = "E", run = ["env"] }}

@@ -160,3 +160,15 @@ def test_oversized_data_is_cut_by_element(ws: Workspace, form: str) -> None:
     assert "--jq" in result["hint"]
     last = ".[-1].name" if form == "json" else "select(.n == 4999).name"
     assert ws.run("output", result["id"], "--jq", last).stdout == '"row 4999"\n'
+
+
+@pytest.mark.parametrize("form", ["json", "jsonl"])
+@pytest.mark.parametrize("number", [2**64 - 1, 2**64, -(2**63), -(2**63) - 1])
+def test_an_integer_is_never_rounded(ws: Workspace, form: str, number: int) -> None:
+    ws.manifest(f'[op.n]\ndescription = "N"\nrun = ["echo", "[{number}]"]\noutput = "{form}"\n')
+    result = ws.run("run", "n", "--json").json
+    if -(2**63) <= number < 2**64:
+        assert result["data"] == {"json": [number], "jsonl": [[number]]}[form]
+    else:
+        assert (result["outcome"], result["stdout"]) == ("ok", f"[{number}]\n") and "data" not in result
+        assert "an integer beyond 64 bits" in result["notes"][0]
