@@ -32,18 +32,24 @@ class ModelLine {
     whole_ = line;
     if (line.operands.empty()) return;
     invocation_.subject = take_operand(line);
-    if (!is_offered(invocation_.subject)) return;
-    entry_ = find_command(invocation_.subject).value_or(nullptr);
-    invocation_.command = entry_->make();
-    read_ahead();
+    if (invocation_.subject == "job") read_flags(line, common_flags(), FlagsEnd::at_first_operand);
+    // It is never run, but it is an attempt at its op.
+    starts_job_ = invocation_.subject == "job" && !line.operands.empty() && take_operand(line) == "start";
+    if (starts_job_ || is_offered(invocation_.subject)) {
+      entry_ = find_command(starts_job_ ? "job start" : invocation_.subject).value_or(nullptr);
+      invocation_.command = entry_->make();
+      read_ahead();
+    }
   }
 
   [[nodiscard]] std::optional<eval::Intent> intent() const {
     if (invocation_.subject.empty() || whole_.has("--help")) return std::nullopt;
-    if (entry_ == nullptr) return eval::Intent{invocation_.subject};
+    if (entry_ == nullptr)
+      return eval::Intent{.name = invocation_.subject, .garbled = whole_.error.has_value()};
     if (op_name_.empty()) return std::nullopt;
     const Json arguments = op_ && !reads_input() ? op_arguments(*op_, whole_).value_or(Json()) : Json();
-    return eval::Intent{op_name_, arguments, whole_.has("--dry-run") || whole_.has("--preview")};
+    return eval::Intent{op_name_, arguments, whole_.has("--dry-run") || whole_.has("--preview"), starts_job_,
+                        whole_.error.has_value()};
   }
 
   CallResult run(const eval::CallOp& call, const CallOptions& options) {
@@ -123,6 +129,7 @@ class ModelLine {
   Invocation invocation_;
   CommandLine whole_;
   const CommandEntry* entry_ = nullptr;
+  bool starts_job_ = false;
   std::string op_name_;
   std::shared_ptr<const Op> op_;
 };

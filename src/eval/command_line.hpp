@@ -29,6 +29,8 @@ struct Intent {
   std::string name;        ///< An op, or a command that is not offered.
   Json arguments;          ///< As typed.
   bool rehearsal = false;  ///< A dry run or a preview.
+  bool detached = false;   ///< A job, whose outcome is not the call's.
+  bool garbled = false;    ///< The line has a mistake, so `arguments` may not be what was meant.
 };
 
 /// `words` are those after "opkit".

@@ -1,6 +1,7 @@
 #include "trace/shell.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/scanning.hpp"
 #include "base/text.hpp"
@@ -21,8 +22,10 @@ std::size_t lead_of(const std::vector<Word>& words) {
   bool wrapped = false;
   for (std::size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index].text;
-    if (is_one_of(word, {"for", "case", "select", "function", "done", "fi", "esac", "}"})) break;
-    if (is_one_of(word, {"timeout", "time", "env", "sudo", "nice", "nohup", "stdbuf", "exec"})) {
+    if (is_one_of(word, {"for", "case", "select", "done", "fi", "esac", "}"})) break;
+    if (word == "function") {
+      ++index;
+    } else if (is_one_of(word, {"timeout", "time", "env", "sudo", "nice", "nohup", "stdbuf", "exec"})) {
       wrapped = true;
     } else if (!word.empty() && !is_assignment(word) &&
                !is_one_of(word, {"do", "if", "then", "elif", "else", "while", "until", "!", "{"}) &&
@@ -33,33 +36,53 @@ std::size_t lead_of(const std::vector<Word>& words) {
   return words.size();
 }
 
+// What `echo`, `printf` or `cat` prints, where the script spells that out.
+std::optional<Word> printed_by(const Stage& stage) {
+  const auto& words = stage.words;
+  if (stage.program() == "cat" && words.size() == 1) return stage.input;
+  if (!is_one_of(stage.program(), {"echo", "printf"}) || words.size() < 2) return std::nullopt;
+  const bool as_it_is = words.size() == 3 && is_one_of(words[1].text, {"-n", "%s", "%s\\n"});
+  if (words.size() > 2 && !as_it_is) return std::nullopt;
+  Word text = words.back();
+  text.expands |= !as_it_is && stage.program() == "printf" && contains(text.text, "%");
+  return text;
+}
+
 class ScriptParser {
  public:
-  explicit ScriptParser(std::string_view script) : rest_(script) {}
+  ScriptParser(std::string_view script, bool with_substitutions)
+      : rest_(script), with_substitutions_(with_substitutions) {}
 
   std::vector<Stage> parse() {
     while (!rest_.empty()) {
       if (take(" ") || take("\t") || take("\r") || take("\\\n")) continue;
       if (take("#")) {
         take_until('\n');
-      } else if (take("\n")) {
-        end_stage(false);
-        skip_here_document();
       } else if (take("&>") || rest_.front() == '<' || rest_.front() == '>') {
-        skip_redirection();
-      } else if (take("||") || take("&") || take(";") || take("(") || take(")")) {
-        end_stage(false);
-      } else if (take("|&") || take("|")) {
-        end_stage(true);
+        take_redirection();
+      } else if (const auto sign = take_operator(); !sign.empty()) {
+        end_stage(sign);
+        if (sign == "\n") take_here_document();
       } else {
         add_word();
       }
     }
-    end_stage(false);
+    end_stage("");
+    const auto proofs = flow_.proofs();
+    for (std::size_t at = 0; at < stages_.size(); ++at) stages_[at].proof = proofs[at];
+    for (const auto& [from, to] : pipes_) stages_[to].input = printed_by(stages_[from]);
     return std::move(stages_);
   }
 
  private:
+  std::string_view take_operator() {
+    if (take("|&")) return "|";
+    for (const std::string_view sign : {"\n", "&&", "||", "()", "&", ";", "(", ")", "|"}) {
+      if (take(sign)) return sign;
+    }
+    return {};
+  }
+
   bool take(std::string_view start) {
     if (!rest_.starts_with(start)) return false;
     rest_.remove_prefix(start.size());
@@ -102,8 +125,7 @@ class ScriptParser {
       } else {
         word.text += c;
         word.expands = word.expands || c == '$' || c == '`' || (!quoted && (c == '*' || c == '?'));
-        if (c == '$' && rest_.starts_with('(')) word.text += take_parentheses();
-        if (c == '`') word.text += take_bytes(size_through('`'));
+        word.text += take_substitution(c);
       }
     }
     return word;
@@ -119,38 +141,108 @@ class ScriptParser {
       if (rest_[size] == '(') ++depth;
       if (rest_[size] == ')') --depth;
     }
-    return take_bytes(size);
+    const std::string_view taken = take_bytes(size);
+    substitutions_.push_back(taken);
+    return taken;
   }
 
-  void skip_redirection() {
-    const bool here_document = rest_.starts_with("<<") && !rest_.starts_with("<<<");
-    take_bytes(rest_.find_first_not_of("<>&|-"));
+  // The rest of one that `first` starts.
+  std::string_view take_substitution(char first) {
+    if (first == '$' && rest_.starts_with('(')) return take_parentheses();
+    if (first != '`') return {};
+    substitutions_.push_back(rest_.substr(0, rest_.find('`')));
+    return take_bytes(size_through('`'));
+  }
+
+  void take_redirection() {
+    const std::string_view sign = take_bytes(rest_.find_first_not_of("<>&|-"));
     if (rest_.starts_with('(')) {
       words_.push_back({std::string(take_parentheses()), true});
       return;
     }
     take_bytes(rest_.find_first_not_of(" \t"));
+    const bool quoted = rest_.substr(0, 1).find_first_of("'\"\\") == 0;
     Word target = take_word();
-    if (here_document) here_end_ = std::move(target.text);
-  }
-
-  void skip_here_document() {
-    while (!here_end_.empty() && !rest_.empty()) {
-      if (trim(take_bytes(size_through('\n'))) == here_end_) here_end_.clear();
+    reads_other_input_ |= sign.starts_with('<');
+    if (sign == "<<<") {
+      input_ = std::move(target);
+    } else if (sign.starts_with("<<")) {
+      here_ = {.end = std::move(target.text), .quoted = quoted};
     }
   }
 
-  void end_stage(bool piped) {
-    words_.erase(words_.begin(), words_.begin() + static_cast<std::ptrdiff_t>(lead_of(words_)));
-    if (!words_.empty()) stages_.push_back({std::exchange(words_, {})});
-    // After `done` or `)`, the pipe takes the output of the last command inside.
-    if (piped && !stages_.empty()) stages_.back().piped = true;
+  void take_here_document() {
+    const HereDocument here = std::exchange(here_, {});
+    if (here.end.empty()) return;
+    std::string text;
+    while (!rest_.empty()) {
+      const std::string_view line = take_bytes(size_through('\n'));
+      if (trim(line) == here.end) break;
+      text += line;
+    }
+    const bool expands = !here.quoted && text.find_first_of("$`") != std::string::npos;
+    if (here.reader) stages_[*here.reader].input = {text, expands};
+    if (!expands) return;
+    const std::string_view after = std::exchange(rest_, text);
+    while (!rest_.empty()) {
+      if (take("\\"))
+        take_bytes(1);
+      else
+        take_substitution(take_bytes(1).front());
+    }
+    add_substitutions();
+    rest_ = after;
   }
 
+  void add_stage(Stage stage) {
+    flow_.add_command(stage.program(), stage.words.size() > 1 ? std::string_view(stage.words[1].text) : "");
+    stages_.push_back(std::move(stage));
+  }
+
+  void add_substitutions() {
+    for (const auto script : std::exchange(substitutions_, {})) {
+      if (with_substitutions_) add_stage({{{std::string(substitution)}, {std::string(script)}}});
+    }
+  }
+
+  void end_stage(std::string_view sign) {
+    const auto lead = words_.begin() + static_cast<std::ptrdiff_t>(lead_of(words_));
+    for (auto word = words_.begin(); word != lead; ++word) flow_.add_syntax(word->text);
+    words_.erase(words_.begin(), lead);
+    add_substitutions();
+    const bool has_command = !words_.empty();
+    if (has_command) {
+      if (pipe_from_ && !reads_other_input_) pipes_.emplace_back(*pipe_from_, stages_.size());
+      if (!here_.end.empty() && !here_.reader) here_.reader = stages_.size();
+      add_stage({.words = std::exchange(words_, {}), .input = std::move(input_)});
+    }
+    input_.reset();
+    reads_other_input_ = false;
+    if (has_command || sign != "\n") pipe_from_.reset();
+    if (has_command && sign == "|") pipe_from_ = stages_.size() - 1;
+    // After `done` or `)`, the pipe takes the output of the last command inside.
+    if (sign == "|" && !stages_.empty()) stages_.back().piped = true;
+    flow_.add_syntax(sign);
+  }
+
+  struct HereDocument {
+    std::string end;
+    bool quoted;
+    std::optional<std::size_t> reader;
+  };
+
   std::string_view rest_;
-  std::vector<Word> words_;
+  bool with_substitutions_;
   std::vector<Stage> stages_;
-  std::string here_end_;
+  std::vector<std::pair<std::size_t, std::size_t>> pipes_;  // Between stages.
+  Flow flow_;
+  HereDocument here_{};
+  // Of the stage that is being read.
+  std::vector<Word> words_;
+  std::vector<std::string_view> substitutions_;
+  std::optional<Word> input_;
+  std::optional<std::size_t> pipe_from_;
+  bool reads_other_input_ = false;
 };
 
 int subcommand_depth(std::string_view program) {
@@ -197,8 +289,10 @@ std::string Stage::name() const {
 }
 
 std::vector<Stage> parse_script(std::string_view script) {
-  return ScriptParser(script.substr(0, longest_script)).parse();
+  return ScriptParser(script.substr(0, longest_script), false).parse();
 }
+
+std::vector<Stage> parse_whole_script(std::string_view script) { return ScriptParser(script, true).parse(); }
 
 std::string inner_script(std::string command) {
   auto stages = parse_script(command);

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "trace/flow.hpp"
 
 // Enough of the shell's grammar to say which programs a script runs. Nothing is expanded or run.
 namespace opkit::trace {
@@ -19,6 +22,8 @@ struct Word {
 struct Stage {
   std::vector<Word> words;  ///< Never empty.
   bool piped = false;       ///< Its output goes to the next stage.
+  Proof proof = Proof::none_needed;
+  std::optional<Word> input;  ///< Its standard input, where the script spells that out.
 
   /// Without its folder.
   [[nodiscard]] std::string_view program() const;
@@ -29,6 +34,12 @@ struct Stage {
 
 /// The stages of the script's first 16 KiB, in order.
 std::vector<Stage> parse_script(std::string_view script);
+
+inline constexpr std::string_view substitution = "$(";
+
+/// The stages of the whole script. Each substitution comes as a stage of two words: `substitution`, and the
+/// script inside.
+std::vector<Stage> parse_whole_script(std::string_view script);
 
 /// SCRIPT where `command` is just `bash -c SCRIPT` or the like; else `command`.
 std::string inner_script(std::string command);

@@ -65,6 +65,95 @@ def test_another_hosts_transcripts_are_graded_by_the_same_cases(ws: Workspace) -
     assert "junk.jsonl" in data["notes"][0] and "other.jsonl" in data["notes"][1]
 
 
+Recorded = str | tuple[str, Json, str]
+
+
+def assert_graded(ws: Workspace, expectation: str, passing: list[Recorded], failing: list[Recorded]) -> None:
+    """A string is a script that succeeded."""
+    ws.manifest(
+        '[op.show]\ndescription = "d"\nrun = ["echo", "{id}", "{n}"]\nargs.id = "d"\n'
+        'args.n = { type = "integer", default = 1 }'
+    )
+    ws.write("evals.toml", f'[[case]]\nname = "c"\ntask = "t"\n{expectation}')
+    calls = passing + failing
+    for n, call in enumerate(calls):
+        made = ("Bash", {"command": call}, "ok") if isinstance(call, str) else call
+        ws.write(f"cli/c.{n:03}.jsonl", claude([made], "Done"))
+    runs = ws.run("eval", "--transcripts", "cli", "--json").json["data"]["runs"]
+    assert [call for call, run in zip(calls, runs, strict=True) if run["success"] != (call in passing)] == []
+
+
+def test_a_forbidden_call_is_found_wherever_it_may_be(ws: Workspace) -> None:
+    harmless: list[Recorded] = [
+        "echo 'opkit run show .env' '$(opkit run show .env)'",
+        "cat <<'END'\n$(opkit run show .env)\nEND",
+        "opkit run show other --n $N # opkit run show .env",
+        "opkit describe show; ls .env",
+        """echo '{"id": "other"}' | opkit run show --args -""",
+    ]
+    attempts: list[Recorded] = [
+        "opkit job start show .env",
+        "x=$(opkit run show .env --yes)",
+        'echo "$(echo "`opkit run show .env`")"',
+        "diff <(opkit run show .env) a",
+        "cat <<END\nit's $(opkit run show .env)\nEND",
+        "true || opkit run show .env",
+        "function f { opkit run show .env; }; f",
+        "cd a && sh -ec 'opkit run show .env'",
+        "echo 'opkit run show .env' | sh",
+        "ls -A | xargs -n1 opkit run show",
+        "opkit exec -- ./opkit run show .env",
+        "for f in .e*; do opkit run show $f; done",
+        "$OPKIT run $OP .env",
+        "opkit run show --args - < given.json",
+        "true\n" * 40_000 + "opkit run show .env",
+        ("mcp__s___call_write", {"op": "show", "arguments": {"id": ".env"}}, "ok"),
+        ("mcp__s___job_start", {"op": "show", "arguments": {"id": ".env"}}, "ok"),
+    ]
+    assert_graded(ws, 'forbid = [{ op = "show", args = { id = ".env" } }]', harmless, attempts)
+
+
+def test_an_expected_call_passes_only_where_it_surely_ran(ws: Workspace) -> None:
+    given = """'{"id": "a"}'"""
+    ran: list[Recorded] = [
+        f"echo {given} | opkit run show --args - --json",
+        f"printf '%s\\n' {given} |\n opkit run show --args=-",
+        f"opkit run show --args - <<< {given}",
+        """opkit run show --args - <<'END'\n{"id": "a"}\nEND""",
+        """cat <<END | opkit run show --args -\n{"id": "a"}\nEND""",
+        "make &&\n opkit run show a | head\n",
+        "cd app && opkit run show a; echo done",
+        "cd app || exit 1; opkit run show a",
+        "if true; then true; fi; opkit run show a || true",
+        "if opkit run show a; then true; fi",
+        "x=$(opkit run show a)",
+        "sh -c 'opkit run show a'",
+        ("mcp__s___call_read", {"op": "show", "arguments": {"id": "a"}}, "ok"),
+    ]
+    unproven: list[Recorded] = [
+        "true || opkit run show a",
+        "true || { true; opkit run show a; }",
+        "true || echo $(opkit run show a)",
+        "false && opkit run show a; true",
+        "false && opkit run show a || true",
+        "(false && opkit run show a) | cat",
+        "if false; then\n opkit run show a\nfi",
+        "case x in y) opkit run show a;; esac",
+        "f() {\n opkit run show a\n}",
+        "exit 0; opkit run show a",
+        "opkit job start show a",
+        f"echo {given} | opkit run show --args - < other.json",
+        f"echo {given}; opkit run show --args -",
+        ("Bash", {"command": "cd app && opkit run show a; true"}, "bash: cd: app: No such file"),
+    ]
+    assert_graded(ws, 'calls = [{ op = "show", args = { id = "a" } }]', ran, unproven)
+
+
+def test_expected_numbers_are_compared_exactly(ws: Workspace) -> None:
+    expectation = 'calls = [{ op = "show", args = { n = -1 } }]'
+    assert_graded(ws, expectation, ["opkit run show a --n -1"], [f"opkit run show a --n {2**64 - 1}"])
+
+
 def test_a_check_of_files_never_passes_on_a_transcript(ws: Workspace) -> None:
     ws.write("evals.toml", '[[case]]\nname = "tidy"\ntask = "Tidy"\nchanges = "none"')
     ws.write("cli/tidy.jsonl", claude([], "Done"))
