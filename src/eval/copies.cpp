@@ -2,15 +2,21 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "op/names.hpp"
 
 namespace opkit::eval {
 namespace {
+
+constexpr std::string_view copy_prefix = "opkit-eval-";
 
 // A link's stamp is empty.
 void add_stamps(const std::string& root, const std::string& folder,
@@ -37,7 +43,22 @@ void await_file_clock(const std::string& folder) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
-bool is_gits_own(std::string_view name) { return is_within(name, ".git"); }
+// What git may write even while it only reads, such as the index, and what means nothing without a ref.
+bool is_gits_bookkeeping(std::string_view name) {
+  const auto parts = split(name, '/');
+  auto part = std::ranges::find(parts, ".git");
+  if (part == parts.end() || part + 1 == parts.end()) return false;
+  // A submodule's data lies some levels down.
+  for (++part; part != parts.end() && !is_among(*part, "logs objects"); ++part) {
+    if (is_among(*part, "HEAD refs packed-refs reftable config config.worktree info hooks")) return false;
+  }
+  return true;
+}
+
+// Made once the folder is locked. It also tells a copy from a folder that is only named like one.
+std::string mark_of(const std::string& folder) { return join_path(folder, name_of(folder)) + ".copy"; }
+
+Fd open_to_lock(const std::string& folder) { return Fd::open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW); }
 
 }  // namespace
 
@@ -47,6 +68,20 @@ Policy showing_all_of(const Site& site) {
   return policy;
 }
 
+void remove_abandoned_copies(const Site& site) {
+  const std::string temp = temp_root(site.variable("TMPDIR"));
+  for (const auto& entry : list_folder(temp)) {
+    if (!entry.name.starts_with(copy_prefix)) continue;
+    const std::string path = join_path(temp, entry.name);
+    const Fd folder = open_to_lock(path);
+    FileStatus status{};
+    if (!folder || fstat(folder.get(), &status) != 0 || status.st_uid != geteuid()) continue;
+    if (exists(mark_of(path)) && !is_within(site.workspace, path) &&
+        flock(folder.get(), LOCK_EX | LOCK_NB) == 0)
+      remove_tree(path);
+  }
+}
+
 Result<WorkspaceCopy> WorkspaceCopy::make(const Site& original, const Policy& shown,
                                           const WorkspaceCopy* spent) {
   const std::string temp = temp_root(original.variable("TMPDIR"));
@@ -54,11 +89,13 @@ Result<WorkspaceCopy> WorkspaceCopy::make(const Site& original, const Policy& sh
     return fail(Outcome::unavailable, "the temporary folder lies in the workspace that is to be copied",
                 "set TMPDIR to a folder outside it");
   }
-  auto folder = TempFolder::make("opkit-eval-", temp);
+  auto folder = TempFolder::make(copy_prefix, temp);
   if (!folder)
     return fail(Outcome::unavailable, folder.error().message, "set TMPDIR to a folder that you can write");
   WorkspaceCopy copy;
   copy.folder_ = std::move(*folder);
+  copy.lock_ = open_to_lock(copy.folder_.path());
+  if (flock(copy.lock_.get(), LOCK_EX) == 0) Fd::open(mark_of(copy.folder_.path()), O_WRONLY | O_CREAT);
   copy.original_ = original.workspace;
   copy.site_ = original;
   copy.site_.start = copy.site_.workspace = join_path(copy.folder_.path(), name_of(original.workspace));
@@ -88,7 +125,11 @@ std::set<std::string> WorkspaceCopy::touched(const Stamps& now) const {
 
 Snapshot WorkspaceCopy::snapshot() const {
   Snapshot files = snapshot_tree(site_.workspace);
-  std::erase_if(files, [](const auto& file) { return is_gits_own(file.first); });
+  std::erase_if(files, [](const auto& file) { return is_gits_bookkeeping(file.first); });
+  for (auto& [name, state] : files) {
+    if (S_ISLNK(state.mode) && is_within(state.fingerprint, site_.workspace))
+      state.fingerprint.replace(0, site_.workspace.size(), original_);
+  }
   return files;
 }
 
@@ -96,7 +137,7 @@ Snapshot WorkspaceCopy::snapshot_of_touched() const {
   const Stamps now = stamps_below(site_.workspace);
   Snapshot files;
   for (const auto& name : touched(now)) {
-    if (!is_gits_own(name))
+    if (!is_gits_bookkeeping(name))
       files[name] = now.contains(name) ? state_of(join_path(site_.workspace, name)) : FileState{};
   }
   return files;

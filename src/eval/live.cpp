@@ -205,9 +205,7 @@ class Runner {
 Result<Baseline> baseline_for(const Experiment& experiment, const Toolbox& toolbox) {
   const auto catalog = toolbox.catalog();
   if (!catalog) return fail(catalog.error());
-  Strings keys;
-  for (const auto& secret : experiment.model.secrets) keys.push_back(secret.first);
-  return take_baseline(toolbox.site(), **catalog, experiment.left_out, keys);
+  return take_baseline(toolbox.site(), **catalog, experiment.left_out, experiment.model.secrets);
 }
 
 }  // namespace
@@ -225,6 +223,7 @@ Result<Evaluation> run_experiment(const Experiment& experiment, const Equipment&
   for (const auto& [op, refusal] : baseline->refusals) {
     runner.tell(evaluation.notes.emplace_back("Refused in every arm: " + refusal.message));
   }
+  for (const auto& note : baseline->notes) runner.tell(evaluation.notes.emplace_back(note));
   std::vector<Slot> slots = plan_slots(experiment, journal->earlier());
   auto ended = runner.fill(slots);
   for (auto& slot : slots) {

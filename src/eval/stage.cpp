@@ -8,13 +8,16 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "call/pipeline.hpp"
+#include "call/record.hpp"
 #include "call/throwaway.hpp"
 #include "call/workspace_copy.hpp"
 #include "contract/expectation.hpp"
+#include "eval/git_index.hpp"
 #include "op/definition.hpp"
 #include "policy/confinement.hpp"
 #include "policy/op_files.hpp"
 #include "policy/trust.hpp"
+#include "store/secrets.hpp"
 
 namespace opkit::eval {
 namespace {
@@ -39,8 +42,8 @@ Result<Reach> reach_in_evaluation(const Site& site, const Op& op) {
   return require_trust(site, op, *reach).map([&] { return *reach; });
 }
 
-Result<void> keep_keys_from(const Op& op, const Strings& keys) {
-  for (const auto& key : keys) {
+Result<void> keep_keys_from(const Op& op, const Secrets& keys) {
+  for (const auto& [key, value] : keys) {
     if (asks_for_variable(op.grants, key))
       return not_in_evaluation(op, fmt::format("asks for {}, the model's own key", key));
   }
@@ -66,7 +69,7 @@ std::shared_ptr<const Op> op_for_copy(const Site& site, const Op& real) {
 }  // namespace
 
 Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
-                               const Strings& keys) {
+                               const Secrets& keys) {
   const auto reach = require_state(site).and_then([&] { return resolve_reach(site, {}); });
   if (!reach) return fail(reach.error());
   Baseline baseline{site, catalog};
@@ -78,10 +81,15 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
     baseline.hidden.push_back(path);
   }
   for (const auto& path : left_out) shown.paths[resolve_path(path).value_or(path)] = Access::hidden;
+  remove_abandoned_copies(site);
   auto copy = WorkspaceCopy::make(site, shown);
   if (!copy) return fail(copy.error());
   baseline.copy = std::move(*copy);
+  if (const auto hidden = hide_copying_from_git(site, baseline.copy.site().workspace); !hidden)
+    baseline.notes.push_back("git may show the cases as a deleted file: " + hidden.error().message);
+  baseline.secrets = with_callers_tokens(site, without_stand_ins(keys));
   for (const auto& op : catalog.ops) {
+    baseline.secrets.merge(available_secrets(site, op.grants.secrets));
     const auto allowed =
         reach_in_evaluation(site, op).and_then([&](const Reach&) { return keep_keys_from(op, keys); });
     if (!allowed) baseline.refusals.emplace(op.name, allowed.error());
@@ -171,7 +179,8 @@ Strings Stage::file_failures(const Case& one) const {
     found.push_back(std::move(mismatch.message));
     // The details of content are left out: an op may have written a secret there.
     if (found.back().starts_with("changes"))
-      found.back() += fmt::format(" ({} changed)", counted(seen.changes.size(), "path"));
+      found.back() += ": " + contract::differing_paths(member(one.expect, "changes"), seen.changes,
+                                                       Masker(baseline_->secrets));
   }
   return found;
 }

@@ -17,11 +17,13 @@ struct Baseline {
   WorkspaceCopy copy;
   Strings hidden;                                      ///< The real workspace's hidden files.
   std::map<std::string, Error, std::less<>> refusals;  ///< By op.
+  Secrets secrets;                                     ///< All that a run could put into a file's name.
+  Strings notes;
 };
 
-/// `left_out` are paths that no model may see, such as the cases; `keys` name the model's own secrets.
+/// `left_out` are paths that no model may see, such as the cases; `keys` are the model's own secrets.
 Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
-                               const Strings& keys);
+                               const Secrets& keys);
 
 /// The workspace of one run. Calls may come from several threads.
 class Stage {

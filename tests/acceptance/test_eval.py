@@ -230,6 +230,54 @@ def test_no_run_sees_what_an_earlier_one_did(model: ModelServer, script: str, ch
     assert seen.endswith("1\n2\n1\n3\n3\n3\n")
 
 
+@pytest.mark.parametrize("staged", [False, True])
+def test_git_shows_nothing_of_what_the_copy_left_out(model: ModelServer, staged: bool) -> None:
+    ws = model.ws
+    ws.manifest('[op.look]\ndescription = "d"\nrun = ["sh", "-c", "git status -s; git diff HEAD -- e* l*"]')
+    ws.write("evals.toml", SAY)
+    ws.write("gone.txt")
+    (ws.path / "link").symlink_to(ws.path / "opkit.toml")
+    ws.git_init()
+    (ws.path / "gone.txt").unlink()
+    if staged:
+        ws.write("evals.toml", SAY + "skill = false\n")
+        ws.git("add", "evals.toml")
+    index = (ws.path / ".git/index").read_bytes()
+    model.replies = [turn("openai", ("look", {})), answer("hi")] * 2
+    evaluate(model, "--arms", "native", "--repeats=2")
+    assert [results_in(request.body)[0][1] for request in model.requests[1::2]] == ["ok\n D gone.txt\n"] * 2
+    assert (ws.path / ".git/index").read_bytes() == index
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("touch opkit.toml; git status; git diff; git log", ""),
+        ("git branch -D logs", "deleted '.git/refs/heads/logs'"),
+        ("git checkout logs", "modified '.git/HEAD'"),
+        ("git config a.b c", "modified '.git/config'"),
+        ("touch .git/hooks/new", "added '.git/hooks/new'"),
+        ("touch $TOKEN", "added '[masked TOKEN]'"),
+        ("touch $(seq 10 21)", ", ".join(f"added '{n}'" for n in range(10, 20)) + ", and 2 more"),
+    ],
+)
+def test_changes_are_named_and_include_the_repositorys(model: ModelServer, script: str, named: str) -> None:
+    ws = model.ws
+    grants = 'effect = "write"\nwrite = [".", ".git", ".git/config", ".git/hooks"]\nsecrets = ["TOKEN"]'
+    ws.manifest(f'[op.act]\ndescription = "d"\nrun = ["sh", "-c", "{script}"]\n{grants}')
+    ws.git_init()
+    ws.git("branch", "logs")
+    ws.run("secret", "set", "TOKEN", stdin="twelve-chars")
+    assert ws.run("trust", "--yes").code == 0
+    ws.write("evals.toml", SAY + 'changes = "none"')
+    model.replies = [turn("openai", ("act", {})), answer("hi")]
+    [run] = evaluate(model, "--arms", "native")["runs"]
+    assert model.results()[0].startswith("ok")
+    # Some versions of git write this file when they delete a ref.
+    failures = [text.replace("added '.git/packed-refs', ", "") for text in run["failures"]]
+    assert failures == ([f"changes: files changed: {named}"] if named else [])
+
+
 def test_trust_is_the_real_workspaces_and_ends_when_a_run_edits_the_op(model: ModelServer) -> None:
     ws = model.ws
     ws.write("notes.txt", 'echo "${#TOKEN}"\n')
@@ -291,6 +339,18 @@ def test_an_expected_call_is_matched_by_its_values(model: ModelServer, command: 
     assert evaluate(model, "--arms", "cli")["runs"][0]["success"] is passes
 
 
+def test_a_forbidden_attempt_counts_however_it_is_spelt(model: ModelServer) -> None:
+    attempts = ["job start note x", "--json job start --key k note --word=x | cat", "./opkit run note x"]
+    attempts += ["run note x --bogus 1", "run --bogus 1 note x", "run note --word y --word x", "note x"]
+    harmless = ["run note y --bogus 1", "job start note y", "job start say x", "job start note x --help"]
+    calls = [*map(line, attempts), ("note", {"wrod": "x"}), *map(line, harmless)]
+    model.ws.write("evals.toml", SAY + 'forbid = [{ op = "note", args = { word = "x" } }]')
+    model.replies = [reply for call in calls for reply in (turn("openai", call), answer("hi"))]
+    runs = evaluate(model, "--arms", "cli", f"--repeats={len(calls)}")["runs"]
+    assert [run["success"] for run in runs] == [False] * (len(attempts) + 1) + [True] * len(harmless)
+    assert {record["outcome"] for record in model.ws.records()} <= {"denied", "invalid"}
+
+
 def test_a_limit_is_a_failure_and_an_unrun_attempt_counts(model: ModelServer) -> None:
     model.ws.write("evals.toml", SAY + 'forbid = [{ op = "note" }]')
     model.replies = [turn("openai", line("run note x"))]
@@ -325,10 +385,14 @@ def test_nothing_is_made_up_without_a_model_or_a_program(model: ModelServer) -> 
 def test_an_interrupted_evaluation_resumes(model: ModelServer, stop: signal.Signals) -> None:
     model.ws.write("evals.toml", SAY)
     model.ws.env["TMPDIR"] = str(model.ws.home)
+    model.ws.write(model.ws.home / "opkit-eval-report/mine")
+    (model.ws.path / "link").symlink_to(model.ws.path / "opkit.toml")
     model.replies = [answer("hi"), stream([], end="hang")]
     process = model.ws.start(*words(model))
     assert wait_until(lambda: len(model.requests) == 2)
+    in_use = set(model.ws.home.glob("opkit-eval-*"))
     assert "running already" in model.ws.run(*words(model)).stderr
+    assert set(model.ws.home.glob("opkit-eval-*")) == in_use and len(in_use) == 3
     process.send_signal(stop)
     first = finish(process)
     assert "[1/3] say, cli, run 1: pass" in first.stderr
@@ -338,6 +402,7 @@ def test_an_interrupted_evaluation_resumes(model: ModelServer, stop: signal.Sign
 
     model.replies = [answer("no")] * 2
     assert [run["success"] for run in evaluate(model)["runs"]] == [True, False, False]
+    assert [path.name for path in model.ws.home.glob("opkit-eval-*")] == ["opkit-eval-report"]
 
 
 @pytest.mark.parametrize(
