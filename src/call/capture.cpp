@@ -59,15 +59,20 @@ bool Capture::keep(Stream stream, std::string_view masked) {
   channel(stream).excerpt.add(masked);
   if (stream == Stream::out && data_) data_->add(masked);
   Channel& source = channel(stream);
-  if (saver_) saver_->add(stream, has_secrets_ ? source.styled.add(masked, source.masker) : masked);
-  return !options_.on_output || options_.on_output(stream, masked);
+  return pass_on(stream, has_secrets_ ? source.styled.add(masked, source.masker) : masked);
+}
+
+bool Capture::pass_on(Stream stream, std::string_view bytes) {
+  if (bytes.empty()) return true;
+  if (saver_) saver_->add(stream, bytes);
+  return !options_.on_output || options_.on_output(stream, bytes);
 }
 
 void Capture::finish(CallResult& result, bool stdout_is_data) {
   for (const auto stream : {Stream::out, Stream::err}) {
     Channel& source = channel(stream);
     keep(stream, source.masker.finish());
-    if (saver_) saver_->add(stream, source.styled.finish(source.masker));
+    pass_on(stream, source.styled.finish(source.masker));
   }
   result.stdout_bytes = channel(Stream::out).bytes;
   result.stderr_bytes = channel(Stream::err).bytes;
@@ -87,6 +92,10 @@ bool Capture::parse_data(CallResult& result) {
   }
   if (!*data) result.notes.push_back("the output was not parsed, as it holds " + data_->obstacle());
   if (!*data || (!result.ok() && data_->blank())) return false;
+  // Cut as data, a failed run's records would lose the cause at their end, and a string all of itself.
+  const bool better_as_text = (*data)->is_string() || (op_.output == OutputFormat::jsonl && !result.ok());
+  const bool is_bounded = !options_.on_output || options_.bound_output;
+  if (better_as_text && is_bounded && dump_json(**data).size() > op_.max_output) return false;
   channel(Stream::out).masker.mask_strings(**data);
   result.data = std::move(*data);
   return true;
@@ -158,8 +167,12 @@ void Capture::offer_the_rest(CallResult& result) {
   if (saver_->lost_middle())
     result.notes.push_back("only the start and the end of the output were saved, " +
                            format_size(max_saved_per_run) + " at most");
-  // The page shows the rest unasked.
-  if (!result.truncated || options_.surface == "page") return;
+  if (options_.surface == "page") return;  // It shows the rest unasked.
+  // Unlike a progress bar, a file whose lines end in CR alone has no final newline.
+  if (!result.truncated && redrawn(Stream::out) && !channel(Stream::out).lines->final_newline)
+    result.notes.push_back(
+        fmt::format("text before a carriage return is left out; `opkit output {}` has it", id_));
+  if (!result.truncated) return;
   const bool only_stderr = !channel(Stream::out).shortened;
   const bool as_data = result.details.contains("data_omitted");
   std::string advice;

@@ -50,6 +50,7 @@ class Capture {
 
   Channel& channel(Stream stream) { return channels_.at(static_cast<std::size_t>(stream)); }
   bool keep(Stream stream, std::string_view masked);
+  bool pass_on(Stream stream, std::string_view bytes);
   const Lines& lines_of(Stream stream, CallResult* result = nullptr);
   bool parse_data(CallResult& result);
   void fill_within_budget(CallResult& result, bool stdout_is_data);

@@ -7,8 +7,8 @@
 
 namespace opkit {
 
-/// Masks the secrets that a colour code splits, as when a search highlights part of one. Whoever reads
-/// saved output no longer knows the secrets, so such a line is saved cleaned and masked.
+/// Masks the secrets that a colour code splits, as when a search highlights part of one. Such a line is
+/// passed on and saved cleaned and masked.
 class StyledSecrets {
  public:
   /// Takes masked bytes, and holds back only an unfinished line that has a control character.

@@ -199,3 +199,9 @@ def test_a_secret_typed_by_mistake_is_not_recorded(ws: Workspace, value: str, si
     job = ws.run("job", "start", "--key", value, "--secret", "KEY", "--", "true").stdout.strip()
     assert ws.run("job", "wait", job).code == 0
     assert not state_files_with(ws, value)
+
+
+def test_plain_output_masks_a_secret_that_a_colour_splits(ws: Workspace, value: str) -> None:
+    ws.env["KEY"] = value
+    run = ws.run("exec", "--secret", "KEY", "--", "sh", "-c", 'echo "a=$KEY" | grep --color=always tok-')
+    assert run.stdout == "a=[masked KEY]\n"

@@ -176,3 +176,26 @@ def test_an_integer_is_never_rounded(ws: Workspace, form: str, number: int) -> N
     else:
         assert (result["outcome"], result["stdout"]) == ("ok", f"[{number}]\n") and "data" not in result
         assert "an integer beyond 64 bits" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "kept"),
+    [
+        ("jsonl", '{"Action":"pass"}\n' * 900 + '{"Output":"error: boom"}\n', "error: boom"),
+        ("json", '"start' + "x" * 20_000 + '"', "start"),
+    ],
+    ids=["records", "string"],
+)
+def test_data_that_a_cut_would_ruin_is_shortened_as_text(
+    ws: Workspace, form: str, text: str, kept: str
+) -> None:
+    ws.write("text", text)
+    ws.manifest(f'[op.n]\ndescription = "N"\nrun = ["sh", "-c", "cat text; exit 1"]\noutput = "{form}"\n')
+    result = ws.run("run", "n", "--json").json
+    assert kept in result["stdout"] and "data" not in result
+
+
+def test_lines_that_end_in_a_carriage_return_do_not_vanish_silently(ws: Workspace) -> None:
+    result = printed(ws, "id,name\r1,ann\r2,bob\r")
+    assert f"opkit output {result['id']}" in result["notes"][0]
+    assert "1,ann" in ws.run("output", result["id"]).stdout
