@@ -32,8 +32,8 @@ void add_url_spellings(const std::string& secret, std::set<std::string>& spellin
         spellings.insert(respelled(secret, [&](char c) -> std::string {
           if (c == ' ') return space;
           if (contains(kept, {&c, 1})) return {c};
-          const std::string escape = fmt::format("%{:02X}", static_cast<unsigned char>(c));
-          return lower ? lower_case(escape) : escape;
+          const std::string code = fmt::format("%{:02X}", static_cast<unsigned char>(c));
+          return lower ? lower_case(code) : code;
         }));
       }
     }
