@@ -85,7 +85,7 @@ Secrets available_secrets(const Site& site, const Strings& names) {
 
 Secrets without_stand_ins(Secrets keys) {
   constexpr std::size_t shortest_key = 8;
-  std::erase_if(keys, [](const auto& key) { return key.second.size() < shortest_key; });
+  std::erase_if(keys, [](const Secrets::value_type& key) { return key.second.size() < shortest_key; });
   return keys;
 }
 
