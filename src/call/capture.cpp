@@ -71,7 +71,7 @@ bool Capture::pass_on(Stream stream, std::string_view bytes) {
 void Capture::finish(CallResult& result, bool stdout_is_data) {
   for (const auto stream : {Stream::out, Stream::err}) {
     Channel& source = channel(stream);
-    keep(stream, source.masker.finish());
+    keep(stream, source.masker.finish(!result.ok()));
     pass_on(stream, source.styled.finish(source.masker));
   }
   result.stdout_bytes = channel(Stream::out).bytes;

@@ -41,14 +41,13 @@ class Execution {
     const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
     const auto tick = [&] {
       if (options_.observer != nullptr) options_.observer->running(capture);
+      protected_.glance();
     };
     const Run run = follow(child, launch_, sink, options_.stop, tick);
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
-    std::ranges::copy_if(present_protected_, std::back_inserter(absent_protected_),
-                         [&](const std::string& path) { return child.lost_guard(path); });
-    if (options_.mode == CallMode::run) result.notes = quarantine(site_, absent_protected_, id);
+    if (options_.mode == CallMode::run) result.notes = quarantine(site_, protected_.unguarded(child), id);
     std::ranges::move(rescue(site_, child.leftovers(), start, launch_.ceilings.temp, id),
                       std::back_inserter(result.notes));
     capture.finish(result);
@@ -62,6 +61,8 @@ class Execution {
 
  private:
   void describe_launch() {
+    // In one pipe, a line of stderr could land inside a secret.
+    const bool is_masked = !secrets_.empty() || !options_.masked.empty();
     launch_ = {.argv = plan_.argv,
                .environment = build_environment(site_, op_.grants),
                .cwd = plan_.cwd,
@@ -71,7 +72,8 @@ class Execution {
                .idle_only_asleep = options_.idle_only_asleep,
                .ceilings = ceilings_for(op_.limits),
                .shares_sandbox = secrets_.empty() && op_.grants.sockets.empty(),
-               .joins_streams = options_.wiring == Wiring::one_pipe && op_.output == OutputFormat::text};
+               .joins_streams =
+                   options_.wiring == Wiring::one_pipe && op_.output == OutputFormat::text && !is_masked};
     Variables& variables = launch_.environment;
     if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
       variables.merge(proxy_environment(op_.grants.hosts));
@@ -96,8 +98,7 @@ class Execution {
     Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
                                       options_.prepare_next ? Scanning::repeatedly : Scanning::once);
     launch_.policy = std::move(confinement.policy);
-    absent_protected_ = std::move(confinement.absent_protected);
-    present_protected_ = std::move(confinement.present_protected);
+    protected_ = {std::move(confinement.absent_protected), std::move(confinement.present_protected)};
     if (is_built_in(op_)) {
       for (auto& [folder, advice] : launch_.policy.needed_whole)
         advice = op_.name + " needs the full sandbox; run `opkit doctor` to see how to get it";
@@ -146,8 +147,7 @@ class Execution {
   const CallOptions& options_;
   Launch launch_;
   Placeholders placeholders_{site_};
-  Strings absent_protected_;
-  Strings present_protected_;
+  ProtectedPaths protected_;
   std::optional<Preview> preview_;
   std::optional<Proxy> proxy_;
 };

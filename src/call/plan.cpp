@@ -34,7 +34,10 @@ std::optional<std::string> within_view(const Site& site, const std::string& path
 Result<std::string> resolve_path_argument(const Site& site, const std::string& cwd, const std::string& path) {
   const auto real = resolve_path(join_path(cwd, path));
   const auto named = real && path.starts_with('/') ? within_view(site, path, *real) : path;
-  if (!real || !named || !is_within(*real, site.workspace)) {
+  if (!named && is_within(*real, site.workspace))
+    return fail(Outcome::denied, in_quotes(path) + " is a link outside the workspace",
+                "give its target, " + *real);
+  if (!real || !is_within(*real, site.workspace)) {
     return fail(Outcome::denied, fmt::format("the path {} leads out of the workspace", in_quotes(path)),
                 "give a path inside " + site.workspace);
   }

@@ -44,10 +44,9 @@ std::string_view Masker::add(std::string_view bytes) {
   return release(undecided_from(held_));
 }
 
-// A program that is stopped may have flushed only the start of a secret.
-std::string_view Masker::finish() {
+std::string_view Masker::finish(bool cut_short) {
   const auto cut = std::ranges::find_if(spellings_, [&](const Spelling& spelling) {
-    return held_.size() >= shortest_secret_piece && spelling.length_at(held_) > held_.size();
+    return cut_short && held_.size() >= shortest_secret_piece && spelling.length_at(held_) > held_.size();
   });
   if (cut == spellings_.end()) return release(held_.size());
   held_.clear();

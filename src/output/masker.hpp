@@ -21,7 +21,12 @@ class Masker {
   /// What may be shown so far; it holds back only what could be the start of a secret.
   /// The view lasts until the next call.
   std::string_view add(std::string_view bytes);
-  std::string_view finish();
+  /// A program that was `cut_short` may have flushed only the start of a secret, which is then masked too.
+  std::string_view finish(bool cut_short = false);
+
+  [[nodiscard]] bool ends_in_a_secrets_start(std::string_view text) const {
+    return undecided_from(text) < text.size();
+  }
 
   /// For whole texts, apart from the stream.
   [[nodiscard]] std::string mask(std::string_view text) const;

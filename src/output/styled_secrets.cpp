@@ -28,6 +28,7 @@ std::string_view StyledSecrets::add(std::string_view bytes, const Masker& masker
     shown_ += bytes.front();
     bytes.remove_prefix(1);
   }
+  if (!held_.empty() && !masker.ends_in_a_secrets_start(clean_line(held_).text)) release(masker);
   return shown_;
 }
 

@@ -11,7 +11,8 @@ namespace opkit {
 /// passed on and saved cleaned and masked.
 class StyledSecrets {
  public:
-  /// Takes masked bytes, and holds back only an unfinished line that has a control character.
+  /// Takes masked bytes, and holds back only an unfinished line that has a control character and may
+  /// end in the start of a secret.
   /// The view lasts until the next call.
   std::string_view add(std::string_view bytes, const Masker& masker);
   std::string_view finish(const Masker& masker);

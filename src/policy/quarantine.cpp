@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "base/digest.hpp"
 #include "base/files.hpp"
 #include "policy/reach.hpp"
 
@@ -28,7 +30,42 @@ std::string created_part(const std::string& path) {
   return part;
 }
 
+// Such a folder may hold whole worktrees, so only its first entries are read.
+std::string content_of(const std::string& path) {
+  constexpr std::size_t most_entries = 256;
+  std::string content;
+  Strings paths{path};
+  for (std::size_t at = 0; at < std::min(paths.size(), most_entries); ++at) {
+    const auto status = link_status_of(paths[at]);
+    if (!status) continue;
+    std::error_code not_a_link;
+    const std::string bytes = S_ISREG(status->st_mode)
+                                  ? read_file(paths[at], mib).value_or("")
+                                  : std::filesystem::read_symlink(paths[at], not_a_link).string();
+    content += paths[at] + '\0' + digest(bytes);
+    if (!S_ISDIR(status->st_mode)) continue;
+    auto entries = list_folder(paths[at]);
+    std::ranges::sort(entries, {}, &FolderEntry::name);
+    for (const auto& entry : entries) paths.push_back(join_path(paths[at], entry.name));
+  }
+  return content;
+}
+
 }  // namespace
+
+void ProtectedPaths::glance() {
+  if (!contents_.empty() || Clock::now() - start_ < std::chrono::milliseconds(10)) return;
+  for (const auto& path : present_) contents_.push_back(content_of(path));
+}
+
+Strings ProtectedPaths::unguarded(const Child& child) const {
+  Strings paths = absent_;
+  for (std::size_t at = 0; at < present_.size(); ++at) {
+    if (child.lost_guard(present_[at]) && (contents_.empty() || contents_[at] != content_of(present_[at])))
+      paths.push_back(present_[at]);
+  }
+  return paths;
+}
 
 Strings quarantine(const Site& site, const Strings& absent_protected, const std::string& call_id) {
   Strings notes;

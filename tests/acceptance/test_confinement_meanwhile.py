@@ -103,3 +103,13 @@ def test_a_granted_folder_that_is_replaced_meanwhile_gets_a_hint(ws: Workspace) 
     assert wait_until((ws.path / "build/began").exists)
     ws.command("sh", "-c", "rm -r build && mkdir build && touch go")
     assert "was removed or replaced" in finish(process).json["hint"]
+
+
+def test_protected_files_that_git_takes_away_and_restores_stay(ws: Workspace) -> None:
+    ws.write("tracked")
+    ws.git_init()
+    own = [ws.write(".mcp.json", "{}"), ws.write(".claude/settings.json", "{}")]
+    process = ws.start("exec", "--json", "--", "sh", "-c", f"sleep 0.5; touch .began; {AWAIT_GO}")
+    assert wait_until((ws.path / ".began").exists)
+    ws.command("sh", "-c", "git stash -qu && sleep 0.2 && git stash pop -q && touch go")
+    assert "notes" not in finish(process).json and all(file.exists() for file in own)

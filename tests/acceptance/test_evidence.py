@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 import pytest
-from harness import Json, Workspace, finish, wait_until
+from harness import OPKIT, Json, Workspace, finish, wait_until
 from mcp_client import STATELESS, McpClient
 
 
@@ -377,3 +377,8 @@ def test_one_callers_cancel_does_not_end_anothers_check(proven: Workspace) -> No
         time.sleep(0.3)
         proven.write("go.log")
         assert client.call_result(staying)["outcome"] == "ok"
+
+
+def test_a_gates_streams_stay_apart_in_one_file(proven: Workspace) -> None:
+    proven.manifest(gate("test", "echo mismatch >&2; head -c 3000 /dev/zero; exit 1"))
+    assert "mismatch" in proven.command("sh", "-c", '"$0" check 2>&1', OPKIT).stdout

@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from harness import Workspace, files_holding, finish, processes_with, wait_until
+from harness import AWAIT_GO, OPKIT, Workspace, files_holding, finish, processes_with, wait_until
 from mcp_client import McpClient
 from terminal import Terminal
 
@@ -205,3 +205,21 @@ def test_plain_output_masks_a_secret_that_a_colour_splits(ws: Workspace, value: 
     ws.env["KEY"] = value
     run = ws.run("exec", "--secret", "KEY", "--", "sh", "-c", 'echo "a=$KEY" | grep --color=always tok-')
     assert run.stdout == "a=[masked KEY]\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "shown"),
+    [
+        ('printf %.12s "$KEY"; echo aside >&2; echo "$KEY" | tail -c +13', "[masked KEY]"),
+        ('printf %.12s "$KEY"; kill $$', "[masked KEY]"),
+        ("printf '\\033[1mReady?\\033[0m'; " + AWAIT_GO, "Ready?"),
+    ],
+    ids=["interleaved", "cut off", "coloured prompt"],
+)
+def test_plain_output_in_one_file(ws: Workspace, value: str, script: str, shown: str) -> None:
+    ws.env["KEY"] = value
+    log = ws.write(ws.root / "log")
+    # The command may end only once its words are there.
+    outer = '"$0" exec --secret KEY -- sh -c "$1" >"$2" 2>&1 & until grep -qF "$3" "$2"; do sleep 0.02; done'
+    ws.command("sh", "-c", outer + "; touch go; wait", OPKIT, script, log, shown)
+    assert shown in log.read_text() and value[:12] not in log.read_text()

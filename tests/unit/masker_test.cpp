@@ -57,7 +57,7 @@ TEST(Masker, HoldsBackOnlyWhatCouldStartASecret) {
   EXPECT_EQ(masker.add("hunter"), "");
   EXPECT_EQ(masker.finish(), "hunter");
   EXPECT_EQ(masker.add("cut: hunter2hun"), "cut: ");
-  EXPECT_EQ(masker.finish(), "[masked KEY]");
+  EXPECT_EQ(masker.finish(true), "[masked KEY]");
 }
 
 TEST(Masker, MasksKeysAndValuesOfParsedData) {
