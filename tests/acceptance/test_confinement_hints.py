@@ -40,7 +40,7 @@ def follow_hints(box: Box, script: str, *flags: str, cwd: str = ".") -> str:
     [
         ("cat .env", "--read .env"),
         (". ./.env", "--read .env"),
-        ("node --env-file=.env -e 0", "--read .env"),
+        ("node -e 'fs.readFileSync(`.env`)'", "--read .env"),
         (f"{PYTHON} 'open(\".env\")'", "--read .env"),
         ("cat ~/data/lock.txt", "--read '~/data/lock.txt'"),
         ("cat '../other/my file'", "--read 'ROOT/other/my file'"),
