@@ -152,8 +152,12 @@ bool same_json(const Json& left, const Json& right) {
   if (left.type() != right.type() || left.size() != right.size()) return false;
   if (left.is_array()) return std::equal(left.begin(), left.end(), right.begin(), same_json);
   if (!left.is_object()) return left == right;
+  // An object looks its keys up in a list, which would be quadratic here.
+  std::unordered_map<std::string_view, const Json*> others;
+  for (const auto& [key, value] : right.get_ref<const Json::object_t&>()) others.emplace(key, &value);
   return std::ranges::all_of(left.get_ref<const Json::object_t&>(), [&](const auto& entry) {
-    return right.contains(entry.first) && same_json(entry.second, member(right, entry.first));
+    const auto other = others.find(entry.first);
+    return other != others.end() && same_json(entry.second, *other->second);
   });
 }
 
