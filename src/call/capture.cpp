@@ -45,7 +45,7 @@ Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const C
       has_secrets_(!secrets.empty() || !options.masked.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
   const bool save_all = options.save_output || (site.keeps_records && page_is_open(site));
-  if (save_all || !options.on_output || options.bound_output) saver_.emplace(site, id);
+  if (save_all || is_bounded()) saver_.emplace(site, id);
   if (save_all) saver_->keep();
 }
 
@@ -77,7 +77,7 @@ void Capture::finish(CallResult& result, bool stdout_is_data) {
   result.stdout_bytes = channel(Stream::out).bytes;
   result.stderr_bytes = channel(Stream::err).bytes;
   if (data_) stdout_is_data = parse_data(result);
-  if (!options_.on_output || options_.bound_output) fill_within_budget(result, stdout_is_data);
+  if (is_bounded()) fill_within_budget(result, stdout_is_data);
 }
 
 bool Capture::parse_data(CallResult& result) {
@@ -94,8 +94,7 @@ bool Capture::parse_data(CallResult& result) {
   if (!*data || (!result.ok() && data_->blank())) return false;
   // Cut as data, a failed run's records would lose the cause at their end, and a string all of itself.
   const bool better_as_text = (*data)->is_string() || (op_.output == OutputFormat::jsonl && !result.ok());
-  const bool is_bounded = !options_.on_output || options_.bound_output;
-  if (better_as_text && is_bounded && dump_json(**data).size() > op_.max_output) return false;
+  if (better_as_text && is_bounded() && dump_json(**data).size() > op_.max_output) return false;
   channel(Stream::out).masker.mask_strings(**data);
   result.data = std::move(*data);
   return true;

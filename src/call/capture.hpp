@@ -49,6 +49,8 @@ class Capture {
   };
 
   Channel& channel(Stream stream) { return channels_.at(static_cast<std::size_t>(stream)); }
+  /// Whether the result holds the output, within its budget.
+  [[nodiscard]] bool is_bounded() const { return !options_.on_output || options_.bound_output; }
   bool keep(Stream stream, std::string_view masked);
   bool pass_on(Stream stream, std::string_view bytes);
   const Lines& lines_of(Stream stream, CallResult* result = nullptr);

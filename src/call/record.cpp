@@ -1,6 +1,7 @@
 #include "call/record.hpp"
 
 #include "base/digest.hpp"
+#include "base/json.hpp"
 #include "call/result.hpp"
 #include "op/credentials.hpp"
 #include "store/records.hpp"
@@ -69,8 +70,7 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
 
 Json Recorder::record_of(const CallResult& result, const Plan* plan, const Secrets& secrets) const {
   const Masker masker(with_callers_tokens(site_, secrets));
-  Json record = Json::object();
-  record.get_ref<Json::object_t&>().reserve(16);
+  Json record = object_for(16);
   record["v"] = record_version;
   record["id"] = result.id;
   record["time"] = format_time(time_);

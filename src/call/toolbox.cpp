@@ -145,7 +145,7 @@ std::optional<Error> Toolbox::manifest_fault() const {
 
 CallResult Toolbox::call(std::string_view op, const Json& arguments, const CallOptions& options) const {
   const auto request = op_request(*this, op, arguments);
-  return request ? call_op(site(), *request, options) : refuse(op, request.error(), options);
+  return request ? call_op(site(), *request, options) : refuse_call(site(), op, request.error(), options);
 }
 
 CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options) const {

@@ -60,8 +60,7 @@ Result<void> resolve_path_items(const Argument& argument, Json& value, const Pat
 
 Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& resolve) {
   if (auto known = check_input_names(op, input); !known) return fail(known.error());
-  Json values = Json::object();
-  values.get_ref<Json::object_t&>().reserve(op.arguments.size());
+  Json values = object_for(op.arguments.size());
   for (const auto& argument : op.arguments) {
     auto value = value_for(argument, member(input, argument.name));
     if (!value && value.error().outcome == Outcome::bad_config && !op.origin.empty())
