@@ -32,32 +32,41 @@ EntryType entry_type(unsigned char kind) {
   }
 }
 
-std::vector<FolderEntry> list_folder_at(int parent, const char* path) {
-  std::vector<FolderEntry> entries;
+bool means_absent(int error) { return error == ENOENT || error == ENOTDIR; }
+
+// Nothing on failure, with the cause in errno.
+std::optional<FolderEntries> list_folder_at(int parent, const char* path) {
   const int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd < 0 ? nullptr : fdopendir(fd), closedir);
-  if (!folder) return entries;
-  while (const dirent* entry = readdir(folder.get())) {
+  if (fd < 0) return std::nullopt;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fdopendir(fd), closedir);
+  if (!folder) {
+    close(fd);
+    return std::nullopt;
+  }
+  FolderEntries entries;
+  for (const dirent* entry = nullptr; errno = 0, (entry = readdir(folder.get())) != nullptr;) {
     const std::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
     auto kind = entry->d_type;
-    FileStatus status{};
-    if (kind == DT_UNKNOWN && fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (FileStatus status{}; kind == DT_UNKNOWN) {
+      const bool found = fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+      if (!found && errno == ENOENT) continue;
+      if (!found) return std::nullopt;
       kind = static_cast<unsigned char>(IFTODT(status.st_mode));
     }
     entries.push_back({std::string(name), entry_type(kind)});
   }
-  return entries;
+  return errno == 0 ? std::optional(std::move(entries)) : std::nullopt;
 }
 
-void remove_tree_at(int parent, const char* name) {
-  if (unlinkat(parent, name, 0) == 0 || errno == ENOENT) return;
+bool remove_tree_at(int parent, const char* name) {
+  if (unlinkat(parent, name, 0) == 0 || means_absent(errno)) return true;
   fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
   const Fd folder(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  if (!folder) return;
-  for (const auto& entry : list_folder_at(folder.get(), "."))
+  if (!folder) return errno == ENOENT;
+  for (const auto& entry : list_folder_at(folder.get(), ".").value_or(FolderEntries()))
     remove_tree_at(folder.get(), entry.name.c_str());
-  unlinkat(parent, name, AT_REMOVEDIR);
+  return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
 }  // namespace
@@ -99,12 +108,16 @@ Result<std::string> read_all(int fd, std::size_t limit, std::string_view name) {
 
 Result<std::string> read_file(const std::string& path, std::size_t limit) {
   const Fd file = Fd::open(path, O_RDONLY | O_NONBLOCK);
-  if (!file && (errno == ENOENT || errno == ENOTDIR))
-    return fail(Outcome::not_found, path + " does not exist");
+  if (!file && means_absent(errno)) return fail(Outcome::not_found, path + " does not exist");
   FileStatus status{};
   if (!file || fstat(file.get(), &status) != 0) return cannot("read", path);
   if (!S_ISREG(status.st_mode)) return fail(Outcome::unavailable, path + " is not a regular file");
   return read_all(file.get(), limit, path);
+}
+
+Result<std::string> read_file_or_nothing(const std::string& path, std::size_t limit) {
+  auto text = read_file(path, limit);
+  return !text && text.error().outcome == Outcome::not_found ? std::string() : std::move(text);
 }
 
 bool write_all(int fd, std::string_view bytes) {
@@ -146,7 +159,15 @@ Result<void> make_folders(const std::string& path, mode_t mode) {
   return cannot("create", path);
 }
 
-void remove_tree(const std::string& path) { remove_tree_at(AT_FDCWD, path.c_str()); }
+bool remove_tree(const std::string& path) { return remove_tree_at(AT_FDCWD, path.c_str()); }
+
+Result<std::optional<FileStatus>> look_up(const std::string& path, Links links) {
+  FileStatus status{};
+  if (fstatat(AT_FDCWD, path.c_str(), &status, links == Links::follow ? 0 : AT_SYMLINK_NOFOLLOW) == 0)
+    return status;
+  if (means_absent(errno) || errno == ELOOP) return std::nullopt;
+  return cannot("look at", path);
+}
 
 std::optional<FileStatus> status_of(const std::string& path) {
   FileStatus status{};
@@ -180,14 +201,21 @@ bool has_settled(const FileStatus& status) {
 }
 
 std::string stamp_of(const std::string& path) {
-  const auto status = status_of(path);
-  if (!status) return "-";
-  if (!has_settled(*status)) return random_id();
-  return fmt::format("{}.{}.{}", status->st_ino, status->st_size, change_time(*status));
+  const auto found = look_up(path, Links::follow);
+  if (found && !*found) return "-";
+  if (!found || !has_settled(**found)) return random_id();
+  const FileStatus& status = **found;
+  return fmt::format("{}.{}.{}", status.st_ino, status.st_size, change_time(status));
 }
 
-std::vector<FolderEntry> list_folder(const std::string& path) {
-  return list_folder_at(AT_FDCWD, path.c_str());
+Result<FolderEntries> list_folder(const std::string& path) {
+  if (auto entries = list_folder_at(AT_FDCWD, path.c_str())) return std::move(*entries);
+  if (means_absent(errno)) return FolderEntries();
+  return cannot("list", path);
+}
+
+FolderEntries readable_entries(const std::string& path) {
+  return list_folder(path).value_or(FolderEntries());
 }
 
 }  // namespace opkit

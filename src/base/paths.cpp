@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <cstdlib>
 
@@ -23,6 +24,9 @@ std::optional<std::string> resolve_from(std::string resolved, std::string_view r
     std::array<char, PATH_MAX> target;  // NOLINT(*-member-init): filled by readlink
     const auto length = readlink(next.c_str(), target.data(), target.size());
     if (length < 0) {
+      // After any other error it may be a link. What is closed to this user leads nowhere.
+      if (errno != EINVAL && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ENAMETOOLONG)
+        return std::nullopt;
       resolved = std::move(next);
       continue;
     }

@@ -22,7 +22,8 @@ std::string normal_path(std::string_view path);
 /// With every link followed; nothing where the path does not exist.
 std::optional<std::string> real_path(const std::string& path);
 /// Where `path` is, or would be if it were created: dangling links are followed too.
-/// Nothing for a loop of links. A relative path starts at `from`, which is resolved already.
+/// Nothing for a loop of links, or if a look-up fails.
+/// A relative path starts at `from`, which is resolved already.
 std::optional<std::string> resolve_path(std::string_view path, const std::string& from = "/");
 
 }  // namespace opkit

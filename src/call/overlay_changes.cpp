@@ -71,21 +71,21 @@ class ChangeFinder {
   void compare_folder(const std::string& lower, bool existed, const std::string& upper, bool replaced) {
     if (access(upper.c_str(), R_OK | X_OK) != 0) chmod(upper.c_str(), S_IRWXU);
     replaced = replaced || is_opaque(upper);
-    const auto entries = list_folder(upper);
+    const auto entries = readable_entries(upper);
     if (!existed && entries.empty()) changes_.push_back({lower, ChangeKind::added, upper});
     for (const auto& entry : entries) {
       const std::string path = join_path(lower, entry.name);
       compare(path, existed ? link_status_of(path) : std::nullopt, join_path(upper, entry.name), replaced);
     }
     if (!existed || !replaced) return;
-    for (const auto& entry : list_folder(lower)) {
+    for (const auto& entry : readable_entries(lower)) {
       if (!link_status_of(join_path(upper, entry.name)))
         deleted(join_path(lower, entry.name), entry.type == EntryType::folder);
     }
   }
 
   void deleted(const std::string& path, bool folder) {
-    const auto entries = folder ? list_folder(path) : std::vector<FolderEntry>();
+    const auto entries = folder ? readable_entries(path) : std::vector<FolderEntry>();
     if (entries.empty()) changes_.push_back({path, ChangeKind::deleted});
     for (const auto& entry : entries) deleted(join_path(path, entry.name), entry.type == EntryType::folder);
   }

@@ -28,7 +28,7 @@ std::string fingerprint_of_bytes(const std::string& path, const FileStatus& stat
 }
 
 void add_to_snapshot(const std::string& root, const std::string& folder, Snapshot& snapshot) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     const std::string path = join_path(folder, entry.name);
     snapshot[relative_to(path, root)] = state_of(path);
     if (entry.type == EntryType::folder) add_to_snapshot(root, path, snapshot);

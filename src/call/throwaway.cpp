@@ -15,7 +15,7 @@ bool has_link_above(const std::string& path) {
 }
 
 void add_paths_below(const std::string& folder, const std::string& as, std::set<std::string>& paths) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     paths.insert(join_path(as, entry.name));
     if (entry.type == EntryType::folder)
       add_paths_below(join_path(folder, entry.name), join_path(as, entry.name), paths);

@@ -39,7 +39,7 @@ struct Inventory {
 };
 
 void take_inventory(const std::string& folder, const Policy& policy, Inventory& inventory) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     const std::string path = join_path(folder, entry.name);
     const auto status = link_status_of(path);
     if (inventory.too_large()) return;

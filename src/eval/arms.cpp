@@ -34,7 +34,7 @@ Result<OfferedSkill> offer_skill(std::map<std::string, std::string> files) {
 // Links and hidden files are left out: all of this may be sent to the model.
 void add_skill_files(const std::string& folder, const std::string& prefix,
                      std::map<std::string, std::string>& files) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     if (entry.name.starts_with('.') || files.size() > max_skill_files) continue;
     const std::string path = join_path(folder, entry.name);
     if (entry.type == EntryType::folder) add_skill_files(path, prefix + entry.name + '/', files);

@@ -21,7 +21,7 @@ constexpr std::string_view copy_prefix = "opkit-eval-";
 // A link's stamp is empty.
 void add_stamps(const std::string& root, const std::string& folder,
                 std::map<std::string, std::string>& stamps) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     const std::string path = join_path(folder, entry.name);
     const auto status = entry.type == EntryType::link ? std::nullopt : link_status_of(path);
     stamps[relative_to(path, root)] =
@@ -70,7 +70,7 @@ Policy showing_all_of(const Site& site) {
 
 void remove_abandoned_copies(const Site& site) {
   const std::string temp = temp_root(site.variable("TMPDIR"));
-  for (const auto& entry : list_folder(temp)) {
+  for (const auto& entry : readable_entries(temp)) {
     if (!entry.name.starts_with(copy_prefix)) continue;
     const std::string path = join_path(temp, entry.name);
     const Fd folder = open_to_lock(path);

@@ -15,7 +15,7 @@ namespace opkit::eval {
 namespace {
 
 void add_transcript_files(const std::string& folder, std::set<std::string>& files) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     const std::string path = join_path(folder, entry.name);
     if (entry.type == EntryType::folder) {
       add_transcript_files(path, files);

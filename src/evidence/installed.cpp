@@ -21,7 +21,7 @@ bool is_installed(const std::string& folder) {
 // make their caches.
 void lend_entries(const std::string& from, const std::string& to) {
   if (!make_folders(to)) return;
-  for (const auto& entry : list_folder(from)) {
+  for (const auto& entry : readable_entries(from)) {
     if (is_among(entry.name, ".cache .vite .vite-temp .tmp")) continue;
     const std::string source = join_path(from, entry.name);
     const std::string target = join_path(to, entry.name);
@@ -51,7 +51,7 @@ Strings find_installed(const std::string& root, const Tree& tree) {
         real_path(folder) != folder) {
       continue;
     }
-    for (const auto& entry : list_folder(folder)) {
+    for (const auto& entry : readable_entries(folder)) {
       std::string path = join_path(folder, entry.name);
       if (entry.type == EntryType::folder && is_installed(path)) found.insert(std::move(path));
     }
@@ -70,9 +70,9 @@ void lend_installed(const std::string& from, const std::string& to) {
 
 Strings editable_sources(const std::string& environment, const std::string& root) {
   Strings sources;
-  for (const auto& python : list_folder(environment + "/lib")) {
+  for (const auto& python : readable_entries(environment + "/lib")) {
     const std::string packages = fmt::format("{}/lib/{}/site-packages", environment, python.name);
-    for (const auto& entry : list_folder(packages)) {
+    for (const auto& entry : readable_entries(packages)) {
       if (!entry.name.ends_with(".pth")) continue;
       const std::string text = read_file(join_path(packages, entry.name), mib).value_or("");
       for (const auto line : split(text, '\n')) {

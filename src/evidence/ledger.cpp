@@ -70,7 +70,7 @@ Result<void> add_gate_run(const Site& site, const std::string& gate, const GateR
 }
 
 void remove_unused_trees(const Site& site) {
-  const auto entries = list_folder(evidence_folder(site));
+  const auto entries = readable_entries(evidence_folder(site));
   std::set<std::string> used;
   for (const auto& entry : entries) {
     if (!entry.name.ends_with(".json")) continue;

@@ -18,7 +18,7 @@ bool is_generated(const Project& project, const std::string& path) {
   const auto is_marked = [&](const std::string& folder) {
     return project.has(folder + "/CMakeCache.txt") || project.has(folder + "/CACHEDIR.TAG");
   };
-  return path.ends_with('/') && (is_marked(path) || std::ranges::any_of(list_folder(project.path(path)),
+  return path.ends_with('/') && (is_marked(path) || std::ranges::any_of(readable_entries(project.path(path)),
                                                                         [&](const FolderEntry& entry) {
                                                                           return is_marked(path + entry.name);
                                                                         }));

@@ -108,7 +108,7 @@ Section draft_python(Project& project) {
     section.ops.push_back(python_build(project, python, settings));
   const std::string tests = project.first_of("tests test");
   const bool tests_in_root =
-      std::ranges::any_of(list_folder(project.path(".")), [](const FolderEntry& entry) {
+      std::ranges::any_of(readable_entries(project.path(".")), [](const FolderEntry& entry) {
         return entry.name.starts_with("test_") && entry.name.ends_with(".py");
       });
   if (contains(settings, "pytest") || !tests.empty() || tests_in_root || project.has("pytest.ini")) {

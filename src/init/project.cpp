@@ -47,7 +47,7 @@ Strings Project::above(std::string_view name) const {
 
 Strings Project::linked_from(const std::string& modules) const {
   Strings found;
-  for (const auto& entry : list_folder(path(modules))) {
+  for (const auto& entry : readable_entries(path(modules))) {
     const std::string name = join_path(modules, entry.name);
     if (entry.type == EntryType::folder && entry.name.starts_with('@')) {
       for (const auto& folder : linked_from(name)) add_path(found, folder);

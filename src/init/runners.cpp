@@ -120,7 +120,7 @@ class Makefile {
 
   void add_objects() {
     std::set<std::string> objects;
-    for (const auto& entry : list_folder(project_.path("."))) {
+    for (const auto& entry : readable_entries(project_.path("."))) {
       if (entry.name.ends_with(".c") || entry.name.ends_with(".cc") || entry.name.ends_with(".cpp"))
         objects.insert(entry.name.substr(0, entry.name.rfind('.')) + ".o");
     }

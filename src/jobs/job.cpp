@@ -73,7 +73,7 @@ Result<Job> read_slurm_progress(const Site& site, Job job) {
 
 std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site) {
   std::vector<std::pair<std::int64_t, std::string>> jobs;
-  for (auto& entry : list_folder(jobs_folder(site))) {
+  for (auto& entry : readable_entries(jobs_folder(site))) {
     const auto status =
         is_id(entry.name) ? link_status_of(job_file(site, entry.name, "job.json")) : std::nullopt;
     if (status)
@@ -220,7 +220,7 @@ void remove_old_jobs(const Site& site) {
   const std::string marker = jobs_folder(site) + "/last-sweep";
   if (!older_than(marker, day)) return;
   futimens(Fd::open(marker, O_WRONLY | O_CREAT).get(), nullptr);
-  for (const auto& entry : list_folder(jobs_folder(site))) {
+  for (const auto& entry : readable_entries(jobs_folder(site))) {
     const std::string path = join_path(jobs_folder(site), entry.name);
     if (!older_than(path, 30 * day)) continue;
     if (!is_id(entry.name)) {

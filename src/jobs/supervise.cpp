@@ -29,7 +29,7 @@ void leave_the_caller() {
   setsid();
   const Fd nothing = Fd::open("/dev/null", O_RDWR);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
-  for (const auto& entry : list_folder("/proc/self/fd")) {
+  for (const auto& entry : readable_entries("/proc/self/fd")) {
     const int fd = parse_number<int>(entry.name).value_or(0);
     if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
   }

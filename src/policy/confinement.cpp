@@ -133,7 +133,7 @@ class Confiner {
     if (policy().access_to(common) != Access::write) return;
     policy().needed_whole[common] =
         "add .git/hooks and .git/config to the write grants, if the command may change them";
-    for (const auto& worktree : list_folder(common + "/worktrees")) {
+    for (const auto& worktree : readable_entries(common + "/worktrees")) {
       for (const char* name : {"config.worktree", "commondir", "gitdir"})
         protect(common + "/worktrees/" + worktree.name, name);
     }
@@ -145,7 +145,7 @@ class Confiner {
   }
 
   void protect_submodules(const std::string& folder) {
-    for (const auto& entry : list_folder(folder)) {
+    for (const auto& entry : readable_entries(folder)) {
       if (entry.type != EntryType::folder) continue;
       const std::string path = join_path(folder, entry.name);
       if (!exists(path + "/HEAD")) {

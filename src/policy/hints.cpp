@@ -107,7 +107,7 @@ class Detective {
         return fmt::format("the missing {0} was made as a file; for a folder, grant it as {0}/", name);
       }
       if (mentions(text, {"is a directory", "eisdir"}) && contains(mishap_.output, name_of(grant.path)) &&
-          is_folder(grant.path) && list_folder(grant.path).empty()) {
+          is_folder(grant.path) && readable_entries(grant.path).empty()) {
         return fmt::format("a missing {0} is made as a folder; for a file, first run: rmdir {1} && touch {1}",
                            name, shell_words({name}));
       }

@@ -44,7 +44,7 @@ std::string content_of(const std::string& path) {
                                   : std::filesystem::read_symlink(paths[at], not_a_link).string();
     content += paths[at] + '\0' + digest(bytes);
     if (!S_ISDIR(status->st_mode)) continue;
-    auto entries = list_folder(paths[at]);
+    auto entries = readable_entries(paths[at]);
     std::ranges::sort(entries, {}, &FolderEntry::name);
     for (const auto& entry : entries) paths.push_back(join_path(paths[at], entry.name));
   }

@@ -17,7 +17,7 @@ bool holds_older_file(const std::string& path, const timespec& start, int levels
   if (std::tie(status->st_mtim.tv_sec, status->st_mtim.tv_nsec) < std::tie(start.tv_sec, start.tv_nsec))
     return true;
   return levels > 0 && S_ISDIR(status->st_mode) &&
-         std::ranges::any_of(list_folder(path), [&](const FolderEntry& entry) {
+         std::ranges::any_of(readable_entries(path), [&](const FolderEntry& entry) {
            return holds_older_file(join_path(path, entry.name), start, levels - 1);
          });
 }
@@ -44,7 +44,7 @@ class Copier {
                !made) {
       problem = made.error().message;
     } else if (S_ISDIR(status->st_mode)) {
-      for (const auto& entry : list_folder(from))
+      for (const auto& entry : readable_entries(from))
         copy(join_path(from, entry.name), join_path(to, entry.name));
     } else if (S_ISLNK(status->st_mode)) {
       std::filesystem::copy_symlink(from, to, error);

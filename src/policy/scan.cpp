@@ -32,7 +32,7 @@ class Scanner {
       for (const auto child : known->second.folders) visit(std::string(child), depth + 1);
       return;
     }
-    for (const auto& entry : list_folder(folder)) {
+    for (const auto& entry : readable_entries(folder)) {
       if (entry.type == EntryType::folder) {
         if (depth < scan_depth && entry.name != ".git") visit(join_path(folder, entry.name), depth + 1);
       } else if (entry.type == EntryType::socket || is_env_file_name(entry.name)) {

@@ -48,7 +48,7 @@ class ToolchainFinder {
     if (policy_.access_to(*folder) != Access::hidden || add_toolchain_around(*folder)) return;
     policy_.paths.emplace(*folder, Access::read);
     // A folder like ~/.local/bin is mostly links to programs that are installed elsewhere.
-    for (const auto& link : list_folder(*folder)) {
+    for (const auto& link : readable_entries(*folder)) {
       if (link.type == EntryType::link) add_linked_program(join_path(*folder, link.name));
     }
   }

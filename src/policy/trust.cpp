@@ -138,7 +138,7 @@ Result<bool> revoke_trust(const Site& site, const std::string& op_name) {
 Strings trusted_op_names(const Site& site) {
   Strings names;
   if (!require_state(site)) return names;
-  for (const auto& entry : list_folder(site.workspace_state + "/trust")) {
+  for (const auto& entry : readable_entries(site.workspace_state + "/trust")) {
     if (entry.name.ends_with(trust_suffix))
       names.push_back(entry.name.substr(0, entry.name.size() - trust_suffix.size()));
   }

@@ -34,7 +34,7 @@ std::set<std::string> generated_files(const std::string& workspace, std::string_
     const std::string main = join_path(folder, main_file);
     if (!has_mark(saved_text(join_path(workspace, main)), skill)) continue;
     paths.insert(main);
-    for (const auto& entry : list_folder(join_path(workspace, folder + "/references"))) {
+    for (const auto& entry : readable_entries(join_path(workspace, folder + "/references"))) {
       const std::string path = folder + "/references/" + entry.name;
       if (has_mark(saved_text(join_path(workspace, path)), skill)) paths.insert(path);
     }
@@ -73,7 +73,7 @@ Result<std::string> read_text(const std::string& path) {
 
 Strings skill_folders(const std::string& workspace, std::string_view root) {
   Strings folders;
-  for (const auto& entry : list_folder(join_path(workspace, root))) {
+  for (const auto& entry : readable_entries(join_path(workspace, root))) {
     std::string folder = join_path(root, entry.name);
     if (exists(join_path(workspace, join_path(folder, main_file)))) folders.push_back(std::move(folder));
   }

@@ -47,7 +47,7 @@ bool is_being_written(const std::string& path) {
 
 void sweep_saved_output(const std::string& folder, const Retention& retention) {
   std::map<std::string, SavedRun> by_name;
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     const std::string path = join_path(folder, entry.name);
     const auto status = link_status_of(path);
     if (!status || !contains(entry.name, ".std")) continue;

@@ -23,7 +23,7 @@ Result<ScratchFolder> ScratchFolder::make(const Site& site) {
     return fail(made.error());
   // Keeps another process from sweeping the new folder before it is locked.
   const Fd turn = lock_folder(parent, LOCK_EX);
-  for (const auto& entry : list_folder(parent)) {
+  for (const auto& entry : readable_entries(parent)) {
     const std::string path = join_path(parent, entry.name);
     if (lock_folder(path, LOCK_EX | LOCK_NB)) remove_tree(path);
   }

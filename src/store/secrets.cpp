@@ -70,7 +70,7 @@ Result<void> remove_secret(const Site& site, const std::string& name) {
 Result<Strings> stored_secret_names(const Site& site) {
   if (auto usable = require_state(site); !usable) return fail(usable.error());
   Strings names;
-  for (auto& entry : list_folder(site.workspace_state + "/secrets")) {
+  for (auto& entry : readable_entries(site.workspace_state + "/secrets")) {
     if (check_secret_name(entry.name)) names.push_back(std::move(entry.name));
   }
   std::ranges::sort(names);

@@ -81,7 +81,7 @@ bool await_approval(const Site& site, const Approval& approval, const Json& plan
 Strings waiting_approvals(const Site& site) {
   Strings ids;
   if (!require_state(site)) return ids;
-  for (const auto& entry : list_folder(approvals_folder(site))) {
+  for (const auto& entry : readable_entries(approvals_folder(site))) {
     if (entry.name.ends_with(".draft")) continue;
     if (const auto path = approvals_folder(site) + '/' + entry.name; !is_claimed(path)) {
       unlink(path.c_str());

@@ -28,7 +28,7 @@ void grant_around(const Policy& policy, const std::string& path, Access access, 
   layout.rules.push_back(
       {layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
   if (least == access) return;
-  for (const auto& entry : list_folder(path)) {
+  for (const auto& entry : readable_entries(path)) {
     const std::string child = inside + entry.name;
     if (entry.type != EntryType::link && !policy.paths.contains(child))
       grant_around(policy, child, access, layout);
@@ -54,7 +54,7 @@ void furnish_home(const Policy& policy, const std::string& home) {
 }
 
 void note_furniture(const std::string& folder, Layout& layout) {
-  for (const auto& entry : list_folder(folder)) {
+  for (const auto& entry : readable_entries(folder)) {
     const char* path = layout.keep(join_path(folder, entry.name));
     const bool is_folder = entry.type == EntryType::folder;
     layout.nodes.push_back({is_folder ? bare::NodeKind::folder : bare::NodeKind::link, path, "", is_folder});

@@ -12,7 +12,7 @@ std::vector<Leftover> find_leftovers(const Layout& layout, const std::string& ro
       folders.pop_back();
       // The command may have put a link in its place.
       if (const auto status = link_status_of(root + folder); !status || !S_ISDIR(status->st_mode)) continue;
-      for (const auto& entry : list_folder(root + folder)) {
+      for (const auto& entry : readable_entries(root + folder)) {
         const std::string path = join_path(folder, entry.name);
         const auto ours = std::ranges::find(layout.nodes, path, &bare::Node::path);
         if (ours == layout.nodes.end()) {

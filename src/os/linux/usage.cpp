@@ -31,7 +31,7 @@ std::optional<ProcessFacts> facts_of(pid_t pid) {
 
 std::multimap<pid_t, ProcessFacts> processes_by_parent() {
   std::multimap<pid_t, ProcessFacts> processes;
-  for (const auto& entry : list_folder("/proc")) {
+  for (const auto& entry : readable_entries("/proc")) {
     const auto pid = parse_number<pid_t>(entry.name);
     if (const auto facts = pid ? facts_of(*pid) : std::nullopt) processes.emplace(facts->parent, *facts);
   }
@@ -72,7 +72,7 @@ std::vector<ProcessFacts> family_of(pid_t root) {
 bool descendants_asleep(pid_t root) {
   for (const auto& process : family_of(root)) {
     const std::string threads = fmt::format("/proc/{}/task/", process.pid);
-    for (const auto& thread : list_folder(threads)) {
+    for (const auto& thread : readable_entries(threads)) {
       const std::string stat = read_file(threads + thread.name + "/stat", 4 * kib).value_or("");
       const auto state = std::string_view(stat).substr(stat.rfind(')') + 1);
       if (state.starts_with(" R") || state.starts_with(" D")) return false;
@@ -102,7 +102,7 @@ Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
 std::uint64_t measure_folder(const std::string& path) {
   constexpr std::uint64_t block_size = 512;
   std::uint64_t bytes = 0;
-  for (const auto& entry : list_folder(path)) {
+  for (const auto& entry : readable_entries(path)) {
     const std::string child = join_path(path, entry.name);
     if (entry.type == EntryType::folder) {
       bytes += measure_folder(child);
