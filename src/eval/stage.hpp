@@ -7,6 +7,7 @@
 #include "call/plan.hpp"
 #include "eval/cases.hpp"
 #include "eval/copies.hpp"
+#include "store/secrets.hpp"
 
 namespace opkit::eval {
 
