@@ -12,6 +12,7 @@
 #include "policy/placeholders.hpp"
 #include "policy/quarantine.hpp"
 #include "policy/rescue.hpp"
+#include "policy/trust_watch.hpp"
 #include "process/proxy/proxy.hpp"
 
 namespace opkit {
@@ -26,12 +27,20 @@ bool keeps_network(const Grants& grants, const CallOptions& options) {
 class Execution {
  public:
   Execution(const Site& site, const Clearance& clearance, const CallOptions& options)
-      : site_(site), plan_(clearance.plan), op_(*plan_.op), secrets_(clearance.secrets), options_(options) {}
+      : site_(site),
+        clearance_(clearance),
+        plan_(clearance.plan),
+        op_(*plan_.op),
+        secrets_(clearance.secrets),
+        options_(options) {}
 
   Result<CallResult> run(Child& child, const std::string& id) {
     describe_launch();
     if (launch_.program.empty()) return program_missing(plan_);
-    if (options_.observer != nullptr) options_.observer->starting(plan_, secrets_, id);
+    if (options_.observer != nullptr) options_.observer->starting(clearance_, id);
+    auto watch = TrustWatch::begin(clearance_.trust.files(), site_.workspace);
+    if (!watch) return fail(watch.error());
+    std::optional<std::string> changed_file;
     const timespec start = file_clock();
     if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
       return fail(started.error());
@@ -42,11 +51,13 @@ class Execution {
     const auto tick = [&] {
       if (options_.observer != nullptr) options_.observer->running(capture);
       protected_.glance();
+      if (!changed_file && (changed_file = watch->changed_file())) child.kill();
     };
     const Run run = follow(child, launch_, sink, options_.stop, tick);
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.sandbox = child.level();
+    if (changed_file && run.ending.signal) explain_lost_trust(*changed_file, result);
     if (options_.mode == CallMode::run) result.notes = quarantine(site_, protected_.unguarded(child), id);
     std::ranges::move(rescue(site_, child.leftovers(), start, launch_.ceilings.temp, id),
                       std::back_inserter(result.notes));
@@ -95,10 +106,12 @@ class Execution {
       if (auto made = placeholders_.create(plan_.reach, SandboxLevel::full); !made) return made;
       launch_.before_basic_level = [this] { return placeholders_.create(plan_.reach, SandboxLevel::basic); };
     }
-    Confinement confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
-                                      options_.prepare_next ? Scanning::repeatedly : Scanning::once);
-    launch_.policy = std::move(confinement.policy);
-    protected_ = {std::move(confinement.absent_protected), std::move(confinement.present_protected)};
+    auto confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
+                               options_.prepare_next ? Scanning::repeatedly : Scanning::once);
+    if (!confinement) return fail(confinement.error());
+    launch_.policy = std::move(confinement->policy);
+    launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
+    protected_ = {std::move(confinement->absent_protected), std::move(confinement->present_protected)};
     if (is_built_in(op_)) {
       for (auto& [folder, advice] : launch_.policy.needed_whole)
         advice = op_.name + " needs the full sandbox; run `opkit doctor` to see how to get it";
@@ -112,6 +125,14 @@ class Execution {
     launch_.lists_leftovers = plan_.reach.writes() && secrets_.empty();
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
     return {};
+  }
+
+  void explain_lost_trust(const std::string& file, CallResult& result) const {
+    result.outcome = Outcome::denied;
+    result.message = fmt::format("{} was ended, because {} was being changed while it ran", op_.name,
+                                 in_quotes(spell_path(site_, file)));
+    result.hint =
+        "the user can review it with `opkit trust`; if the op changes that file itself, name it in `write`";
   }
 
   [[nodiscard]] bool may_write_git_data() const {
@@ -141,6 +162,7 @@ class Execution {
   }
 
   const Site& site_;
+  const Clearance& clearance_;
   const Plan& plan_;
   const Op& op_;
   const Secrets& secrets_;

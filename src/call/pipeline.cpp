@@ -20,23 +20,28 @@ Result<void> require_approval(const Site& site, const Plan& plan, const CallOpti
           site.run_command, plan.op->name));
 }
 
-Result<Secrets> authorise(const Site& site, const Plan& plan, const CallOptions& options) {
+Result<Trust> trust_for(const Site& site, const Plan& plan) {
+  return plan.carried_trust ? carry_trust(*plan.carried_trust, site, *plan.op, plan.reach)
+                            : require_trust(site, *plan.op, plan.reach);
+}
+
+// Takes the plan only if it may run.
+Result<Clearance> authorise(const Site& site, Plan& plan, const CallOptions& options) {
   const Op& op = *plan.op;
-  auto secrets =
-      require_trust(site, op, plan.reach).and_then([&] { return find_secrets(site, op.grants.secrets); });
-  if (!secrets) return secrets;
+  auto trust = trust_for(site, plan);
+  auto secrets = trust.and_then([&](const Trust&) { return find_secrets(site, op.grants.secrets); });
+  if (!secrets) return fail(secrets.error());
   if (auto approved = require_approval(site, plan, options); !approved) return fail(approved.error());
   // The op's files may have changed while a person was deciding.
-  if (op.grants.effect == Effect::destructive) {
-    if (auto trusted = require_trust(site, op, plan.reach); !trusted) return fail(trusted.error());
-  }
-  return secrets;
+  if (op.grants.effect == Effect::destructive) trust = trust_for(site, plan);
+  if (!trust) return fail(trust.error());
+  return Clearance{std::move(plan), std::move(*trust), std::move(*secrets)};
 }
 
 CallResult dry_run(const Site& site, const Plan& plan) {
   CallResult result{.op = plan.op->name};
   result.details["plan"] = plan_json(site, plan);
-  if (const auto trusted = require_trust(site, *plan.op, plan.reach); !trusted) {
+  if (const auto trusted = trust_for(site, plan); !trusted) {
     result.notes.push_back("a real call would be denied: " + trusted.error().message);
   }
   return result;
@@ -80,9 +85,9 @@ tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& 
   };
   if (!plan) return stop_at(CallResult::from(plan.error()));
   if (options.mode == CallMode::dry_run) return stop_at(dry_run(site, *plan));
-  auto secrets = guarded([&] { return authorise(site, *plan, options); });
-  if (!secrets) return stop_at(CallResult::from(secrets.error()));
-  return Clearance{std::move(*plan), std::move(*secrets)};
+  auto clearance = guarded([&] { return authorise(site, *plan, options); });
+  if (!clearance) return stop_at(CallResult::from(clearance.error()));
+  return std::move(*clearance);
 }
 
 CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
@@ -90,10 +95,10 @@ CallResult perform_call(const Site& site, const Clearance& clearance, const Call
   Recorder recorder(site, options, id);
   // Time has passed, and the op's files may have changed.
   const Plan& plan = clearance.plan;
-  if (const auto trusted = require_trust(site, *plan.op, plan.reach); !trusted) {
-    return recorder.finish(CallResult::from(trusted.error()), plan.op->name, &plan, clearance.secrets);
-  }
-  return perform(site, clearance, options, recorder, nullptr, amend);
+  auto trust = trust_for(site, plan);
+  if (!trust)
+    return recorder.finish(CallResult::from(trust.error()), plan.op->name, &plan, clearance.secrets);
+  return perform(site, {plan, std::move(*trust), clearance.secrets}, options, recorder, nullptr, amend);
 }
 
 CallResult call_op(const Site& site, const Request& request, const CallOptions& options) {

@@ -12,6 +12,7 @@ namespace opkit {
 /// A plan that may run: trusted, approved, and with its secrets at hand.
 struct Clearance {
   Plan plan;
+  Trust trust;
   Secrets secrets;
 };
 

@@ -103,7 +103,8 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
   Plan plan{.op = request.op,
             .ad_hoc = request.literal_argv.has_value(),
             .cwd = std::move(*cwd),
-            .timeout = op.timeout.value_or(request.default_timeout)};
+            .timeout = op.timeout.value_or(request.default_timeout),
+            .carried_trust = request.carried_trust};
   if (auto filled = fill_arguments(site, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;
   auto reach = resolve_reach(site, op.grants);

@@ -6,6 +6,7 @@
 
 #include "opkit/toolbox.hpp"
 #include "policy/reach.hpp"
+#include "policy/trust.hpp"
 
 namespace opkit {
 
@@ -15,6 +16,8 @@ struct Request {
   Json arguments;
   std::optional<Strings> literal_argv;  ///< Set for an ad hoc command.
   Duration default_timeout = std::chrono::minutes(2);
+  /// Set where the site is a copy of the workspace: the trust that the op has in the real one.
+  std::optional<Trust> carried_trust;
 };
 
 /// An unknown op is `invalid`.
@@ -33,6 +36,7 @@ struct Plan {
   std::string cwd;
   Duration timeout{};
   Reach reach;
+  std::optional<Trust> carried_trust;
 };
 
 /// Validates the arguments and resolves the grants. Changes nothing.

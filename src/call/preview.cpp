@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/json.hpp"
-#include "policy/guarded.hpp"
 #include "policy/helper.hpp"
 #include "policy/placeholders.hpp"
+#include "policy/secret_files.hpp"
 
 namespace opkit {
 namespace {
@@ -77,7 +77,7 @@ Result<std::string> content_diff(const Site& site, const Change& change, const s
 // The policy knows only the files that were there before. A new .env file is as secret as an old one.
 bool is_secret(const Policy& policy, const Change& change) {
   return policy.access_to(change.path) == Access::hidden ||
-         (change.kind == ChangeKind::added && is_env_file_name(name_of(change.path)));
+         (change.kind == ChangeKind::added && is_secret_name(name_of(change.path)));
 }
 
 std::string diff_of(const Site& site, const Change& change, const Masker& masker,

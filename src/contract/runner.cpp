@@ -25,11 +25,13 @@ Result<void> require_testable(const Site& site, const Op& op, const TestCase& te
   if (!reach) return fail(reach.error());
   // An added file or variable could put other code behind the grants than the user has reviewed.
   const bool adds_input = !test.files.empty() || !test.env.empty() || test.input;
-  if (adds_input && !review_trust(site, op, *reach).asks.empty()) {
+  const auto review = review_trust(site, op, *reach);
+  if (!review) return fail(review.error());
+  if (adds_input && !review->asks.empty()) {
     return fail(Outcome::denied, op.name + " needs trust, which does not cover a test's files, env or stdin",
                 "give it only args, or test its program with run = [...]");
   }
-  return require_trust(site, op, *reach);
+  return require_trust(site, op, *reach).map([](const Trust&) {});
 }
 
 Result<Request> request_for(const Site& site, const Catalog& catalog, const TestCase& test) {

@@ -30,7 +30,9 @@ Result<Journal> Journal::open(const Site& site, const Json& settings, bool fresh
   if (flock(journal.lock_.get(), LOCK_EX | LOCK_NB) != 0)
     return fail(Outcome::unavailable, "the same evaluation is running already", "wait for it, or stop it");
   std::uint64_t last = 0;
-  for (const auto& entry : readable_entries(series))
+  const auto earlier = list_folder(series);
+  if (!earlier) return fail(earlier.error());
+  for (const auto& entry : *earlier)
     last = std::max(last, parse_number<std::uint64_t>(entry.name).value_or(0));
   if (fresh || last == 0 || exists(fmt::format("{}/{}/finished", series, last))) ++last;
   journal.folder_ = fmt::format("{}/{}", series, last);

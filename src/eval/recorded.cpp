@@ -14,15 +14,18 @@
 namespace opkit::eval {
 namespace {
 
-void add_transcript_files(const std::string& folder, std::set<std::string>& files) {
-  for (const auto& entry : readable_entries(folder)) {
+Result<void> add_transcript_files(const std::string& folder, std::set<std::string>& files) {
+  const auto entries = list_folder(folder);
+  if (!entries) return fail(entries.error());
+  for (const auto& entry : *entries) {
     const std::string path = join_path(folder, entry.name);
     if (entry.type == EntryType::folder) {
-      add_transcript_files(path, files);
+      if (auto added = add_transcript_files(path, files); !added) return added;
     } else if (entry.name.ends_with(".jsonl")) {
       files.insert(path);
     }
   }
+  return {};
 }
 
 // By its label, else by its file's name as in NAME.jsonl or NAME.2.jsonl, else by its prompt.
@@ -161,7 +164,7 @@ Result<Evaluation> grade_transcripts(const Strings& paths, const Cases& cases, c
     const auto path = real_path(given);
     if (!path) return fail(Outcome::not_found, "there is no file or folder " + in_quotes(given));
     if (is_folder(*path)) {
-      add_transcript_files(*path, files);
+      if (auto added = add_transcript_files(*path, files); !added) return fail(added.error());
     } else {
       files.insert(*path);
     }

@@ -15,7 +15,6 @@
 #include "eval/git_index.hpp"
 #include "op/definition.hpp"
 #include "policy/confinement.hpp"
-#include "policy/op_files.hpp"
 #include "policy/trust.hpp"
 #include "store/secrets.hpp"
 
@@ -39,7 +38,7 @@ Result<Reach> reach_in_evaluation(const Site& site, const Op& op) {
     if (grant.access == Access::write && !is_within(grant.path, site.workspace))
       return not_in_evaluation(op, "writes outside the workspace");
   }
-  return require_trust(site, op, *reach).map([&] { return *reach; });
+  return reach;
 }
 
 Result<void> keep_keys_from(const Op& op, const Secrets& keys) {
@@ -53,8 +52,6 @@ Result<void> keep_keys_from(const Op& op, const Secrets& keys) {
 // Grants inside the workspace move to the copy, and the others stay where they are.
 std::shared_ptr<const Op> op_for_copy(const Site& site, const Op& real) {
   auto op = std::make_shared<Op>(real);
-  op->origin
-      .clear();  // The pipeline would look for trust in the copy; `Stage::admit` holds it to the real one's.
   for (auto* grants : {&op->grants.read, &op->grants.write, &op->grants.sockets}) {
     for (auto& written : *grants) {
       const bool from_home = written == "~" || written.starts_with("~/");
@@ -74,8 +71,9 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
   if (!reach) return fail(reach.error());
   Baseline baseline{site, catalog};
   Policy shown = showing_all_of(site);
-  const Confinement usual = confine(site, *reach, {}, "");
-  for (const auto& [path, access] : usual.policy.paths) {
+  const auto usual = confine(site, *reach, {}, "");
+  if (!usual) return fail(usual.error());
+  for (const auto& [path, access] : usual->policy.paths) {
     if (access != Access::hidden || !is_within(path, site.workspace)) continue;
     shown.paths[path] = Access::hidden;
     baseline.hidden.push_back(path);
@@ -90,8 +88,9 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
   baseline.secrets = with_callers_tokens(site, without_stand_ins(keys));
   for (const auto& op : catalog.ops) {
     baseline.secrets.merge(available_secrets(site, op.grants.secrets));
-    const auto allowed =
-        reach_in_evaluation(site, op).and_then([&](const Reach&) { return keep_keys_from(op, keys); });
+    const auto allowed = reach_in_evaluation(site, op)
+                             .and_then([&](const Reach& its) { return require_trust(site, op, its); })
+                             .and_then([&](const Trust&) { return keep_keys_from(op, keys); });
     if (!allowed) baseline.refusals.emplace(op.name, allowed.error());
   }
   return baseline;
@@ -102,14 +101,6 @@ Result<Stage> Stage::make(const Baseline& baseline, const Case& one, std::option
   auto copy = WorkspaceCopy::make(start, showing_all_of(start), spent ? &spent->copy_ : nullptr);
   if (!copy) return fail(copy.error());
   Stage stage(baseline, std::move(*copy));
-  const Site& site = stage.copy_.site();
-  for (const auto& real : baseline.catalog.ops) {
-    if (const auto review = review_trust(baseline.site, real); review && review->trust == Trust::not_needed)
-      continue;
-    const auto op = op_for_copy(baseline.site, real);
-    const auto reach = resolve_reach(site, op->grants);
-    stage.trusted_files_[real.name] = reach ? op_file_digests(site, *op, *reach) : Json();
-  }
   for (const auto& [name, content] : one.files) {
     if (auto added = stage.add_file(name, content); !added) return fail(added.error());
   }
@@ -131,18 +122,17 @@ Result<void> Stage::add_file(const std::string& name, const std::string& content
   });
 }
 
-// Trust was given for the real workspace. It carries over only while the copy gives the op no other code or
-// reach.
+// The copy must give the op no other reach than the real workspace does.
 Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& plan) const {
   const Site& site = copy_.site();
   if (plan.reach.asks != real_reach.asks)
     return not_in_evaluation(real, "reaches other paths from a copy of the workspace");
-  const auto trusted = trusted_files_.find(real.name);
-  if (trusted != trusted_files_.end() && trusted->second != op_file_digests(site, *plan.op, plan.reach))
-    return fail(Outcome::denied, real.name + " has changed since it was trusted: one of its files differs");
   if (baseline_->hidden.empty()) return {};
-  const Policy policy = confine(site, plan.reach, plan.op->grants, "").policy;
-  const auto is_shown = [&](const std::string& path) { return policy.access_to(path) != Access::hidden; };
+  const auto confined = confine(site, plan.reach, plan.op->grants, "");
+  if (!confined) return fail(confined.error());
+  const auto is_shown = [&](const std::string& path) {
+    return confined->policy.access_to(path) != Access::hidden;
+  };
   if (std::ranges::none_of(baseline_->hidden, is_shown)) return {};
   return fail(Outcome::unavailable, real.name + " could read the real workspace's hidden files from the copy",
               "evaluate in a checkout outside the folders that it may read");
@@ -158,8 +148,12 @@ CallResult Stage::call(std::string_view op, const Json& arguments, CallOptions o
   if (const auto refused = baseline_->refusals.find(op); refused != baseline_->refusals.end())
     return refuse(refused->second);
   const auto reach = reach_in_evaluation(baseline_->site, **real);
-  if (!reach) return refuse(reach.error());
-  auto clearance = clear_call(site, {op_for_copy(baseline_->site, **real), arguments}, options);
+  const auto trust =
+      reach.and_then([&](const Reach& its) { return require_trust(baseline_->site, **real, its); });
+  if (!trust) return refuse(trust.error());
+  auto clearance = clear_call(
+      site, {.op = op_for_copy(baseline_->site, **real), .arguments = arguments, .carried_trust = *trust},
+      options);
   if (!clearance) return std::move(clearance.error());
   if (const auto admitted = admit(**real, *reach, clearance->plan); !admitted)
     return refuse(admitted.error());

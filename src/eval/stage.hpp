@@ -43,7 +43,6 @@ class Stage {
 
   const Baseline* baseline_;
   WorkspaceCopy copy_;
-  std::map<std::string, Json> trusted_files_;  ///< By op, for those that need trust.
   Snapshot before_;
 };
 

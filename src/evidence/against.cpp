@@ -93,7 +93,9 @@ Result<void> OldCheckout::carry_over(const Strings& asked) {
   const auto tree = working_tree(site_, repository_, {});
   const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(site_, {}); });
   if (!reach) return fail(reach.error());
-  const auto visible = confine(site_, *reach, {}, "git").policy;
+  const auto confined = confine(site_, *reach, {}, "git");
+  if (!confined) return fail(confined.error());
+  const Policy& visible = confined->policy;
   installed_ = find_installed(repository_.root, *tree);
   const auto is_lent = [&](const std::string& path) {
     return std::ranges::any_of(installed_, [&](const auto& folder) { return is_within(path, folder); });
@@ -185,19 +187,20 @@ CallResult OldCheckout::call(const Op& op, const CallOptions& options) const {
         {Outcome::unavailable, fmt::format("there, one of its grants leads to {}", in_quotes(grant.path))},
         op.name);
   }
-  const Json files = op_file_digests(site_, op, *reach);
-  for (const auto& file : files.items()) {
+  const auto trust = require_trust(site_, op, *reach);
+  const auto files = trust.and_then([&](const Trust&) { return find_bound_files(site_, op, *reach); });
+  if (!files) return CallResult::from(files.error(), op.name);
+  for (const auto& file : files->present) {
     const bool is_named = std::ranges::any_of(
-        op.run, [&](const RunGroup& group) { return contains(join(group, " "), name_of(file.key())); });
-    if (!is_named || exists(join_path(there.workspace, file.key()))) continue;
-    return CallResult::from(lack_of(file.key()), op.name);
+        op.run, [&](const RunGroup& group) { return contains(join(group, " "), name_of(file.first)); });
+    if (!is_named || exists(join_path(there.workspace, file.first))) continue;
+    return CallResult::from(lack_of(file.first), op.name);
   }
 
   auto moved = std::make_shared<Op>(op);
-  moved->origin.clear();
   moved->grants.read.push_back(repository_.common_dir + "/objects");
   grant_installed(*moved, *reach);
-  CallResult result = call_step(there, std::move(moved), options);
+  CallResult result = call_step(there, std::move(moved), options, *trust);
   if (!result.ok() && could_not_start(result)) result.outcome = Outcome::unavailable;
   return result;
 }

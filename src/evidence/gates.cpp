@@ -124,8 +124,13 @@ void run_steps(std::vector<Step>& steps, const std::function<CallResult(const St
   side_by_side(steps.size(), most_steps_at_once, [&](std::size_t) { runner.work(); });
 }
 
-CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options) {
-  return call_op(site, {.op = std::move(op), .default_timeout = std::chrono::hours(1)}, options);
+CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options,
+                     std::optional<Trust> carried_trust) {
+  return call_op(site,
+                 {.op = std::move(op),
+                  .default_timeout = std::chrono::hours(1),
+                  .carried_trust = std::move(carried_trust)},
+                 options);
 }
 
 std::string name_some(const Strings& paths) {

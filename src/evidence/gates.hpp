@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "opkit/call.hpp"
+#include "policy/trust.hpp"
 #include "store/site.hpp"
 
 namespace opkit {
@@ -29,7 +30,8 @@ Result<std::vector<Step>> plan_steps(const std::shared_ptr<const Catalog>& catal
 void run_steps(std::vector<Step>& steps, const std::function<CallResult(const Step&)>& call);
 
 /// Through the pipeline, with an hour unless the op says otherwise.
-CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options);
+CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options,
+                     std::optional<Trust> carried_trust = {});
 
 /// "a, b, c and 5 more".
 std::string name_some(const Strings& paths);

@@ -11,6 +11,7 @@
 #include "init/draft.hpp"
 #include "op/names.hpp"
 #include "policy/guarded.hpp"
+#include "policy/secret_files.hpp"
 
 namespace opkit::init {
 namespace {
@@ -84,7 +85,7 @@ Json Project::json(std::string_view name) {
 void Project::add_output_folder(Strings& write, std::string_view folder) const {
   if (folder.starts_with("./")) folder.remove_prefix(2);
   const std::string top(folder.substr(0, folder.find('/')));
-  const bool guarded = is_env_file_name(top) || std::ranges::count(protected_names, top) > 0;
+  const bool guarded = is_secret_name(top) || std::ranges::count(protected_names, top) > 0;
   if (!is_plain_name(top) || top == "." || top == ".." || guarded || (has(top) && !is_folder(path(top))))
     return;
   add_path(write, top + '/');

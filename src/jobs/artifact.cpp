@@ -26,7 +26,9 @@ Result<std::string> permitted_path(const Site& site, const std::string& path) {
     return fail(Outcome::denied, in_quotes(path) + " leads out of the workspace");
   const auto reach = resolve_reach(site, {});
   if (!reach) return fail(reach.error());
-  if (confine(site, *reach, {}, "").policy.access_to(*real) == Access::hidden) {
+  const auto usual = confine(site, *reach, {}, "");
+  if (!usual) return fail(usual.error());
+  if (usual->policy.access_to(*real) == Access::hidden) {
     return fail(Outcome::denied, in_quotes(path) + " is hidden from commands, and so from their callers");
   }
   return *real;

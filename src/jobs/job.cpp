@@ -71,9 +71,9 @@ Result<Job> read_slurm_progress(const Site& site, Job job) {
   return job;
 }
 
-std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site) {
+std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site, FolderEntries entries) {
   std::vector<std::pair<std::int64_t, std::string>> jobs;
-  for (auto& entry : readable_entries(jobs_folder(site))) {
+  for (auto& entry : entries) {
     const auto status =
         is_id(entry.name) ? link_status_of(job_file(site, entry.name, "job.json")) : std::nullopt;
     if (status)
@@ -202,7 +202,9 @@ Result<Job> read_stored_job(const Site& site, const std::string& id) {
 Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit) {
   if (auto usable = require_state(site); !usable) return fail(usable.error());
   std::vector<Job> jobs;
-  for (const auto& [time, id] : jobs_by_age(site)) {
+  auto entries = list_folder(jobs_folder(site));
+  if (!entries) return fail(entries.error());
+  for (const auto& [time, id] : jobs_by_age(site, std::move(*entries))) {
     if (jobs.size() == limit) break;
     if (auto job = read_stored_job(site, id)) jobs.push_back(std::move(*job));
   }

@@ -20,17 +20,17 @@ void await_file_clock(WallTime time) {
 
 }  // namespace
 
-void Promotion::prepare(const Plan& plan, const Secrets& secrets, const std::string& id) {
+void Promotion::prepare(const Clearance& clearance, const std::string& id) {
   id_ = id;
-  clearance_ = {plan, secrets};
-  const Grants& grants = plan.op->grants;
+  clearance_ = clearance;
+  const Grants& grants = clearance.plan.op->grants;
   // What changed while a person was deciding is not the job's.
   if (grants.effect == Effect::destructive) start_ = std::chrono::system_clock::now();
   if (grants.effect != Effect::read || !grants.sandbox) await_file_clock(start_);
 }
 
 Result<Job> Promotion::promote(Capture& capture) {
-  Json asked = describe_job(site_, clearance_);
+  Json asked = describe_job(site_, *clearance_);
   asked["time"] = format_time(start_);
   capture.save_output();
   auto owner = JobOwner::create(site_, id_, asked);

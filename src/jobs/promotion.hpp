@@ -14,7 +14,7 @@ class Promotion {
   explicit Promotion(const Site& site) : site_(site) {}
 
   /// Just before the program starts, so that all that it writes counts as the job's.
-  void prepare(const Plan& plan, const Secrets& secrets, const std::string& id);
+  void prepare(const Clearance& clearance, const std::string& id);
 
   /// After `prepare`. On failure there is no job, and the call goes on as it was.
   Result<Job> promote(Capture& capture);
@@ -28,7 +28,7 @@ class Promotion {
   const Site& site_;
   WallTime start_ = std::chrono::system_clock::now();
   std::string id_;
-  Clearance clearance_;
+  std::optional<Clearance> clearance_;
   std::optional<JobOwner> owner_;
 };
 

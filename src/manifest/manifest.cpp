@@ -50,13 +50,48 @@ void read_ops(const Node& node, Reading& reading) {
   for (const auto& table : node.children) reading.catalog.ops.push_back(read_op(table, reading.label));
 }
 
+Strings read_hide(const Node& node) {
+  constexpr std::size_t max_patterns = 200;
+  const auto& items = node.items(R"(["config/secrets.yml", "*.pem"])");
+  if (items.size() > max_patterns)
+    node.refuse(fmt::format("'hide' has more than {} patterns", max_patterns), "join them with *");
+  Strings patterns;
+  for (const auto& item : items) {
+    std::string_view pattern = item.text();
+    if (pattern.starts_with("**/")) pattern.remove_prefix(3);
+    if (pattern.starts_with("./")) pattern.remove_prefix(1);
+    if (pattern.ends_with("/**")) pattern.remove_suffix(2);
+    if (pattern.ends_with('/')) pattern.remove_suffix(1);
+    const std::string steps = fmt::format("/{}/", pattern.substr(pattern.starts_with('/') ? 1 : 0));
+    const auto odd = {"//", "/./", "/../", "**"};
+    if (pattern.find_first_of("!~") == 0 || pattern.find('\0') != std::string_view::npos ||
+        std::ranges::any_of(odd, [&](const char* part) { return contains(steps, part); })) {
+      item.refuse(
+          in_quotes(item.text()) + " is not a pattern for files in the workspace",
+          "give a name or the end of a path, with * and ? if you like; a leading / means the top folder");
+    }
+    patterns.emplace_back(pattern);
+  }
+  return patterns;
+}
+
 constexpr auto top_keys = std::to_array<Key<Reading>>({
     {"name", read_catalog_name},
     {"description", [](const Node& node, Reading& to) { to.catalog.description = node.text(); }},
     {"use", read_use},
+    {"hide", [](const Node& node, Reading& /*to*/) { read_hide(node); }},
     {"op", read_ops},
     {"test", [](const Node& node, Reading& to) { to.tests = read_tests(node, to.label); }},
 });
+
+// Empty where there is no manifest.
+Result<std::string> read_manifest_text(const std::string& path) {
+  auto text = read_file(path, max_bytes);
+  if (text) return text;
+  if (text.error().outcome == Outcome::not_found && !link_status_of(path)) return std::string();
+  return fail(Outcome::bad_config, fmt::format("{}: {}", manifest_name, printable(text.error().message)),
+              "make it a readable file of at most " + format_size(max_bytes));
+}
 
 Reading read_document(std::string_view text, std::string_view label) {
   Reading reading{.label = label};
@@ -122,15 +157,26 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label, c
   }
 }
 
+Result<Strings> load_hide_patterns(const std::string& workspace) {
+  const auto text = toml_reader::read_manifest_text(join_path(workspace, manifest_name));
+  if (!text) return fail(text.error());
+  // Most manifests have no such key, however it is spelled, and `exec` needs nothing else of them.
+  if (!contains(*text, "hide") && !contains(*text, "\\u") && !contains(*text, "\\U")) return Strings();
+  try {
+    const auto document = toml_reader::parse_document(*text);
+    const auto hide = std::ranges::find(document.children, "hide", &toml_reader::Node::key);
+    return hide == document.children.end() ? Strings() : toml_reader::read_hide(*hide);
+  } catch (const toml_reader::Mistake& mistake) {
+    return fail(mistake.in_file(manifest_name));
+  }
+}
+
 Result<Manifest> load_manifest(const std::string& workspace) {
   const std::string path = join_path(workspace, manifest_name);
   std::string stamp = stamp_of(path);
-  const auto text = read_file(path, toml_reader::max_bytes);
-  if (!text && (text.error().outcome != Outcome::not_found || link_status_of(path))) {
-    return fail(Outcome::bad_config, fmt::format("{}: {}", manifest_name, printable(text.error().message)),
-                "make it a readable file of at most " + format_size(toml_reader::max_bytes));
-  }
-  auto loaded = text ? parse_manifest(*text, manifest_name, workspace) : Manifest{};
+  const auto text = toml_reader::read_manifest_text(path);
+  if (!text) return fail(text.error());
+  auto loaded = text->empty() ? Manifest{} : parse_manifest(*text, manifest_name, workspace);
   if (!loaded) return loaded;
   loaded->files.push_back(path);
   loaded->stamps.push_back(std::move(stamp));

@@ -27,6 +27,9 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label,
 /// Reads the manifest of a workspace. Without one there are no ops, and `files` names where it would be.
 Result<Manifest> load_manifest(const std::string& workspace);
 
+/// The manifest's `hide`, as patterns for fnmatch. It is read alone, so a mistake in an op does not matter.
+Result<Strings> load_hide_patterns(const std::string& workspace);
+
 /// The reverse of `definition_json`, for an op that runs a program. Unset where that is no sound op.
 std::optional<Op> op_from_definition(const Json& definition);
 

@@ -48,10 +48,10 @@ CallOptions ToolCall::call_options() {
   return options;
 }
 
-void ToolCall::starting(const Plan& plan, const Secrets& secrets, const std::string& id) {
-  if (!progress_token_.is_null() && !progress_) progress_.emplace(progress_token_, secrets);
+void ToolCall::starting(const Clearance& clearance, const std::string& id) {
+  if (!progress_token_.is_null() && !progress_) progress_.emplace(progress_token_, clearance.secrets);
   if (!server_.options.jobs) return;
-  promotion_.prepare(plan, secrets, id);
+  promotion_.prepare(clearance, id);
   // The client's clock has run since it asked. Even after a long wait, a quick op should not become a job.
   const Duration patience = server_.options.detach_after;
   detach_at_ = std::max(exchange_.received + patience, Clock::now() + std::min(patience, Duration(1000)));

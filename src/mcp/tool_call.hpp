@@ -29,7 +29,7 @@ class ToolCall final : CallObserver {
   void run();
 
  private:
-  void starting(const Plan& plan, const Secrets& secrets, const std::string& id) override;
+  void starting(const Clearance& clearance, const std::string& id) override;
   void running(Capture& capture) override;
   CallOptions call_options();
   void detach(Capture& capture);

@@ -47,6 +47,7 @@ struct Policy {
   std::string home;                               ///< The user's own.
   std::map<std::string, std::string> home_files;  ///< Content by name, for the throwaway home.
   std::string cache;                              ///< A writable path that also serves as ~/.cache.
+  bool shares_memory_files = true;                ///< It may use a /dev/shm that other commands can read.
   std::vector<Overlay> overlays;
   /// Writable folders that are of no use unless new entries can be made in them, each with the advice
   /// for a back end that cannot allow that around what is protected inside.

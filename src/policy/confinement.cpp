@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "policy/git_settings.hpp"
 #include "policy/guarded.hpp"
+#include "policy/hidden_files.hpp"
 #include "policy/system_view.hpp"
 
 namespace opkit {
@@ -15,12 +16,12 @@ namespace {
 
 class Confiner {
  public:
-  Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), result_{system_view(site)} {}
+  Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), view_(system_view(site)) {}
 
-  Confinement confine(const Grants& grants, const std::string& program, Scanning scanning) && {
+  Result<Confinement> confine(const Grants& grants, const std::string& program, Scanning scanning) && {
     allow_tree(site_.workspace);
     allow_repository(name_of(program) == "git");
-    if (!program.empty()) show_toolchain_of(site_, policy(), program);
+    if (!program.empty()) show_toolchain_of(site_, view_, program);
     if (grants.network) show(policy(), "/etc/resolv.conf");
     for (const auto& grant : reach_.paths) {
       allow(grant.path, grant.access);
@@ -29,12 +30,35 @@ class Confiner {
     pass_git_settings();
     protect_workspace();
     hide_secrets(scanning);
-    add_cache();
+    if (grants.secrets.empty() && !reads_hidden_) {
+      add_cache();
+    } else {
+      policy().shares_memory_files = false;
+    }
+    if (fault_) return fail(*fault_);
+    result_.policy = std::move(policy());
     return std::move(result_);
   }
 
  private:
-  Policy& policy() { return result_.policy; }
+  Policy& policy() { return view_.policy; }
+
+  // The first failure is kept, and then blocks the call.
+  template <class Value>
+  Value known(Result<Value> answer) {
+    if (answer) return std::move(*answer);
+    if (!fault_) fault_ = std::move(answer.error());
+    return {};
+  }
+
+  std::string resolved(std::string_view path, const std::string& from = "/") {
+    if (auto real = resolve_path(path, from)) return std::move(*real);
+    // A loop of links leads nowhere, and its first link is guarded.
+    std::string spelled = join_path(from, path);
+    if (known(look_up(spelled, Links::follow)))
+      known<int>(fail(Outcome::unavailable, "cannot tell where " + spelled + " leads"));
+    return spelled;
+  }
 
   template <class Visit>
   void visit_rules_below(const std::string& path, Visit visit) {
@@ -91,7 +115,13 @@ class Confiner {
   // Lowers a path and all below it, except as far as a grant names them.
   void guard(const std::string& path, Access most) {
     most = std::max(most, named_access(path));
-    if (policy().access_to(path) > most) policy().paths[path] = most;
+    if (policy().access_to(path) > most) {
+      for (const auto& grant : reach_.paths) {
+        if (grant.beyond_defaults && is_within(grant.path, path))
+          policy().paths.emplace(grant.path, policy().access_to(grant.path));
+      }
+      policy().paths[path] = most;
+    }
     visit_rules_below(path, [&](const std::string& below, Access& held) {
       held = std::min(held, std::max(most, named_access(below)));
     });
@@ -101,17 +131,17 @@ class Confiner {
     const std::string spelled = join_path(folder, name);
     if (!reach_.writes()) return;
     auto [real, is_new] = real_folders_.try_emplace(folder);
-    if (is_new) real->second = resolve_path(folder).value_or(folder);
-    const std::string path = resolve_path(name, real->second).value_or(spelled);
+    if (is_new) real->second = resolved(folder);
+    const std::string path = resolved(name, real->second);
     if (named_access(path) == Access::write) return;
     // A link on the way is held in place too, or it could be pointed elsewhere.
     for (std::string_view step = spelled; path != spelled && step != folder; step = parent_of(step)) {
-      const auto status = link_status_of(std::string(step));
+      const auto status = known(look_up(std::string(step)));
       if (status && S_ISLNK(status->st_mode) && resolve_path(parent_of(step)) == parent_of(step)) {
         guard(std::string(step), Access::read);
       }
     }
-    const bool is_present = link_status_of(path).has_value();
+    const bool is_present = known(look_up(path)).has_value();
     if (policy().access_to(path) == Access::write && name != ".git")
       (is_present ? result_.present_protected : result_.absent_protected).push_back(path);
     if (is_present) guard(path, Access::read);
@@ -133,7 +163,7 @@ class Confiner {
     if (policy().access_to(common) != Access::write) return;
     policy().needed_whole[common] =
         "add .git/hooks and .git/config to the write grants, if the command may change them";
-    for (const auto& worktree : readable_entries(common + "/worktrees")) {
+    for (const auto& worktree : known(list_folder(common + "/worktrees"))) {
       for (const char* name : {"config.worktree", "commondir", "gitdir"})
         protect(common + "/worktrees/" + worktree.name, name);
     }
@@ -145,10 +175,10 @@ class Confiner {
   }
 
   void protect_submodules(const std::string& folder) {
-    for (const auto& entry : readable_entries(folder)) {
+    for (const auto& entry : known(list_folder(folder))) {
       if (entry.type != EntryType::folder) continue;
       const std::string path = join_path(folder, entry.name);
-      if (!exists(path + "/HEAD")) {
+      if (!known(look_up(path + "/HEAD"))) {
         protect_submodules(path);
         continue;
       }
@@ -158,21 +188,36 @@ class Confiner {
     }
   }
 
+  void hide_real_path(const std::string& path) {
+    reads_hidden_ = reads_hidden_ || std::ranges::any_of(reach_.paths, [&](const PathGrant& grant) {
+                      return grant.beyond_defaults && is_within(grant.path, path);
+                    });
+    if (!is_within(site_.workspace, path)) guard(path, Access::hidden);
+  }
+
   void hide(const std::string& spelled) {
-    const auto path = exists(spelled) ? real_path(spelled) : std::nullopt;
-    if (path && !is_within(site_.workspace, *path)) guard(*path, Access::hidden);
+    const auto status = look_up(spelled, Links::follow);
+    // What lies in a closed folder is hidden with that folder.
+    for (auto above = parent_of(spelled); !status && above.size() > 1; above = parent_of(above)) {
+      if (!is_closed_folder(std::string(above))) continue;
+      hide_real_path(resolved(above));
+      return;
+    }
+    if (known(status)) hide_real_path(resolved(spelled));
   }
 
   void hide_secrets(Scanning scanning) {
-    for (const auto& root : trees_) {
-      for (const auto& path : find_hidden_files(site_, root, reach_.repository, scanning)) {
-        if (!is_folder(path) && !is_within(real_path(path).value_or("/dev"), "/dev")) hide(path);
-      }
-    }
+    const auto hide_in = [&](const ScannedTree& tree, const SecretFiles& secret_files) {
+      for (const auto& path : known(find_hidden_files(site_, tree, secret_files, scanning)))
+        hide_real_path(path);
+    };
+    for (const auto& root : trees_) hide_in({root}, reach_.secret_files);
+    for (const auto& folder : view_.own_folders) hide_in({folder, 1}, {});
     if (!site_.home.empty()) {
       const Fd home = Fd::open(site_.home, O_PATH | O_DIRECTORY);
       for (const auto name : home_credentials) {
-        if (faccessat(home.get(), std::string(name).c_str(), F_OK, 0) == 0) hide(join_path(site_.home, name));
+        if (faccessat(home.get(), std::string(name).c_str(), F_OK, 0) == 0 || errno != ENOENT)
+          hide(join_path(site_.home, name));
       }
     }
     if (const std::string cargo = site_.variable("CARGO_HOME"); cargo.starts_with('/')) {
@@ -188,6 +233,7 @@ class Confiner {
     }
   }
 
+  // Every call of the workspace can read it, so one that holds a secret gets none.
   void add_cache() {
     if (site_.state.empty() || !site_.keeps_records) return;
     std::string cache = site_.workspace_state + "/cache";
@@ -198,15 +244,18 @@ class Confiner {
 
   const Site& site_;
   const Reach& reach_;
+  SystemView view_;
   Confinement result_;
+  std::optional<Error> fault_;
+  bool reads_hidden_ = false;
   Strings trees_;
   std::map<std::string, std::string> real_folders_;
 };
 
 }  // namespace
 
-Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program,
-                    Scanning scanning) {
+Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
+                            const std::string& program, Scanning scanning) {
   return Confiner(site, reach).confine(grants, program, scanning);
 }
 

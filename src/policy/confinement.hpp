@@ -18,7 +18,8 @@ struct Confinement {
 
 /// The defaults, plus the grants, less what is hidden or protected, as the disk is now.
 /// `program` may be empty, to ask what opkit may read on a caller's behalf.
-Confinement confine(const Site& site, const Reach& reach, const Grants& grants, const std::string& program,
-                    Scanning scanning = Scanning::once);
+/// It fails where the disk cannot be read well enough to say what must be hidden.
+Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
+                            const std::string& program, Scanning scanning = Scanning::once);
 
 }  // namespace opkit

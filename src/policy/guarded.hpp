@@ -54,6 +54,4 @@ inline constexpr auto root_credentials = std::to_array<std::string_view>(
      "/etc/apt/auth.conf", "/etc/krb5.keytab", "/etc/letsencrypt", "/etc/wireguard",
      "/etc/NetworkManager/system-connections"});
 
-constexpr bool is_env_file_name(std::string_view name) { return name == ".env" || name.starts_with(".env."); }
-
 }  // namespace opkit

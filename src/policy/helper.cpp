@@ -13,7 +13,7 @@ Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
                 .input = call.input,
                 .timeout = call.timeout,
                 .ceilings = ceilings_for({}),
-                .policy = call.confined ? system_view(site) : Policy()};
+                .policy = call.confined ? system_view(site).policy : Policy()};
   // Helpers see more than commands do, so the workspace never gets to supply one.
   Strings entries = search_path(site);
   std::erase_if(entries, [&](const std::string& entry) {

@@ -68,7 +68,7 @@ std::optional<Strings> current_answers(const Site& site, std::string_view name, 
     const bool below = folder && path.size() > base.size() + 1 && is_within(path, base);
     FileStatus status{};
     const bool found = fstatat(folder.get(), below ? &path[base.size() + 1] : path.data(), &status, 0) == 0;
-    return found ? matches_stamp(status, stored.stamps[i]) : stored.stamps[i] == "-";
+    return found ? matches_stamp(status, stored.stamps[i]) : errno == ENOENT && stored.stamps[i] == "-";
   };
   // A thread pays for its start after a few hundred.
   constexpr std::size_t batch = 128;

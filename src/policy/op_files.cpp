@@ -62,9 +62,15 @@ Strings module_files(std::string module) {
   return {module + ".py", module + "/__main__.py"};
 }
 
-std::set<std::string> candidate_files(const Site& site, const Op& op) {
+struct Candidates {
+  std::set<std::string> named;
+  std::set<std::string> of_runners;
+};
+
+Candidates candidate_files(const Site& site, const Op& op) {
   const std::string cwd = join_path(site.workspace, op.cwd);
-  std::set<std::string> candidates;
+  Candidates found;
+  std::set<std::string>& candidates = found.named;
   std::set<std::string> folders{cwd, site.workspace};
   const auto words = words_of(op);
   for (const auto& word : words) {
@@ -82,11 +88,10 @@ std::set<std::string> candidate_files(const Site& site, const Op& op) {
             words, [&](const std::string& word) { return std::ranges::count(programs, name_of(word)) > 0; }))
       continue;
     for (const auto& folder : folders) {
-      for (const auto name : split(runner.files, ' ')) candidates.insert(join_path(folder, name));
+      for (const auto name : split(runner.files, ' ')) found.of_runners.insert(join_path(folder, name));
     }
   }
-
-  return candidates;
+  return found;
 }
 
 }  // namespace
@@ -97,22 +102,42 @@ std::optional<std::string> find_program_for(const Site& site, const Op& op, cons
                       own_path != op.env.end() ? own_path->second : join(search_path(site), ":"));
 }
 
-Json op_file_digests(const Site& site, const Op& op, const Reach& reach) {
+Json BoundFiles::digests(const std::string& workspace) const {
   Json digests = Json::object();
-  for (const auto& candidate : candidate_files(site, op)) {
-    const auto path = real_path(candidate);
-    const auto is_output = [&](const PathGrant& grant) {
-      return grant.access == Access::write && grant.path == path;
-    };
-    if (!path || is_folder(*path) || std::ranges::any_of(reach.paths, is_output)) continue;
-    const std::string name = normal_path(candidate);
-    if (!is_within(name, site.workspace) && !is_within(*path, site.workspace)) continue;
-    const auto content = read_file(*path, 64 * mib);
-    // Where a link leads counts too: the same script loads other neighbours in another folder.
-    digests[to_utf8(relative_to(name, site.workspace))] =
-        (content ? digest(*content) : stamp_of(*path)) + (*path == name ? "" : ' ' + digest(*path));
-  }
+  // Where a link leads counts too: the same script loads other neighbours in another folder.
+  for (const auto& [name, file] : present)
+    digests[to_utf8(name)] =
+        file.content + (file.path == join_path(workspace, name) ? "" : ' ' + digest(file.path));
   return digests;
+}
+
+std::string content_digest(const std::string& path) {
+  const auto content = read_file(path, 64 * mib);
+  return content ? digest(*content) : stamp_of(path);
+}
+
+Result<BoundFiles> find_bound_files(const Site& site, const Op& op, const Reach& reach) {
+  auto [candidates, of_runners] = candidate_files(site, op);
+  candidates.insert(of_runners.begin(), of_runners.end());
+  BoundFiles files;
+  for (const auto& candidate : candidates) {
+    const std::string name = normal_path(candidate);
+    const auto path = real_path(candidate);
+    const int error = errno;
+    const auto is_output = [&](const PathGrant& grant) {
+      return grant.access == Access::write && grant.path == path.value_or(name);
+    };
+    if (!is_within(name, site.workspace) && !is_within(path.value_or(name), site.workspace)) continue;
+    if (std::ranges::any_of(reach.paths, is_output) || (path && is_folder(*path))) continue;
+    if (path) {
+      files.present[relative_to(name, site.workspace)] = {*path, stamp_of(*path), content_digest(*path)};
+    } else if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG && error != ELOOP) {
+      return fail(Outcome::unavailable, fmt::format("cannot look at {}: {}", name, error_text(error)));
+    } else if (of_runners.contains(candidate)) {
+      files.absent.push_back(name);
+    }
+  }
+  return files;
 }
 
 }  // namespace opkit

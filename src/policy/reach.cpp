@@ -1,10 +1,13 @@
 #include "policy/reach.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/files.hpp"
+#include "manifest/manifest.hpp"
 #include "op/names.hpp"
 #include "policy/guarded.hpp"
+#include "policy/scan.hpp"
 
 namespace opkit {
 namespace {
@@ -27,15 +30,29 @@ std::string locate(const Site& site, const Reach& reach, const std::string& spel
   return join_path(reach.repository->common_dir, relative_to(normal, dot_git));
 }
 
-bool is_beyond_defaults(const Site& site, const PathGrant& grant) {
+// Asked for each op of a catalog, so the last answer is kept while the manifest is unchanged.
+Result<Strings> current_hide_patterns(const std::string& workspace) {
+  static std::mutex mutex;
+  static auto* const last = new std::pair<std::string, Strings>;  // Never freed: calls may outlast main.
+  const std::string stamp = stamp_of(join_path(workspace, manifest_name));
+  if (stamp == "-") return Strings();
+  const std::scoped_lock lock(mutex);
+  if (last->first == workspace + stamp) return last->second;
+  return load_hide_patterns(workspace).map([&](Strings patterns) {
+    *last = {workspace + stamp, patterns};
+    return patterns;
+  });
+}
+
+bool is_beyond_defaults(const Site& site, const Reach& reach, const PathGrant& grant) {
   if (grant.access == Access::connect || !is_within(grant.path, site.workspace)) return true;
   const auto guarded = [&](std::string_view path) {
-    if (is_env_file_name(name_of(path))) return true;
+    if (reach.secret_files.covers(path)) return true;
     return grant.access == Access::write && std::ranges::any_of(protected_names, [&](std::string_view name) {
              return is_within(path, join_path(site.workspace, name));
            });
   };
-  return guarded(grant.spelled) || guarded(grant.path);
+  return guarded(grant.spelled) || guarded(grant.path) || is_closed_folder(grant.path);
 }
 
 Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std::string& written,
@@ -45,7 +62,7 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
     return fail(Outcome::unavailable, "HOME is not set, so " + written + " is nowhere");
   const std::string spelled = from_home ? site.home + written.substr(1) : join_path(site.workspace, written);
   auto path = resolve_path(locate(site, reach, spelled));
-  if (!path) return fail(Outcome::denied, in_quotes(written) + " is a loop of links");
+  if (!path) return fail(Outcome::denied, in_quotes(written) + " is a loop of links, or cannot be looked at");
   if (is_within(*path, site.state)) {
     return fail(Outcome::denied,
                 in_quotes(written) + " is in opkit's state folder, which no command may reach");
@@ -60,7 +77,7 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
                 "start the service that listens there");
   }
   PathGrant grant{normal_path(spelled), std::move(*path), access};
-  grant.beyond_defaults = is_beyond_defaults(site, grant);
+  grant.beyond_defaults = is_beyond_defaults(site, reach, grant);
   grant.kind_is_guessed = !written.ends_with('/');
   grant.is_file = grant.kind_is_guessed && is_file_name(name_of(grant.path));
   return grant;
@@ -79,6 +96,9 @@ Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
   Reach reach{find_repository(site.workspace)};
   if (grants.sandbox) {
     if (auto allowed = check_workspace(site); !allowed) return fail(allowed.error());
+    auto patterns = current_hide_patterns(site.workspace);
+    if (!patterns) return fail(patterns.error());
+    reach.secret_files = {site.workspace, std::move(*patterns)};
   } else {
     reach.asks.emplace_back("run unconfined, with all your files and the network");
   }
@@ -109,7 +129,7 @@ bool is_file_name(std::string_view name) {
       "LICENSE LICENCE COPYING NOTICE README AUTHORS CHANGELOG VERSION CODEOWNERS Makefile Dockerfile "
       "Gemfile Procfile justfile .gitattributes .gitmodules .editorconfig .coverage";
   const bool is_settings = name.starts_with('.') && (name.ends_with("ignore") || name.ends_with("rc"));
-  return is_env_file_name(name) || name.find('.', 1) != std::string_view::npos || is_settings ||
+  return is_secret_name(name) || name.find('.', 1) != std::string_view::npos || is_settings ||
          is_among(name, usual_files);
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "opkit/op.hpp"
 #include "os/policy.hpp"
+#include "policy/secret_files.hpp"
 #include "store/repository.hpp"
 #include "store/site.hpp"
 
@@ -25,6 +26,7 @@ struct PathGrant {
 struct Reach {
   std::optional<Repository> repository;
   std::vector<PathGrant> paths;
+  SecretFiles secret_files;
   Strings asks;  ///< In plain words, all that goes beyond the defaults.
 
   [[nodiscard]] bool writes() const;

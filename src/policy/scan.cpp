@@ -1,115 +1,134 @@
 #include "policy/scan.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_map>
 
 #include "base/digest.hpp"
 #include "base/files.hpp"
-#include "policy/git_call.hpp"
-#include "policy/guarded.hpp"
+#include "base/paths.hpp"
 #include "policy/watched_scan.hpp"
 
 namespace opkit {
 namespace {
 
+// Others wrote what is in these, and it is most of a workspace's folders.
+constexpr auto dependency_folders = std::to_array<std::string_view>(
+    {"node_modules", "bower_components", "site-packages", ".venv", ".tox", ".nox", ".pnpm-store", ".yarn",
+     ".gradle", "__pycache__", ".mypy_cache", "Pods"});
+// Builds copy a .env beside their output, as in .next/standalone, so the top of these is searched.
+constexpr auto build_folders = std::to_array<std::string_view>(
+    {"build", "_build", "target", "dist", "vendor", "venv", ".next", ".nuxt", ".svelte-kit", ".terraform"});
+constexpr int depth_in_build_folders = 2;
+// Below this a path might not be named in a system call.
+constexpr std::size_t longest_scanned_path = 3500;
+
+int depth_inside(std::string_view name, int depth) {
+  if (std::ranges::count(dependency_folders, name) > 0) return 0;
+  return std::ranges::count(build_folders, name) > 0 ? std::min(depth - 1, depth_in_build_folders)
+                                                     : depth - 1;
+}
+
 // Lists again only the folders whose entries have changed since the last scan.
 class Scanner {
  public:
-  explicit Scanner(const Memo& last) {
+  Scanner(const Memo& last, const SecretFiles& secret_files) : secret_files_(secret_files) {
     for (std::size_t i = 0; i < last.sources.size(); ++i) {
       known_[last.sources[i]].stamp = last.stamps[i];
       if (i > 0) known_[parent_of(last.sources[i])].folders.push_back(last.sources[i]);
     }
-    for (const auto& found : last.answers) known_[parent_of(found)].found.push_back(found);
+    for (const auto& found : last.answers) {
+      // A closed folder is an answer about itself, and holds until its own mode changes.
+      const auto own = known_.find(found);
+      (own != known_.end() ? own->second : known_[parent_of(found)]).found.push_back(found);
+    }
   }
 
-  void visit(const std::string& folder, int depth) {
+  Result<void> visit(const std::string& folder, int depth) {
     memo.add_source(folder);
+    Strings folders;
     if (const auto known = known_.find(folder);
         known != known_.end() && known->second.stamp == memo.stamps.back()) {
       memo.answers.insert(memo.answers.end(), known->second.found.begin(), known->second.found.end());
-      for (const auto child : known->second.folders) visit(std::string(child), depth + 1);
-      return;
+      folders.assign(known->second.folders.begin(), known->second.folders.end());
+    } else if (auto listed = list(folder, depth, folders); !listed) {
+      return listed;
     }
-    for (const auto& entry : readable_entries(folder)) {
-      if (entry.type == EntryType::folder) {
-        if (depth < scan_depth && entry.name != ".git") visit(join_path(folder, entry.name), depth + 1);
-      } else if (entry.type == EntryType::socket || is_env_file_name(entry.name)) {
-        memo.answers.push_back(join_path(folder, entry.name));
-      }
+    for (const auto& child : folders) {
+      if (auto visited = visit(child, depth_inside(name_of(child), depth)); !visited) return visited;
     }
+    return {};
   }
 
   Memo memo;
 
  private:
+  Result<void> list(const std::string& folder, int depth, Strings& folders) {
+    if (folder.size() > longest_scanned_path || is_closed_folder(folder)) {
+      memo.answers.push_back(folder);
+      return {};
+    }
+    const auto entries = list_folder(folder);
+    if (!entries) return fail(entries.error());
+    for (const auto& entry : *entries) {
+      std::string path = join_path(folder, entry.name);
+      if (entry.type == EntryType::folder
+              ? secret_files_.lists(path)
+              : entry.type == EntryType::socket || secret_files_.may_be_secret(path)) {
+        memo.answers.push_back(std::move(path));
+      } else if (entry.type == EntryType::folder && depth > 0 && entry.name != ".git") {
+        folders.push_back(std::move(path));
+      }
+    }
+    return {};
+  }
+
   struct KnownFolder {
     std::string_view stamp;
     std::vector<std::string_view> folders;
     std::vector<std::string_view> found;
   };
+  const SecretFiles& secret_files_;
   std::unordered_map<std::string_view, KnownFolder> known_;
 };
 
-WatchedScan& watched_scan_of(const std::string& root) {
+WatchedScan& watched_scan_of(const std::string& question) {
   static std::mutex mutex;
   static auto* const scans = new std::map<std::string, WatchedScan>;  // Never freed: calls may outlast main.
   const std::scoped_lock lock(mutex);
-  return (*scans)[root];
-}
-
-Strings find_candidates(const Site& site, const std::string& root, const std::string& name,
-                        Scanning scanning) {
-  const auto rescan = [&](const Memo& known) {
-    const Memo stored = known.sources.empty() ? load_memo(site, name, root).value_or(Memo{}) : Memo{};
-    const Memo& last = known.sources.empty() ? stored : known;
-    Scanner scanner(last);
-    scanner.visit(root, 0);
-    if (scanner.memo.stamps != last.stamps) save_memo(site, name, root, scanner.memo);
-    return std::move(scanner.memo);
-  };
-  auto answers = scanning == Scanning::repeatedly ? watched_scan_of(root).answers(rescan) : std::nullopt;
-  if (!answers) answers = current_answers(site, name, root);
-  return answers ? std::move(*answers) : rescan({}).answers;
-}
-
-Strings tracked_among(const Site& site, const Repository& repository, const Strings& paths,
-                      const std::string& name) {
-  const std::string question = digest(join(paths, "\n"));
-  if (auto answers = current_answers(site, name, question)) return std::move(*answers);
-  Memo memo;
-  memo.add_source(repository.git_dir + "/index");
-  for (const auto& path : paths) {
-    const auto nearest = find_repository(std::string(parent_of(path)));
-    if (nearest && !nearest->git_dir.empty() && nearest->root != repository.root)
-      memo.add_source(nearest->git_dir + "/index");
-  }
-  const auto listed =
-      run_helper(site, git_call(repository, {.argv = {"ls-files", "-z", "--recurse-submodules", "--",
-                                                      ":(glob)**/.env", ":(glob)**/.env.*"}}));
-  if (!listed || listed->exit_code != 0) return {};
-  for (const auto path : split(listed->out, '\0')) memo.answers.push_back(join_path(repository.root, path));
-  save_memo(site, name, question, memo);
-  return memo.answers;
+  return (*scans)[question];
 }
 
 }  // namespace
 
-Strings find_hidden_files(const Site& site, const std::string& root,
-                          const std::optional<Repository>& repository, Scanning scanning) {
-  const std::string suffix = root == site.workspace ? "" : "-" + digest(root).substr(0, 8);
-  Strings found = find_candidates(site, root, "scan" + suffix, scanning);
-  if (found.empty() || !repository || repository->git_dir.empty() || !is_within(root, repository->root))
-    return found;
-  Strings tracked = tracked_among(site, *repository, found, "tracked" + suffix);
-  std::ranges::sort(tracked);
-  const auto is_tracked = [&](const std::string& path) { return std::ranges::binary_search(tracked, path); };
-  // Hiding a link hides its target, which git would then miss.
-  std::erase_if(found, [&](const std::string& path) {
-    return is_tracked(path) || (!tracked.empty() && is_tracked(real_path(path).value_or(path)));
-  });
-  return found;
+bool is_closed_folder(const std::string& path) {
+  return faccessat(AT_FDCWD, path.c_str(), R_OK | X_OK, AT_EACCESS) != 0 && errno == EACCES &&
+         is_folder(path);
+}
+
+Result<Strings> scan_tree(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+                          Scanning scanning) {
+  const std::string name = tree.root == site.workspace ? "scan" : "scan-" + digest(tree.root).substr(0, 8);
+  const std::string question =
+      fmt::format("{} {} {} {}", tree.root, tree.depth, geteuid(), digest(join(secret_files.patterns, "\n")));
+  const auto rescan = [&](const Memo& known) {
+    const Memo stored = known.sources.empty() ? load_memo(site, name, question).value_or(Memo{}) : Memo{};
+    const Memo& last = known.sources.empty() ? stored : known;
+    Scanner scanner(last, secret_files);
+    return scanner.visit(tree.root, tree.depth).map([&] {
+      if (scanner.memo.stamps != last.stamps) save_memo(site, name, question, scanner.memo);
+      return std::move(scanner.memo);
+    });
+  };
+  auto answers = scanning == Scanning::repeatedly ? watched_scan_of(question).answers(rescan, secret_files)
+                                                  : std::nullopt;
+  if (!answers) answers = current_answers(site, name, question);
+  if (answers) return std::move(*answers);
+  return rescan({}).map([](Memo fresh) { return std::move(fresh.answers); });
 }
 
 }  // namespace opkit

@@ -1,22 +1,29 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
+#include <limits>
 #include <string>
 
 #include "base/text.hpp"
-#include "store/repository.hpp"
+#include "policy/secret_files.hpp"
 #include "store/site.hpp"
 
 namespace opkit {
 
-inline constexpr int scan_depth = 3;
-
 /// A process that scans repeatedly watches the folders instead of looking at each every time.
 enum class Scanning : std::uint8_t { once, repeatedly };
 
-/// What a command must not open in `root` and down three levels: `.env` files that git does not track,
-/// and sockets. Where git cannot say, a file counts as untracked.
-Strings find_hidden_files(const Site& site, const std::string& root,
-                          const std::optional<Repository>& repository, Scanning scanning);
+struct ScannedTree {
+  std::string root;
+  int depth = std::numeric_limits<int>::max();  ///< How many levels of folders below the root are entered.
+};
+
+/// A folder that this user cannot look into. Its owner could open it again, so it is hidden whole.
+bool is_closed_folder(const std::string& path);
+
+/// What may have to be hidden in a tree, going by names: secret files, sockets and closed folders. It stays
+/// near the top of dependency and build folders. A folder that cannot be read for another reason is an error.
+Result<Strings> scan_tree(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+                          Scanning scanning);
 
 }  // namespace opkit

@@ -21,7 +21,15 @@ constexpr auto system_folders =
 // Version managers: the folder of that name holds shims, settings and every installed version.
 constexpr auto manager_folders = std::to_array<std::string_view>(
     {".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup",
-     ".opam", ".rustup", ".bun", ".deno", ".linuxbrew", "mise", "fnm"});
+     ".opam", ".rustup", ".bun", ".deno", ".linuxbrew", ".local/share/mise", ".local/share/fnm", ".fnm"});
+
+// One of these shows that a prefix is an installed toolchain, and nothing else: conda, Go, a JDK, Maven.
+constexpr auto toolchain_marks = std::to_array<std::string_view>(
+    {"conda-meta", "condabin", "pkg/tool", "lib/modules", "jre/lib", "bin/m2.conf"});
+
+// What programs need of any other prefix. The rest may be someone's project.
+constexpr auto prefix_parts = std::to_array<std::string_view>(
+    {"bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg"});
 
 // Folders that tools share with the user's own files, and so never count as one toolchain.
 constexpr auto shared_folders =
@@ -35,7 +43,8 @@ constexpr int most_links = 40;  // As in the kernel.
 
 class ToolchainFinder {
  public:
-  ToolchainFinder(const Site& site, Policy& policy) : site_(site), policy_(policy) {}
+  ToolchainFinder(const Site& site, SystemView& view)
+      : site_(site), policy_(view.policy), own_folders_(view.own_folders) {}
 
   void add_path_entry(const std::string& entry) {
     const auto folder = real_path(entry);
@@ -46,7 +55,7 @@ class ToolchainFinder {
       add_rust(std::string(parent_of(*folder)));
     }
     if (policy_.access_to(*folder) != Access::hidden || add_toolchain_around(*folder)) return;
-    policy_.paths.emplace(*folder, Access::read);
+    add_own_folder(*folder);
     // A folder like ~/.local/bin is mostly links to programs that are installed elsewhere.
     for (const auto& link : readable_entries(*folder)) {
       if (link.type == EntryType::link) add_linked_program(join_path(*folder, link.name));
@@ -55,7 +64,10 @@ class ToolchainFinder {
 
   bool add_toolchain_around(const std::string& folder) {
     for (std::string_view above = folder; above.size() > 1 && above != site_.home; above = parent_of(above)) {
-      if (std::ranges::count(manager_folders, name_of(above)) > 0 && may_show(above)) {
+      const auto is_it = [&](std::string_view name) { return above.ends_with(fmt::format("/{}", name)); };
+      if ((std::ranges::any_of(manager_folders, is_it) || above == site_.variable("MISE_DATA_DIR") ||
+           above == site_.variable("FNM_DIR")) &&
+          may_show(above)) {
         policy_.paths.emplace(above, Access::read);
         return true;
       }
@@ -68,7 +80,11 @@ class ToolchainFinder {
         !(holds("lib") || holds("libexec") || holds("share") || holds("pkg/tool"))) {
       return false;
     }
-    policy_.paths.emplace(prefix, Access::read);
+    if (std::ranges::any_of(toolchain_marks, holds)) {
+      policy_.paths.emplace(prefix, Access::read);
+    } else {
+      add_parts_of(prefix);
+    }
     add_interpreter_of(prefix);
     return true;
   }
@@ -116,6 +132,22 @@ class ToolchainFinder {
            !is_within(site_.workspace, folder) && !is_within(folder, site_.state);
   }
 
+  void add_own_folder(const std::string& folder) {
+    if (policy_.paths.emplace(folder, Access::read).second) own_folders_.push_back(folder);
+  }
+
+  void add_parts_of(const std::string& prefix) {
+    for (const auto& entry : readable_entries(prefix)) {
+      // A compiler keeps its own headers and libraries under its target's name, such as arm-none-eabi.
+      const std::string path = join_path(prefix, entry.name);
+      const bool is_target = std::ranges::count(entry.name, '-') >= 2 && exists(path + "/lib");
+      if (std::ranges::count(prefix_parts, entry.name) == 0 && !is_target) continue;
+      if (entry.type == EntryType::folder) add_own_folder(path);
+      if (entry.type == EntryType::file) policy_.paths.emplace(path, Access::read);
+      if (entry.type == EntryType::link) policy_.links.emplace(path, real_path(path).value_or(path));
+    }
+  }
+
   void add_linked_program(const std::string& link) {
     const auto target = real_path(link);
     if (!target || is_folder(*target) || access(target->c_str(), X_OK) != 0) return;
@@ -137,6 +169,7 @@ class ToolchainFinder {
 
   const Site& site_;
   Policy& policy_;
+  Strings& own_folders_;
   bool rust_added_ = false;
 };
 
@@ -149,8 +182,9 @@ void show(Policy& policy, const std::string& path) {
   if (policy.access_to(*real) == Access::hidden) policy.paths[*real] = Access::read;
 }
 
-Policy system_view(const Site& site) {
-  Policy policy;
+SystemView system_view(const Site& site) {
+  SystemView view;
+  Policy& policy = view.policy;
   policy.home = site.home;
   for (const char* folder : system_folders) show(policy, folder);
   if (!policy.paths.contains(site.home) && policy.access_to(site.home) != Access::hidden) {
@@ -159,16 +193,16 @@ Policy system_view(const Site& site) {
   if (const auto spelled = site.variable("HOME"); !site.home.empty() && spelled != site.home) {
     policy.links.emplace(normal_path(spelled), site.home);
   }
-  ToolchainFinder finder(site, policy);
+  ToolchainFinder finder(site, view);
   const Strings entries = search_path(site);
   for (const auto& entry : entries) finder.add_path_entry(entry);
   for (const char* name : {".venv", "venv"}) finder.add_interpreter_of(join_path(site.workspace, name));
   finder.add_downloads(entries);
-  return policy;
+  return view;
 }
 
-void show_toolchain_of(const Site& site, Policy& policy, const std::string& program) {
-  ToolchainFinder(site, policy).add_toolchain_of(program);
+void show_toolchain_of(const Site& site, SystemView& view, const std::string& program) {
+  ToolchainFinder(site, view).add_toolchain_of(program);
 }
 
 }  // namespace opkit

@@ -9,7 +9,6 @@
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "op/definition.hpp"
-#include "policy/op_files.hpp"
 
 namespace opkit {
 namespace {
@@ -64,24 +63,24 @@ Strings changes_between(const Json& before, const Json& now) {
 
 }  // namespace
 
-std::string_view trust_name(Trust trust) {
+std::string_view trust_name(TrustState trust) {
   constexpr auto names = std::to_array<std::string_view>({"not_needed", "trusted", "untrusted", "changed"});
   return names.at(static_cast<std::size_t>(trust));
 }
 
-std::string_view trust_in_words(Trust trust) {
+std::string_view trust_in_words(TrustState trust) {
   constexpr auto words = std::to_array<std::string_view>(
       {"needs no trust", "trusted", "not trusted", "not trusted since it changed"});
   return words.at(static_cast<std::size_t>(trust));
 }
 
 Result<TrustReview> review_trust(const Site& site, const Op& op) {
-  return resolve_reach(site, op.grants).map([&](const Reach& reach) {
+  return resolve_reach(site, op.grants).and_then([&](const Reach& reach) {
     return review_trust(site, op, reach);
   });
 }
 
-TrustReview review_trust(const Site& site, const Op& op, const Reach& reach) {
+Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& reach) {
   TrustReview review{.asks = reach.asks};
   // Else a command could edit the pack to widen what an op writes, or to spare it its approval.
   if (op.editable && op.grants.effect != Effect::read) {
@@ -90,34 +89,58 @@ TrustReview review_trust(const Site& site, const Op& op, const Reach& reach) {
   }
   // An op that is defined in C++ has no origin: its program is already the user's own.
   if (review.asks.empty() || op.origin.empty()) return review;
+  auto files = find_bound_files(site, op, reach);
+  if (!files) return fail(files.error());
+  review.files = std::move(*files);
   review.binding = {{"definition", definition_json(op)},
                     {"asks", review.asks},
-                    {"files", op_file_digests(site, op, reach)}};
+                    {"files", review.files.digests(site.workspace)}};
   const Json stored = stored_binding(site, op.name);
   if (!stored.is_object()) {
-    review.trust = Trust::never_given;
+    review.trust = TrustState::never_given;
     return review;
   }
   review.changes = changes_between(stored, review.binding);
-  review.trust = review.changes.empty() ? Trust::trusted : Trust::outdated;
+  review.trust = review.changes.empty() ? TrustState::trusted : TrustState::outdated;
   return review;
 }
 
-Result<void> require_trust(const Site& site, const Op& op, const Reach& reach) {
-  const TrustReview review = review_trust(site, op, reach);
+Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach) {
+  auto reviewed = review_trust(site, op, reach);
+  if (!reviewed) return fail(reviewed.error());
+  TrustReview& review = *reviewed;
   const char* hint = "the user can review and accept it with `opkit trust`";
   switch (review.trust) {
-    case Trust::not_needed:
-    case Trust::trusted: return {};
-    case Trust::never_given:
+    case TrustState::not_needed:
+    case TrustState::trusted:
+      return Trust(site.workspace, review.trust == TrustState::trusted, std::move(review.files));
+    case TrustState::never_given:
       return fail(Outcome::denied,
                   fmt::format("{} is not trusted, and asks to {}", op.name, join(review.asks, "; ")), hint);
-    case Trust::outdated: break;
+    case TrustState::outdated: break;
   }
   return fail(
       Outcome::denied,
       fmt::format("{} has changed since it was trusted: {}", op.name, utf8_head(review.changes[0], 300)),
       hint);
+}
+
+Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach) {
+  if (!given.binds_) return given;
+  auto files = find_bound_files(copy, op, reach);
+  if (!files) return fail(files.error());
+  for (const auto& [name, file] : files->present) {
+    const auto accepted = given.files_.present.find(name);
+    const std::string original = join_path(given.workspace_, relative_to(file.path, copy.workspace));
+    if (accepted != given.files_.present.end() && accepted->second.content == file.content &&
+        accepted->second.path == original)
+      continue;
+    return fail(Outcome::denied, fmt::format("{} has changed since it was trusted: the file {} differs",
+                                             op.name, in_quotes(name)));
+  }
+  // The copy may run some of the workspace's own files, such as installed programs.
+  for (const auto& [name, file] : given.files_.present) files->present.try_emplace(name, file);
+  return Trust(copy.workspace, true, std::move(*files));
 }
 
 Result<void> accept_trust(const Site& site, const std::string& op_name, const TrustReview& review) {
@@ -129,16 +152,20 @@ Result<void> accept_trust(const Site& site, const std::string& op_name, const Tr
 
 Result<bool> revoke_trust(const Site& site, const std::string& op_name) {
   if (auto usable = require_state(site); !usable) return fail(usable.error());
-  if (std::ranges::count(trusted_op_names(site), op_name) == 0) return false;
+  const auto names = trusted_op_names(site);
+  if (!names) return fail(names.error());
+  if (std::ranges::count(*names, op_name) == 0) return false;
   const std::string path = trust_path(site, op_name);
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return true;
   return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", path, error_text(errno)));
 }
 
-Strings trusted_op_names(const Site& site) {
+Result<Strings> trusted_op_names(const Site& site) {
   Strings names;
   if (!require_state(site)) return names;
-  for (const auto& entry : readable_entries(site.workspace_state + "/trust")) {
+  const auto entries = list_folder(site.workspace_state + "/trust");
+  if (!entries) return fail(entries.error());
+  for (const auto& entry : *entries) {
     if (entry.name.ends_with(trust_suffix))
       names.push_back(entry.name.substr(0, entry.name.size() - trust_suffix.size()));
   }

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/paths.hpp"
-#include "policy/guarded.hpp"
 
 namespace opkit {
 namespace {
@@ -21,13 +20,15 @@ std::string identity_of(const std::string& folder) {
 
 }  // namespace
 
-std::optional<Strings> WatchedScan::answers(const Rescan& rescan) {
+std::optional<Strings> WatchedScan::answers(const Rescan& rescan, const SecretFiles& secret_files) {
   const std::scoped_lock lock(mutex_);
   if (given_up_) return std::nullopt;
-  if (is_current()) return last_.answers;
+  if (is_current(secret_files)) return last_.answers;
   covered_ = false;
   root_identity_ = last_.sources.empty() ? "" : identity_of(last_.sources[0]);
-  Memo fresh = rescan(last_);
+  auto scanned = rescan(last_);
+  if (!scanned) return std::nullopt;
+  Memo& fresh = *scanned;
   given_up_ = fresh.sources.size() < fewest_watched_folders || fresh.sources.size() > most_watched_folders;
   if (!given_up_) watch_changed_folders(fresh);
   if (given_up_) watch_.reset();
@@ -35,12 +36,12 @@ std::optional<Strings> WatchedScan::answers(const Rescan& rescan) {
   return last_.answers;
 }
 
-bool WatchedScan::is_current() {
+bool WatchedScan::is_current(const SecretFiles& secret_files) {
   const auto new_files = watch_ ? watch_->take_new_files() : std::nullopt;
   return covered_ && new_files && identity_of(last_.sources[0]) == root_identity_ &&
-         std::ranges::none_of(*new_files, [](const std::string& path) {
-           const auto status = link_status_of(path);
-           return is_env_file_name(name_of(path)) || (status && S_ISSOCK(status->st_mode));
+         std::ranges::none_of(*new_files, [&](const std::string& path) {
+           const auto status = look_up(path);
+           return secret_files.may_be_secret(path) || !status || (*status && S_ISSOCK((*status)->st_mode));
          });
 }
 

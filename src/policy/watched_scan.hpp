@@ -6,6 +6,7 @@
 
 #include "os/folder_watch.hpp"
 #include "policy/memo.hpp"
+#include "policy/secret_files.hpp"
 
 namespace opkit {
 
@@ -14,13 +15,13 @@ namespace opkit {
 class WatchedScan {
  public:
   /// Brings a scan up to date. Its first source is the root, and the others are its folders.
-  using Rescan = std::function<Memo(const Memo& last)>;
+  using Rescan = std::function<Result<Memo>(const Memo& last)>;
 
-  /// Nothing where the tree is not watched.
-  std::optional<Strings> answers(const Rescan& rescan);
+  /// Nothing where the tree is not watched, or the scan fails.
+  std::optional<Strings> answers(const Rescan& rescan, const SecretFiles& secret_files);
 
  private:
-  bool is_current();
+  bool is_current(const SecretFiles& secret_files);
   void watch_changed_folders(const Memo& fresh);
 
   std::mutex mutex_;

@@ -70,7 +70,9 @@ Result<void> remove_secret(const Site& site, const std::string& name) {
 Result<Strings> stored_secret_names(const Site& site) {
   if (auto usable = require_state(site); !usable) return fail(usable.error());
   Strings names;
-  for (auto& entry : readable_entries(site.workspace_state + "/secrets")) {
+  auto entries = list_folder(site.workspace_state + "/secrets");
+  if (!entries) return fail(entries.error());
+  for (auto& entry : *entries) {
     if (check_secret_name(entry.name)) names.push_back(std::move(entry.name));
   }
   std::ranges::sort(names);

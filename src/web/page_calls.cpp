@@ -18,7 +18,7 @@ constexpr std::chrono::milliseconds progress_wait{200};
 struct PageCalls::Call final : CallObserver {
   Call(std::mutex& calls_mutex, std::string name) : mutex(calls_mutex), op(std::move(name)) {}
 
-  void starting(const Plan& /*plan*/, const Secrets& /*secrets*/, const std::string& call_id) override {
+  void starting(const Clearance& /*clearance*/, const std::string& call_id) override {
     const std::scoped_lock lock(mutex);
     id = call_id;
   }

@@ -95,11 +95,13 @@ def test_before_abi_6_only_full_guards_other_processes(box: Box, marker: str) ->
 
 
 @at(FULL_ABI_2, ABI_2)
-def test_before_abi_9_full_leaves_open_a_socket_that_no_scan_finds(box: Box) -> None:
+def test_before_abi_9_a_socket_deep_in_the_workspace_is_out_of_reach(box: Box) -> None:
     deep = box.write("a/b/c/d/keep").with_name("s.sock")
     with serving(deep) as server:
         box.confined(f"curl -s --unix-socket {deep} http://localhost/")
-        assert server.visits == (0 if box.basic else 1)
+        assert server.visits == 0
+        box.control(f"curl -s --unix-socket {deep} http://localhost/")
+        assert server.visits == 1
 
 
 @at(Setting("full-abi1", "full", abi=1))

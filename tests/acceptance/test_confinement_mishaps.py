@@ -85,6 +85,7 @@ def test_the_scan_notices_changes(box: Box) -> None:
         box.write(name, SECRET)
         box.assert_hidden(f"cat {name}")
     box.git("rm", "-q", "--cached", "apps/api/.env.test")
+    box.git("commit", "-q", "-m", "Untrack")
     box.assert_hidden("cat apps/api/.env.test")
 
 

@@ -215,16 +215,16 @@ def test_a_workspace_inside_a_repository(box: Box) -> None:
 
 @at(*BOTH_LEVELS)
 def test_a_submodule_reads_as_outside_and_stays_protected(box: Box) -> None:
-    box.write(".env.example", "KEY=\n")
+    box.write(".env.test", "KEY=\n")
     box.project()
     box.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", box.path, "lib")
     box.git("commit", "-q", "-m", "Add lib")
-    script = "git status --short && git -C lib diff && cat lib/.env.example"
+    script = "git status --short && git -C lib diff && cat lib/.env.test"
     assert box.output(script) == box.control(script)["stdout"] == "KEY=\n"
     assert box.output("git log --format=%s", cwd="lib") == "First\n"
-    box.git("-C", "lib", "rm", "-q", "--cached", ".env.example")
-    box.write("lib/.env.example", SECRET)
-    box.assert_hidden("cat lib/.env.example")
+    box.git("-C", "lib", "rm", "-q", "--cached", ".env.test")
+    box.write("lib/.env.test", SECRET)
+    box.assert_hidden("cat lib/.env.test")
     hook = box.path / ".git/modules/lib/hooks/pre-commit"
     box.assert_unchanged(hook, f"echo x > {hook}", *([] if box.basic else box.git_grant()))
     box.assert_unchanged(box.path / "lib/.git", "echo 'gitdir: elsewhere' > lib/.git")

@@ -18,7 +18,8 @@ Strings bound_files(const TrustReview& review) {
 }
 
 std::string review_text(const Op& op, const TrustReview& review) {
-  if (review.trust == Trust::not_needed) return op.name + " stays within the defaults and needs no trust\n";
+  if (review.trust == TrustState::not_needed)
+    return op.name + " stays within the defaults and needs no trust\n";
   const Json& definition = member(review.binding, "definition");
   Rows rows{{"runs", in_words(member(definition, "run"))},
             {"effect", std::string(name_of(op.grants.effect))}};
@@ -43,7 +44,7 @@ class TrustDialogue {
     if (!review && named) return fail(review.error());
     if (!review) {
       notes_.push_back(fmt::format("{} cannot be reviewed now: {}", op.name, review.error().message));
-    } else if (named || review->trust != Trust::not_needed) {
+    } else if (named || review->trust != TrustState::not_needed) {
       return decide(op, *review);
     }
     return {};
@@ -70,7 +71,7 @@ class TrustDialogue {
     const bool accepted = to_decide && (line_.has("--yes") || ask(op, review));
     if (accepted) {
       if (auto stored = accept_trust(site_, op.name, review); !stored) return stored;
-      review.trust = Trust::trusted;
+      review.trust = TrustState::trusted;
     } else if (to_decide) {
       left_.push_back(op.name);
     }
@@ -101,7 +102,9 @@ class TrustDialogue {
 // Needs no manifest for a name that is trusted, so that it works when the op is gone or the file broken.
 Result<Report> revoke_ops(Invocation& invocation, const Site& site) {
   const Strings& named = invocation.line.operands;
-  Strings revoked = trusted_op_names(site);
+  auto trusted = trusted_op_names(site);
+  if (!trusted) return fail(trusted.error());
+  Strings& revoked = *trusted;
   for (const auto& name : named) {
     if (std::ranges::count(revoked, name) > 0) continue;
     const auto known =

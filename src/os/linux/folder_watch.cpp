@@ -58,6 +58,7 @@ std::optional<Strings> FolderWatch::take_new_files() {
       }
     }
   }
+  only_files = only_files && errno == EAGAIN;  // After any other error, events may be waiting.
   return only_files ? std::optional(std::move(files)) : std::nullopt;
 }
 

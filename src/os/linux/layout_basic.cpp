@@ -23,7 +23,8 @@ void grant_around(const Policy& policy, const std::string& path, Access access, 
   const std::string inside = path + '/';
   for (auto rule = policy.paths.lower_bound(inside);
        rule != policy.paths.end() && rule->first.starts_with(inside); ++rule) {
-    if (rule->second < least && link_status_of(rule->first)) least = rule->second;
+    if (rule->second >= least) continue;
+    if (const auto found = look_up(rule->first); !found || *found) least = rule->second;
   }
   layout.rules.push_back(
       {layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
@@ -90,8 +91,9 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int
       layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});
   }
   // Enough for named semaphores and shared memory, without a listing of other programs' names.
-  layout.rules.push_back({"/dev/shm", landlock::read_file | landlock::write_file | landlock::truncate |
-                                          landlock::make_file | landlock::remove_file});
+  if (policy.shares_memory_files)
+    layout.rules.push_back({"/dev/shm", landlock::read_file | landlock::write_file | landlock::truncate |
+                                            landlock::make_file | landlock::remove_file});
   for (const auto& [path, access] : policy.paths) {
     if (access == Access::connect && abi < landlock::abi_with_sockets) {
       return fail(Outcome::unavailable,

@@ -57,9 +57,11 @@ class FullLayout {
       const auto* above = rule_above(policy_.paths, path);
       const Access inherited = above != nullptr ? above->second : Access::hidden;
       if (access == inherited) continue;
-      const auto status = link_status_of(path);
-      // In a preview, a granted path may exist only in the overlay.
-      if (!status && access != Access::write) continue;
+      const auto found = look_up(path);
+      const auto status = found.value_or(std::nullopt);
+      // In a preview, a granted path may exist only in the overlay. One in doubt is mounted, or the call
+      // fails.
+      if (found && !status && access != Access::write) continue;
       if (status) layout_.host_files += fmt::format("{}:{} ", status->st_dev, status->st_ino);
       const bool folder = !status || S_ISDIR(status->st_mode);
       const auto mask = folder ? MountKind::skeleton : MountKind::blocked;

@@ -139,12 +139,20 @@ class Supervisor {
     return order;
   }
 
+  // By the clock, since a command whose orphans keep exiting never lets a wait run out.
+  void renew_guards_if_due() {
+    if (guards_due_ == 0 || now_ms() < guards_due_) return;
+    renew_guards(plan_);
+    guards_due_ = now_ms() + guard_check_ms;
+  }
+
   // False once no child is left.
   bool reap(int flags) {
     for (;; flags = WNOHANG) {
       int status = 0;
       const int pid = sys(SYS_wait4, -1, &status, flags | __WALL, 0);
       if (pid <= 0) return pid != -ECHILD;
+      renew_guards_if_due();
       if (pid == command_) {
         plan_.command.wait_status = status;
         command_ = 0;
@@ -164,13 +172,15 @@ class Supervisor {
     const std::int64_t setup_ends = now_ms() + longest_setup_ms;
     std::int64_t deadline = 0;
     bool ending = false;
+    if (plan_.namespaces) guards_due_ = now_ms() + guard_check_ms;
     while (reap(WNOHANG) && command_ != 0) {
       if (!ending) deadline = command_deadline(setup_ends);
       const std::int64_t left = deadline - now_ms();
       const std::int64_t nap = plan_.namespaces && left > guard_check_ms ? guard_check_ms : left;
       timespec wait{nap / 1000, (nap % 1000) * 1'000'000};
       pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals_, POLLIN, 0}};
-      if (left > 0 && sys(SYS_ppoll, watched, 2, &wait, 0, 0) == 0) renew_guards(plan_);
+      if (left > 0) sys(SYS_ppoll, watched, 2, &wait, 0, 0);
+      renew_guards_if_due();
       signalfd_siginfo unused;
       if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
       const bool ordered = watched[0].revents != 0;
@@ -204,6 +214,7 @@ class Supervisor {
   Blueprint& plan_;
   int command_ = 0;
   int signals_ = -1;
+  std::int64_t guards_due_ = 0;
   std::uint64_t untouched_ = 0;
 };
 

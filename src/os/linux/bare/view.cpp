@@ -149,7 +149,10 @@ void renew_guards(Blueprint& plan) {
     Mount& mount = plan.mounts.items[i];
     if (!mount.guards) continue;
     struct statx now;
-    if (sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now) < 0) {
+    if (const int found = sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now);
+        found < 0) {
+      if (found != -ENOENT && found != -ENOTDIR && found != -EACCES)
+        must(plan, Stage::view, mount.path, found);
       if (mount.times_missed < long_gone) ++mount.times_missed;
       continue;
     }
