@@ -7,9 +7,9 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "evidence/git.hpp"
 #include "evidence/installed.hpp"
-#include "evidence/working_tree.hpp"
+#include "ledger/git.hpp"
+#include "ledger/working_tree.hpp"
 #include "policy/confinement.hpp"
 #include "policy/op_files.hpp"
 #include "store/secrets.hpp"

@@ -8,9 +8,9 @@
 #include "base/json.hpp"
 #include "call/record.hpp"
 #include "evidence/against.hpp"
-#include "evidence/git.hpp"
-#include "evidence/ledger.hpp"
-#include "evidence/working_tree.hpp"
+#include "ledger/git.hpp"
+#include "ledger/ledger.hpp"
+#include "ledger/working_tree.hpp"
 
 namespace opkit {
 namespace {

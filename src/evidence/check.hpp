@@ -5,7 +5,7 @@
 #include <string>
 
 #include "evidence/gates.hpp"
-#include "evidence/tree.hpp"
+#include "ledger/tree.hpp"
 #include "opkit/toolbox.hpp"
 
 namespace opkit {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/json.hpp"
-#include "evidence/git.hpp"
-#include "evidence/ledger.hpp"
-#include "evidence/working_tree.hpp"
+#include "ledger/git.hpp"
+#include "ledger/ledger.hpp"
+#include "ledger/working_tree.hpp"
 
 namespace opkit {
 namespace {

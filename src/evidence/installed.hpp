@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/text.hpp"
-#include "evidence/tree.hpp"
+#include "ledger/tree.hpp"
 
 // The packages that a project has installed, which no checkout holds and most gates need.
 namespace opkit {

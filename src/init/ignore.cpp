@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
-#include "evidence/git.hpp"
+#include "ledger/git.hpp"
 
 namespace opkit::init {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "evidence/tree.hpp"
+#include "ledger/tree.hpp"
 #include "opkit/op.hpp"
 
 // What is known of each gate: its latest runs, and the trees that they were about.

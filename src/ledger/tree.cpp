@@ -1,10 +1,10 @@
-#include "evidence/tree.hpp"
+#include "ledger/tree.hpp"
 
 #include <algorithm>
 
 #include "base/digest.hpp"
 #include "base/scanning.hpp"
-#include "evidence/git.hpp"
+#include "ledger/git.hpp"
 
 namespace opkit {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include "evidence/tree.hpp"
+#include "ledger/tree.hpp"
 
 namespace opkit {
 

@@ -1,4 +1,4 @@
-#include "evidence/working_tree.hpp"
+#include "ledger/working_tree.hpp"
 
 #include <fcntl.h>
 
@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/files.hpp"
-#include "evidence/git.hpp"
+#include "ledger/git.hpp"
 #include "store/scratch.hpp"
 
 namespace opkit {

@@ -1,4 +1,4 @@
-#include "evidence/ledger.hpp"
+#include "ledger/ledger.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -1,4 +1,4 @@
-#include "evidence/git.hpp"
+#include "ledger/git.hpp"
 
 #include "base/files.hpp"
 #include "policy/git_call.hpp"
