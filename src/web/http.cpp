@@ -77,11 +77,44 @@ struct Framing {
   }
 };
 
+/// One body's part of `max_arriving_bytes`.
+class BodyShare {
+ public:
+  explicit BodyShare(std::size_t& taken_by_all) : taken_by_all_(taken_by_all) {}
+  BodyShare(const BodyShare&) = delete;
+  BodyShare& operator=(const BodyShare&) = delete;
+  ~BodyShare() { release(); }
+
+  /// False where there is no room for a body of this size.
+  [[nodiscard]] bool cover(std::size_t bytes) {
+    if (bytes <= std::max(own_, small_body_bytes)) return true;
+    if (taken_by_all_ - own_ + bytes > max_arriving_bytes) return false;
+    taken_by_all_ += bytes - std::exchange(own_, bytes);
+    return true;
+  }
+  void release() { taken_by_all_ -= std::exchange(own_, 0); }
+
+ private:
+  std::size_t& taken_by_all_;
+  std::size_t own_ = 0;
+};
+
+Response no_room_for_body() {
+  return text_response(Status::unavailable,
+                       "the bodies that are arriving may be at most " + format_size(max_arriving_bytes) +
+                           " together; try again",
+                       {{"Retry-After", "1"}});
+}
+
 /// Used on the server's thread alone. It always reads, which is how it sees a client leave.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(asio::io_context& loop, Fd socket, const Router& router)
-      : loop_(loop), socket_(std::move(socket)), stream_(loop, socket_.get()), router_(router) {
+  Connection(asio::io_context& loop, Fd socket, const Router& router, std::size_t& arriving_bytes)
+      : loop_(loop),
+        socket_(std::move(socket)),
+        stream_(loop, socket_.get()),
+        router_(router),
+        body_share_(arriving_bytes) {
     expect_request();
   }
   Connection(const Connection&) = delete;
@@ -112,6 +145,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Fd socket_;
   asio::posix::stream_descriptor stream_;
   const Router& router_;
+  BodyShare body_share_;
   Phase phase_ = Phase::reading;
   Clock::time_point since_;  ///< The start of the phase, or the last progress of an answer.
   std::array<char, 16 * kib> arrived_{};
@@ -187,6 +221,9 @@ void Connection::read() {
 void Connection::enter(Phase phase) {
   phase_ = phase;
   since_ = Clock::now();
+  if (phase == Phase::reading) return;
+  parser_.reset();
+  body_share_.release();
 }
 
 void Connection::expect_request() {
@@ -217,6 +254,8 @@ void Connection::parse() {
       return;
     }
     if (!handler_ && parser_->is_header_done()) route();
+    // A body without a stated length is counted as it comes.
+    if (handler_ && !body_share_.cover(parser_->get().body().size())) refuse(no_room_for_body());
     if (handler_ && parser_->is_done()) dispatch();
   }
 }
@@ -228,6 +267,10 @@ void Connection::route() {
   auto handler = router_(request_);
   if (!handler) {
     refuse(std::move(handler.error()));
+    return;
+  }
+  if (!body_share_.cover(parser_->content_length().value_or(0))) {
+    refuse(no_room_for_body());
     return;
   }
   handler_ = std::move(*handler);
@@ -339,8 +382,8 @@ class AsioServer final : public HttpServer {
     connections_.remove_if([](const auto& connection) { return connection->is_closed(); });
     while (Fd socket = listener_.accept()) {
       if (connections_.size() >= 2 * max_connections) continue;  // Too many even to refuse in words.
-      const auto& added =
-          connections_.emplace_back(std::make_shared<Connection>(loop_, std::move(socket), router));
+      const auto& added = connections_.emplace_back(
+          std::make_shared<Connection>(loop_, std::move(socket), router, arriving_bytes_));
       added->read();
       if (connections_.size() > max_connections) {
         added->refuse(text_response(Status::unavailable,
@@ -357,6 +400,7 @@ class AsioServer final : public HttpServer {
 
   using Descriptor = asio::posix::stream_descriptor;
 
+  std::size_t arriving_bytes_ = 0;  ///< Outlives the loop, whose handlers own connections.
   asio::io_context loop_;
   Listener listener_;
   Descriptor door_{loop_, listener_.socket.get()};

@@ -18,6 +18,9 @@ namespace opkit::web {
 
 inline constexpr std::size_t max_header_bytes = 32 * kib;
 inline constexpr std::size_t max_body_bytes = 16 * mib;
+/// Of all bodies that are arriving. Small ones do not count, so large ones never hold them up.
+inline constexpr std::size_t max_arriving_bytes = 128 * mib;
+inline constexpr std::size_t small_body_bytes = 64 * kib;
 inline constexpr std::size_t max_connections = 1024;
 /// A client that has left this much unread when more is written is disconnected.
 inline constexpr std::size_t max_unread_bytes = 4 * mib;

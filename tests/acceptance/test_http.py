@@ -1,10 +1,12 @@
 """`opkit serve`: who may call, MCP's headers and sessions, cancellation, and limits."""
 
+import contextlib
 import json
 import re
 import resource
 import socket
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from harness import Json, Workspace, processes_with, survivors, wait_until
@@ -244,6 +246,46 @@ def test_bad_requests_never_end_the_server(server: Server) -> None:
 def test_a_body_may_be_16_mib_and_no_more(server: Server) -> None:
     assert server.http("POST", encode(PING).ljust(16 * MIB)).last()["result"] == {}
     assert server.http("POST", encode(PING).ljust(16 * MIB + 1)).status == 413
+
+
+def announce(server: Server, size: int) -> tuple[socket.socket, bytes]:
+    connection = server.connect()
+    connection.sendall(raw_head(server, f"Content-Length: {size}", "Expect: 100-continue"))
+    return connection, connection.recv(4096)
+
+
+def test_bodies_that_are_arriving_may_be_128_mib_together(server: Server) -> None:
+    held = [announce(server, 16 * MIB) for _ in range(8)]
+    assert all(answer.startswith(b"HTTP/1.1 100 ") for _, answer in held)
+    assert re.match(rb"HTTP/1.1 503 .*Retry-After", announce(server, MIB)[1], re.DOTALL)
+    chunked = server.connect()
+    chunked.sendall(raw_head(server, "Transfer-Encoding: chunked") + b"%x\r\n" % MIB + bytes(MIB))
+    assert chunked.recv(100).startswith(b"HTTP/1.1 503 ")
+    assert server.post(PING).last()["result"] == {}
+
+    held[0][0].sendall(encode(PING).ljust(16 * MIB))
+    assert held[0][0].recv(100).startswith(b"HTTP/1.1 200 ")
+    assert announce(server, 16 * MIB)[1].startswith(b"HTTP/1.1 100 ")
+    held[1][0].close()
+    assert wait_until(lambda: announce(server, 16 * MIB)[1].startswith(b"HTTP/1.1 100 "))
+
+
+@pytest.mark.release
+def test_100_large_requests_at_once_take_little_memory(server: Server) -> None:
+    body = encode(PING).ljust(15 * MIB)
+    connections = [server.connect() for _ in range(100)]
+    for connection in connections:
+        connection.sendall(raw_head(server, f"Content-Length: {len(body)}"))
+    for connection in connections:
+        with contextlib.suppress(OSError):  # One that was refused is closed after a while.
+            connection.sendall(memoryview(body)[:-1])
+    for connection in connections:
+        with contextlib.suppress(OSError):
+            connection.sendall(body[-1:])
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
+    print(f"peak {peak} KiB")
+    assert int(peak) < 256 * 1024
+    assert wait_until(lambda: server.http("POST", body).status == 200)
 
 
 def test_one_connection_carries_requests_in_any_framing(server: Server) -> None:
