@@ -8,7 +8,7 @@
 
 namespace opkit {
 
-/// The real path of `preferred`, such as the value of TMPDIR, or of /tmp where that does not exist.
+/// The real path of `preferred`, else of this process's TMPDIR, else of /tmp: the first that exists.
 std::string temp_root(const std::string& preferred = {});
 
 /// Owns a private folder that commands may be granted, unlike one in the state folder.

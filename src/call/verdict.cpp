@@ -65,6 +65,11 @@ CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const
   CallResult result{.exit_code = ending.exit_code, .signal = ending.signal};
   if (ending.start_error != 0) {
     explain_start_error(site, plan, launch, ending.start_error, result);
+  } else if (!ending.fault.empty()) {
+    result.outcome = Outcome::unavailable;
+    result.message = fmt::format("{} was started, but opkit lost track of it: {}", program, ending.fault);
+    result.hint =
+        "it may have done some or all of its work; a sandbox around opkit may forbid that system call";
   } else if (ending.timed_out) {
     result.outcome = Outcome::timeout;
     result.message = fmt::format("{} was stopped after {}", program, format_duration(plan.timeout));

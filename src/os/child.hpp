@@ -65,6 +65,8 @@ struct ChildEnding {
   std::optional<int> signal;
   bool timed_out = false;
   int start_error = 0;  ///< The errno of an exec that failed.
+  /// A system call of opkit's own failed, so the command's ending or output is not known. No code is set.
+  std::string fault;
 };
 
 /// An entry that a command made in its throwaway home or temporary folder.
@@ -97,7 +99,7 @@ class Child {
   Fd& output(Stream stream);
   /// With `Network::proxy`, the listening socket.
   Fd take_proxy_listener();
-  /// Readable once `wait` would not block.
+  /// Readable, or negative, once `wait` would not block.
   [[nodiscard]] int ended_fd() const;
 
   /// TERM, a short grace, KILL.

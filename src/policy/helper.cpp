@@ -49,6 +49,7 @@ Result<HelperOutput> run_helper(const Site& site, const HelperCall& call) {
   };
   const Run run = follow(child, *launch, collect, call.stop);
   const std::string& name = call.argv[0];
+  if (!run.ending.fault.empty()) return fail(Outcome::unavailable, name + ": " + run.ending.fault);
   if (run.ending.timed_out)
     return fail(Outcome::timeout, name + " took more than " + format_duration(call.timeout));
   if (call.stop.stop_requested()) return fail(Outcome::cancelled, name + " was cancelled");

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/temp_folder.hpp"
 #include "policy/network_hint.hpp"
 #include "policy/placeholders.hpp"
 
@@ -175,7 +176,8 @@ class Detective {
     static const RE2 throwaway_home(R"(^(?:~|/tmp/opkit-\w+/home)/)");
     RE2::Replace(&candidate, throwaway_home, site_.home + '/');
     auto path = resolve_path(join_path(mishap_.launch.cwd, candidate));
-    if (!path || *path == "/" || *path == site_.home || *path == "/tmp" || path->starts_with("/tmp/opkit-"))
+    if (!path || *path == "/" || *path == site_.home || *path == "/tmp" || path->starts_with("/tmp/opkit-") ||
+        path->starts_with(temp_root() + "/opkit-"))
       return std::nullopt;
     if (is_within(*path, site_.state) || is_within(*path, "/proc") || is_within(*path, "/dev"))
       return std::nullopt;

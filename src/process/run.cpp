@@ -34,10 +34,10 @@ class Follower {
                                      {child_.output(Stream::err).get(), POLLIN, 0},
                                      {child_.ended_fd(), POLLIN, 0}}};
       const auto polled = Clock::now();
-      poll(watched.data(), watched.size(), stop_check_ms);
+      if (poll(watched.data(), watched.size(), stop_check_ms) < 0 && errno != EINTR) give_up("poll");
       if (watched[0].revents != 0) pump(Stream::out);
       if (watched[1].revents != 0) pump(Stream::err);
-      ended = watched[2].revents != 0;
+      ended = watched[2].revents != 0 || watched[2].fd < 0 || !fault_.empty();
       if (!ended && tick) tick();
       if (!ended && stop.stop_requested()) cancel();
       if (!ended) check_usage();
@@ -46,6 +46,7 @@ class Follower {
     run_.ending = child_.wait();
     drain(Stream::out);
     drain(Stream::err);
+    if (!fault_.empty()) run_.ending = {.fault = fault_};
     return run_;
   }
 
@@ -54,10 +55,25 @@ class Follower {
     if (!std::exchange(run_.cancelled, true)) child_.terminate();
   }
 
+  void give_up(std::string_view step) {
+    const int cause = errno;
+    if (fault_.empty()) fault_ = fmt::format("{} failed: {}", step, error_text(cause));
+    child_.kill();
+  }
+
+  // A terminal gives this error in place of an end of file.
+  static bool has_hung_up(const Fd& terminal) {
+    if (errno != EIO) return false;
+    const bool is_terminal = isatty(terminal.get()) != 0;
+    errno = EIO;
+    return is_terminal;
+  }
+
   ssize_t pump(Stream stream) {
     Fd& pipe = child_.output(stream);
     const auto count = read(pipe.get(), buffer_.data(), buffer_.size());
     if (count < 0 && errno == EINTR) return 0;
+    if (count < 0 && !has_hung_up(pipe)) give_up("reading its output");
     if (count <= 0) {
       pipe.reset();
       return 0;
@@ -83,7 +99,8 @@ class Follower {
       pump(stream);
     }
     int left = 0;
-    if (!child_.output(stream) || ioctl(child_.output(stream).get(), FIONREAD, &left) != 0) return;
+    if (child_.output(stream) && ioctl(child_.output(stream).get(), FIONREAD, &left) != 0)
+      give_up("reading its output");
     while (left > 0 && child_.output(stream)) left -= static_cast<int>(pump(stream));
   }
 
@@ -125,6 +142,7 @@ class Follower {
   Clock::time_point last_output_ = Clock::now();
   const OutputSink& sink_;
   Run run_;
+  std::string fault_;
   std::array<char, 64 * kib> buffer_;  // Left as it is, so that its pages stay untouched.
   bool widened_ = false;
   Clock::time_point next_usage_check_ = Clock::now() + usage_check_interval;

@@ -84,6 +84,18 @@ Error setup_error(const bare::Failure& failure) {
   }
 }
 
+bool is_peer_gone(int result) { return result == -EPIPE || result == -ECONNRESET; }
+
+// In TMPDIR, unless commands can see into that, as when it lies in the workspace. Where one of TMPDIR and
+// /tmp cannot be written, the other serves.
+Result<TempFolder> make_scratch_folder(const Policy& policy) {
+  std::array<std::string, 2> parents{temp_root(), temp_root("/tmp")};
+  if (policy.access_to(parents[0]) != Access::hidden) parents[0].swap(parents[1]);
+  auto made = TempFolder::make("opkit-", parents[0]);
+  if (made || parents[0] == parents[1]) return made;
+  return TempFolder::make("opkit-", parents[1]).map_error([&](const Error&) { return made.error(); });
+}
+
 // Gives the far end, or -1.
 int make_channel(Fd& near, std::vector<Fd>& far_ends, bool two_way) {
   std::array<int, 2> ends{};
@@ -135,12 +147,28 @@ Result<void> Sandbox::start(const Launch& launch) {
   supervisor.free_of_processors();
   if (plan_.command.executed_ms != 0) return {};
   wait();
+  if (!fault_.empty())
+    return fail(Outcome::unavailable, fault_, "a sandbox around opkit may forbid that system call");
   return fail(setup_error(plan_.failure));
 }
 
 void Sandbox::order(Order order) {
   interrupted_ |= order == Order::terminate || order == Order::kill;
-  send(control.get(), &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (!control) return;
+  // Not `send`, which some agent hosts forbid.
+  int sent = 0;
+  while ((sent = bare::send_with(control.get(), static_cast<char>(order), {})) == -EINTR) {
+  }
+  // A supervisor that has gone needs no order, and has left its own reason.
+  if (sent < 0 && !is_peer_gone(sent)) abandon("writing to the sandbox (sendmsg)", -sent);
+}
+
+// Closing the socket is the one order that cannot fail. The supervisor then ends everything, and exits.
+void Sandbox::abandon(std::string_view step, int error) {
+  fault_ = fmt::format("{} failed: {}", step, error_text(error));
+  report_due_ = false;
+  control.reset();
+  supervisor.await_exit();
 }
 
 ChildEnding Sandbox::wait() {
@@ -152,11 +180,14 @@ ChildEnding Sandbox::wait() {
     }
     if (root.count == 1) root_.reset(root.items[0]);
     reported_ = count == 1;
+    if (count < 0 && !is_peer_gone(count)) abandon("reading from the sandbox (recvmsg)", -count);
   }
   const int status = plan_.command.wait_status;
   ChildEnding ending{.timed_out = plan_.command.timed_out};
   if (plan_.failure.stage == Stage::exec) {
     ending.start_error = plan_.failure.error;
+  } else if (!fault_.empty() || plan_.failure.stage == Stage::supervisor) {
+    ending.fault = fault_.empty() ? setup_error(plan_.failure).message : fault_;
   } else if (!reported_ || WIFSIGNALED(status)) {
     ending.signal = reported_ ? WTERMSIG(status) : SIGKILL;
   } else {
@@ -267,7 +298,7 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
       return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
     if (auto ready = launch.before_basic_level ? launch.before_basic_level() : Result<void>(); !ready)
       return ready;
-    auto made = TempFolder::make("opkit-");
+    auto made = make_scratch_folder(launch.policy);
     if (!made) return fail(made.error());
     scratch = std::move(*made);
     plan_.temp_folder = scratch.path().c_str();
@@ -319,11 +350,12 @@ void Sandbox::describe_command(const Launch& launch) {
 }
 
 void Sandbox::await_exec() {
-  for (int count = 1; count > 0 || count == -EINTR;) {
+  for (int count = 1; control && (count > 0 || count == -EINTR);) {
     char byte = 0;
     bare::Descriptors listener{};
     count = bare::receive_with(gate_.get(), byte, listener);
     if (listener.count == 1) proxy_listener.reset(listener.items[0]);
+    if (count < 0 && count != -EINTR) abandon("reading from the sandbox (recvmsg)", -count);
   }
   gate_.reset();
 }

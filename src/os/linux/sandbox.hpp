@@ -56,6 +56,7 @@ class Sandbox {
   Result<void> lay_out(const Launch& launch);
   void describe_command(const Launch& launch);
   void await_exec();
+  void abandon(std::string_view step, int error);
 
   bare::Blueprint& plan_ = supervisor.blueprint();
   int abi_;
@@ -63,6 +64,7 @@ class Sandbox {
   bool report_due_ = false;
   bool reported_ = false;
   bool interrupted_ = false;
+  std::string fault_;  ///< Why it was abandoned.
   Fd host_mounts_;
   Fd gate_;
   Fd root_;  ///< Of the view, once a command has left something in it.

@@ -37,6 +37,14 @@ Departing& departing() {
   return *list;
 }
 
+// Whether it is known to be gone. Until then its memory must stay.
+bool reap_supervisor(pid_t pid, int flags) {
+  pid_t reaped = 0;
+  while ((reaped = waitpid(pid, nullptr, flags | __WALL)) < 0 && errno == EINTR) {
+  }
+  return reaped > 0 || (reaped < 0 && errno == ECHILD);
+}
+
 bool write_setting(pid_t pid, std::string_view name, std::string_view text) {
   const Fd file = Fd::open(fmt::format("/proc/{}/{}", pid, name), O_WRONLY);
   return file && write_all(file.get(), text);
@@ -59,16 +67,16 @@ bool map_ids(pid_t pid) {
 SupervisorProcess::SupervisorProcess() : memory_(std::make_unique_for_overwrite<Memory>()) {}
 
 SupervisorProcess::~SupervisorProcess() {
+  if (!memory_->blueprint.namespaces) await_exit();
   if (memory_->pid <= 0) return;
-  if (!memory_->blueprint.namespaces) {
-    while (waitpid(memory_->pid, nullptr, __WALL) < 0 && errno == EINTR) {
-    }
-    return;
-  }
   const std::scoped_lock lock(departing().mutex);
   std::erase_if(departing().supervisors,
-                [](const auto& memory) { return waitpid(memory->pid, nullptr, WNOHANG | __WALL) != 0; });
+                [](const auto& memory) { return reap_supervisor(memory->pid, WNOHANG); });
   departing().supervisors.push_back(std::move(memory_));
+}
+
+void SupervisorProcess::await_exit() {
+  if (memory_->pid > 0 && reap_supervisor(memory_->pid, 0)) memory_->pid = 0;
 }
 
 bare::Blueprint& SupervisorProcess::blueprint() { return memory_->blueprint; }
@@ -84,14 +92,14 @@ void SupervisorProcess::move_to_another_processor() {
 }
 
 void SupervisorProcess::lend_this_processor() const {
-  if (memory_->blueprint.processors.count == 0) return;
+  if (memory_->pid <= 0 || memory_->blueprint.processors.count == 0) return;
   cpu_set_t own{};
   CPU_SET(sched_getcpu(), &own);
   sched_setaffinity(memory_->pid, sizeof own, &own);
 }
 
 void SupervisorProcess::free_of_processors() const {
-  if (memory_->blueprint.processors.count != 0)
+  if (memory_->pid > 0 && memory_->blueprint.processors.count != 0)
     sched_setaffinity(memory_->pid, sizeof memory_->processors, &memory_->processors);
 }
 
@@ -105,9 +113,12 @@ Result<void> SupervisorProcess::spawn() {
   // It keeps every signal blocked, since the handlers that it inherits are not its own.
   const std::uint64_t all_signals = ~std::uint64_t{0};
   std::uint64_t blocked_before = 0;
-  bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, sizeof all_signals);
-  memory_->pid = __clone(bare::supervise, memory_->supervisor_stack.end(), flags, &plan);
-  bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, 0, sizeof all_signals);
+  int masked = bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, sizeof all_signals);
+  if (masked == 0) {
+    memory_->pid = __clone(bare::supervise, memory_->supervisor_stack.end(), flags, &plan);
+    masked = bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, 0, sizeof all_signals);
+  }
+  if (masked != 0) return fail(Outcome::unavailable, "blocking signals failed: " + error_text(-masked));
   if (memory_->pid < 0) {
     return fail(Outcome::unavailable,
                 fmt::format("{} failed: {}", plan.namespaces ? "making namespaces" : "starting a process",

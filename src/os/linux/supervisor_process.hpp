@@ -20,6 +20,8 @@ class SupervisorProcess {
 
   bare::Blueprint& blueprint();
   Result<void> spawn();
+  /// Blocks until it has exited, and so no longer uses this process's memory.
+  void await_exit();
   [[nodiscard]] pid_t pid() const;
 
   /// For the time in which this thread only waits for the set-up.

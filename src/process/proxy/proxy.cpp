@@ -201,7 +201,7 @@ void Proxy::relay(const Fd& client, const Fd& server, std::string from_client) c
   Flow down{server.get(), client.get()};
   while (!up.ended || !down.ended) {
     std::array<pollfd, 3> watched{{up.wanted(), down.wanted(), {stopping_.get(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), -1);
+    if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) return;
     if (watched[2].revents != 0) return;
     if (watched[0].revents != 0) up.advance();
     if (watched[1].revents != 0) down.advance();

@@ -96,9 +96,12 @@ void isolate(Blueprint& plan) {
 
 int become_command(void* blueprint) {
   Blueprint& plan = *static_cast<Blueprint*>(blueprint);
-  sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+  const auto need = [&](const char* subject, int result) {
+    must(plan, Stage::restrictions, subject, result);
+  };
+  need("tying the command to its supervisor", sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL));
   sys(SYS_close, plan.control);
-  sys(plan.terminal ? SYS_setsid : SYS_setpgid, 0, 0);
+  need("making a process group", sys(plan.terminal ? SYS_setsid : SYS_setpgid, 0, 0));
   // This overlaps with the making of the policy and the view.
   if (!plan.made_ahead) isolate(plan);
   if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
@@ -113,15 +116,17 @@ int become_command(void* blueprint) {
   if (plan.confined) {
     const rlimit no_core{0, 0};
     const rlimit tasks{plan.command.task_limit, plan.command.task_limit};
-    sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0);
+    need("forbidding core dumps", sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0));
     if (plan.command.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
     drop_capabilities(plan);
     if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
   }
   if (plan.processors.count != 0) sys(SYS_sched_setaffinity, 0, plan.processors.count, plan.processors.items);
   const std::uint64_t no_signals = 0;
-  sys(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
-  __atomic_store_n(&plan.command.executed_ms, now_ms(), __ATOMIC_RELEASE);
+  need("unblocking signals", sys(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals));
+  const std::int64_t now = now_ms();
+  need("reading the clock", now == 0 ? -EINVAL : 0);
+  __atomic_store_n(&plan.command.executed_ms, now, __ATOMIC_RELEASE);
   return must(plan, Stage::exec, plan.command.program,
               sys(SYS_execve, plan.command.program, plan.command.argv, plan.command.environment));
 }

@@ -22,7 +22,9 @@ void raise_flag(int& flag) {
 }
 
 void await_flag(int& flag) {
-  while (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) == 0) sys(SYS_futex, &flag, FUTEX_WAIT_PRIVATE, 0, 0);
+  const timespec patience{1, 0};  // In case the waking fails.
+  while (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) == 0)
+    sys(SYS_futex, &flag, FUTEX_WAIT_PRIVATE, 0, &patience);
 }
 
 int send_with(int socket, char byte, const Descriptors& descriptors) {

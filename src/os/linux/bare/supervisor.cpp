@@ -39,9 +39,11 @@ int leading_number(const char* text) {
 }
 
 // Without a PID namespace, orphans come to the supervisor. A child's id cannot pass to another process
-// before it is reaped, so this never hits a stranger.
-void kill_children() {
+// before it is reaped, so this never hits a stranger. Gives 0 if it killed any, else -errno.
+int kill_children() {
   const int proc = sys(SYS_openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (proc < 0) return proc;
+  int result = -ESRCH;
   alignas(dirent64) char entries[4096];
   for (int size = 0; (size = sys(SYS_getdents64, proc, entries, sizeof entries)) > 0;) {
     for (int at = 0; at < size;) {
@@ -53,10 +55,12 @@ void kill_children() {
           pid > 0 && sys(SYS_waitid, P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL, 0) == 0;
       if (!is_child) continue;
       sys(SYS_kill, -pid, SIGKILL);
-      sys(SYS_kill, pid, SIGKILL);
+      const int killed = sys(SYS_kill, pid, SIGKILL);
+      if (result != 0) result = killed;
     }
   }
   sys(SYS_close, proc);
+  return result;
 }
 
 class Supervisor {
@@ -87,10 +91,11 @@ class Supervisor {
 
  private:
   void set_up() {
-    sys(SYS_setsid);
+    must(plan_, Stage::supervisor, "leaving the terminal", sys(SYS_setsid));
     close_inherited(plan_);
     const unsigned long default_action[4] = {};
-    sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8);
+    must(plan_, Stage::supervisor, "watching the command",
+         sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8));
     if (plan_.namespaces) {
       must(plan_, Stage::namespaces, "making private mounts", sys(SYS_unshare, CLONE_NEWNS));
     } else {
@@ -135,7 +140,8 @@ class Supervisor {
 
   [[nodiscard]] Order next_order() const {
     Order order = Order::kill;
-    sys(SYS_read, plan_.control, &order, 1);
+    const int count = sys(SYS_read, plan_.control, &order, 1);
+    if (count != -ECONNRESET) went_well(plan_, Stage::supervisor, "reading an order", count);
     return order;
   }
 
@@ -146,12 +152,14 @@ class Supervisor {
     guards_due_ = now_ms() + guard_check_ms;
   }
 
-  // False once no child is left.
+  // False once no child is left, or none can be waited for.
   bool reap(int flags) {
     for (;; flags = WNOHANG) {
       int status = 0;
       const int pid = sys(SYS_wait4, -1, &status, flags | __WALL, 0);
-      if (pid <= 0) return pid != -ECHILD;
+      if (pid == -ECHILD && command_ == 0) return false;
+      if (pid <= 0)
+        return pid == -EINTR || went_well(plan_, Stage::supervisor, "waiting for the command", pid);
       renew_guards_if_due();
       if (pid == command_) {
         plan_.command.wait_status = status;
@@ -179,7 +187,8 @@ class Supervisor {
       const std::int64_t nap = plan_.namespaces && left > guard_check_ms ? guard_check_ms : left;
       timespec wait{nap / 1000, (nap % 1000) * 1'000'000};
       pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals_, POLLIN, 0}};
-      if (left > 0) sys(SYS_ppoll, watched, 2, &wait, 0, 0);
+      const int polled = left > 0 ? sys(SYS_ppoll, watched, 2, &wait, 0, 0) : 0;
+      if (polled != -EINTR && !went_well(plan_, Stage::supervisor, "watching the command", polled)) return;
       renew_guards_if_due();
       signalfd_siginfo unused;
       if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
@@ -193,22 +202,32 @@ class Supervisor {
     }
   }
 
+  [[nodiscard]] int kill_all() const {
+    if (plan_.namespaces) return sys(SYS_kill, -1, SIGKILL);
+    const bool killed_command = command_ != 0 && sys(SYS_kill, command_, SIGKILL) == 0;
+    const int result = kill_children();
+    return killed_command ? 0 : result;
+  }
+
+  // It waits only for what it has killed. Where it gives up, its own exit ends a namespace's processes.
   void sweep() {
-    for (int flags = WNOHANG; reap(flags); flags = 0) {
-      if (plan_.namespaces) {
-        sys(SYS_kill, -1, SIGKILL);
-      } else {
-        if (command_ != 0) sys(SYS_kill, command_, SIGKILL);
-        kill_children();
-      }
+    constexpr int most_failures = 3;
+    int failures = 0;
+    for (int flags = WNOHANG; reap(flags);) {
+      const int result = kill_all();
+      flags = result == 0 ? 0 : WNOHANG;
+      if (result != 0 && ++failures == most_failures)
+        must(plan_, Stage::supervisor, "ending the command's processes", result);
     }
+    if (plan_.failure.stage == Stage::supervisor) static_cast<void>(kill_all());
   }
 
   void report(const Descriptors& root) const {
     const char* const remove[] = {"/bin/rm", "-rf", "--", plan_.temp_folder, nullptr};
-    if (send_with(plan_.control, 0, root) == 1 || remove[3] == nullptr) return;
-    // opkit has died, and left its temporary folder.
-    sys(SYS_execve, remove[0], remove, &remove[4]);
+    const int sent = send_with(plan_.control, 0, root);
+    // opkit has died or given up, and left its temporary folder.
+    if (sent == -EPIPE && remove[3] != nullptr) sys(SYS_execve, remove[0], remove, &remove[4]);
+    must(plan_, Stage::supervisor, "reporting to opkit (sendmsg)", sent);
   }
 
   Blueprint& plan_;

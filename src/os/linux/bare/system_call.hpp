@@ -46,10 +46,15 @@ inline std::int64_t now_ms() {
   return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
 }
 
+/// Whether the result is good. A bad one is noted for opkit, unless an earlier one is.
+inline bool went_well(Blueprint& plan, Stage stage, const char* subject, int result) {
+  if (result < 0 && plan.failure.stage == Stage::none) plan.failure = {stage, -result, subject};
+  return result >= 0;
+}
+
 /// Passes a good result on. A bad one is noted for opkit and ends the calling process.
 inline int must(Blueprint& plan, Stage stage, const char* subject, int result) {
-  if (result >= 0) return result;
-  if (plan.failure.stage == Stage::none) plan.failure = {stage, -result, subject};
+  if (went_well(plan, stage, subject, result)) return result;
   for (;;) sys(SYS_exit_group, 125);
 }
 
