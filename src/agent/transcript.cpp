@@ -1,6 +1,7 @@
 #include "agent/transcript.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include <cerrno>
 
@@ -84,6 +85,8 @@ Transcript::Transcript(const std::string& path, const Masker& masker, const Agen
       options_(&options),
       file_(Fd::open(path, O_WRONLY | O_CREAT | O_APPEND)) {
   if (!file_) note_fault();
+  // The lock keeps the clean-up away while the run lasts.
+  if (file_) flock(file_.get(), LOCK_SH | LOCK_NB);
 }
 
 void Transcript::start(const std::string& id, const Model& model, const Conversation& conversation) {

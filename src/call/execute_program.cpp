@@ -14,6 +14,7 @@
 #include "policy/rescue.hpp"
 #include "policy/trust_watch.hpp"
 #include "process/proxy/proxy.hpp"
+#include "store/holdings.hpp"
 
 namespace opkit {
 namespace {
@@ -109,6 +110,7 @@ class Execution {
     auto confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
                                options_.prepare_next ? Scanning::repeatedly : Scanning::once);
     if (!confinement) return fail(confinement.error());
+    cache_hold_ = hold_caches(site_);
     launch_.policy = std::move(confinement->policy);
     launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
     protected_ = {std::move(confinement->absent_protected), std::move(confinement->present_protected)};
@@ -168,6 +170,7 @@ class Execution {
   const Secrets& secrets_;
   const CallOptions& options_;
   Launch launch_;
+  Fd cache_hold_;
   Placeholders placeholders_{site_};
   ProtectedPaths protected_;
   std::optional<Preview> preview_;

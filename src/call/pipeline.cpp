@@ -78,9 +78,7 @@ tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& 
   auto plan = guarded([&] { return make_plan(site, request); });
   const auto stop_at = [&](CallResult result) {
     const Secrets secrets = available_secrets(site, request.op->grants.secrets);
-    const Masker masker(secrets);
-    masker.mask_strings(result.details);
-    result.message = masker.mask(result.message);
+    Masker(secrets).mask_strings(result.details);
     return tl::unexpected(recorder.finish(std::move(result), name, plan ? &*plan : nullptr, secrets));
   };
   if (!plan) return stop_at(CallResult::from(plan.error()));
@@ -117,9 +115,6 @@ CallResult call_op(const Site& site, const Request& request, const CallOptions& 
 CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options,
                        const Strings& secret_names) {
   const Secrets secrets = available_secrets(site, secret_names);
-  const Masker masker(secrets);
-  error.message = masker.mask(error.message);
-  error.hint = masker.mask(error.hint);
   return Recorder(site, options).finish(CallResult::from(std::move(error)), op, nullptr, secrets);
 }
 

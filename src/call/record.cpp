@@ -4,7 +4,10 @@
 #include "base/json.hpp"
 #include "call/result.hpp"
 #include "op/credentials.hpp"
+#include "output/redact.hpp"
 #include "store/records.hpp"
+#include "store/secrets.hpp"
+#include "store/upkeep.hpp"
 
 namespace opkit {
 namespace {
@@ -12,25 +15,22 @@ namespace {
 constexpr int record_version = 1;
 constexpr std::size_t longest_recorded_text = 1000;
 constexpr std::size_t most_recorded_argv = 16 * kib;
+// More than is kept: what a cut leaves of a secret may no longer look like one.
+constexpr std::size_t longest_examined_text = 8 * kib;
 
-std::string recorded_text(const Masker& masker, std::string_view text) {
-  std::string masked = masker.mask(text);
-  if (masked.size() <= longest_recorded_text) return masked;
-  return fmt::format("{}[... of {} bytes]", utf8_head(masked, longest_recorded_text), text.size());
+std::string cut_for_record(std::string shown, std::size_t full_size) {
+  if (shown.size() <= longest_recorded_text && full_size <= longest_examined_text) return shown;
+  return fmt::format("{}[... of {} bytes]", utf8_head(shown, longest_recorded_text), full_size);
 }
 
-Json recorded_argv(const Masker& masker, const Strings& argv) {
-  Json words = Json::array();
-  std::size_t size = 0;
-  for (const auto& word : argv) {
-    if (size > most_recorded_argv) {
-      words.push_back(fmt::format("[... {} more]", argv.size() - words.size()));
-      break;
-    }
-    words.push_back(recorded_text(masker, word));
-    size += std::min(word.size(), longest_recorded_text) + 3;
+Secrets with_stored_secrets(Secrets secrets, const Result<Secrets>& stored) {
+  // A shorter one that the call does not name would garble ordinary words.
+  constexpr std::size_t shortest_stored = 4;
+  for (const auto& [name, value] : stored.value_or(Secrets())) {
+    if (value.size() >= shortest_stored && secrets.emplace(name, value).first->second != value)
+      secrets.emplace("stored_" + name, value);
   }
-  return words;
+  return secrets;
 }
 
 }  // namespace
@@ -43,8 +43,32 @@ Secrets with_callers_tokens(const Site& site, Secrets secrets) {
   return secrets;
 }
 
+Redactor::Redactor(const Site& site, const Secrets& secrets)
+    : stored_(stored_secrets(site)),
+      known_(with_stored_secrets(with_callers_tokens(site, secrets), stored_)) {}
+
+std::string Redactor::text(std::string_view text) const {
+  if (!stored_) return "[left out: " + stored_.error().message + ']';
+  return cut_for_record(redact(utf8_head(known_.mask(text), longest_examined_text)), text.size());
+}
+
+Json Redactor::argv(const Strings& argv) const {
+  if (!stored_) return Json::array({text({})});
+  Strings words;
+  for (std::size_t size = 0; words.size() < argv.size() && size <= most_recorded_argv;) {
+    const std::string& word = argv[words.size()];
+    words.emplace_back(utf8_head(known_.mask(word), longest_examined_text));
+    size += std::min(word.size(), longest_recorded_text) + 3;
+  }
+  words = redact_words(words);
+  for (std::size_t i = 0; i < words.size(); ++i)
+    words[i] = cut_for_record(std::move(words[i]), argv[i].size());
+  if (words.size() < argv.size()) words.push_back(fmt::format("[... {} more]", argv.size() - words.size()));
+  return words;
+}
+
 Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets) {
-  return recorded_argv(Masker(with_callers_tokens(site, secrets)), argv);
+  return Redactor(site, secrets).argv(argv);
 }
 
 Recorder::Recorder(const Site& site, const CallOptions& options, std::string id)
@@ -61,32 +85,39 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   result.id = id();
   result.op = to_utf8(utf8_head(op, longest_op_name));
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
+  if (!site_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
+    return result;
+  const Redactor redactor(site_, secrets);
+  result.message = redactor.known().mask(result.message);
+  result.hint = redactor.known().mask(result.hint);
+  for (auto& note : result.notes) note = redactor.known().mask(note);
   if (!site_.keeps_records) return result;
-  const auto written = append_record(site_, record_of(result, plan, secrets));
+  const auto written = append_record(site_, record_of(result, plan, redactor));
+  if (written) keep_state_bounded(site_);
   if (!written && written.error().message != result.message)
     result.notes.push_back("this call was not recorded: " + written.error().message);
   return result;
 }
 
-Json Recorder::record_of(const CallResult& result, const Plan* plan, const Secrets& secrets) const {
-  const Masker masker(with_callers_tokens(site_, secrets));
+Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redactor& redactor) const {
   Json record = object_for(16);
   record["v"] = record_version;
   record["id"] = result.id;
   record["time"] = format_time(time_);
-  record["op"] = masker.mask(result.op);
+  // Without a plan, the name may be anything that a caller typed.
+  record["op"] = plan != nullptr ? result.op : redact(redactor.known().mask(result.op));
   record["outcome"] = traits(result.outcome).name;
   record["surface"] = options_.surface;
   record["duration_ms"] = result.duration.count();
   if (options_.mode != CallMode::run)
     record["mode"] = options_.mode == CallMode::dry_run ? "dry_run" : "preview";
-  if (plan != nullptr && !plan->argv.empty()) record["argv"] = recorded_argv(masker, plan->argv);
+  if (plan != nullptr && !plan->argv.empty()) record["argv"] = redactor.argv(plan->argv);
   if (result.exit_code) record["exit_code"] = *result.exit_code;
   if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
   const auto repository =
       plan != nullptr && plan->reach.repository ? plan->reach.repository : find_repository(site_.workspace);
   if (const auto head = repository ? head_commit(*repository) : std::nullopt) record["head"] = *head;
-  if (!result.message.empty()) record["message"] = recorded_text(masker, result.message);
+  if (!result.message.empty()) record["message"] = redactor.text(result.message);
   return record;
 }
 

@@ -11,7 +11,22 @@ namespace opkit {
 /// Adds the caller's variables that look like tokens: a shell may have expanded one into the command line.
 Secrets with_callers_tokens(const Site& site, Secrets secrets);
 
-/// An argv as it may be stored: bounded, and with secrets and the caller's tokens masked.
+/// Makes what a caller typed fit to store: bounded, and with every secret masked, by its value or its shape.
+/// Where the stored secrets cannot be read, the text is left out.
+class Redactor {
+ public:
+  Redactor(const Site& site, const Secrets& secrets);
+
+  [[nodiscard]] std::string text(std::string_view text) const;
+  [[nodiscard]] Json argv(const Strings& argv) const;
+  /// By value alone: the call's secrets, the workspace's stored ones and the caller's tokens.
+  [[nodiscard]] const Masker& known() const { return known_; }
+
+ private:
+  Result<Secrets> stored_;
+  Masker known_;
+};
+
 Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets);
 
 /// Gives a call its id and its time, and its line in the log.
@@ -21,12 +36,13 @@ class Recorder {
 
   const std::string& id();
 
+  /// Masks known secrets in opkit's own words.
   /// A record that cannot be written does not undo the call; the result says so.
   CallResult finish(CallResult result, std::string_view op, const Plan* plan = nullptr,
                     const Secrets& secrets = {});
 
  private:
-  [[nodiscard]] Json record_of(const CallResult& result, const Plan* plan, const Secrets& secrets) const;
+  [[nodiscard]] Json record_of(const CallResult& result, const Plan* plan, const Redactor& redactor) const;
 
   const Site& site_;
   const CallOptions& options_;

@@ -22,6 +22,7 @@ std::span<const CommandEntry> command_table() {
       {"secret remove", "Remove a stored secret", secret_remove_command},
       {"log", "Show past calls", log_command},
       {"output", "Page or search the whole output of a shortened result", output_command},
+      {"clean", "Show what opkit has stored, and free it", clean_command},
       {"job start", "Start an op or a command in the background", job_start_command},
       {"job status", "Say how a job stands", job_status_command},
       {"job wait", "Wait for jobs to end", job_wait_command},

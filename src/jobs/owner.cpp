@@ -10,6 +10,7 @@
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "call/record.hpp"
+#include "output/redact.hpp"
 
 namespace opkit {
 
@@ -87,7 +88,10 @@ Result<void> JobOwner::mark_ended(const CallResult& result) {
     return file && write_all(file.get(), text) && ftruncate(file.get(), std::ssize(text)) == 0 &&
            rename(draft.c_str(), job_file(site_, id_, "ended.json").c_str()) == 0;
   };
-  if (store(result) || store(without_bulk(result))) return {};
+  CallResult shown = result;
+  // A program that is not found may be a whole command line, given as one word.
+  if (shown.outcome == Outcome::unavailable && shown.exit_code) shown.message = redact(shown.message);
+  if (store(shown) || store(without_bulk(shown))) return {};
   return fail(Outcome::unavailable,
               fmt::format("cannot store the result of job {}: {}", id_, error_text(errno)));
 }

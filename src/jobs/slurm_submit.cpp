@@ -90,7 +90,11 @@ Result<void> check_for_slurm(const Site& site, const Clearance& clearance) {
   written.push_back(plan.input.value_or(""));
   written.push_back(dump_json(plan.arguments));
   for (const auto& name : plan.op->grants.pass_env) written.push_back(site.variable(name));
-  for (const auto& token : with_callers_tokens(site, {})) {
+  const auto stored = stored_secrets(site);
+  if (!stored) return fail(stored.error());
+  Secrets known = with_callers_tokens(site, {});
+  known.merge(without_stand_ins(*stored));
+  for (const auto& token : known) {
     if (std::ranges::none_of(written, [&](const auto& text) { return contains(text, token.second); }))
       continue;
     return fail(Outcome::unavailable,

@@ -94,7 +94,7 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
     }
     if (earlier.error().outcome != Outcome::not_found) return fail(earlier.error());
     if (auto assigned = key->assign(id); !assigned) return fail(assigned.error());
-    asked["key"] = argv_for_record(site, {*start.key}, clearance.secrets)[0];
+    asked["key"] = Redactor(site, clearance.secrets).known().mask(*start.key);
   }
   if (start.slurm) {
     return submit_to_slurm(site, id, std::move(asked), start.order, clearance.plan.op->grants, *start.slurm)

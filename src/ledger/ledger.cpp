@@ -14,6 +14,7 @@
 #include "op/definition.hpp"
 #include "op/expand.hpp"
 #include "policy/op_files.hpp"
+#include "store/upkeep.hpp"
 
 namespace opkit {
 namespace {
@@ -128,6 +129,7 @@ Result<void> store_gate_runs(const Site& site, const Tree& tree,
     if (auto added = add_gate_run(site, gate, run); !added) stored = added;
   }
   remove_unused_trees(site);
+  trim_evidence_trees(evidence_folder(site));
   return stored;
 }
 

@@ -9,15 +9,14 @@
 
 namespace opkit {
 
-bool visit_backwards(const Fd& log, LogRange range, const LinesVisitor& visit) {
+bool visit_backwards(const Fd& log, std::uint64_t end, const LinesVisitor& visit) {
   std::string buffer(64 * kib, '\0');
-  while (range.end > range.start) {
-    const std::size_t size = std::min<std::uint64_t>(range.end - range.start, buffer.size());
-    if (pread(log.get(), buffer.data(), size, static_cast<off_t>(range.end - size)) !=
-        static_cast<ssize_t>(size))
+  while (end > 0) {
+    const std::size_t size = std::min<std::uint64_t>(end, buffer.size());
+    if (pread(log.get(), buffer.data(), size, static_cast<off_t>(end - size)) != static_cast<ssize_t>(size))
       return false;
     std::string_view lines(buffer.data(), size);
-    if (size < range.end - range.start) {
+    if (size < end) {
       const auto first_end = lines.substr(0, lines.size() - 1).find('\n');
       if (first_end == std::string_view::npos) {
         buffer.resize(buffer.size() * 2);
@@ -25,8 +24,8 @@ bool visit_backwards(const Fd& log, LogRange range, const LinesVisitor& visit) {
       }
       lines.remove_prefix(first_end + 1);
     }
-    range.end -= lines.size();
-    if (!visit(lines, range.end)) return false;
+    end -= lines.size();
+    if (!visit(lines, end)) break;
   }
   return true;
 }

@@ -1,8 +1,5 @@
 #include "store/records.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -10,19 +7,14 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "store/log_index.hpp"
+#include "store/log_files.hpp"
+#include "store/log_lines.hpp"
 
 namespace opkit {
 namespace {
 
-std::string log_path(const Site& site) { return site.workspace_state + "/log.jsonl"; }
-
-// A writer that met a full disk leaves a line without its end, which must not swallow the next record.
-bool ends_mid_line(const Fd& log) {
-  char last = '\n';
-  const auto size = lseek(log.get(), 0, SEEK_END);
-  return size > 0 && pread(log.get(), &last, 1, size - 1) == 1 && last != '\n';
-}
+// A place in the log is a file's number and, in these low bits, an offset. Rotation moves none.
+constexpr unsigned offset_bits = 36;
 
 class RecordFilter {
  public:
@@ -49,20 +41,6 @@ class RecordFilter {
     return time >= since_ && (until_.empty() || time < until_) && has_fields(line);
   }
 
-  [[nodiscard]] bool is_selective() const { return !fields_.empty() || !until_.empty(); }
-
-  [[nodiscard]] std::vector<LogRange> likely_ranges(const std::vector<LogStretch>& stretches) const {
-    const std::string fields = join(fields_, "");
-    LogKeys keys = LogKeys::in(fields);
-    keys.since = since_;
-    keys.until = until_;
-    std::vector<LogRange> ranges;
-    for (const auto& stretch : stretches) {
-      if (stretch.may_hold(keys)) ranges.push_back(stretch.range());
-    }
-    return ranges;
-  }
-
   // Records are written as calls end, so all before one that ended before `since` are too old as well.
   [[nodiscard]] bool starts_too_early(std::string_view lines) const {
     if (!query_.since || time_in(lines) >= since_) return false;
@@ -80,69 +58,43 @@ class RecordFilter {
   const RecordQuery& query_;
 };
 
-// Visits the lines before `end` that can match. The latest usually have the answer, so they need no index.
-void search_backwards(const Site& site, const Fd& log, std::uint64_t end, const RecordFilter& filter,
-                      const LinesVisitor& visit) {
-  std::uint64_t unread = 0;
-  visit_backwards(log, {0, end}, [&](std::string_view lines, std::uint64_t offset) {
-    if (!visit(lines, offset)) return false;
-    if (filter.is_selective() && end - offset >= mib) unread = offset;
-    return unread == 0;
-  });
-  if (unread == 0) return;
-  const auto stretches = index_log(log, unread, site.workspace_state + "/log.index");
-  std::vector<LogRange> ranges = filter.likely_ranges(stretches);
-  ranges.push_back({stretches.empty() ? 0 : stretches.back().range().end, unread});
-  std::ranges::reverse(ranges);
-  for (const auto& range : ranges) {
-    if (!visit_backwards(log, {range.start, std::min(range.end, unread)}, visit)) return;
-  }
-}
-
 struct PlacedRecords {
   std::vector<Json> records;
-  std::vector<std::uint64_t> offsets;
+  std::vector<std::uint64_t> places;
 };
 
 Result<PlacedRecords> find_records(const Site& site, const RecordQuery& query,
                                    std::optional<std::uint64_t> before) {
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
-  PlacedRecords found;
-  const Fd log = Fd::open(log_path(site), O_RDONLY);
-  if (!log && errno == ENOENT) return found;
-  if (!log)
-    return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", log_path(site), error_text(errno)));
+  const auto files = require_state(site).and_then([&] { return open_log_files(site); });
+  if (!files) return fail(files.error());
   const RecordFilter filter(query);
-  const std::uint64_t size = std::max<off_t>(lseek(log.get(), 0, SEEK_END), 0);
-  search_backwards(
-      site, log, std::min(before.value_or(size), size), filter,
-      [&](std::string_view run, std::uint64_t offset) {
-        const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
-        for (auto line = lines.rbegin(); line != lines.rend() && found.records.size() < query.limit; ++line) {
-          if (!filter.matches(*line)) continue;
-          if (auto record = parse_json(*line); record && record->is_object()) {
-            found.records.push_back(std::move(*record));
-            found.offsets.push_back(offset + (line->data() - run.data()));
-          }
+  PlacedRecords found;
+  bool goes_on = true;
+  for (const LogFile& file : *files) {
+    const std::uint64_t first = file.number << offset_bits;
+    if (!goes_on || (before && *before <= first)) continue;
+    const auto take = [&](std::string_view run, std::uint64_t offset) {
+      const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
+      for (auto line = lines.rbegin(); line != lines.rend() && found.records.size() < query.limit; ++line) {
+        if (!filter.matches(*line)) continue;
+        if (auto record = parse_json(*line); record && record->is_object()) {
+          found.records.push_back(std::move(*record));
+          found.places.push_back(first + offset + (line->data() - run.data()));
         }
-        return found.records.size() < query.limit && !filter.starts_too_early(run);
-      });
+      }
+      goes_on = found.records.size() < query.limit && !filter.starts_too_early(run);
+      return goes_on;
+    };
+    if (!visit_backwards(file.fd, before ? std::min(*before - first, file.size) : file.size, take))
+      return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", file.path, error_text(errno)));
+  }
   return found;
 }
 
 }  // namespace
 
 Result<void> append_record(const Site& site, const Json& record) {
-  if (auto usable = require_state(site); !usable) return usable;
-  constexpr int flags = O_RDWR | O_APPEND | O_CREAT;
-  Fd log = Fd::open(log_path(site), flags);
-  if (!log) {
-    if (auto made = make_folders(site.workspace_state); !made) return made;
-    log = Fd::open(log_path(site), flags);
-  }
-  // One write, which the kernel keeps whole among other appends.
-  if (log && write_all(log.get(), (ends_mid_line(log) ? "\n" : "") + dump_json(record) + '\n')) return {};
-  return fail(Outcome::unavailable, fmt::format("cannot write {}: {}", log_path(site), error_text(errno)));
+  return require_state(site).and_then([&] { return append_to_log(site, dump_json(record) + '\n'); });
 }
 
 Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& query) {
@@ -159,7 +111,7 @@ Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
     RecordPage page{std::move(found.records)};
     if (page.records.size() > query.limit && query.limit > 0) {
       page.records.pop_back();
-      page.older = found.offsets[query.limit - 1];
+      page.older = found.places[query.limit - 1];
     }
     return page;
   });

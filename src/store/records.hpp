@@ -37,7 +37,7 @@ struct RecordPage {
 Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
                                     std::optional<std::uint64_t> before);
 
-/// Grows with each record.
+/// Changes with each record.
 std::uint64_t log_size(const Site& site);
 
 }  // namespace opkit

@@ -117,7 +117,12 @@ void note_saved(const Site& site, std::uint64_t bytes) {
     sweep(folder, retention);
 }
 
+Result<std::uint64_t> cache_allowance(const Site& site) {
+  return setting(site, "OPKIT_KEEP_CACHE", parse_size, 10 * gib);
+}
+
 Result<void> expire_saved_output(const Site& site) {
+  if (const auto allowance = cache_allowance(site); !allowance) return fail(allowance.error());
   return retention_of(site).map([&](const Retention& retention) {
     const std::string folder = saved_output_folder(site);
     const auto swept = status_of(folder + "/swept");

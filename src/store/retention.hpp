@@ -17,4 +17,7 @@ void note_saved(const Site& site, std::uint64_t bytes);
 /// The same clean-up, if it is due, for when nothing new is saved. `bad_config` for a wrong setting.
 Result<void> expire_saved_output(const Site& site);
 
+/// The bytes that one workspace's caches may hold: OPKIT_KEEP_CACHE.
+Result<std::uint64_t> cache_allowance(const Site& site);
+
 }  // namespace opkit

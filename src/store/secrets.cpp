@@ -69,14 +69,27 @@ Result<void> remove_secret(const Site& site, const std::string& name) {
 
 Result<Strings> stored_secret_names(const Site& site) {
   if (auto usable = require_state(site); !usable) return fail(usable.error());
-  Strings names;
   auto entries = list_folder(site.workspace_state + "/secrets");
   if (!entries) return fail(entries.error());
+  Strings names;
   for (auto& entry : *entries) {
     if (check_secret_name(entry.name)) names.push_back(std::move(entry.name));
   }
   std::ranges::sort(names);
   return names;
+}
+
+Result<Secrets> stored_secrets(const Site& site) {
+  Secrets secrets;
+  if (!require_state(site)) return secrets;
+  const auto names = stored_secret_names(site);
+  if (!names) return fail(names.error());
+  for (const auto& name : *names) {
+    auto value = read_secret(site, name);
+    if (!value) return fail(value.error());
+    secrets[name] = std::move(*value);
+  }
+  return secrets;
 }
 
 Secrets available_secrets(const Site& site, const Strings& names) {

@@ -20,6 +20,8 @@ Result<void> store_secret(const Site& site, const std::string& name, std::string
 /// One that is not stored is `not_found`.
 Result<void> remove_secret(const Site& site, const std::string& name);
 Result<Strings> stored_secret_names(const Site& site);
+/// All of them, for masking. None where there is no state folder.
+Result<Secrets> stored_secrets(const Site& site);
 
 /// Those of them that are at hand, for masking a call that will not run.
 Secrets available_secrets(const Site& site, const Strings& names);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/json.hpp"
-#include "trace/redact.hpp"
+#include "output/redact.hpp"
 
 namespace opkit::trace {
 namespace {

@@ -7,7 +7,7 @@
 #include "manifest/manifest.hpp"
 #include "op/names.hpp"
 #include "op/template.hpp"
-#include "trace/redact.hpp"
+#include "output/redact.hpp"
 
 namespace opkit::trace {
 namespace {
@@ -37,7 +37,7 @@ Argv argv_from(const std::vector<Word>& words) {
     line.append(" ").append(text);
     const bool literal = !word.expands && text.size() <= longest_word && !contains(text, "\n") &&
                          !contains(text, "{{") && printable(text) == text && placeholders_in(text).empty() &&
-                         without_secrets(text) == text && without_secrets(line).ends_with(text);
+                         redact(text) == text && redact(line).ends_with(text);
     if (literal) {
       argv.elements.push_back(text);
       continue;

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Workspace
+from harness import Workspace, finish
 
 COUNT = 5000
+FULL = 8 << 20
 
 
 def time_of(number: int) -> str:
@@ -62,36 +63,45 @@ def found(ws: Workspace, *flags: str) -> list[int]:
     return [int(record["id"]) for record in ws.run("log", "--json", *flags).json["data"]["records"]]
 
 
-def test_a_long_log_gives_the_same_answers_through_its_index(ws: Workspace) -> None:
-    log = fill_log(ws, 16_000)
-    assert found(ws, "--outcome", "failed") == list(range(15_007, 0, -1000))
-    assert log.with_name("log.index").exists()
-    assert found(ws, "--op", "build_all", "--outcome", "failed") == list(range(15_007, 0, -1000))
-    assert found(ws, "--op", "build", "--outcome", "failed") == found(ws, "--op", 'build"') == []
-    assert found(ws, "--until", time_of(3)) == [0, 2, 1]
-    assert found(ws, "--since", time_of(1), "--until", time_of(4000), "--limit", "9999") == list(
-        range(3999, 0, -1)
-    )
-    assert "output is saved only" in ws.run("output", "4321", "--json").json["hint"]
-    assert "no call" in ws.run("output", "16000", "--json").json["message"]
+def test_a_long_log_of_an_earlier_version_stays_whole(ws: Workspace) -> None:
+    log = fill_log(ws, 60_000)
+    assert log.stat().st_size > FULL
+    for _ in range(2):
+        assert found(ws, "--op", "build_all", "--outcome", "failed", "--limit", "99") == list(
+            range(59_007, 0, -1000)
+        )
+        assert found(ws, "--op", "build", "--outcome", "failed") == found(ws, "--op", 'build"') == []
+        assert found(ws, "--until", time_of(3)) == [0, 2, 1]
+        assert "output is saved only" in ws.run("output", "4321", "--json").json["hint"]
+        assert "no call" in ws.run("output", "60000", "--json").json["message"]
+        ws.run("exec", "--", "true")
+        assert log.read_text().count("\n") <= 2
 
 
-@pytest.mark.parametrize("change", ["grown", "rewritten", "cut", "index zeroed", "index cut"])
-def test_the_index_follows_the_log(ws: Workspace, change: str) -> None:
-    log = fill_log(ws, 16_000)
-    assert found(ws, "--op", "early") == []
-    text, index = log.read_text(), log.with_name("log.index")
-    renamed = text.replace('"op":"build"', '"op":"early"')
-    if change == "grown":
-        with log.open("a") as file:
-            file.write(renamed + text)
-    elif change.startswith("index"):
-        heading, _, body = index.read_bytes().partition(b"\n")
-        index.write_bytes(heading + b"\n" + (bytes(len(body)) if change == "index zeroed" else body[:5000]))
-    else:
-        log.write_text(renamed if change == "rewritten" else renamed[: len(text) * 2 // 3])
-    op = "build" if change.startswith("index") else "early"
-    assert found(ws, "--op", op, "--until", time_of(5)) == [4, 2]
+def fill_up(log: Path, room: int = 0) -> None:
+    with log.open("a") as file:
+        file.write(" " * (FULL - room - log.stat().st_size - 1) + "\n")
+
+
+def test_the_oldest_records_go_when_the_log_is_full(ws: Workspace) -> None:
+    for number in range(8):
+        ws.run("exec", "--", "true", str(number))
+        [log] = ws.state.rglob("log.jsonl")
+        fill_up(log)
+    assert [record["argv"][1] for record in ws.records()] == list("76543")
+    assert sum(file.stat().st_size for file in ws.state.rglob("*.jsonl")) == 5 * FULL
+
+
+def test_calls_that_race_to_rotate_the_log_are_each_recorded_once(ws: Workspace) -> None:
+    ids = [ws.run("exec", "--json", "--", "true").json["id"]]
+    [log] = ws.state.rglob("log.jsonl")
+    for _ in range(3):
+        fill_up(log, room=300)
+        racers = [ws.start("exec", "--json", "--", "true") for _ in range(10)]
+        meanwhile = [record["id"] for record in ws.records()]
+        assert len(set(meanwhile)) == len(meanwhile) and set(meanwhile) >= set(ids)
+        ids += [finish(racer).json["id"] for racer in racers]
+    assert sorted(record["id"] for record in ws.records()) == sorted(ids)
 
 
 def test_a_day_that_does_not_exist_is_refused(ws: Workspace) -> None:

@@ -144,10 +144,13 @@ def test_nothing_waits_and_short_output_is_not_saved_unless_a_page_is_open(
     assert wait_until(lambda: not is_saved())
 
 
-def test_pages_of_activity_give_each_record_once_while_the_log_grows(ws: Workspace, page: PageClient) -> None:
+@pytest.mark.parametrize("width", [900, 30_000], ids=["grows", "rotates"])
+def test_pages_of_activity_give_each_record_once_while_the_log_changes(
+    ws: Workspace, page: PageClient, width: int
+) -> None:
     first = page.call("mark")["id"]
     [log] = ws.state.glob("workspaces/*/log.jsonl")
-    line = log.read_text().replace("touch", "x" * 900)
+    line = log.read_text().replace("touch", "x" * width)
     log.write_text("".join(line.replace(first, f"r{n}") for n in range(300)))
     seen: list[str] = []
     answer: Json = {"older": None}

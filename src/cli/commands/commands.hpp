@@ -8,6 +8,7 @@ namespace opkit::cli {
 Command agent_command();
 Command check_command();
 Command audit_command();
+Command clean_command();
 Command complete_command();
 Command completion_command();
 Command describe_command();
