@@ -24,7 +24,7 @@ STRACE = ("strace", "-f", "-qq", "-b", "execve")
 SOCKET_CALLS = "connect,accept,accept4,bind,listen,getpeername,getsockname,shutdown,sendto,sendmmsg,recvmmsg"
 # Linux never fails these; `close` may say so, but has closed.
 INFALLIBLE = {"close", "exit", "exit_group", "rt_sigreturn", "brk", "sched_yield", "umask"}
-INFALLIBLE |= {"getpid", "gettid", "getuid", "geteuid", "getgid", "getegid"}
+INFALLIBLE |= {"getpid", "getppid", "gettid", "getuid", "geteuid", "getgid", "getegid"}
 
 SCRIPT = "cat .env app/.env $0/.ssh/key 2>/dev/null; echo whole"
 

@@ -126,6 +126,7 @@ struct Blueprint {
   const char* temp_folder;  ///< To remove if opkit dies first.
 
   // Set by the supervisor and the command's process.
+  int supervisor;  ///< Its own id, as the command sees it.
   int root;
   int tmpfs;
   int view_ready;  ///< A flag.

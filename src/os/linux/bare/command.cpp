@@ -100,6 +100,8 @@ int become_command(void* blueprint) {
     must(plan, Stage::restrictions, subject, result);
   };
   need("tying the command to its supervisor", sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL));
+  // One that died before that would leave this process waiting for ever.
+  need("finding the supervisor", sys(SYS_getppid) == plan.supervisor ? 0 : -ESRCH);
   sys(SYS_close, plan.control);
   need("making a process group", sys(plan.terminal ? SYS_setsid : SYS_setpgid, 0, 0));
   // This overlaps with the making of the policy and the view.

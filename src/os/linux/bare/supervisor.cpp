@@ -101,13 +101,14 @@ class Supervisor {
     } else {
       must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
     }
-    if (plan_.made_ahead) isolate(plan_);
-    start_command_process();
-    // On a shared processor the network goes first, as it takes longest.
-    if (plan_.own_network && !plan_.made_ahead) sys(SYS_sched_yield);
     const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
     signals_ = must(plan_, Stage::supervisor, "watching the command",
                     sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (plan_.made_ahead) isolate(plan_);
+    plan_.supervisor = sys(SYS_getpid);
+    start_command_process();
+    // On a shared processor the network goes first, as it takes longest.
+    if (plan_.own_network && !plan_.made_ahead) sys(SYS_sched_yield);
   }
 
   [[nodiscard]] bool is_scratch_untouched() const { return fingerprint_of_scratch(plan_) == untouched_; }
