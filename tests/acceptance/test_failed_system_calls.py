@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,13 +17,19 @@ from sandboxes import BWRAP, SECRET
 
 LEVELS = pytest.mark.parametrize("level", ["full", "basic"])
 
-# strace lets go of the command when it starts, so only opkit's own calls fail.
-STRACE = ("strace", "-f", "-qq", "-b", "execve")
+STRACE = ("strace", "-f", "-qq")
+# Lets go of the command when it starts, so that only opkit's own calls fail.
+SPARING = ("-b", "execve")
+# Several times cheaper, but it cannot let go.
+FILTERING = ("--seccomp-bpf",)
 # What Codex forbids while its network is off.
 SOCKET_CALLS = "connect,accept,accept4,bind,listen,getpeername,getsockname,shutdown,sendto,sendmmsg,recvmmsg"
 # Linux never fails these; `close` may say so, but has closed.
 INFALLIBLE = {"close", "exit", "exit_group", "rt_sigreturn", "brk", "sched_yield", "umask"}
 INFALLIBLE |= {"getpid", "getppid", "gettid", "getuid", "geteuid", "getgid", "getegid"}
+
+# A system call, and its number among those of its name in its process.
+Call = tuple[str, int]
 
 SCRIPT = "cat .env app/.env $0/.ssh/key 2>/dev/null; echo whole"
 
@@ -42,16 +47,11 @@ def project(ws: Workspace, level: str) -> Workspace:
     return ws
 
 
-def refusing(calls: str, when: str = "1+", error: str = "EPERM") -> tuple[str, ...]:
-    return (
-        *STRACE,
-        "-o",
-        "/dev/null",
-        "-e",
-        f"trace={calls}",
-        "-e",
-        f"inject={calls}:error={error}:when={when}",
-    )
+def refusing(
+    calls: str, when: str = "1+", error: str = "EPERM", way: tuple[str, ...] = SPARING
+) -> tuple[str, ...]:
+    inject = f"inject={calls}:error={error}:when={when}"
+    return (*STRACE, *way, "-o", "/dev/null", "-e", f"trace={calls}", "-e", inject)
 
 
 def look_for_secrets(ws: Workspace, *wrapper: str | Path) -> Run:
@@ -146,22 +146,29 @@ def is_untraced(status: Path) -> bool:
         return False
 
 
-def calls_made(trace: str) -> Iterator[tuple[str, int]]:
-    """Each system call from `main` on, and its number among those of its name in its process."""
+def calls_made(trace: Path) -> tuple[set[Call], set[Call]]:
+    """From `main` on: all calls, and those that a process made after it had become another program."""
     counts: Counter[tuple[str, str]] = Counter()
-    in_main = False
-    for pid, name, rest in re.findall(r"^(\d+) +(\w+)\((.*)", trace, re.MULTILINE):
+    every: set[Call] = set()
+    foreign: set[Call] = set()
+    programs = set()
+    for pid, name, rest in re.findall(r"^(\d+) +(\w+)\((.*)", trace.read_text(), re.MULTILINE):
         counts[pid, name] += 1
-        in_main |= name == "fcntl" and rest.startswith("0, F_GETFD")
-        if in_main and name not in INFALLIBLE:
-            yield name, counts[pid, name]
+        if name in INFALLIBLE or not (every or rest.startswith("0, F_GETFD")):
+            continue
+        every.add((name, counts[pid, name]))
+        if pid in programs:
+            foreign.add((name, counts[pid, name]))
+        if name == "execve":
+            programs.add(pid)
+    return every, foreign
 
 
 @pytest.mark.release
-@LEVELS
-@pytest.mark.parametrize("command", ["exec", "run"])
-def test_each_system_call_may_fail(tmp_path: Path, level: str, command: str) -> None:
-    """`exec` succeeds, and starts with no state. `run` fails, and has the state of an earlier call."""
+@pytest.mark.parametrize("command, level", [("exec", "full"), ("run", "basic")])
+def test_each_system_call_may_fail(tmp_path: Path, command: str, level: str) -> None:
+    """`exec` succeeds, and starts with no state. `run` fails, and has the state of an earlier call.
+    Each call fails once, and then each kind of call fails for good. The two cases share out the levels."""
 
     def attempt(ws: Workspace, *wrapper: str | Path) -> Run:
         if command == "run":
@@ -177,27 +184,33 @@ def test_each_system_call_may_fail(tmp_path: Path, level: str, command: str) -> 
             assert attempt(ws).json["stdout"] == "whole\n"
         return ws
 
-    def try_out(ws: Workspace, faults: list[tuple[str, str]]) -> Counter[str]:
+    def try_out(ws: Workspace, faults: list[tuple[str, ...]]) -> Counter[str]:
         outcomes: Counter[str] = Counter()
-        for name, when in faults:
-            run = attempt(ws, *refusing(name, when, "ENOMEM"))
-            about = (name, when, run)
+        for fault in faults:
+            run = attempt(ws, *fault)
+            about = (fault[-1], run)
             assert SECRET not in run.stdout + run.stderr, about
             if run.code == 0 or '"ok":true' in run.stdout:
                 assert (command, run.code, run.json["stdout"]) == ("exec", 0, "whole\n"), about
             outcomes["ok" if run.code == 0 else "not ok"] += 1
-            if command == "exec":  # What it has stored must not mislead the next call.
+            # What a failed look at the files has left in the state must not mislead the next call.
+            if command == "exec" and re.search("stat|open|dents|read|write", fault[-1]):
                 assert look_for_secrets(ws).json["stdout"] == "whole\n", about
         return outcomes
 
     spaces = [settled("a"), settled("b")]
     trace = tmp_path / "trace"
+    attempt(spaces[0], *STRACE, *SPARING, "-o", trace)
+    calls = sorted(calls_made(trace)[0])
     attempt(spaces[0], *STRACE, "-o", trace)
-    calls = sorted(set(calls_made(trace.read_text())))
+    commands = calls_made(trace)[1]
     first_calls = dict(reversed(calls))
     assert {"clone", "openat", "landlock_restrict_self", "recvmsg", "wait4"} <= first_calls.keys()
-    faults = [(name, str(number)) for name, number in calls]
-    faults += [(name, f"{number}+") for name, number in first_calls.items()]
+    faults = [
+        refusing(name, str(number), "ENOMEM", SPARING if (name, number) in commands else FILTERING)
+        for name, number in calls
+    ]
+    faults += [refusing(name, f"{number}+", "ENOMEM") for name, number in first_calls.items()]
     with ThreadPoolExecutor(2) as pool:
         outcomes = sum(pool.map(try_out, spaces, (faults[::2], faults[1::2])), Counter[str]())
     print(f"{len(faults)} faults: {dict(outcomes)}")
