@@ -8,6 +8,7 @@
 #include "call/verdict.hpp"
 #include "policy/confinement.hpp"
 #include "policy/environment.hpp"
+#include "policy/git_signing.hpp"
 #include "policy/hints.hpp"
 #include "policy/placeholders.hpp"
 #include "policy/quarantine.hpp"
@@ -114,6 +115,7 @@ class Execution {
     launch_.policy = std::move(confinement->policy);
     launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
     protected_ = {std::move(confinement->absent_protected), std::move(confinement->present_protected)};
+    launch_.environment.merge(lend_signing_agent(site_, plan_.reach, launch_.policy));
     if (is_built_in(op_)) {
       for (auto& [folder, advice] : launch_.policy.needed_whole)
         advice = op_.name + " needs the full sandbox; run `opkit doctor` to see how to get it";

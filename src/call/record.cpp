@@ -5,6 +5,7 @@
 #include "call/result.hpp"
 #include "op/credentials.hpp"
 #include "output/redact.hpp"
+#include "policy/git_head.hpp"
 #include "store/records.hpp"
 #include "store/secrets.hpp"
 #include "store/upkeep.hpp"
@@ -116,8 +117,9 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
   const auto repository =
       plan != nullptr && plan->reach.repository ? plan->reach.repository : find_repository(site_.workspace);
-  if (const auto head = repository ? head_commit(*repository) : std::nullopt) record["head"] = *head;
   if (!result.message.empty()) record["message"] = redactor.text(result.message);
+  if (const auto head = repository ? checked_out_commit(site_, *repository) : std::nullopt)
+    record["head"] = *head;
   return record;
 }
 

@@ -21,6 +21,9 @@ enum class Network : std::uint8_t {
 
 inline constexpr std::uint16_t proxy_port = 48080;
 
+/// In the text of a home file, this stands for the command's temporary folder.
+inline constexpr std::string_view temp_folder_mark = "<temporary folder>";
+
 /// Changes below `folder` go to `upper`. `work` is an empty folder on the same file system.
 struct Overlay {
   std::string folder;

@@ -99,8 +99,10 @@ class Confiner {
   }
 
   void pass_git_settings() {
-    GitSettings settings = git_settings(site_, reach_.repository);
-    if (!settings.config.empty()) policy().home_files[".gitconfig"] = std::move(settings.config);
+    const GitSettings settings = git_settings(site_, reach_.repository);
+    const bool writes_git = has_git_data() && named_access(reach_.repository->common_dir) == Access::write;
+    policy().home_files = git_home_files(settings, site_.workspace, reach_.repository,
+                                         writes_git ? Access::write : Access::read);
     show(policy(), settings.ignore_file);
   }
 

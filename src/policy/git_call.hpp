@@ -12,6 +12,7 @@ inline HelperCall git_call(const Repository& repository, HelperCall call) {
                    {"git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"});
   call.cwd = repository.root;
   call.read.insert(call.read.end(), {repository.root, repository.common_dir});
+  call.read.insert(call.read.end(), repository.borrowed.begin(), repository.borrowed.end());
   call.environment.insert({{"GIT_DIR", repository.git_dir}, {"GIT_WORK_TREE", repository.root}});
   return call;
 }

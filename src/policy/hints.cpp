@@ -9,6 +9,7 @@
 #include "base/temp_folder.hpp"
 #include "policy/network_hint.hpp"
 #include "policy/placeholders.hpp"
+#include "policy/repository_hint.hpp"
 
 namespace opkit {
 namespace {
@@ -64,6 +65,7 @@ class Detective {
     const std::string text = lower_case(mishap_.output);
     if (mentions(text, {"adding files failed"}) && contains(text, ".env"))
       return "git cannot add a .env file that the sandbox hides; list it in .gitignore";
+    if (std::string hint = repository_hint(mishap_, text); !hint.empty()) return hint;
     if (std::string hint = placeholder_hint(text); !hint.empty()) return hint;
     if (std::string hint = stand_in_hint(text); !hint.empty()) return hint;
     if (std::string hint = path_hint(); !hint.empty()) return hint;

@@ -83,6 +83,18 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
   return grant;
 }
 
+// A grant can vouch for a place that `.git` leads to.
+void verify_by_grants(const Site& site, const Grants& grants, Reach& reach) {
+  if (!reach.repository || reach.repository->unverified.empty()) return;
+  Strings granted;
+  for (const auto* list : {&grants.read, &grants.write}) {
+    for (const auto& written : *list) {
+      if (auto grant = resolve_grant(site, reach, written, Access::read)) granted.push_back(grant->path);
+    }
+  }
+  reach.repository = find_repository(site.workspace, granted);
+}
+
 std::string ask_for(const Site& site, const PathGrant& grant) {
   const std::string path = spell_path(site, grant.path);
   if (grant.access == Access::connect) return "connect to the socket " + path;
@@ -94,6 +106,7 @@ std::string ask_for(const Site& site, const PathGrant& grant) {
 
 Result<Reach> resolve_reach(const Site& site, const Grants& grants) {
   Reach reach{find_repository(site.workspace)};
+  verify_by_grants(site, grants, reach);
   if (grants.sandbox) {
     if (auto allowed = check_workspace(site); !allowed) return fail(allowed.error());
     auto patterns = current_hide_patterns(site.workspace);

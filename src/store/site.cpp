@@ -2,10 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/digest.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "base/text.hpp"
 #include "manifest/manifest.hpp"
+#include "store/repository.hpp"
 
 namespace opkit {
 namespace {
@@ -20,12 +24,18 @@ Environment caller_environment() {
   return variables;
 }
 
-std::string find_workspace(const std::string& start) {
-  for (std::string folder = start;; folder = std::string(parent_of(folder))) {
-    if (link_status_of(join_path(folder, manifest_name)) || link_status_of(join_path(folder, ".git")))
-      return folder;
-    if (folder == "/") return start;
+std::string find_workspace(const std::string& start, const std::string& git_ceilings) {
+  const Strings folders = enclosing_folders(start);
+  for (const auto& folder : folders) {
+    const auto manifest = look_up(join_path(folder, manifest_name));
+    if (!manifest) return start;
+    if (*manifest) return folder;
   }
+  for (const auto ceiling : split(git_ceilings, ':')) {
+    const auto real = ceiling.starts_with('/') ? real_path(std::string(ceiling)) : std::nullopt;
+    if (real != start && std::ranges::count(folders, real.value_or("")) > 0) return start;
+  }
+  return folders.size() > 1 && find_repository(start) ? folders.back() : start;
 }
 
 std::string find_state(const Site& site) {
@@ -48,8 +58,8 @@ Result<Site> locate_site(const std::string& folder) {
   if (!start || !is_folder(*start)) return fail(Outcome::invalid, in_quotes(folder) + " is not a folder");
   Site site;
   site.start = std::move(*start);
-  site.workspace = find_workspace(site.start);
   site.environment = caller_environment();
+  site.workspace = find_workspace(site.start, site.variable("GIT_CEILING_DIRECTORIES"));
   if (const auto home = site.variable("HOME"); home.starts_with('/'))
     site.home = resolve_path(home).value_or("");
   site.state = find_state(site);

@@ -25,7 +25,7 @@ struct Site {
   [[nodiscard]] std::string variable(std::string_view name) const;
 };
 
-/// Walks up from `folder` to the manifest, no further than the git root.
+/// Walks up from `folder` to the manifest, no further than the git root, and never into a shared folder.
 Result<Site> locate_site(const std::string& folder);
 
 /// Fails where there is no state folder, or where the workspace could reach into it.

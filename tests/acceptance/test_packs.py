@@ -118,13 +118,16 @@ def test_git_runs_no_program_that_the_repository_names(project: Workspace) -> No
         project.write(f".git/hooks/{hook}", script, mode=0o755)
     for key in "core.fsmonitor core.pager diff.external diff.planted.textconv gpg.program".split():
         project.git("config", key, planted)
-    for key in ("commit.gpgSign", "commit.verbose", "log.showSignature"):
+    for key in ("commit.verbose", "log.showSignature"):
         project.git("config", key, "true")
     assert "PLANTED" in project.command("git", "diff").stderr
     project.run("trust", "--yes")
     for words in ("status", "diff", "blame package.json", "add package.json", "commit Two", "show", "log"):
         run = project.run("run", *f"git_{words}".split(), "--json")
         assert run.json["outcome"] == "ok" and "PLANTED" not in run.stdout, run
+    project.git("config", "commit.gpgSign", "true")
+    run = project.run("run", "git_commit", "Three", "--allow_empty", "--json")
+    assert run.json["outcome"] == "failed" and "PLANTED" not in run.stdout, run
 
 
 def test_git_diff_does_not_take_an_error_for_a_change(ws: Workspace) -> None:

@@ -31,6 +31,12 @@ struct Layout {
 /// A new root that holds only what the policy shows.
 void lay_out_full(const Policy& policy, Layout& layout);
 
+inline std::string home_file_text(std::string text, const Layout& layout) {
+  if (const auto at = text.find(temp_folder_mark); at != std::string::npos)
+    text.replace(at, temp_folder_mark.size(), layout.temp);
+  return text;
+}
+
 /// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout);
 

@@ -37,7 +37,8 @@ void grant_around(const Policy& policy, const std::string& path, Access access, 
 }
 
 // The throwaway home has another path than the real one, so links lead to what is visible of that.
-void furnish_home(const Policy& policy, const std::string& home) {
+void furnish_home(const Policy& policy, const Layout& layout) {
+  const std::string& home = layout.home;
   const auto link = [&](const std::string& path, const std::string& target) {
     if (path == policy.home || !is_within(path, policy.home)) return;
     const std::string name = join_path(home, relative_to(path, policy.home));
@@ -46,7 +47,8 @@ void furnish_home(const Policy& policy, const std::string& home) {
     if (resolve_path(folder) == folder && make_folders(folder))
       std::ignore = symlink(target.c_str(), name.c_str());
   };
-  for (const auto& [name, text] : policy.home_files) std::ignore = replace_file(join_path(home, name), text);
+  for (const auto& [name, text] : policy.home_files)
+    std::ignore = replace_file(join_path(home, name), home_file_text(text, layout));
   if (!policy.cache.empty()) std::ignore = symlink(policy.cache.c_str(), join_path(home, ".cache").c_str());
   for (const auto& [path, access] : policy.paths) {
     if (access != Access::hidden) link(path, path);
@@ -79,7 +81,7 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int
     return made;
   layout.thrown_away = {layout.temp};
   if (own_home) {
-    furnish_home(policy, layout.home);
+    furnish_home(policy, layout);
     layout.thrown_away.push_back(layout.home);
     note_furniture(layout.home, layout);
   }

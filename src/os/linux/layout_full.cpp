@@ -141,7 +141,7 @@ class FullLayout {
   void add_links_and_files() {
     for (const auto& [path, target] : policy_.links) offer(NodeKind::link, path, target);
     for (const auto& [name, text] : policy_.home_files)
-      offer(NodeKind::file, join_path(layout_.home, name), text);
+      offer(NodeKind::file, join_path(layout_.home, name), home_file_text(text, layout_));
     offer(NodeKind::link, "/var/tmp", "/tmp");
     if (!policy_.cache.empty()) offer(NodeKind::link, join_path(layout_.home, ".cache"), policy_.cache);
   }
