@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "opkit"
-CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "policy", "call"]
-FEATURES = "recall doctor jobs evidence init contract audit export skill install trace agent eval".split()
+CORE = [PUBLIC, "base", "op", "manifest", "output", "os", "process", "store", "policy", "ledger", "call"]
+FEATURES = "recall doctor jobs trace evidence init contract audit export skill install agent eval".split()
 FRONT_ENDS = ["curl", "mcp", "web", "cli"]
 LAYERS = CORE + FEATURES + FRONT_ENDS
 GENERATED = {

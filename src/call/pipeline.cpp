@@ -2,6 +2,7 @@
 
 #include "base/digest.hpp"
 #include "call/execute.hpp"
+#include "call/gate_run.hpp"
 #include "call/record.hpp"
 #include "policy/environment.hpp"
 #include "policy/trust.hpp"
@@ -60,13 +61,17 @@ auto guarded(Step step) -> decltype(step()) {
 CallResult perform(const Site& site, const Clearance& clearance, const CallOptions& options,
                    Recorder& recorder, std::unique_ptr<Child> child, const Amendment& amend = {}) {
   const Plan& plan = clearance.plan;
-  auto executed = guarded([&] {
+  auto gate = guarded([&] { return GateOutsideCheck::begin(site, plan, options); });
+  auto executed = guarded([&]() -> Result<CallResult> {
+    if (!gate) return fail(gate.error());
     return plan.op->handler ? execute_function(site, plan, options, recorder.id())
                             : execute_program(site, clearance, options, recorder.id(), std::move(child));
   });
   CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
   if (amend) amend(result);
-  return recorder.finish(std::move(result), plan.op->name, &plan, clearance.secrets);
+  result = recorder.finish(std::move(result), plan.op->name, &plan, clearance.secrets);
+  if (gate) gate->end(result);
+  return result;
 }
 
 }  // namespace

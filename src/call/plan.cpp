@@ -105,6 +105,7 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
             .cwd = std::move(*cwd),
             .timeout = op.timeout.value_or(request.default_timeout),
             .carried_trust = request.carried_trust};
+  plan.in_check = request.in_check;
   if (auto filled = fill_arguments(site, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;
   auto reach = resolve_reach(site, op.grants);

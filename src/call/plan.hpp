@@ -18,6 +18,7 @@ struct Request {
   Duration default_timeout = std::chrono::minutes(2);
   /// Set where the site is a copy of the workspace: the trust that the op has in the real one.
   std::optional<Trust> carried_trust;
+  bool in_check = false;  ///< Then the check stores what becomes of it.
 };
 
 /// An unknown op is `invalid`.
@@ -37,6 +38,7 @@ struct Plan {
   Duration timeout{};
   Reach reach;
   std::optional<Trust> carried_trust;
+  bool in_check = false;
 };
 
 /// Validates the arguments and resolves the grants. Changes nothing.

@@ -4,6 +4,7 @@
 
 #include "base/temp_folder.hpp"
 #include "evidence/gates.hpp"
+#include "ledger/tree.hpp"
 #include "policy/reach.hpp"
 #include "store/repository.hpp"
 
@@ -28,8 +29,11 @@ class OldCheckout {
 
  private:
   OldCheckout(const Site& site, Repository repository, std::string commit, TempFolder folder);
-  Result<void> check_out() const;
-  Result<void> carry_over(const Strings& asked);
+  static Result<OldCheckout> as_it_was(const Site& site, const Repository& repository,
+                                       const std::string& revision);
+  Result<void> check_out(const Repository& from, const std::string& commit);
+  Result<void> copy_files(const Tree& files) const;
+  Result<void> carry_over(const Strings& asked, const Tree& also);
   void grant_installed(Op& op, const Reach& reach) const;
   [[nodiscard]] Error lack_of(const std::string& file) const;
   [[nodiscard]] std::string place_of(const std::string& path) const;
@@ -39,6 +43,8 @@ class OldCheckout {
   Repository repository_;
   std::string commit_;
   TempFolder folder_;
+  Policy visible_;     ///< Of the real tree: what is hidden there is not copied.
+  Strings objects_;    ///< The folders from which its repositories borrow.
   Strings installed_;  ///< Folders of packages, which are lent from the real tree.
 };
 

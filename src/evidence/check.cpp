@@ -1,31 +1,31 @@
 #include "evidence/check.hpp"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <mutex>
 
 #include "base/json.hpp"
-#include "call/record.hpp"
+#include "call/gate_run.hpp"
 #include "evidence/against.hpp"
+#include "evidence/hidden_failure.hpp"
+#include "evidence/tree_watch.hpp"
+#include "ledger/as_committed.hpp"
 #include "ledger/git.hpp"
 #include "ledger/ledger.hpp"
 #include "ledger/working_tree.hpp"
+#include "policy/git_head.hpp"
 
 namespace opkit {
 namespace {
 
-std::string this_machine() {
-  utsname names{};
-  uname(&names);
-  return fmt::format("{} ({} {}, {})", &names.nodename[0], &names.sysname[0], &names.release[0],
-                     &names.machine[0]);
+std::size_t failures_before(const CallResult& result) {
+  return result.details.value("failures", std::size_t{0});
 }
 
 std::string step_line(const CallResult& result) {
   const std::string time =
       result.sandbox ? fmt::format(" in {:.1f}s", static_cast<double>(result.duration.count()) / 1000) : "";
-  return fmt::format("{}: {}{}", result.op, result.ok() ? "passed" : traits(result.outcome).name, time);
+  return fmt::format("{}: {}{}{}", result.op, result.ok() ? "passed" : traits(result.outcome).name, time,
+                     after_failures(failures_before(result)));
 }
 
 // A step that passed gives no output: there may be many, and only a failure's matters.
@@ -38,6 +38,7 @@ void describe_steps(const std::vector<Step>& steps, const char* key, CheckReport
     report.text += step_line(step.result) + '\n';
     if (step.result.ok() && step.result.sandbox) {
       for (const char* field : {"stdout", "stderr", "truncated", "data", "hint"}) json.erase(field);
+      for (const auto& note : step.result.notes) report.text += fmt::format("  note: {}\n", note);
     } else {
       const std::string brief = step.result.brief();
       for (const auto line : split(brief, '\n')) report.text += fmt::format("  {}\n", line);
@@ -52,6 +53,10 @@ void conclude(const std::vector<Step>& steps, CallResult& result) {
   const auto gates = std::ranges::count_if(steps, &Step::is_gate);
   if (first == steps.end()) {
     result.message = counted(gates, "gate") + " passed";
+    for (const auto& step : steps) {
+      if (const auto count = failures_before(step.result))
+        result.message += "; " + step.op->name + after_failures(count);
+    }
     return;
   }
   result.outcome = first->result.outcome;
@@ -60,56 +65,134 @@ void conclude(const std::vector<Step>& steps, CallResult& result) {
   if (traits(result.outcome).refusal || result.outcome == Outcome::stale) result.hint = first->result.hint;
 }
 
+// opkit itself makes and removes a missing path that a `write` grant names.
+Strings declared_outputs(const Site& site, const std::vector<Step>& steps) {
+  Strings outputs;
+  for (const auto& step : steps) {
+    const auto reach = resolve_reach(site, step.op->grants).value_or(Reach());
+    for (const auto& grant : reach.paths) {
+      if (grant.access == Access::write && !exists(grant.path)) outputs.push_back(grant.path);
+    }
+  }
+  return outputs;
+}
+
 class Checker {
  public:
-  Checker(const Site& site, const Repository& repository, const CheckRequest& request,
+  Checker(const Site& site, const Catalog& catalog, const Repository& repository, const CheckRequest& request,
           const CallOptions& options)
-      : site_(site), repository_(repository), request_(request), options_(options) {}
+      : site_(site), catalog_(catalog), repository_(repository), request_(request), options_(options) {}
 
   Result<Tree> run(std::vector<Step>& steps) {
     auto before = working_tree(site_, repository_, options_.stop);
     if (!before) return fail(before.error());
     tree_ = std::move(*before);
-    add_stored_hashes(site_, repository_, tree_);
-    head_ = head_commit(repository_);
+    digest_ = tree_digest(tree_);
+    TreeWatch watch(site_, repository_, tree_, declared_outputs(site_, steps));
+    committed_ = as_committed(site_, repository_, tree_);
+    if (committed_) committed_digest_ = tree_digest(committed_->tree);
+    head_ = checked_out_commit(site_, repository_);
+    for (const auto& step : steps) {
+      if (step.is_gate) gates_[step.op->name];
+    }
     run_steps(steps, [this](const Step& step) { return call(step); });
-    const auto after = working_tree(site_, repository_, {});
-    const Strings touched = after ? differing_paths(tree_, *after, Difference::touched) : Strings();
+    const auto touched = touched_since_the_start(watch);
 
-    const std::string digest = tree_digest(tree_);
     std::vector<std::pair<std::string, GateRun>> runs;
     for (auto& step : steps) {
       // A cancelled run says nothing about the content.
-      if (!step.is_gate || !step.ran || step.result.outcome == Outcome::cancelled) continue;
-      const GateBinding& binding = bindings_[step.op->name];
-      if (!after) {
-        revoke_pass(step, after.error());
-      } else if (!touched.empty()) {
-        if (!step.result.ok())
-          step.result.notes.push_back("changed while the gates ran: " + name_some(touched));
-        revoke_pass(step, {Outcome::stale, "the tree changed while the gates ran: " + name_some(touched),
-                           "run them again; if a gate itself writes these, list them in .gitignore"});
-      } else if (binding != bind_gate(site_, repository_, tree_, *step.op)) {
-        revoke_pass(step, {Outcome::stale, "its program changed while it ran", "run it again"});
+      if (!step.is_gate || step.result.outcome == Outcome::cancelled) continue;
+      Gate& gate = gates_[step.op->name];
+      if (!step.ran) {
+        gate.run = start_run(*step.op);
+        if (auto open = OpenRun::begin(site_, step.op->name, gate.run)) gate.open = std::move(*open);
+        gate.run.end_with(step.result.outcome, facts_of(step, step.result));
+        gate.open.note(gate.run);
+      } else {
+        judge_pass(step, gate.run.binding, touched);
+        gate.run.outcome = step.result.outcome;
+        if (!step.result.ok()) gate.run.facts["message"] = step.result.message;
       }
-      runs.emplace_back(step.op->name, GateRun{digest, binding, step.result.outcome, facts_of(step)});
+      runs.emplace_back(step.op->name, gate.run);
     }
-    if (const auto stored = store_gate_runs(site_, tree_, runs); !stored) {
-      for (auto& step : steps)
-        revoke_pass(step,
-                    {Outcome::unavailable, "its evidence could not be stored: " + stored.error().message});
-    }
+    store(runs, steps);
     return std::move(tree_);
   }
 
  private:
+  struct Gate {
+    GateRun run;
+    OpenRun open;
+  };
+
+  [[nodiscard]] GateRun start_run(const Op& gate) const {
+    return {.tree = digest_,
+            .committed = committed_digest_,
+            .binding = bind_gate(site_, repository_, tree_, gate),
+            .needs_variables = variables_digest(site_, variables_of_needs(catalog_, gate))};
+  }
+
   CallResult call(const Step& step) {
-    GateBinding binding = bind_gate(site_, repository_, tree_, *step.op);
-    CallResult result = call_step(site_, step.op, options_);
+    CallResult result = step.is_gate ? call_gate(step) : call_step(site_, step.op, options_);
     const std::scoped_lock lock(mutex_);
-    bindings_[step.op->name] = std::move(binding);
     if (request_.progress) request_.progress(step_line(result));
     return result;
+  }
+
+  CallResult call_gate(const Step& step) {
+    Gate& gate = gates_.at(step.op->name);
+    gate.run = start_run(*step.op);
+    auto open = OpenRun::begin(site_, step.op->name, gate.run);
+    CallResult result =
+        open ? call_step(site_, step.op, options_) : CallResult::from(open.error(), step.op->name);
+    if (open) gate.open = std::move(*open);
+    gate.run.end_with(result.outcome, facts_of(step, result));
+    if (result.ok() || result.outcome == Outcome::cancelled) {
+      gate.open.close();
+    } else {
+      gate.open.note(gate.run);
+    }
+    return result;
+  }
+
+  Result<Strings> touched_since_the_start(TreeWatch& watch) const {
+    const auto after = working_tree(site_, repository_, {});
+    auto touched = watch.finish();
+    if (!after) return fail(after.error());
+    Strings changed = differing_paths(tree_, *after, Difference::touched);
+    if (!changed.empty()) return changed;
+    return touched;
+  }
+
+  void judge_pass(Step& step, const GateBinding& binding, const Result<Strings>& touched) const {
+    if (!touched) {
+      revoke_pass(step, touched.error());
+    } else if (!touched->empty()) {
+      if (!step.result.ok())
+        step.result.notes.push_back("changed while the gates ran: " + name_some(*touched));
+      revoke_pass(step, {Outcome::stale, "the tree changed while the gates ran: " + name_some(*touched),
+                         "run them again; if a gate itself writes these, list them in .gitignore"});
+    } else if (binding != bind_gate(site_, repository_, tree_, *step.op)) {
+      revoke_pass(step, {Outcome::stale, "its program changed while it ran", "run it again"});
+    }
+  }
+
+  void store(std::vector<std::pair<std::string, GateRun>>& runs, std::vector<Step>& steps) {
+    std::map<std::string, const Tree*> trees{{digest_, &tree_}};
+    if (committed_) trees.emplace(committed_digest_, &committed_->tree);
+    const auto stored = store_gate_runs(site_, trees, runs);
+    for (auto& step : steps) {
+      const auto run = std::ranges::find(runs, step.op->name, &std::pair<std::string, GateRun>::first);
+      if (run == runs.end()) continue;
+      if (!stored) {
+        revoke_pass(step,
+                    {Outcome::unavailable, "its evidence could not be stored: " + stored.error().message});
+        continue;
+      }
+      gates_[step.op->name].open.close();
+      if (step.result.ok() && run->second.failures > 0)
+        step.result.details["failures"] = run->second.failures;
+    }
   }
 
   static void revoke_pass(Step& step, const Error& cause) {
@@ -120,27 +203,34 @@ class Checker {
     step.result.stdout_text = step.result.stderr_text = "";
   }
 
-  [[nodiscard]] Json facts_of(const Step& step) const {
-    const Json result = step.result.to_json();
+  [[nodiscard]] Json facts_of(const Step& step, const CallResult& result) const {
     const auto plan = make_plan(site_, {step.op});
-    Json facts{{"time", format_time(std::chrono::system_clock::now())},
-               {"argv", argv_for_record(site_, plan ? plan->argv : Strings(), {})},
-               {"machine", this_machine()}};
-    for (const char* key : {"id", "duration_ms", "exit_code", "sandbox", "message"}) {
-      if (result.contains(key)) facts[key] = result[key];
-    }
+    Json facts = gate_facts(site_, plan ? &*plan : nullptr, result);
     if (head_) facts["head"] = *head_;
+    if (!step.ran) facts["ran"] = false;
+    if (const auto how = find_hidden_failure(site_, *step.op)) facts["may_hide_failure"] = *how;
+    // A filter's own words are left out: it can read files that commands cannot.
+    if (!committed_)
+      facts["notes"].push_back(
+          "git's filters failed in the sandbox, so no commit that needs them matches this run");
+    if (committed_ && committed_->left_out > 0)
+      facts["notes"].push_back(
+          fmt::format("it ran in a sparse checkout, without {}", counted(committed_->left_out, "file")));
     return facts;
   }
 
   const Site& site_;
+  const Catalog& catalog_;
   const Repository& repository_;
   const CheckRequest& request_;
   const CallOptions& options_;
   Tree tree_;
+  std::string digest_;
+  Result<CommittedForm> committed_;
+  std::string committed_digest_;
   std::optional<std::string> head_;
   std::mutex mutex_;
-  std::map<std::string, GateBinding> bindings_;
+  std::map<std::string, Gate> gates_;  // Each is its own step's while the steps run.
 };
 
 CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const std::string& against,
@@ -181,12 +271,12 @@ CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const s
 
 Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, const CallOptions& options) {
   const Site& site = toolbox.site();
-  auto steps =
-      toolbox.catalog().and_then([&](const auto& catalog) { return plan_steps(catalog, request.gates); });
+  const auto catalog = toolbox.catalog();
+  auto steps = catalog.and_then([&](const auto& ops) { return plan_steps(ops, request.gates); });
   if (!steps) return fail(steps.error());
   if (!request.against && !request.keep.empty()) return fail(Outcome::invalid, "--keep needs --against");
 
-  const auto repository = repository_for_evidence(site);
+  const auto repository = repository_for_evidence(site, **catalog);
   if (!repository) return fail(repository.error());
   if (options.mode == CallMode::dry_run) {
     const auto commit = request.against ? resolve_commit(site, *repository, *request.against) : "";
@@ -200,10 +290,11 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   }
   std::vector<Step> old_steps = *steps;
   std::vector<Step> control_steps = *steps;
-  auto tree = Checker(site, *repository, request, options).run(*steps);
+  auto tree = Checker(site, **catalog, *repository, request, options).run(*steps);
   if (!tree) return fail(tree.error());
 
-  CheckReport report{.result = {.op = "check", .data = Json::object()}, .tree = std::move(*tree)};
+  CheckReport report{
+      .result = {.op = "check", .data = Json::object()}, .tree = std::move(*tree), .repository = *repository};
   describe_steps(*steps, "gates", report);
   conclude(*steps, report.result);
   if (!old || !report.result.ok()) return report;
@@ -224,8 +315,7 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
 }
 
 CallResult as_of_now(const Site& site, const CheckReport& report) {
-  const auto now = repository_for_evidence(site).and_then(
-      [&](const Repository& repository) { return working_tree(site, repository, {}); });
+  const auto now = working_tree(site, report.repository, {});
   if (!now) return CallResult::from(now.error(), "check");
   CallResult result = report.result;
   const Strings changed = differing_paths(report.tree, *now, Difference::content);

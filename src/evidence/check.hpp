@@ -22,6 +22,7 @@ struct CheckReport {
   CallResult result;  ///< `data.gates` has each step's own result.
   std::string text;
   Tree tree;  ///< What the gates started on.
+  Repository repository;
 };
 
 /// Runs the gates on the tree as it is, and stores the evidence. A tree that changes meanwhile makes

@@ -129,8 +129,24 @@ CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallO
   return call_op(site,
                  {.op = std::move(op),
                   .default_timeout = std::chrono::hours(1),
-                  .carried_trust = std::move(carried_trust)},
+                  .carried_trust = std::move(carried_trust),
+                  .in_check = true},
                  options);
+}
+
+Strings variables_of_needs(const Catalog& catalog, const Op& gate) {
+  std::set<const Op*> needed;
+  Strings chain;
+  std::ignore = add_with_needs(catalog, gate, chain, needed);  // A gate with broken needs cannot pass.
+  std::set<std::string> names;
+  for (const Op* op : needed) {
+    if (op->name != gate.name) names.insert(op->grants.pass_env.begin(), op->grants.pass_env.end());
+  }
+  return {names.begin(), names.end()};
+}
+
+std::string after_failures(std::size_t count) {
+  return count == 0 ? "" : fmt::format(" after {} on this content", counted(count, "failure"));
 }
 
 std::string name_some(const Strings& paths) {

@@ -33,6 +33,12 @@ void run_steps(std::vector<Step>& steps, const std::function<CallResult(const St
 CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallOptions& options,
                      std::optional<Trust> carried_trust = {});
 
+/// The `pass_env` names of all that a gate needs.
+Strings variables_of_needs(const Catalog& catalog, const Op& gate);
+
+/// " after 3 failures on this content", or nothing.
+std::string after_failures(std::size_t count);
+
 /// "a, b, c and 5 more".
 std::string name_some(const Strings& paths);
 

@@ -36,21 +36,25 @@ std::string command_cell(const Json& gate) {
 std::string evidence_markdown(const Json& data) {
   std::string rows;
   std::string not_run;
+  std::string remarks;
   std::set<std::string> machines;
   std::size_t passed = 0;
   for (const auto& gate : member(data, "gates")) {
     const std::string& state = text_member(gate, "state");
-    if (state == "stale" || state == "never_run") {
+    if (state == "stale" || state == "never_run" || state == "not_run") {
       not_run +=
           fmt::format("- `{}`: {}\n", text_member(gate, "op"), markdown_text(text_member(gate, "message")));
       continue;
     }
     passed += state == "passed" ? 1 : 0;
+    for (const auto& remark : remarks_on(gate))
+      remarks += fmt::format("- `{}`: {}\n", text_member(gate, "op"), markdown_text(remark));
     machines.insert(markdown_text(text_member(gate, "machine")));
     const Json& time = member(gate, "duration_ms");
     rows +=
         fmt::format("| `{}` | {} | {} | {:.1f} s | {} | {} |\n", text_member(gate, "op"), command_cell(gate),
-                    state == "passed" ? "passed" : "**" + text_member(gate, "outcome") + "**",
+                    state == "passed" ? "passed" + after_failures(gate.value("failures", std::size_t{0}))
+                                      : "**" + text_member(gate, "outcome") + "**",
                     time.is_number() ? time.get<double>() / 1000 : 0, text_member(gate, "sandbox"),
                     text_member(gate, "time"));
   }
@@ -66,6 +70,7 @@ std::string evidence_markdown(const Json& data) {
     note += "\n| Gate | Command | Outcome | Took | Sandbox | Ended |\n|---|---|---|---|---|---|\n" + rows;
     note += "\nMachine: " + join({machines.begin(), machines.end()}, "; ") + '\n';
   }
+  if (!remarks.empty()) note += "\nNotes:\n\n" + remarks;
   return note + "\nNot run on this content:" + (not_run.empty() ? " none.\n" : "\n\n" + not_run);
 }
 

@@ -53,13 +53,9 @@ Strings unignored_outputs(const Site& site, Project& project, const std::vector<
   if (patterns.empty()) return patterns;
   std::string samples;
   for (const auto& pattern : patterns) samples += sample_of(project, pattern) + '\0';
-  // git also fails where it ignores none of them.
   const std::string ignored =
       repository_for_evidence(site)
-          .and_then([&](const Repository& repository) {
-            return git_output(site, repository,
-                              {.argv = {"check-ignore", "--no-index", "--stdin", "-z"}, .input = samples});
-          })
+          .and_then([&](const Repository& repository) { return ignored_among(site, repository, samples); })
           .value_or("");
   const std::string listed = '\n' + project.text(".gitignore") + '\n';
   std::erase_if(patterns, [&](const std::string& pattern) {

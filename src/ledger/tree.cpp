@@ -22,27 +22,42 @@ bool files_differ(const TreeFile& one, const TreeFile& other, Difference differe
 
 Result<void> add_committed(const Site& site, const Repository& repository, const std::string& commit,
                            const std::string& prefix, Tree& tree) {
-  const auto listing = git_output(site, repository, {.argv = {"ls-tree", "-r", "-z", "--full-tree", commit}});
+  auto listing = list_commit(site, repository, commit);
   if (!listing) return fail(listing.error());
-  for (auto entry : split(*listing, '\0')) {
-    const auto mode = take_until(entry, ' ');
-    const auto type = take_until(entry, ' ');
-    const std::string hash(take_until(entry, '\t'));
-    const std::string path = join_path(prefix, entry);
-    if (type == "blob") {
-      const FileKind regular = mode == "100755" ? FileKind::executable : FileKind::plain;
-      tree.push_back({path, mode == "120000" ? FileKind::link : regular, hash});
-      continue;
-    }
-    const std::string root = join_path(repository.root, entry);
-    const auto submodule = find_repository(root);
-    if (!submodule || submodule->root != root || submodule->git_dir.empty()) continue;
-    if (auto added = add_committed(site, *submodule, hash, path, tree); !added) return added;
+  for (auto& file : listing->files)
+    tree.push_back({join_path(prefix, file.path), file.kind, std::move(file.hash)});
+  for (const auto& [path, its_commit] : listing->submodules) {
+    const auto submodule = repository_at(join_path(repository.root, path));
+    if (!submodule) continue;
+    if (auto added = add_committed(site, *submodule, its_commit, join_path(prefix, path), tree); !added)
+      return added;
   }
   return {};
 }
 
 }  // namespace
+
+FileKind kind_of_mode(std::string_view mode) {
+  if (mode == "120000") return FileKind::link;
+  return mode == "100755" ? FileKind::executable : FileKind::plain;
+}
+
+Result<CommitListing> list_commit(const Site& site, const Repository& repository, const std::string& commit) {
+  const auto output = git_output(site, repository, {.argv = {"ls-tree", "-r", "-z", "--full-tree", commit}});
+  if (!output) return fail(output.error());
+  CommitListing listing;
+  for (auto entry : split(*output, '\0')) {
+    const auto mode = take_until(entry, ' ');
+    const auto type = take_until(entry, ' ');
+    const std::string hash(take_until(entry, '\t'));
+    if (type == "blob") {
+      listing.files.push_back({std::string(entry), kind_of_mode(mode), hash});
+    } else {
+      listing.submodules.emplace_back(entry, hash);
+    }
+  }
+  return listing;
+}
 
 std::string tree_digest(const Tree& tree) {
   std::string text;

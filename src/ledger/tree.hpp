@@ -13,11 +13,14 @@ namespace opkit {
 
 enum class FileKind : char { plain = 'f', executable = 'x', link = 'l' };
 
+/// Of one of git's modes, such as 100755.
+FileKind kind_of_mode(std::string_view mode);
+
 struct TreeFile {
   std::string path;  ///< From the repository's root.
   FileKind kind = FileKind::plain;
   std::string hash;          ///< git's, of the bytes as they are.
-  std::string stored_hash;   ///< Of what a commit would hold, where git's filters make that differ.
+  std::string stored_hash;   ///< Of what a commit would hold. Only runs without a `committed` tree have it.
   std::uint64_t inode = 0;   ///< With `changed`, what the disk said before the file was hashed.
   std::int64_t changed = 0;  ///< In nanoseconds.
 };
@@ -40,7 +43,14 @@ std::string encode_tree(const Tree& tree);
 /// Empty where the text is damaged, or of another version.
 Tree decode_tree(std::string_view text);
 
-/// The files of a commit.
+struct CommitListing {
+  Tree files;
+  std::vector<std::pair<std::string, std::string>> submodules;  ///< Each one's path and commit.
+};
+
+Result<CommitListing> list_commit(const Site& site, const Repository& repository, const std::string& commit);
+
+/// The files of a commit, with those of the submodules that are checked out.
 Result<Tree> committed_tree(const Site& site, const Repository& repository, const std::string& commit);
 
 }  // namespace opkit

@@ -13,29 +13,6 @@
 namespace opkit {
 namespace {
 
-// git reads a quoted line as C does, which lets any name through.
-std::string quoted_line(std::string_view path) {
-  std::string line = "\"";
-  for (const char c : path) {
-    line += c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ' ? fmt::format("\\{:03o}", c)
-                                                                         : std::string(1, c);
-  }
-  return line + "\"\n";
-}
-
-Result<Strings> hash_paths(const Site& site, const Repository& repository, HelperCall call,
-                           const Strings& paths) {
-  if (paths.empty()) return Strings();
-  call.argv.insert(call.argv.begin(), {"hash-object", "--stdin-paths"});
-  call.input.emplace();
-  for (const auto& path : paths) *call.input += quoted_line(path);
-  const auto output = git_output(site, repository, std::move(call));
-  if (!output) return fail(output.error());
-  const auto hashes = split(*output, '\n');
-  if (hashes.size() != paths.size()) return fail(Outcome::unavailable, "git did not hash every file");
-  return Strings(hashes.begin(), hashes.end());
-}
-
 FileKind kind_of(const FileStatus& status) {
   if (S_ISLNK(status.st_mode)) return FileKind::link;
   return (status.st_mode & S_IXUSR) != 0 ? FileKind::executable : FileKind::plain;
@@ -186,23 +163,6 @@ class TreeReader {
 
 Result<Tree> working_tree(const Site& site, const Repository& repository, const std::stop_token& stop) {
   return TreeReader(site, repository, stop).read();
-}
-
-void add_stored_hashes(const Site& site, const Repository& repository, Tree& tree) {
-  const auto head = head_commit(repository);
-  const Tree committed = head ? committed_tree(site, repository, *head).value_or(Tree()) : Tree();
-  std::vector<TreeFile*> files;
-  Strings paths;
-  for (const auto& path : differing_paths(tree, committed, Difference::content)) {
-    const auto file = std::ranges::lower_bound(tree, path, {}, &TreeFile::path);
-    if (file == tree.end() || file->path != path || file->kind == FileKind::link) continue;
-    files.push_back(&*file);
-    paths.push_back(path);
-  }
-  const Strings hashes = hash_paths(site, repository, {}, paths).value_or(Strings());
-  for (std::size_t i = 0; i < hashes.size(); ++i) {
-    if (hashes[i] != files[i]->hash) files[i]->stored_hash = hashes[i];
-  }
 }
 
 }  // namespace opkit

@@ -10,8 +10,4 @@ namespace opkit {
 /// hashed again whenever its change time has moved by a nanosecond. The user's index is only read.
 Result<Tree> working_tree(const Site& site, const Repository& repository, const std::stop_token& stop);
 
-/// Fills in `stored_hash`, so that the tree can be compared with commits. A convenience: where git's filters
-/// cannot run, such a comparison only finds more differences.
-void add_stored_hashes(const Site& site, const Repository& repository, Tree& tree);
-
 }  // namespace opkit

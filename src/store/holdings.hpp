@@ -24,7 +24,7 @@ inline constexpr auto holding_kinds = std::to_array<HoldingKind>({
     {"output", "", false},
     {"log", "logs", false},
     {"transcripts", "transcripts", false},
-    {"evidence", "evidence", false},
+    {"evidence", "evidence open-gate-runs", false},
     {"jobs", "jobs", true},
     {"evals", "evals", true},
     {"backups", "backups installs", true},

@@ -208,17 +208,22 @@ class ScriptParser {
   void end_stage(std::string_view sign) {
     const auto lead = words_.begin() + static_cast<std::ptrdiff_t>(lead_of(words_));
     for (auto word = words_.begin(); word != lead; ++word) flow_.add_syntax(word->text);
+    if (lead != words_.begin() &&
+        is_one_of(words_.front().text, {"{", "then", "else", "do", "}", "fi", "done", "esac"}))
+      last_sign_ = "(";
+    const bool has_words = !words_.empty();
     words_.erase(words_.begin(), lead);
     add_substitutions();
     const bool has_command = !words_.empty();
     if (has_command) {
       if (pipe_from_ && !reads_other_input_) pipes_.emplace_back(*pipe_from_, stages_.size());
       if (!here_.end.empty() && !here_.reader) here_.reader = stages_.size();
-      add_stage({.words = std::exchange(words_, {}), .input = std::move(input_)});
+      add_stage({.words = std::exchange(words_, {}), .after = last_sign_, .input = std::move(input_)});
     }
     input_.reset();
     reads_other_input_ = false;
     if (has_command || sign != "\n") pipe_from_.reset();
+    if (has_words || sign != "\n") last_sign_ = sign;
     if (has_command && sign == "|") pipe_from_ = stages_.size() - 1;
     // After `done` or `)`, the pipe takes the output of the last command inside.
     if (sign == "|" && !stages_.empty()) stages_.back().piped = true;
@@ -243,6 +248,7 @@ class ScriptParser {
   std::optional<Word> input_;
   std::optional<std::size_t> pipe_from_;
   bool reads_other_input_ = false;
+  std::string_view last_sign_;
 };
 
 int subcommand_depth(std::string_view program) {

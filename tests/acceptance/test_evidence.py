@@ -74,7 +74,7 @@ def test_a_gate_whose_need_fails_is_not_run(ws: Workspace) -> None:
     )
     result = ws.run("check", "--json").json
     assert result["outcome"] == "failed" and result["data"]["gates"][0]["ran"] is False
-    assert ws.run("evidence").code == 3
+    assert ws.run("evidence").code == 1
 
 
 @pytest.mark.parametrize("needs", ["a", "nothing"])

@@ -5,6 +5,7 @@
 #include "base/paths.hpp"
 #include "cli/commands/commands.hpp"
 #include "contract/cases.hpp"
+#include "evidence/hidden_failure.hpp"
 #include "export/functions.hpp"
 #include "export/host_limits.hpp"
 #include "manifest/manifest.hpp"
@@ -32,6 +33,15 @@ void warn_of_unused_arguments(const Op& op, Json& warnings) {
                     op.origin, argument.name, op.name);
     warnings.push_back({{"op", op.name}, {"message", message}});
   }
+}
+
+void warn_of_hidden_failure(const Site& site, const Op& op, Json& warnings) {
+  const auto how = op.check ? find_hidden_failure(site, op) : std::nullopt;
+  if (!how) return;
+  const std::string message =
+      fmt::format("{}: the gate {} can hide a failure: {}; let that command's exit code be the script's",
+                  op.origin, op.name, *how);
+  warnings.push_back({{"op", op.name}, {"message", message}});
 }
 
 // A skill that was never generated has not drifted.
@@ -88,6 +98,7 @@ Result<Report> lint_manifest(Invocation& invocation) {
                   fmt::format("{}: op.{}.{}: {}", op.origin, op.name, flaw->key, flaw->message), flaw->hint);
     }
     warn_of_unused_arguments(op, warnings);
+    warn_of_hidden_failure(toolbox->site(), op, warnings);
   }
   if (const auto cases = contract::collect_cases(*manifest); !cases) return fail(cases.error());
   const Json mcp_tools = mcp::listed_tools(catalog);

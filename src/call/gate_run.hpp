@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "call/plan.hpp"
+#include "ledger/ledger.hpp"
+
+namespace opkit {
+
+/// What the ledger keeps of a gate's call that has just ended, as `GateRun::facts`.
+Json gate_facts(const Site& site, const Plan* plan, const CallResult& result);
+
+/// Accompanies a call, so that a gate that fails outside a check ends its pass on that content.
+/// It does nothing for another op, or for a gate with arguments that a check would not give it.
+class GateOutsideCheck {
+ public:
+  /// Fails where the gate has passed on this content and a failure could not be stored.
+  static Result<GateOutsideCheck> begin(const Site& site, const Plan& plan, const CallOptions& options);
+
+  void end(CallResult& result);
+
+ private:
+  GateOutsideCheck(const Site& site, const Plan& plan) : site_(&site), plan_(&plan) {}
+  [[nodiscard]] GateRun run_on_this_content() const;
+
+  const Site* site_;
+  const Plan* plan_;
+  bool applies_ = false;
+  bool has_checks_limits_ = true;
+  std::optional<GateRun> run_;
+  OpenRun open_;
+};
+
+}  // namespace opkit
