@@ -12,6 +12,11 @@ std::string without_slash(std::string path) {
   return path;
 }
 
+// Python writes x.pyc as x.pyc.1234, and then renames it. A file that is put away as x.bak was no draft.
+bool is_draft_of(const std::string& draft, const std::string& file) {
+  return contains(name_of(draft), name_of(file));
+}
+
 std::int64_t last_change(const std::string& folder) {
   const auto status = link_status_of(folder);
   return status ? change_time(*status) : -1;
@@ -80,6 +85,7 @@ Result<void> TreeWatch::watch_below(Strings folders, bool are_new) {
         if (entry.name == ".git" || (!descends && !are_new)) continue;
         std::string path = join_path(folder, entry.name) + (descends ? "/" : "");
         if (are_new) seen_.insert(path);
+        if (are_new && made_.contains(folder + '/')) made_.insert(path);
         if (descends) (is_in_tree(path) ? folders : unknown).push_back(std::move(path));
       }
     }
@@ -108,15 +114,17 @@ Result<void> TreeWatch::take_events(int milliseconds) {
   for (const auto& event : *events) {
     if (name_of(event.path) == ".git") continue;
     const std::string path = event.path + (event.is_folder ? "/" : "");
-    const bool is_first = seen_.insert(path).second;
-    if (!event.is_folder) continue;
-    if (event.appeared) arrived.push_back(path);
+    seen_.insert(path);
+    if (event.is_folder && event.appeared) arrived.push_back(path);
     if (event.rename == 0) {
-      if (event.appeared && is_first) made_.insert(path);
+      if (event.appeared && !is_in_tree(path)) made_.insert(path);
     } else if (!event.appeared) {
-      if (made_.erase(path) > 0) leaving_[event.rename] = path;
+      // In a new folder, it may have been made before the watch began.
+      const bool is_new = made_.erase(path) > 0 || made_.contains(std::string(parent_of(event.path)) + '/');
+      if (is_new) leaving_[event.rename] = path;
     } else if (const auto left = leaving_.extract(event.rename)) {
-      rename_new_folder(left.mapped(), path);
+      if (event.is_folder) rename_new_folder(left.mapped(), path);
+      if (!event.is_folder && is_draft_of(left.mapped(), path)) seen_.erase(left.mapped());
     }
   }
   return not_ignored(arrived).and_then(

@@ -35,7 +35,7 @@ class TreeWatch {
   EntryWatch watch_;
   // Paths are absolute, and end in "/" for a folder.
   std::set<std::string> seen_;
-  std::set<std::string> made_;                     ///< Folders that were created meanwhile.
+  std::set<std::string> made_;                     ///< What was created meanwhile.
   std::map<std::uint32_t, std::string> leaving_;   ///< Those of them that are being renamed.
   std::map<std::string, std::int64_t> unwatched_;  ///< With the time of their last change.
   Result<void> state_;

@@ -43,6 +43,7 @@ def check_while(ws: Workspace, script: str) -> Run:
     "script, named",
     [
         ("touch lib.sh; rm lib.sh", "lib.sh"),
+        ("touch lib.sh; mv lib.sh lib.sh.log", "lib.sh"),
         ("touch tests/:odd; mv tests/:odd tests/odd.log", "tests/:odd"),
         ("touch empty/inner/x; rm empty/inner/x", "empty/inner/x"),
         ("mkdir new; touch new/x; rm -r new", "new/"),
@@ -62,6 +63,8 @@ def test_what_comes_and_goes_voids_a_pass(repo: Workspace, level: str, script: s
     [
         "touch a.log tests/b.log; rm a.log",
         "mkdir out; touch out/a.log",
+        "touch a.log.123; mv a.log.123 a.log",
+        "mkdir out; for n in $(seq 50); do touch out/$n.log.1; mv out/$n.log.1 out/$n.log; done",
         "mkdir targetX1; touch targetX1/tag; mv targetX1 target; mkdir target/debug",
         "mkdir draft; echo '*' >draft/.gitignore; touch draft/README; mv draft .tool_cache",
         "git status; git branch other",
@@ -70,6 +73,15 @@ def test_what_comes_and_goes_voids_a_pass(repo: Workspace, level: str, script: s
 def test_what_is_ignored_may_come_and_go(repo: Workspace, script: str) -> None:
     run = check_while(repo, script)
     assert run.code == 0, run
+
+
+def test_python_may_write_its_ignored_bytecode(repo: Workspace) -> None:
+    repo.write(".gitignore", "*.pyc\n")
+    for number in range(60):
+        repo.write(f"package{number % 6}/module{number}.py")
+    repo.manifest(gate("/usr/bin/python3 -m compileall -q .", "effect = 'write'"))
+    run = repo.run("check")
+    assert run.code == 0 and len(list(repo.path.rglob("*.pyc"))) == 60, run
 
 
 @LEVELS
