@@ -5,7 +5,7 @@ opkit_add_program(opkit-tests)
 opkit_add_folders(opkit-tests unit)
 target_link_libraries(opkit-tests PRIVATE GTest::gmock GTest::gtest_main ${OPKIT_RAPIDCHECK})
 target_precompile_headers(opkit-tests PRIVATE
-  ../src/base/precompiled.hpp <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h>)
+  ../src/core/base/precompiled.hpp <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h>)
 target_compile_definitions(opkit-tests PRIVATE OPKIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_test(NAME unit COMMAND opkit-tests)

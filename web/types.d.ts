@@ -1,4 +1,4 @@
-// What the API of src/web gives, for the type checker alone.
+// What the API of src/surfaces/web gives, for the type checker alone.
 
 interface OpHeading {
   name: string;

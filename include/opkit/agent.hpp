@@ -118,7 +118,7 @@ struct AgentOptions {
   Json labels;             ///< Copied into the transcript's first line.
   std::stop_token stop;    ///< Only polled, so a signal handler may request it.
   /// As in `CallOptions`. Like `on_event`, it is called on the thread of `run_agent`.
-  std::function<bool(const Json& plan)> approve;
+  std::function<bool(const CallPlan& plan)> approve;
   std::function<void(const Json& line)> on_event;  ///< Gets each line of the transcript.
 };
 

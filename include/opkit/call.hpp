@@ -22,38 +22,42 @@ enum class CallMode : std::uint8_t {
   preview,  ///< Run on a throwaway copy-on-write view and list the changes.
 };
 
-/// What a program's standard streams are connected to.
-enum class Wiring : std::uint8_t {
-  pipes,
-  one_pipe,       ///< Where the output is text, standard error goes to stdout, which keeps their order.
-  silent_input,   ///< Standard input stays open, and nothing comes.
-  closed_output,  ///< Standard output is a pipe whose reader has gone.
-  terminal,       ///< A fresh pseudo-terminal is all three, and the controlling one. It reads as stdout.
-};
+/// Exactly what would run. It holds the names of secrets, never their values.
+struct CallPlan {
+  std::string op;
+  std::vector<std::string> argv;  ///< Empty for a function.
+  Json arguments;                 ///< Of a function.
+  std::string cwd;
+  Duration timeout{};
+  std::optional<std::string> input;
+  std::map<std::string, std::string> env;
+  Grants grants;  ///< With every path resolved. A function is never confined.
 
-class CallObserver;
-class Throwaway;
+  [[nodiscard]] Json to_json() const;
+};
 
 struct CallOptions {
   CallMode mode = CallMode::run;
-  std::string surface = "library";  ///< Named in the record.
   std::stop_token stop;
   /// Gets the program's bytes as they come, secrets masked, and the result then holds no output.
   /// Returning false says that the reader has gone, which cancels the call.
   std::function<bool(Stream, std::string_view)> on_output;
-  bool bound_output = false;  ///< Put the bounded output into the result even so.
-  bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
-  std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
-  bool prepare_next = false;             ///< Keep a sandbox ready for the next call, until this process ends.
-  bool idle_only_asleep = false;         ///< Time spent computing, or waiting for a core, is not idle.
-  Wiring wiring = Wiring::pipes;
-  std::vector<std::string> unset_env;         ///< Left out of the environment that opkit builds.
   std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
-  std::function<bool(const Json& plan)> approve;
-  bool pass_stdin = false;           ///< Hand on this process's standard input, if it is a pipe or a file.
-  CallObserver* observer = nullptr;  ///< For opkit's own front ends.
-  Throwaway* throwaway = nullptr;    ///< Likewise: the view that a preview runs on.
+  std::function<bool(const CallPlan& plan)> approve;
+};
+
+enum class ChangeKind : std::uint8_t { added, modified, deleted };
+
+struct FileChange {
+  std::string path;  ///< Relative to the workspace, where it lies in it.
+  ChangeKind kind = ChangeKind::modified;
+};
+
+struct Changes {
+  std::vector<FileChange> listed;
+  std::size_t omitted = 0;          ///< Further changes, for which the list had no room.
+  std::optional<std::string> diff;  ///< Set by a preview, whose changes never reached the disk.
 };
 
 struct CallResult {
@@ -73,7 +77,9 @@ struct CallResult {
   std::string message;
   std::string hint;
   std::vector<std::string> notes;  ///< What else the caller should know, whatever the outcome.
-  Json details = Json::object();   ///< Further top-level fields, such as `plan` and `changes`.
+  std::optional<CallPlan> plan;    ///< Of a dry run.
+  std::optional<Changes> changes;
+  Json details = Json::object();  ///< Further top-level fields, such as `refused_hosts`.
 
   [[nodiscard]] bool ok() const { return traits(outcome).ok; }
 

@@ -10,8 +10,6 @@
 
 namespace opkit {
 
-struct Site;
-
 /// A command that no manifest declares. Its grants are the caller's own choice and need no trust.
 struct AdHocCommand {
   std::vector<std::string> argv;  ///< Literal: nothing in it is a template.
@@ -35,9 +33,6 @@ class Toolbox {
   /// The workspace that holds `folder`, with the ops of its manifest, if it has one.
   static Result<Toolbox> open(const std::string& folder = ".");
 
-  /// A separate toolbox with the same workspace and ops, for the program that users call as `name`.
-  [[nodiscard]] Toolbox for_program(std::string name, std::string description, bool keep_records) const;
-
   /// Adds an op beside the manifest's. A wrong definition or a taken name is `bad_config`.
   Result<void> add(Op op);
 
@@ -45,8 +40,7 @@ class Toolbox {
   /// read well, the last good ops stay. The pointer changes only when the ops may have.
   [[nodiscard]] Result<std::shared_ptr<const Catalog>> catalog() const;
 
-  /// One op of `catalog`. In a toolbox that has not yet read a large manifest, this is much quicker.
-  /// An unknown name is `invalid`.
+  /// One op of `catalog`. An unknown name is `invalid`.
   [[nodiscard]] Result<std::shared_ptr<const Op>> find(std::string_view op) const;
 
   /// Why the last good ops stayed, when `catalog` last read the manifest.
@@ -59,12 +53,8 @@ class Toolbox {
   /// The same for an ad hoc command, which starts in the folder given to `open`.
   [[nodiscard]] CallResult exec(const AdHocCommand& command, const CallOptions& options = {}) const;
 
-  /// Records a call that a front end refused before it could be made, such as one with an unknown flag.
-  [[nodiscard]] CallResult refuse(std::string_view op, Error error, const CallOptions& options = {}) const;
-
-  [[nodiscard]] const Site& site() const;
-
  private:
+  friend struct ToolboxAccess;
   struct State;
   explicit Toolbox(std::shared_ptr<State> state);
   std::shared_ptr<State> state_;

@@ -1,10 +1,10 @@
 #include "call/capture.hpp"
 
-#include "base/json.hpp"
-#include "base/text.hpp"
-#include "output/clean.hpp"
-#include "output/shorten.hpp"
-#include "store/open_page.hpp"
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+#include "core/output/clean.hpp"
+#include "core/output/shorten.hpp"
+#include "core/store/open_page.hpp"
 
 namespace opkit {
 namespace {
@@ -28,14 +28,14 @@ void add_last_words(Lines& description, const Passage& last, const Masker& maske
   description.complete = number <= 2;
 }
 
-Masker masker_of(Secrets secrets, const CallOptions& options) {
+Masker masker_of(Secrets secrets, const CallSettings& options) {
   secrets.insert(options.masked.begin(), options.masked.end());
   return Masker(secrets);
 }
 
 }  // namespace
 
-Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const CallOptions& options,
+Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const CallSettings& options,
                  const std::string& id)
     : op_(op),
       options_(options),

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "opkit/call.hpp"
-#include "output/data.hpp"
-#include "output/lines.hpp"
-#include "output/styled_secrets.hpp"
-#include "store/saved_output.hpp"
+#include "call/settings.hpp"
+#include "core/output/data.hpp"
+#include "core/output/lines.hpp"
+#include "core/output/styled_secrets.hpp"
+#include "core/store/saved_output.hpp"
 
 namespace opkit {
 
@@ -16,7 +16,7 @@ namespace opkit {
 /// keeps what the result needs.
 class Capture {
  public:
-  Capture(const Site& site, const Op& op, const Secrets& secrets, const CallOptions& options,
+  Capture(const Site& site, const Op& op, const Secrets& secrets, const CallSettings& options,
           const std::string& id);
 
   /// False once the reader has gone.
@@ -59,7 +59,7 @@ class Capture {
   std::size_t fit_data(CallResult& result, std::size_t budget);
 
   const Op& op_;
-  const CallOptions& options_;
+  const CallSettings& options_;
   const std::string& id_;
   std::array<Channel, 2> channels_;
   bool has_secrets_;

@@ -3,22 +3,23 @@
 #include <memory>
 
 #include "call/pipeline.hpp"
-#include "os/child.hpp"
+#include "call/settings.hpp"
+#include "sandbox/process/child.hpp"
 
 namespace opkit {
 
 /// Starts making the sandbox that these grants need.
 Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
-                                             const CallOptions& options);
+                                             const CallSettings& options);
 
 /// Starts making the sandbox that most ops need, before it is known which will be called.
 void anticipate_call(const Site& site);
 
 /// An error means that nothing ran. `child` may be null.
-Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,
+Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallSettings& options,
                                    const std::string& id, std::unique_ptr<Child> child);
 
-Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallOptions& options,
+Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallSettings& options,
                                     const std::string& id);
 
 }  // namespace opkit

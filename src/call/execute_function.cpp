@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/json.hpp"
-#include "base/paths.hpp"
-#include "base/text.hpp"
 #include "call/capture.hpp"
 #include "call/execute.hpp"
 #include "call/stop_watch.hpp"
+#include "core/base/json.hpp"
+#include "core/base/paths.hpp"
+#include "core/base/text.hpp"
 
 namespace opkit {
 namespace {
@@ -48,7 +48,7 @@ Reply reply_in_time(const Plan& plan, const std::stop_token& stop) {
 
 }  // namespace
 
-Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallOptions& options,
+Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallSettings& options,
                                     const std::string& id) {
   const Op& op = *plan.op;
   if (options.mode == CallMode::preview) {

@@ -6,21 +6,21 @@
 #include "call/preview.hpp"
 #include "call/throwaway.hpp"
 #include "call/verdict.hpp"
-#include "policy/confinement.hpp"
-#include "policy/environment.hpp"
-#include "policy/git_signing.hpp"
-#include "policy/hints.hpp"
-#include "policy/placeholders.hpp"
-#include "policy/quarantine.hpp"
-#include "policy/rescue.hpp"
-#include "policy/trust_watch.hpp"
-#include "process/proxy/proxy.hpp"
-#include "store/holdings.hpp"
+#include "core/store/holdings.hpp"
+#include "sandbox/policy/confinement.hpp"
+#include "sandbox/policy/environment.hpp"
+#include "sandbox/policy/git_signing.hpp"
+#include "sandbox/policy/hints.hpp"
+#include "sandbox/policy/placeholders.hpp"
+#include "sandbox/policy/quarantine.hpp"
+#include "sandbox/policy/rescue.hpp"
+#include "sandbox/policy/trust_watch.hpp"
+#include "sandbox/proxy/proxy.hpp"
 
 namespace opkit {
 namespace {
 
-bool keeps_network(const Grants& grants, const CallOptions& options) {
+bool keeps_network(const Grants& grants, const CallSettings& options) {
   return options.mode == CallMode::run ||
          (options.throwaway != nullptr && Throwaway::keeps_connections(grants));
 }
@@ -28,7 +28,7 @@ bool keeps_network(const Grants& grants, const CallOptions& options) {
 // One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
 class Execution {
  public:
-  Execution(const Site& site, const Clearance& clearance, const CallOptions& options)
+  Execution(const Site& site, const Clearance& clearance, const CallSettings& options)
       : site_(site),
         clearance_(clearance),
         plan_(clearance.plan),
@@ -170,7 +170,7 @@ class Execution {
   const Plan& plan_;
   const Op& op_;
   const Secrets& secrets_;
-  const CallOptions& options_;
+  const CallSettings& options_;
   Launch launch_;
   Fd cache_hold_;
   Placeholders placeholders_{site_};
@@ -182,7 +182,7 @@ class Execution {
 }  // namespace
 
 Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
-                                             const CallOptions& options) {
+                                             const CallSettings& options) {
   auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
@@ -205,7 +205,7 @@ void anticipate_call(const Site& site) {
   if (const auto isolation = isolation_for(site, {})) prepare_spare_sandbox(*isolation);
 }
 
-Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallOptions& options,
+Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallSettings& options,
                                    const std::string& id, std::unique_ptr<Child> child) {
   if (options.stop.stop_requested())
     return fail(Outcome::cancelled, "the call was cancelled before it started");

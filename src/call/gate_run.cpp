@@ -2,10 +2,10 @@
 
 #include <sys/utsname.h>
 
-#include "base/json.hpp"
+#include "call/ledger/git.hpp"
+#include "call/ledger/working_tree.hpp"
 #include "call/record.hpp"
-#include "ledger/git.hpp"
-#include "ledger/working_tree.hpp"
+#include "core/base/json.hpp"
 
 namespace opkit {
 namespace {
@@ -31,7 +31,7 @@ Json gate_facts(const Site& site, const Plan* plan, const CallResult& result) {
 }
 
 Result<GateOutsideCheck> GateOutsideCheck::begin(const Site& site, const Plan& plan,
-                                                 const CallOptions& options) {
+                                                 const CallSettings& options) {
   GateOutsideCheck gate(site, plan);
   if (!plan.op->check || plan.in_check || options.mode != CallMode::run || !site.keeps_records ||
       site.state.empty())

@@ -2,8 +2,9 @@
 
 #include <optional>
 
+#include "call/ledger/ledger.hpp"
 #include "call/plan.hpp"
-#include "ledger/ledger.hpp"
+#include "call/settings.hpp"
 
 namespace opkit {
 
@@ -15,7 +16,7 @@ Json gate_facts(const Site& site, const Plan* plan, const CallResult& result);
 class GateOutsideCheck {
  public:
   /// Fails where the gate has passed on this content and a failure could not be stored.
-  static Result<GateOutsideCheck> begin(const Site& site, const Plan& plan, const CallOptions& options);
+  static Result<GateOutsideCheck> begin(const Site& site, const Plan& plan, const CallSettings& options);
 
   void end(CallResult& result);
 

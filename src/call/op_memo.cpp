@@ -1,10 +1,10 @@
 #include "call/op_memo.hpp"
 
-#include "base/digest.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "op/definition.hpp"
-#include "policy/memo.hpp"
+#include "core/base/digest.hpp"
+#include "core/base/files.hpp"
+#include "core/base/json.hpp"
+#include "core/op/definition.hpp"
+#include "sandbox/policy/memo.hpp"
 
 namespace opkit {
 namespace {

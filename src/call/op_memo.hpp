@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "manifest/manifest.hpp"
-#include "store/site.hpp"
+#include "core/manifest/manifest.hpp"
+#include "core/store/site.hpp"
 
 // A process that needs one op of many need not read them all. Once the whole manifest has proved sound, that
 // op is kept in the state folder, until the manifest, a pack or the program changes.

@@ -6,8 +6,8 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
-#include "base/units.hpp"
+#include "core/base/files.hpp"
+#include "core/base/units.hpp"
 
 namespace opkit {
 namespace {
@@ -94,15 +94,6 @@ class ChangeFinder {
 };
 
 }  // namespace
-
-std::string_view name_of(ChangeKind kind) {
-  switch (kind) {
-    case ChangeKind::added: return "added";
-    case ChangeKind::modified: return "modified";
-    case ChangeKind::deleted: return "deleted";
-  }
-  return {};
-}
 
 void find_changes(const Overlay& overlay, std::vector<Change>& changes) {
   ChangeFinder(changes).compare(overlay.folder, link_status_of(overlay.folder), overlay.upper, false);

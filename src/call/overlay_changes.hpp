@@ -1,17 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "os/policy.hpp"
+#include "call/result.hpp"
+#include "sandbox/process/policy.hpp"
 
 namespace opkit {
-
-enum class ChangeKind : std::uint8_t { added, modified, deleted };
-
-std::string_view name_of(ChangeKind kind);
 
 struct Change {
   std::string path;

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "base/files.hpp"
+#include "core/base/files.hpp"
 
 namespace opkit {
 

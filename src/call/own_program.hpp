@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "base/text.hpp"
-#include "store/site.hpp"
+#include "core/base/text.hpp"
+#include "core/store/site.hpp"
 
 namespace opkit {
 

@@ -1,19 +1,19 @@
 #include "call/pipeline.hpp"
 
-#include "base/digest.hpp"
 #include "call/execute.hpp"
 #include "call/gate_run.hpp"
 #include "call/record.hpp"
-#include "policy/environment.hpp"
-#include "policy/trust.hpp"
-#include "store/secrets.hpp"
+#include "core/base/digest.hpp"
+#include "core/store/secrets.hpp"
+#include "sandbox/policy/environment.hpp"
+#include "sandbox/policy/trust.hpp"
 
 namespace opkit {
 namespace {
 
-Result<void> require_approval(const Site& site, const Plan& plan, const CallOptions& options) {
+Result<void> require_approval(const Site& site, const Plan& plan, const CallSettings& options) {
   if (plan.op->grants.effect != Effect::destructive || options.mode != CallMode::run) return {};
-  if (options.approve && options.approve(plan_json(site, plan))) return {};
+  if (options.approve && options.approve(shown_plan(site, plan))) return {};
   return fail(
       Outcome::denied, plan.op->name + " is destructive, and was not approved",
       fmt::format(
@@ -27,7 +27,7 @@ Result<Trust> trust_for(const Site& site, const Plan& plan) {
 }
 
 // Takes the plan only if it may run.
-Result<Clearance> authorise(const Site& site, Plan& plan, const CallOptions& options) {
+Result<Clearance> authorise(const Site& site, Plan& plan, const CallSettings& options) {
   const Op& op = *plan.op;
   auto trust = trust_for(site, plan);
   auto secrets = trust.and_then([&](const Trust&) { return find_secrets(site, op.grants.secrets); });
@@ -41,11 +41,18 @@ Result<Clearance> authorise(const Site& site, Plan& plan, const CallOptions& opt
 
 CallResult dry_run(const Site& site, const Plan& plan) {
   CallResult result{.op = plan.op->name};
-  result.details["plan"] = plan_json(site, plan);
+  result.plan = shown_plan(site, plan);
   if (const auto trusted = trust_for(site, plan); !trusted) {
     result.notes.push_back("a real call would be denied: " + trusted.error().message);
   }
   return result;
+}
+
+void mask_plan(const Masker& masker, CallPlan& plan) {
+  for (auto& word : plan.argv) word = masker.mask(word);
+  for (auto& [name, value] : plan.env) value = masker.mask(value);
+  if (plan.input) plan.input = masker.mask(*plan.input);
+  masker.mask_strings(plan.arguments);
 }
 
 // Turns a fault in opkit into an outcome, so that no surface has to.
@@ -58,7 +65,7 @@ auto guarded(Step step) -> decltype(step()) {
   }
 }
 
-CallResult perform(const Site& site, const Clearance& clearance, const CallOptions& options,
+CallResult perform(const Site& site, const Clearance& clearance, const CallSettings& options,
                    Recorder& recorder, std::unique_ptr<Child> child, const Amendment& amend = {}) {
   const Plan& plan = clearance.plan;
   auto gate = guarded([&] { return GateOutsideCheck::begin(site, plan, options); });
@@ -77,13 +84,13 @@ CallResult perform(const Site& site, const Clearance& clearance, const CallOptio
 }  // namespace
 
 tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request,
-                                               const CallOptions& options) {
+                                               const CallSettings& options) {
   Recorder recorder(site, options);
   const std::string& name = request.op->name;
   auto plan = guarded([&] { return make_plan(site, request); });
   const auto stop_at = [&](CallResult result) {
     const Secrets secrets = available_secrets(site, request.op->grants.secrets);
-    Masker(secrets).mask_strings(result.details);
+    if (result.plan) mask_plan(Masker(secrets), *result.plan);
     return tl::unexpected(recorder.finish(std::move(result), name, plan ? &*plan : nullptr, secrets));
   };
   if (!plan) return stop_at(CallResult::from(plan.error()));
@@ -93,7 +100,7 @@ tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& 
   return std::move(*clearance);
 }
 
-CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
+CallResult perform_call(const Site& site, const Clearance& clearance, const CallSettings& options,
                         const std::string& id, const Amendment& amend) {
   Recorder recorder(site, options, id);
   // Time has passed, and the op's files may have changed.
@@ -104,7 +111,7 @@ CallResult perform_call(const Site& site, const Clearance& clearance, const Call
   return perform(site, {plan, std::move(*trust), clearance.secrets}, options, recorder, nullptr, amend);
 }
 
-CallResult call_op(const Site& site, const Request& request, const CallOptions& options) {
+CallResult call_op(const Site& site, const Request& request, const CallSettings& options) {
   // Namespaces are slow to make, so that starts before the checks. Nothing runs in them unless those pass.
   std::unique_ptr<Child> child;
   const Op& op = *request.op;
@@ -117,7 +124,7 @@ CallResult call_op(const Site& site, const Request& request, const CallOptions& 
   return perform(site, *clearance, options, recorder, std::move(child));
 }
 
-CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options,
+CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallSettings& options,
                        const Strings& secret_names) {
   const Secrets secrets = available_secrets(site, secret_names);
   return Recorder(site, options).finish(CallResult::from(std::move(error)), op, nullptr, secrets);

@@ -2,9 +2,10 @@
 
 #include <string>
 
-#include "base/units.hpp"
 #include "call/plan.hpp"
-#include "output/masker.hpp"
+#include "call/settings.hpp"
+#include "core/base/units.hpp"
+#include "core/output/masker.hpp"
 
 // Validate, authorise, execute, record. Every surface comes through here, and none has a step of its own.
 namespace opkit {
@@ -17,22 +18,22 @@ struct Clearance {
 };
 
 /// The whole way.
-CallResult call_op(const Site& site, const Request& request, const CallOptions& options);
+CallResult call_op(const Site& site, const Request& request, const CallSettings& options);
 
 /// The first half, for a caller that runs the call later or elsewhere. A refusal is recorded, and is
 /// the error. So is a dry run's result, since nothing follows it either.
 tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request,
-                                               const CallOptions& options);
+                                               const CallSettings& options);
 
 /// Corrects a result before it is recorded, for a caller that knows better why the program ended.
 using Amendment = std::function<void(CallResult&)>;
 
 /// The second half.
-CallResult perform_call(const Site& site, const Clearance& clearance, const CallOptions& options,
+CallResult perform_call(const Site& site, const Clearance& clearance, const CallSettings& options,
                         const std::string& id, const Amendment& amend = {});
 
 /// Records a call that never got as far as a request.
-CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallOptions& options,
+CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallSettings& options,
                        const Strings& secret_names = {});
 
 }  // namespace opkit

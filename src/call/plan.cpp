@@ -1,10 +1,10 @@
 #include "call/plan.hpp"
 
-#include "base/files.hpp"
-#include "op/definition.hpp"
-#include "op/expand.hpp"
-#include "policy/environment.hpp"
-#include "policy/placeholders.hpp"
+#include "core/base/files.hpp"
+#include "core/op/definition.hpp"
+#include "core/op/expand.hpp"
+#include "sandbox/policy/environment.hpp"
+#include "sandbox/policy/placeholders.hpp"
 
 namespace opkit {
 namespace {
@@ -115,25 +115,39 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
   return plan;
 }
 
-Json plan_json(const Site& site, const Plan& plan) {
+CallPlan shown_plan(const Site& site, const Plan& plan) {
   const Op& op = *plan.op;
-  const Grants& grants = op.grants;
-  Json json{{"op", op.name}};
-  json[op.handler ? "arguments" : "argv"] = op.handler ? plan.arguments : Json(plan.argv);
-  json["cwd"] = plan.cwd;
-  json["effect"] = name_of(grants.effect);
-  json["timeout_ms"] = plan.timeout.count();
-  json["confined"] = grants.sandbox && !op.handler;
-  if (op.handler) return json;
-  if (plan.input) json["stdin"] = *plan.input;
-  json["network"] = grants.hosts.empty() ? Json(grants.network) : Json(grants.hosts);
+  CallPlan shown{op.name, plan.argv, op.handler ? plan.arguments : Json(), plan.cwd, plan.timeout, plan.input,
+                 op.env,  op.grants};
+  Grants& grants = shown.grants;
+  grants.sandbox = grants.sandbox && !op.handler;
+  grants.read = grants.write = grants.sockets = {};
   for (const auto& grant : plan.reach.paths) {
-    const char* other = grant.access == Access::connect ? "sockets" : "read";
-    json[grant.access == Access::write ? "write" : other].push_back(spell_path(site, grant.path));
+    Strings& other = grant.access == Access::connect ? grants.sockets : grants.read;
+    (grant.access == Access::write ? grants.write : other).push_back(spell_path(site, grant.path));
   }
-  if (!op.env.empty()) json["env"] = op.env;
-  if (!grants.pass_env.empty()) json["pass_env"] = grants.pass_env;
-  if (!grants.secrets.empty()) json["secrets"] = grants.secrets;
+  return shown;
+}
+
+Json CallPlan::to_json() const {
+  Json json{{"op", op}};
+  json[argv.empty() ? "arguments" : "argv"] = argv.empty() ? arguments : Json(argv);
+  json["cwd"] = cwd;
+  json["effect"] = name_of(grants.effect);
+  json["timeout_ms"] = timeout.count();
+  json["confined"] = grants.sandbox;
+  if (argv.empty()) return json;
+  if (input) json["stdin"] = *input;
+  json["network"] = grants.hosts.empty() ? Json(grants.network) : Json(grants.hosts);
+  const auto put = [&](const char* key, const auto& values) {
+    if (!values.empty()) json[key] = values;
+  };
+  put("read", grants.read);
+  put("write", grants.write);
+  put("sockets", grants.sockets);
+  put("env", env);
+  put("pass_env", grants.pass_env);
+  put("secrets", grants.secrets);
   return json;
 }
 

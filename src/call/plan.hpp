@@ -5,8 +5,8 @@
 #include <string>
 
 #include "opkit/toolbox.hpp"
-#include "policy/reach.hpp"
-#include "policy/trust.hpp"
+#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/trust.hpp"
 
 namespace opkit {
 
@@ -27,7 +27,7 @@ Result<Request> op_request(const Toolbox& toolbox, std::string_view op, Json arg
 /// An ad hoc command as an op named `exec`, so that it takes the same way as any other.
 Request ad_hoc_request(const Site& site, const AdHocCommand& command);
 
-/// Exactly what would run. It holds the names of secrets, never their values.
+/// A request that has been validated and resolved. It holds the names of secrets, never their values.
 struct Plan {
   std::shared_ptr<const Op> op;
   bool ad_hoc = false;
@@ -45,6 +45,6 @@ struct Plan {
 Result<Plan> make_plan(const Site& site, const Request& request);
 
 /// What a dry run prints, and what an approval is about.
-Json plan_json(const Site& site, const Plan& plan);
+CallPlan shown_plan(const Site& site, const Plan& plan);
 
 }  // namespace opkit

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <set>
 
-#include "base/json.hpp"
-#include "policy/helper.hpp"
-#include "policy/placeholders.hpp"
-#include "policy/secret_files.hpp"
+#include "core/base/json.hpp"
+#include "sandbox/policy/helper.hpp"
+#include "sandbox/policy/placeholders.hpp"
+#include "sandbox/policy/secret_files.hpp"
 
 namespace opkit {
 namespace {
@@ -146,13 +146,13 @@ void Preview::report(const Site& site, const Policy& policy, const Masker& maske
   });
   std::ranges::sort(changes, {}, [](const Change& change) { return std::tie(change.path, change.kind); });
 
-  Json listed = Json::array();
+  std::vector<FileChange> listed;
   std::string diff;
   std::size_t size = 0;
   bool diff_cut = false;
   for (const auto& change : changes) {
-    Json entry{{"path", masker.mask(spell_path(site, change.path))}, {"change", name_of(change.kind)}};
-    size += dump_json(entry).size() + 1;
+    FileChange entry{masker.mask(spell_path(site, change.path)), change.kind};
+    size += dump_json(changes_json({{entry}})).size() - 1;
     if (size >= budget) break;
     listed.push_back(std::move(entry));
     diff_cut = diff_cut || diff.size() > budget || listed.size() > max_diffed_files;
@@ -160,12 +160,11 @@ void Preview::report(const Site& site, const Policy& policy, const Masker& maske
       diff += to_utf8(diff_of(site, change, masker, scratch_.path()));
   }
   if (listed.size() < changes.size()) {
-    result.details["changes_omitted"] = changes.size() - listed.size();
     result.notes.push_back(fmt::format("only {} of {} changes are listed", listed.size(), changes.size()));
   }
   if (diff_cut || diff.size() > budget) result.notes.emplace_back("only the start of the diff is shown");
-  result.details["changes"] = std::move(listed);
-  result.details["diff"] = utf8_head(diff, budget);
+  const std::size_t omitted = changes.size() - listed.size();
+  result.changes = {std::move(listed), omitted, std::string(utf8_head(diff, budget))};
 }
 
 }  // namespace opkit

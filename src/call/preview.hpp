@@ -6,8 +6,8 @@
 
 #include "call/overlay_changes.hpp"
 #include "call/plan.hpp"
-#include "output/masker.hpp"
-#include "store/scratch.hpp"
+#include "core/output/masker.hpp"
+#include "core/store/scratch.hpp"
 
 namespace opkit {
 

@@ -1,14 +1,14 @@
 #include "call/record.hpp"
 
-#include "base/digest.hpp"
-#include "base/json.hpp"
 #include "call/result.hpp"
-#include "op/credentials.hpp"
-#include "output/redact.hpp"
-#include "policy/git_head.hpp"
-#include "store/records.hpp"
-#include "store/secrets.hpp"
-#include "store/upkeep.hpp"
+#include "core/base/digest.hpp"
+#include "core/base/json.hpp"
+#include "core/op/credentials.hpp"
+#include "core/output/redact.hpp"
+#include "core/store/records.hpp"
+#include "core/store/secrets.hpp"
+#include "core/store/upkeep.hpp"
+#include "sandbox/policy/git_head.hpp"
 
 namespace opkit {
 namespace {
@@ -72,7 +72,7 @@ Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secre
   return Redactor(site, secrets).argv(argv);
 }
 
-Recorder::Recorder(const Site& site, const CallOptions& options, std::string id)
+Recorder::Recorder(const Site& site, const CallSettings& options, std::string id)
     : site_(site), options_(options), id_(std::move(id)) {}
 
 const std::string& Recorder::id() {

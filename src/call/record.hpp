@@ -2,9 +2,10 @@
 
 #include <string>
 
-#include "base/units.hpp"
 #include "call/plan.hpp"
-#include "output/masker.hpp"
+#include "call/settings.hpp"
+#include "core/base/units.hpp"
+#include "core/output/masker.hpp"
 
 namespace opkit {
 
@@ -32,7 +33,7 @@ Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secre
 /// Gives a call its id and its time, and its line in the log.
 class Recorder {
  public:
-  Recorder(const Site& site, const CallOptions& options, std::string id = {});
+  Recorder(const Site& site, const CallSettings& options, std::string id = {});
 
   const std::string& id();
 
@@ -45,7 +46,7 @@ class Recorder {
   [[nodiscard]] Json record_of(const CallResult& result, const Plan* plan, const Redactor& redactor) const;
 
   const Site& site_;
-  const CallOptions& options_;
+  const CallSettings& options_;
   std::string id_;
   WallTime time_ = std::chrono::system_clock::now();
   Clock::time_point start_ = Clock::now();

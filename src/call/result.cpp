@@ -1,9 +1,9 @@
 #include "call/result.hpp"
 
-#include "base/json.hpp"
-#include "base/json_writer.hpp"
-#include "base/text.hpp"
-#include "op/names.hpp"
+#include "core/base/json.hpp"
+#include "core/base/json_writer.hpp"
+#include "core/base/text.hpp"
+#include "core/op/names.hpp"
 
 namespace opkit {
 namespace {
@@ -16,20 +16,24 @@ void add_block(std::string& text, std::string_view block) {
   if (!block.ends_with('\n')) text += '\n';
 }
 
-void add_details(std::string& text, const Json& details) {
-  for (const auto& detail : details.items()) {
-    if (detail.key() == "changes") {
-      const bool none = detail.value().empty() && !details.contains("changes_omitted");
-      text += none ? "would change nothing\n" : "would change:\n";
-      for (const auto& change : detail.value())
-        text +=
-            printable(fmt::format("  {} {}\n", text_member(change, "change"), text_member(change, "path")));
-    } else if (detail.key() == "diff") {
-      add_block(text, printable(text_member(details, "diff")));
-    } else if (detail.key() == "plan") {
-      text += "plan (nothing was run): " + dump_json(detail.value()) + '\n';
-    }
+constexpr std::array<std::string_view, 3> change_names{"added", "modified", "deleted"};
+
+void add_preview(std::string& text, const Changes& changes) {
+  text += changes.listed.empty() && changes.omitted == 0 ? "would change nothing\n" : "would change:\n";
+  for (const auto& change : changes.listed)
+    text += printable(fmt::format("  {} {}\n", name_of(change.kind), change.path));
+  add_block(text, printable(*changes.diff));
+}
+
+Changes changes_from_json(const Json& json) {
+  Changes changes{.omitted = json.value("changes_omitted", std::size_t{0})};
+  for (const auto& change : member(json, "changes")) {
+    const auto kind = std::ranges::find(change_names, text_member(change, "change")) - change_names.begin();
+    changes.listed.push_back(
+        {text_member(change, "path"), static_cast<ChangeKind>(kind % std::ssize(change_names))});
   }
+  if (json.contains("diff")) changes.diff = text_member(json, "diff");
+  return changes;
 }
 
 template <class Put>
@@ -56,6 +60,12 @@ void visit_members(const CallResult& result, const Put& put) {
   }
   if (result.sandbox) put("sandbox", name_of(*result.sandbox));
   if (result.data) put("data", *result.data);
+  if (result.plan) put("plan", result.plan->to_json());
+  if (const auto& changes = result.changes) {
+    if (changes->omitted > 0) put("changes_omitted", changes->omitted);
+    put("changes", changes_json(*changes));
+    if (changes->diff) put("diff", *changes->diff);
+  }
   for (const auto& detail : result.details.items()) put(detail.key(), detail.value());
   put_text("message", result.message);
   put_text("hint", result.hint);
@@ -71,6 +81,15 @@ std::string_view name_of(SandboxLevel level) {
     case SandboxLevel::full: return "full";
   }
   return {};
+}
+
+std::string_view name_of(ChangeKind kind) { return change_names.at(static_cast<std::size_t>(kind)); }
+
+Json changes_json(const Changes& changes) {
+  Json list = Json::array();
+  for (const auto& change : changes.listed)
+    list.push_back({{"path", change.path}, {"change", name_of(change.kind)}});
+  return list;
 }
 
 CallResult result_from_json(const Json& json) {
@@ -89,7 +108,7 @@ CallResult result_from_json(const Json& json) {
       result.data = value;
     } else if (!is_among(key,
                          "schema_version ok outcome exit_code signal duration_ms stdout_bytes stderr_bytes "
-                         "truncated sandbox notes")) {
+                         "truncated sandbox notes changes changes_omitted diff")) {
       result.details[key] = value;
     }
   }
@@ -103,6 +122,7 @@ CallResult result_from_json(const Json& json) {
   result.duration = Duration(number("duration_ms").value_or(0));
   result.stdout_bytes = number("stdout_bytes").value_or(0);
   result.stderr_bytes = number("stderr_bytes").value_or(0);
+  if (json.contains("changes")) result.changes = changes_from_json(json);
   result.truncated = member(json, "truncated") == true;
   for (const auto level : {SandboxLevel::none, SandboxLevel::basic, SandboxLevel::full}) {
     if (text_member(json, "sandbox") == name_of(level)) result.sandbox = level;
@@ -145,7 +165,9 @@ std::string CallResult::brief() const {
   add_block(text, stdout_text);
   if (data && stdout_text.empty()) add_block(text, dump_json(*data));
   if (!stderr_text.empty()) add_block(text += "[stderr]\n", stderr_text);
-  add_details(text, details);
+  if (changes && changes->diff) add_preview(text, *changes);
+  if (const Json shown = plan ? plan->to_json() : member(details, "plan"); !shown.is_null())
+    text += "plan (nothing was run): " + dump_json(shown) + '\n';
   for (const auto& note : notes) text += "note: " + printable(note) + '\n';
   if (!hint.empty()) text += "hint: " + printable(hint) + '\n';
   return text;

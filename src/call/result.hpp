@@ -7,6 +7,10 @@
 namespace opkit {
 
 std::string_view name_of(SandboxLevel level);
+std::string_view name_of(ChangeKind kind);
+
+/// As results and records hold the list.
+Json changes_json(const Changes& changes);
 
 /// What `to_json` gives, for a value that is only going to be written.
 Json sealed_json(const CallResult& result);

@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <set>
 
-#include "base/digest.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
-#include "base/units.hpp"
+#include "core/base/digest.hpp"
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 
 namespace opkit {
 namespace {

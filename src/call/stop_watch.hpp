@@ -3,7 +3,7 @@
 #include <list>
 #include <stop_token>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
 namespace opkit {
 

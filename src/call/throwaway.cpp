@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "call/workspace_copy.hpp"
-#include "os/child.hpp"
-#include "policy/placeholders.hpp"
+#include "sandbox/policy/placeholders.hpp"
+#include "sandbox/process/child.hpp"
 
 namespace opkit {
 namespace {

@@ -1,13 +1,13 @@
-#include "opkit/toolbox.hpp"
+#include "call/toolbox.hpp"
 
 #include <algorithm>
 #include <mutex>
 
-#include "base/files.hpp"
 #include "call/op_memo.hpp"
 #include "call/pipeline.hpp"
-#include "manifest/manifest.hpp"
-#include "op/definition.hpp"
+#include "core/base/files.hpp"
+#include "core/manifest/manifest.hpp"
+#include "core/op/definition.hpp"
 
 namespace opkit {
 
@@ -96,18 +96,28 @@ Result<Toolbox> Toolbox::open(const std::string& folder) {
   return Toolbox(std::move(state));
 }
 
-Toolbox Toolbox::for_program(std::string name, std::string description, bool keep_records) const {
-  auto state = std::make_shared<State>();
-  const std::scoped_lock lock(state_->mutex);
-  state->site = state_->site;
+struct ToolboxAccess {
+  static Toolbox::State& state_of(const Toolbox& toolbox) { return *toolbox.state_; }
+  static Toolbox make() { return Toolbox(std::make_shared<Toolbox::State>()); }
+};
+
+const Site& site_of(const Toolbox& toolbox) { return ToolboxAccess::state_of(toolbox).site; }
+
+Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::string description,
+                            bool keep_records) {
+  Toolbox made = ToolboxAccess::make();
+  auto* const state = &ToolboxAccess::state_of(made);
+  auto& original = ToolboxAccess::state_of(toolbox);
+  const std::scoped_lock lock(original.mutex);
+  state->site = original.site;
   state->site.keeps_records = keep_records;
   state->site.run_command = name;
-  state->reads_manifest = state_->reads_manifest;
+  state->reads_manifest = original.reads_manifest;
   state->name = std::move(name);
   state->description = std::move(description);
-  state->added = state_->added;
-  state->files = state_->files;
-  return Toolbox(std::move(state));
+  state->added = original.added;
+  state->files = original.files;
+  return made;
 }
 
 Result<void> Toolbox::add(Op op) {
@@ -144,19 +154,29 @@ std::optional<Error> Toolbox::manifest_fault() const {
 }
 
 CallResult Toolbox::call(std::string_view op, const Json& arguments, const CallOptions& options) const {
-  const auto request = op_request(*this, op, arguments);
-  return request ? call_op(site(), *request, options) : refuse_call(site(), op, request.error(), options);
+  return call_op(*this, op, arguments, settings_for(options));
 }
 
 CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options) const {
-  return call_op(site(), ad_hoc_request(site(), command), options);
+  return call_command(*this, command, settings_for(options));
 }
 
-CallResult Toolbox::refuse(std::string_view op, Error error, const CallOptions& options) const {
-  const auto known = find(op);
-  return refuse_call(site(), op, std::move(error), options, known ? (*known)->grants.secrets : Strings());
+CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& arguments,
+                   const CallSettings& options) {
+  const auto request = op_request(toolbox, op, arguments);
+  const Site& site = site_of(toolbox);
+  return request ? call_op(site, *request, options) : refuse_call(site, op, request.error(), options);
 }
 
-const Site& Toolbox::site() const { return state_->site; }
+CallResult call_command(const Toolbox& toolbox, const AdHocCommand& command, const CallSettings& options) {
+  return call_op(site_of(toolbox), ad_hoc_request(site_of(toolbox), command), options);
+}
+
+CallResult refuse_call(const Toolbox& toolbox, std::string_view op, Error error,
+                       const CallSettings& options) {
+  const auto known = toolbox.find(op);
+  return refuse_call(site_of(toolbox), op, std::move(error), options,
+                     known ? (*known)->grants.secrets : Strings());
+}
 
 }  // namespace opkit

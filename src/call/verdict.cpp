@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "base/files.hpp"
-#include "base/units.hpp"
-#include "policy/advice.hpp"
+#include "core/base/files.hpp"
+#include "core/base/units.hpp"
+#include "sandbox/policy/advice.hpp"
 
 namespace opkit {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "call/plan.hpp"
-#include "process/run.hpp"
+#include "sandbox/process/run.hpp"
 
 namespace opkit {
 

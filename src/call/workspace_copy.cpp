@@ -9,8 +9,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
 
 namespace opkit {
 namespace {

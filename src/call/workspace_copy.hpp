@@ -3,8 +3,8 @@
 #include <set>
 #include <string>
 
-#include "base/units.hpp"
-#include "os/policy.hpp"
+#include "core/base/units.hpp"
+#include "sandbox/process/policy.hpp"
 
 namespace opkit {
 

@@ -1,4 +1,4 @@
-// The page in a real browser. tests/acceptance/test_page.py runs this.
+// The page in a real browser. tests/acceptance/surfaces/test_page.py runs this.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { appendFileSync, readdirSync, readFileSync } from "node:fs";

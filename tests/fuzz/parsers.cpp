@@ -5,18 +5,18 @@
 #include <cstdlib>
 #include <map>
 
-#include "agent/events.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "manifest/manifest.hpp"
-#include "mcp/framing.hpp"
-#include "mcp/message.hpp"
-#include "op/definition.hpp"
-#include "op/template.hpp"
-#include "output/data.hpp"
-#include "output/shorten.hpp"
-#include "process/proxy/request.hpp"
-#include "trace/analysis.hpp"
+#include "core/base/files.hpp"
+#include "core/base/json.hpp"
+#include "core/manifest/manifest.hpp"
+#include "core/op/definition.hpp"
+#include "core/op/template.hpp"
+#include "core/output/data.hpp"
+#include "core/output/shorten.hpp"
+#include "features/trace/analysis.hpp"
+#include "sandbox/proxy/request.hpp"
+#include "surfaces/agent/events.hpp"
+#include "surfaces/mcp/framing.hpp"
+#include "surfaces/mcp/message.hpp"
 
 namespace opkit {
 namespace {

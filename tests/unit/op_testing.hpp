@@ -3,9 +3,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "base/json.hpp"
-#include "manifest/manifest.hpp"
-#include "op/expand.hpp"
+#include "core/base/json.hpp"
+#include "core/manifest/manifest.hpp"
+#include "core/op/expand.hpp"
 
 namespace opkit::op_testing {
 

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "opkit/call.hpp"
+#include "sandbox/process/wiring.hpp"
+
+namespace opkit {
+
+class CallObserver;
+class Throwaway;
+
+/// `CallOptions`, and the switches that only opkit's own surfaces and features set.
+struct CallSettings {
+  CallMode mode = CallMode::run;
+  std::string surface = "library";  ///< Named in the record.
+  std::stop_token stop;
+  /// Gets the program's bytes as they come, secrets masked, and the result then holds no output.
+  /// Returning false says that the reader has gone, which cancels the call.
+  std::function<bool(Stream, std::string_view)> on_output;
+  bool bound_output = false;  ///< Put the bounded output into the result even so.
+  bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
+  std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
+  bool prepare_next = false;             ///< Keep a sandbox ready for the next call, until this process ends.
+  bool idle_only_asleep = false;         ///< Time spent computing, or waiting for a core, is not idle.
+  Wiring wiring = Wiring::pipes;
+  std::vector<std::string> unset_env;         ///< Left out of the environment that opkit builds.
+  std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.
+  /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
+  std::function<bool(const CallPlan& plan)> approve;
+  bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
+  CallObserver* observer = nullptr;
+  Throwaway* throwaway = nullptr;  ///< The view that a preview runs on.
+};
+
+inline CallSettings settings_for(const CallOptions& options, std::string surface = "library") {
+  return {.mode = options.mode,
+          .surface = std::move(surface),
+          .stop = options.stop,
+          .on_output = options.on_output,
+          .masked = options.masked,
+          .approve = options.approve};
+}
+
+}  // namespace opkit

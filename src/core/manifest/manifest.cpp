@@ -1,0 +1,196 @@
+#include "core/manifest/manifest.hpp"
+
+#include <array>
+#include <map>
+
+#include "core/base/files.hpp"
+#include "core/base/json.hpp"
+#include "core/base/paths.hpp"
+#include "core/manifest/packs.hpp"
+#include "core/manifest/read_op.hpp"
+#include "core/manifest/read_tests.hpp"
+
+namespace opkit {
+namespace toml_reader {
+namespace {
+
+constexpr std::size_t max_ops = 5000;
+
+struct Reading {
+  std::string_view label;
+  Catalog catalog;
+  std::vector<Node> uses;
+  std::vector<TestCase> tests;
+};
+
+// The name ends up in folder names and in hosts' configuration.
+void read_catalog_name(const Node& node, Reading& reading) {
+  constexpr std::size_t longest = 64;
+  const auto name = lower_case(node.text());
+  if (name.empty() || name.size() > longest || name.find_first_of("._- ") == 0 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._- ") != std::string::npos) {
+    node.refuse(in_quotes(node.text()) + " is not a name for a set of ops",
+                "use a letter or digit, then also spaces, '.', '_' and '-', at most 64 in all");
+  }
+  reading.catalog.name = node.text();
+}
+
+void read_use(const Node& node, Reading& reading) {
+  reading.uses = node.items(R"(["git", "packs/team.toml"])");
+}
+
+void read_ops(const Node& node, Reading& reading) {
+  if (node.kind != Node::Kind::table) {
+    node.refuse("'op' must be a table of ops", "start each op with [op.NAME], in single brackets");
+  }
+  if (node.children.size() > max_ops) {
+    node.children[max_ops].refuse(fmt::format("there are more than {} ops", max_ops), "split the workspace");
+  }
+  reading.catalog.ops.reserve(node.children.size());
+  for (const auto& table : node.children) reading.catalog.ops.push_back(read_op(table, reading.label));
+}
+
+Strings read_hide(const Node& node) {
+  constexpr std::size_t max_patterns = 200;
+  const auto& items = node.items(R"(["config/secrets.yml", "*.pem"])");
+  if (items.size() > max_patterns)
+    node.refuse(fmt::format("'hide' has more than {} patterns", max_patterns), "join them with *");
+  Strings patterns;
+  for (const auto& item : items) {
+    std::string_view pattern = item.text();
+    if (pattern.starts_with("**/")) pattern.remove_prefix(3);
+    if (pattern.starts_with("./")) pattern.remove_prefix(1);
+    if (pattern.ends_with("/**")) pattern.remove_suffix(2);
+    if (pattern.ends_with('/')) pattern.remove_suffix(1);
+    const std::string steps = fmt::format("/{}/", pattern.substr(pattern.starts_with('/') ? 1 : 0));
+    const auto odd = {"//", "/./", "/../", "**"};
+    if (pattern.find_first_of("!~") == 0 || pattern.find('\0') != std::string_view::npos ||
+        std::ranges::any_of(odd, [&](const char* part) { return contains(steps, part); })) {
+      item.refuse(
+          in_quotes(item.text()) + " is not a pattern for files in the workspace",
+          "give a name or the end of a path, with * and ? if you like; a leading / means the top folder");
+    }
+    patterns.emplace_back(pattern);
+  }
+  return patterns;
+}
+
+constexpr auto top_keys = std::to_array<Key<Reading>>({
+    {"name", read_catalog_name},
+    {"description", [](const Node& node, Reading& to) { to.catalog.description = node.text(); }},
+    {"use", read_use},
+    {"hide", [](const Node& node, Reading& /*to*/) { read_hide(node); }},
+    {"op", read_ops},
+    {"test", [](const Node& node, Reading& to) { to.tests = read_tests(node, to.label); }},
+});
+
+// Empty where there is no manifest.
+Result<std::string> read_manifest_text(const std::string& path) {
+  auto text = read_file(path, max_bytes);
+  if (text) return text;
+  if (text.error().outcome == Outcome::not_found && !link_status_of(path)) return std::string();
+  return fail(Outcome::bad_config, fmt::format("{}: {}", manifest_name, printable(text.error().message)),
+              "make it a readable file of at most " + format_size(max_bytes));
+}
+
+Reading read_document(std::string_view text, std::string_view label) {
+  Reading reading{.label = label};
+  read_keys(parse_document(text), "", top_keys, reading);
+  return reading;
+}
+
+Result<std::vector<Op>> read_pack(const PackSource& pack) {
+  try {
+    Reading reading = read_document(pack.text, pack.label);
+    for (const auto& entry : reading.uses) {
+      entry.refuse("a pack cannot use another pack", fmt::format("list both in {}", manifest_name));
+    }
+    if (!reading.tests.empty()) {
+      return fail(Outcome::bad_config, reading.tests.front().origin + ": a pack cannot hold a [[test]]",
+                  fmt::format("move it to {}, or make it an example of an op", manifest_name));
+    }
+    for (auto& op : reading.catalog.ops) op.editable = pack.in_workspace;
+    return std::move(reading.catalog.ops);
+  } catch (const Mistake& mistake) {
+    return fail(mistake.in_file(pack.label));
+  }
+}
+
+// The packs' ops follow the manifest's own. A mistake within a pack is returned; one about using it is
+// thrown.
+Result<Manifest> with_packs(Reading reading, const std::string& workspace) {
+  Manifest manifest{.catalog = std::move(reading.catalog), .tests = std::move(reading.tests)};
+  if (reading.uses.empty()) return manifest;
+  std::map<std::string, std::string> origins;
+  for (const auto& op : manifest.catalog.ops) origins.emplace(op.name, op.origin);
+  for (const auto& entry : reading.uses) {
+    const PackSource pack = find_pack(entry, workspace);
+    auto ops = read_pack(pack);
+    if (!ops) return fail(ops.error());
+    if (!pack.file.empty()) {
+      manifest.files.push_back(pack.file);
+      manifest.stamps.push_back(pack.stamp);
+    }
+    for (auto& op : *ops) {
+      if (const auto [first, is_new] = origins.emplace(op.name, op.origin); !is_new) {
+        entry.refuse(
+            fmt::format("the op {} is defined at {} and again at {}", op.name, first->second, op.origin),
+            first->second == op.origin ? "list the pack once" : "rename one, or do without the pack");
+      }
+      manifest.catalog.ops.push_back(std::move(op));
+    }
+    if (origins.size() > max_ops) {
+      entry.refuse(fmt::format("there are more than {} ops", max_ops), "split the workspace");
+    }
+  }
+  return manifest;
+}
+
+}  // namespace
+}  // namespace toml_reader
+
+Result<Manifest> parse_manifest(std::string_view text, std::string_view label, const std::string& workspace) {
+  try {
+    return toml_reader::with_packs(toml_reader::read_document(text, label), workspace);
+  } catch (const toml_reader::Mistake& mistake) {
+    return fail(mistake.in_file(label));
+  }
+}
+
+Result<Strings> load_hide_patterns(const std::string& workspace) {
+  const auto text = toml_reader::read_manifest_text(join_path(workspace, manifest_name));
+  if (!text) return fail(text.error());
+  // Most manifests have no such key, however it is spelled, and `exec` needs nothing else of them.
+  if (!contains(*text, "hide") && !contains(*text, "\\u") && !contains(*text, "\\U")) return Strings();
+  try {
+    const auto document = toml_reader::parse_document(*text);
+    const auto hide = std::ranges::find(document.children, "hide", &toml_reader::Node::key);
+    return hide == document.children.end() ? Strings() : toml_reader::read_hide(*hide);
+  } catch (const toml_reader::Mistake& mistake) {
+    return fail(mistake.in_file(manifest_name));
+  }
+}
+
+Result<Manifest> load_manifest(const std::string& workspace) {
+  const std::string path = join_path(workspace, manifest_name);
+  std::string stamp = stamp_of(path);
+  const auto text = toml_reader::read_manifest_text(path);
+  if (!text) return fail(text.error());
+  auto loaded = text->empty() ? Manifest{} : parse_manifest(*text, manifest_name, workspace);
+  if (!loaded) return loaded;
+  loaded->files.push_back(path);
+  loaded->stamps.push_back(std::move(stamp));
+  return loaded;
+}
+
+std::optional<Op> op_from_definition(const Json& definition) {
+  auto table = toml_reader::Node::from_json(text_member(definition, "name"), definition);
+  std::erase_if(table.children, [](const auto& entry) { return entry.key == "name"; });
+  try {
+    return toml_reader::read_op(table, "");
+  } catch (const toml_reader::Mistake&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace opkit

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/text.hpp"
+#include "core/manifest/test_case.hpp"
+#include "opkit/op.hpp"
+
+namespace opkit {
+
+inline constexpr std::string_view manifest_name = "opkit.toml";
+
+struct Manifest {
+  Catalog catalog;
+  std::vector<TestCase> tests;
+  Strings files;   ///< Every file that it was read from, so that a change can be noticed.
+  Strings stamps;  ///< Of each file, from before it was read.
+};
+
+/// Errors are `bad_config`: the message starts with `label` and the line, and the hint gives the fix.
+/// Without a `workspace`, it can use only built-in packs.
+Result<Manifest> parse_manifest(std::string_view text, std::string_view label,
+                                const std::string& workspace = {});
+
+/// Reads the manifest of a workspace. Without one there are no ops, and `files` names where it would be.
+Result<Manifest> load_manifest(const std::string& workspace);
+
+/// The manifest's `hide`, as patterns for fnmatch. It is read alone, so a mistake in an op does not matter.
+Result<Strings> load_hide_patterns(const std::string& workspace);
+
+/// The reverse of `definition_json`, for an op that runs a program. Unset where that is no sound op.
+std::optional<Op> op_from_definition(const Json& definition);
+
+}  // namespace opkit

@@ -1,0 +1,62 @@
+#include "core/op/names.hpp"
+
+#include <algorithm>
+
+#include "core/base/scanning.hpp"
+#include "opkit/op.hpp"
+
+namespace opkit {
+
+bool is_among(std::string_view word, std::string_view words) {
+  if (word.empty() || contains(word, " ")) return false;
+  for (auto at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    const auto end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
+}
+
+std::string name_hint(std::string_view typed, const Strings& known, std::string_view plural) {
+  if (known.empty()) return fmt::format("there are no {}", plural);
+  if (const auto nearest = nearest_name(typed, known)) return fmt::format("did you mean '{}'?", *nearest);
+  constexpr std::size_t most_listed = 25;
+  return fmt::format("the {} are: {}", plural, list_some(known, most_listed));
+}
+
+std::string list_some(const Strings& names, std::size_t most) {
+  if (names.size() <= most) return join(names, ", ");
+  return fmt::format("{} and {} more",
+                     join({names.begin(), names.begin() + static_cast<std::ptrdiff_t>(most)}, ", "),
+                     names.size() - most);
+}
+
+Strings outcome_names() {
+  Strings names;
+  for (const auto& row : outcome_table) names.emplace_back(row.name);
+  return names;
+}
+
+std::string slug_of(std::string_view text) {
+  std::string spaced = lower_case(text);
+  std::ranges::replace_if(spaced, [](char c) { return !is_letter(c) && !is_digit(c); }, ' ');
+  const auto words = split(spaced, ' ');
+  return join({words.begin(), words.end()}, "-");
+}
+
+std::string claim_name(const std::string& stem, std::set<std::string>& taken) {
+  std::string name = stem;
+  for (int number = 2; !taken.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
+  return name;
+}
+
+Result<const Op*> Catalog::find(std::string_view op_name) const {
+  if (const auto found = std::ranges::find(ops, op_name, &Op::name); found != ops.end()) return &*found;
+  Strings known;
+  known.reserve(ops.size());
+  for (const auto& op : ops) known.push_back(op.name);
+  return fail(
+      Outcome::invalid, "unknown op " + in_quotes(op_name),
+      known.empty() ? "there are no ops: declare one in opkit.toml" : name_hint(op_name, known, "ops"));
+}
+
+}  // namespace opkit

@@ -1,0 +1,220 @@
+#include "core/op/rules.hpp"
+
+#include <algorithm>
+
+#include "core/base/json.hpp"
+#include "core/base/units.hpp"
+#include "core/op/expand.hpp"
+#include "core/op/names.hpp"
+#include "core/op/template.hpp"
+#include "core/op/value.hpp"
+
+namespace opkit {
+namespace {
+
+std::optional<Flaw> find_heading_flaw(const Op& op) {
+  std::string identifier = op.name;
+  std::ranges::replace(identifier, '-', '_');
+  if (!is_identifier(identifier) || op.name.size() > max_op_name) {
+    return Flaw{"", in_quotes(op.name) + " is not an op name",
+                fmt::format("use a lower-case letter, then letters, digits, '_' and '-', at most {} in all",
+                            max_op_name)};
+  }
+  if (trim(op.description).empty()) {
+    return Flaw{"description", "the op needs a description", R"(say what it does: description = "...")"};
+  }
+  if (op.handler && !op.run.empty())
+    return Flaw{"run", "the op has both run and a handler", "keep one of them"};
+  if (!op.handler && op.run.empty()) {
+    return Flaw{"run", "the op needs a program to run",
+                R"(give it as a list: run = ["program", "argument"])"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_arguments_flaw(const Op& op) {
+  if (op.arguments.size() > max_arguments) {
+    return Flaw{"args", fmt::format("there are more than {} arguments", max_arguments), "split the op"};
+  }
+  for (const auto& argument : op.arguments) {
+    if (auto flaw = find_argument_flaw(argument)) return flaw;
+    if (argument_named(op, argument.name) != &argument) {
+      return Flaw{"args." + argument.name, "the argument is declared twice", "keep one of them"};
+    }
+  }
+  return std::nullopt;
+}
+
+Flaw undeclared_placeholder(const Op& op, const char* key, const std::string& name) {
+  const auto nearest = nearest_name(name, argument_names(op));
+  return {key, fmt::format("the placeholder {{{}}} has no argument", name),
+          fmt::format(R"({0}declare args.{1} = "...", or write {{{{{1}}}}} for literal braces)",
+                      nearest ? fmt::format("did you mean {{{}}}? If not, ", *nearest) : "", name)};
+}
+
+std::optional<Flaw> find_group_flaw(const Op& op, const RunGroup& group) {
+  if (group.empty()) return Flaw{"run", "a group is empty", "remove the []"};
+  const Argument* list = nullptr;
+  for (const auto& element : group) {
+    if (has_nul(element)) return Flaw{"run", in_quotes(element) + " holds a NUL byte", "remove it"};
+    for (const auto& name : placeholders_in(element)) {
+      if (&group == op.run.data()) {
+        return Flaw{"run", fmt::format("the program cannot depend on the placeholder {{{}}}", name),
+                    "name the program in run, and declare one op for each program"};
+      }
+      const auto* argument = argument_named(op, name);
+      if (argument == nullptr) return undeclared_placeholder(op, "run", name);
+      if (!argument->list) continue;
+      if (list != nullptr && list != argument) {
+        return Flaw{"run",
+                    fmt::format("the lists {{{}}} and {{{}}} share an element or group", list->name, name),
+                    "give each list its own"};
+      }
+      list = argument;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_templates_flaw(const Op& op) {
+  constexpr std::size_t max_run_elements = 4096;
+  std::size_t elements = 0;
+  for (const auto& group : op.run) {
+    if (auto flaw = find_group_flaw(op, group)) return flaw;
+    elements += group.size();
+  }
+  if (elements > max_run_elements) {
+    return Flaw{"run", fmt::format("there are more than {} elements", max_run_elements),
+                "move them to a script"};
+  }
+  if (!op.run.empty() && trim(op.run.front().front()).empty()) {
+    return Flaw{"run", "the program's name is empty", "name the program first"};
+  }
+  for (const auto& name : placeholders_in(op.stdin_template.value_or(""))) {
+    if (argument_named(op, name) == nullptr) return undeclared_placeholder(op, "stdin", name);
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_other_name_flaw(const Op& op) {
+  for (const auto& name : op.also_named) {
+    if (op.run.empty() || name.empty() || has_nul(name) || name.find_first_of("/{ ") != std::string::npos) {
+      return Flaw{"also_named", in_quotes(name) + " is not another name of the program in run",
+                  R"(give names to look for on PATH, as in also_named = ["gmake"])"};
+    }
+    Op renamed = op;
+    renamed.run.front().front() = name;
+    if (auto flaw = find_code_flaw(renamed)) return flaw;
+  }
+  return std::nullopt;
+}
+
+// Only run and stdin are templates; elsewhere the braces would silently stay as they are.
+std::optional<Flaw> find_idle_placeholder(const Op& op) {
+  std::vector<std::pair<const char*, std::string_view>> settings{{"cwd", op.cwd}};
+  for (const auto& [name, value] : op.env) settings.emplace_back("env", value);
+  for (const auto& path : op.grants.write) settings.emplace_back("write", path);
+  for (const auto& path : op.grants.read) settings.emplace_back("read", path);
+  for (const auto& [key, text] : settings) {
+    for (const auto& name : placeholders_in(text)) {
+      if (argument_named(op, name) == nullptr) continue;
+      return Flaw{key, fmt::format("{} is fixed, so {{{}}} would not be filled in", key, name),
+                  "pass the argument through run or stdin"};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_cwd_flaw(const Op& op) {
+  int depth = 0;
+  for (const auto part : split(op.cwd, '/')) {
+    if (part != ".") depth += part == ".." ? -1 : 1;
+    if (depth < 0) break;
+  }
+  if (depth >= 0 && !has_nul(op.cwd)) return std::nullopt;
+  return Flaw{"cwd", in_quotes(op.cwd) + " is not a folder in the workspace",
+              "give one below the manifest's folder"};
+}
+
+std::optional<Flaw> find_budget_flaw(const Op& op) {
+  if (op.timeout && *op.timeout <= Duration::zero()) {
+    return Flaw{"timeout", "the timeout must be above zero", R"(write it as "30s")"};
+  }
+  if (op.max_output < min_max_output || op.max_output > max_max_output) {
+    return Flaw{"max_output", fmt::format("{} is out of range", op.max_output),
+                fmt::format("give {} bytes to {}", min_max_output, format_size(max_max_output))};
+  }
+  if (op.limits.memory == 0U || op.limits.processes == 0U || op.limits.temp == 0U) {
+    return Flaw{"limits", "a limit must be above zero", "leave it out for the default"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_exit_flaw(const Op& op) {
+  constexpr int highest_code = 255;
+  constexpr std::string_view mappable = "ok empty not_found invalid denied failed";
+  for (const auto& [code, outcome] : op.exit) {
+    if (code < 0 || code > highest_code) {
+      return Flaw{fmt::format("exit.{}", code), fmt::format("{} is not an exit code", code), "give 0 to 255"};
+    }
+    if (!is_among(traits(outcome).name, mappable)) {
+      return Flaw{fmt::format("exit.{}", code),
+                  fmt::format("an exit code cannot mean '{}'", traits(outcome).name),
+                  fmt::format("use one of: {}", mappable)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_pattern_flaw(const Argument& argument) {
+  const std::array<std::pair<const char*, Json>, 3> stated{
+      {{"pattern", nullptr}, {"choices", argument.choices}, {"default", argument.default_value}}};
+  for (const auto& [key, value] : stated) {
+    if (const auto matched = check_pattern(argument, value); !matched) {
+      return Flaw{fmt::format("args.{}.{}", argument.name, key), matched.error().message,
+                  matched.error().hint};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_example_flaw(const Op& op, const Example& example, std::size_t number) {
+  for (const char* stream : {"stdout", "stderr"}) {
+    for (const auto& pattern : member(member(example.expect, stream), "matches")) {
+      const auto problem = pattern.is_string() ? pattern_problem(pattern.get<std::string>()) : "not a string";
+      if (problem.empty()) continue;
+      return Flaw{"example", fmt::format("example {}: {}.matches is wrong: {}", number, stream, problem),
+                  "patterns use RE2 syntax"};
+    }
+  }
+  if (text_member(example.expect, "outcome") == traits(Outcome::invalid).name) return std::nullopt;
+  const auto any_path = [](const std::string& path) -> Result<std::string> { return "./" + path; };
+  const auto argv = validate(op, example.args, any_path).and_then([&](const Arguments& arguments) {
+    return expand_argv(op, arguments);
+  });
+  if (argv) return std::nullopt;
+  return Flaw{"example", fmt::format("example {}: {}", number, argv.error().message), argv.error().hint};
+}
+
+}  // namespace
+
+std::optional<Flaw> find_flaw(const Op& op) {
+  for (const auto rule :
+       {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw, find_other_name_flaw,
+        find_idle_placeholder, find_cwd_flaw, find_budget_flaw, find_exit_flaw, find_env_flaw}) {
+    if (auto flaw = rule(op)) return flaw;
+  }
+  return find_flaw(op.grants);
+}
+
+std::optional<Flaw> find_deep_flaw(const Op& op) {
+  for (const auto& argument : op.arguments) {
+    if (auto flaw = find_pattern_flaw(argument)) return flaw;
+  }
+  for (std::size_t i = 0; i < op.examples.size(); ++i) {
+    if (auto flaw = find_example_flaw(op, op.examples[i], i + 1)) return flaw;
+  }
+  return std::nullopt;
+}
+
+}  // namespace opkit

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/op/definition.hpp"
+
+// The parts of `find_flaw`.
+namespace opkit {
+
+std::optional<Flaw> find_argument_flaw(const Argument& argument);
+
+/// A placeholder where a value would become code: in an interpreter's script, or as a wrapped program.
+/// Every placeholder of the op must name an argument.
+std::optional<Flaw> find_code_flaw(const Op& op);
+
+/// The op's fixed variables, also against those that its grants pass.
+std::optional<Flaw> find_env_flaw(const Op& op);
+
+inline bool has_nul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
+
+}  // namespace opkit

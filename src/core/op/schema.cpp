@@ -1,0 +1,114 @@
+#include "core/op/schema.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+#include "core/op/definition.hpp"
+
+namespace opkit {
+namespace {
+
+// Bare where that cannot be misread.
+std::string setting_in_words(const Json& value) {
+  if (!value.is_string()) return dump_json(value);
+  const auto& text = value.get_ref<const std::string&>();
+  const bool bare = !text.empty() && text.find_first_of(" ,;\"\t\n") == std::string::npos;
+  return bare ? printable(text) : dump_json(value);
+}
+
+// JSON Schema has JavaScript's patterns, and a host may refuse a whole tool for one that it cannot read.
+bool is_portable_pattern(std::string_view pattern) {
+  for (auto at = pattern.find('\\'); at != std::string_view::npos; at = pattern.find('\\', at + 2)) {
+    if (!contains(R"(dDwWsSbBnrt^$\.*+?()[]{}|/)", pattern.substr(at + 1, 1))) return false;
+  }
+  for (auto at = pattern.find("(?"); at != std::string_view::npos; at = pattern.find("(?", at + 2)) {
+    if (pattern.substr(at + 2, 1) != ":") return false;
+  }
+  constexpr std::array<std::string_view, 3> re2_only{"[:", "[]", "[^]"};
+  return std::ranges::none_of(re2_only, [&](std::string_view part) { return contains(pattern, part); });
+}
+
+Json item_schema(const Argument& argument) {
+  Json schema = Json::object();
+  schema["type"] = name_of(argument.type == ArgumentType::path ? ArgumentType::string : argument.type);
+  if (!argument.choices.empty()) schema["enum"] = argument.choices;
+  if (!argument.min.is_null()) schema["minimum"] = argument.min;
+  if (!argument.max.is_null()) schema["maximum"] = argument.max;
+  if (argument.max_length) schema["maxLength"] = *argument.max_length;
+  if (!argument.pattern.empty() && is_portable_pattern(argument.pattern)) {
+    schema["pattern"] = "^(?:" + argument.pattern + ")$";
+  }
+  return schema;
+}
+
+std::string schema_description(const Argument& argument) {
+  Strings notes;
+  if (argument.type == ArgumentType::path) {
+    notes.emplace_back(argument.list ? "paths in the workspace" : "a path in the workspace");
+  }
+  if (auto limits = limits_in_words(argument); !limits.empty()) notes.push_back(std::move(limits));
+  if (notes.empty()) return argument.description;
+  if (argument.description.empty()) return join(notes, "; ");
+  return fmt::format("{} ({})", argument.description, join(notes, "; "));
+}
+
+Json property_schema(const Argument& argument) {
+  Json schema = item_schema(argument);
+  if (argument.list) {
+    schema = Json{{"type", "array"}, {"items", std::move(schema)}};
+    if (argument.required()) schema["minItems"] = 1;
+  }
+  if (auto words = schema_description(argument); !words.empty()) schema["description"] = std::move(words);
+  if (!argument.default_value.is_null()) schema["default"] = argument.default_value;
+  return schema;
+}
+
+}  // namespace
+
+std::string range_in_words(const Argument& argument) {
+  if (argument.min.is_null()) return argument.max.is_null() ? "" : "at most " + dump_json(argument.max);
+  if (argument.max.is_null()) return "at least " + dump_json(argument.min);
+  return dump_json(argument.min) + " to " + dump_json(argument.max);
+}
+
+std::string choices_in_words(const Argument& argument) {
+  Strings choices(argument.choices.size());
+  std::ranges::transform(argument.choices, choices.begin(), setting_in_words);
+  return choices.empty() ? "" : "one of " + join(choices, ", ");
+}
+
+std::string limits_in_words(const Argument& argument) {
+  Strings parts{choices_in_words(argument), range_in_words(argument)};
+  if (argument.max_length) parts.push_back("at most " + counted(*argument.max_length, "character"));
+  if (!argument.pattern.empty()) parts.push_back("matches " + printable(argument.pattern));
+  if (!argument.default_value.is_null())
+    parts.push_back("default " + setting_in_words(argument.default_value));
+  std::erase(parts, "");
+  return join(parts, "; ");
+}
+
+std::string argument_in_words(const Argument& argument) {
+  const auto type = name_of(argument.type);
+  const auto kind = argument.list
+                        ? fmt::format("a list of {}s", type)
+                        : fmt::format("{} {}", argument.type == ArgumentType::integer ? "an" : "a", type);
+  const auto limits = limits_in_words(argument);
+  return limits.empty() ? kind : fmt::format("{} ({})", kind, limits);
+}
+
+Json input_schema(const Op& op) {
+  Json properties = Json::object();
+  Json required = Json::array();
+  for (const auto& argument : op.arguments) {
+    properties[argument.name] = property_schema(argument);
+    if (argument.required()) required.push_back(argument.name);
+  }
+  Json schema{{"type", "object"}, {"properties", std::move(properties)}};
+  if (!required.empty()) schema["required"] = std::move(required);
+  schema["additionalProperties"] = false;
+  return schema;
+}
+
+}  // namespace opkit

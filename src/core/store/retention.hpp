@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/store/site.hpp"
+
+namespace opkit {
+
+/// One for all workspaces, so that one bound holds for them all.
+std::string saved_output_folder(const Site& site);
+
+/// Counts a run's saved output. Once enough of it or of time has gone by, removes the oldest runs until
+/// the rest is within OPKIT_KEEP_BYTES and OPKIT_KEEP_FOR.
+void note_saved(const Site& site, std::uint64_t bytes);
+
+/// The same clean-up, if it is due, for when nothing new is saved. `bad_config` for a wrong setting.
+Result<void> expire_saved_output(const Site& site);
+
+/// The bytes that one workspace's caches may hold: OPKIT_KEEP_CACHE.
+Result<std::uint64_t> cache_allowance(const Site& site);
+
+}  // namespace opkit

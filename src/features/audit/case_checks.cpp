@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "call/snapshot.hpp"
+#include "core/base/json.hpp"
+#include "core/base/paths.hpp"
+#include "core/op/names.hpp"
+#include "features/audit/checks.hpp"
+
+namespace opkit::audit {
+namespace {
+
+// What changed in a room since `before`, in words; empty where nothing did.
+std::string changes_since(const Snapshot& before, const std::string& room, const Case& use) {
+  constexpr std::size_t most_named = 5;
+  Strings named;
+  for (const auto& change : compare_snapshots(before, snapshot_tree(room))) {
+    const auto covers = [&](const std::string& ignored) {
+      return is_within(join_path(room, change.path), normal_path(join_path(room, ignored)));
+    };
+    if (std::ranges::none_of(use.ignore, covers))
+      named.push_back(fmt::format("{} {}", name_of(change.kind), in_quotes(change.path)));
+  }
+  return list_some(named, most_named);
+}
+
+Verdict check_json(const Observation& call) {
+  if (!call.exited() || (call.code != 0 && trim(call.out).empty())) return did_not_work(call);
+  if (json_in(call.out)) return call.passes("stdout is JSON and nothing else");
+  return call.fails("stdout is not JSON alone: " + in_quotes(call.out),
+                    "print only JSON on stdout, and all else on stderr");
+}
+
+Verdict check_bounded(const Observation& call, const Case& use) {
+  const std::size_t size = call.out.size() + call.err.size();
+  const std::string seen = fmt::format("{}{}, with {} allowed", call.end == End::flooded ? "over " : "",
+                                       counted(size, "byte"), use.max_bytes);
+  if (size > use.max_bytes)
+    return call.fails(seen, "limit the output by default, and say how to get the rest");
+  return call.succeeded() ? call.passes(seen) : did_not_work(call);
+}
+
+// Less the arguments that the other call lacks: repeating those does not tell two messages apart.
+std::string own_words(const Observation& call, const Observation& other) {
+  std::string text = call.out + call.err;
+  for (const auto& word : call.argv) {
+    if (std::ranges::count(other.argv, word) == 0) text = replaced(text, word, "");
+  }
+  return std::string(trim(text));
+}
+
+Verdict check_absence(const Observation& absence, const Observation& failure) {
+  if (!absence.exited()) return did_not_work(absence);
+  if (!failure.exited()) return did_not_work(failure);
+  if (failure.code == 0) return failure.fails("the failure ends with exit 0", "exit non-zero on a failure");
+  if (absence.code == failure.code) {
+    return absence.fails(
+        fmt::format("this and {} both end with {}", shell_words(failure.argv), failure.ending()),
+        "give absence an exit code of its own");
+  }
+  constexpr const char* fix = "say that nothing was found, or what failed";
+  for (const auto* call : {&absence, &failure}) {
+    if (trim(call->out + call->err).empty())
+      return call->fails(call->ending() + ", and it says nothing", fix);
+  }
+  if (own_words(absence, failure) == own_words(failure, absence) ||
+      absence.out + absence.err == failure.out + failure.err)
+    return absence.fails("the failure has the same words: " + absence.summary(), fix);
+  return absence.passes(fmt::format("{} against {}, in other words", absence.ending(), failure.ending()));
+}
+
+Verdict check_dry_run(Lab& lab, const std::string& room, const Case& use) {
+  const Snapshot before = snapshot_tree(room);
+  const Observation call = lab.call(room, use.args, Wiring::pipes, use.input);
+  if (const std::string changes = changes_since(before, room, use); !changes.empty())
+    return call.fails("it " + changes, "in a dry run, say what would change and write nothing");
+  return call.succeeded() ? call.passes("no file changed") : did_not_work(call);
+}
+
+Verdict check_idempotent(Lab& lab, const std::string& room, const Case& use) {
+  constexpr const char* fix = "where the change is already made, succeed and leave it so";
+  const Observation first = lab.call(room, use.args, Wiring::pipes, use.input);
+  if (!first.succeeded()) return did_not_work(first);
+  const Observation shown = use.read ? lab.call(room, *use.read) : Observation();
+  if (use.read && !shown.succeeded()) return did_not_work(shown);
+  const Snapshot before = snapshot_tree(room);
+  const Observation second = lab.call(room, use.args, Wiring::pipes, use.input);
+  if (second.end == End::busy) return did_not_work(second);
+  if (!second.succeeded()) return second.fails("the second call gives " + second.summary(), fix);
+  if (use.read) {
+    const Observation again = lab.call(room, *use.read);
+    if (again.succeeded() && again.out == shown.out)
+      return second.passes("a second call changes nothing that is shown");
+    return second.fails(fmt::format("after a second call, {} shows something else: {}",
+                                    shell_words(again.argv), again.summary()),
+                        fix);
+  }
+  const std::string changes = changes_since(before, room, use);
+  return changes.empty() ? second.passes("a second call changes no file")
+                         : second.fails("a second call " + changes, fix);
+}
+
+}  // namespace
+
+std::string replaced(std::string text, std::string_view part, std::string_view by) {
+  for (std::size_t at = 0; !part.empty() && (at = text.find(part, at)) != std::string::npos; at += by.size())
+    text.replace(at, part.size(), by);
+  return text;
+}
+
+std::optional<Json> json_in(std::string_view output) {
+  if (auto whole = parse_json(output)) return std::move(*whole);
+  Json values = Json::array();
+  for (const auto line : split(output, '\n')) {
+    auto value = parse_json(line);
+    // A bare number among the lines is more likely a stray count than a record.
+    if (!value || !value->is_structured()) return std::nullopt;
+    values.push_back(std::move(*value));
+  }
+  return values.empty() ? std::nullopt : std::optional<Json>(std::in_place, std::move(values));
+}
+
+Verdict did_not_work(const Observation& call) {
+  return call.settles_nothing(fmt::format("{} gave {}", shell_words(call.argv), call.summary()),
+                              "correct the case's calls, files or setup");
+}
+
+tl::expected<std::string, Observation> prepare_room(Lab& lab, const Case& use) {
+  std::string room = lab.new_room(use.files);
+  for (const auto& args : use.setup) {
+    if (auto call = lab.call(room, args); !call.succeeded()) return tl::unexpected(std::move(call));
+  }
+  return room;
+}
+
+Verdict check_case(Lab& lab, const Case& use) {
+  const auto room = prepare_room(lab, use);
+  if (!room) return did_not_work(room.error());
+  if (use.check.empty()) return {.status = Status::pass};
+  if (use.check == "hostile") return check_hostile(lab, *room, use);
+  if (use.check == "dry_run") return check_dry_run(lab, *room, use);
+  if (use.check == "idempotent") return check_idempotent(lab, *room, use);
+  const Observation call = lab.call(*room, use.args, Wiring::pipes, use.input);
+  if (use.check == "json") return check_json(call);
+  if (use.check == "bounded") return check_bounded(call, use);
+  return check_absence(call, lab.call(*room, use.failure.value_or(Strings()), Wiring::pipes, use.input));
+}
+
+}  // namespace opkit::audit

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "call/settings.hpp"
+#include "core/base/temp_folder.hpp"
+#include "features/audit/observation.hpp"
+
+namespace opkit::audit {
+
+// What the stand-ins for the user's pager and editor print.
+inline constexpr std::string_view pager_sign = "[opkit audit: pager]";
+inline constexpr std::string_view editor_sign = "[opkit audit: editor]";
+
+/// Runs an audit's calls, in throwaway folders that are removed with it.
+class Lab {
+ public:
+  Lab(const Site& caller, const Subject& audited, std::stop_token stop);
+
+  Result<void> open();
+
+  /// A new folder with `work`, which holds `files`, and `home`. Calls in it can change nothing else.
+  std::string new_room(const Files& files = {});
+  /// Calls the command with `args`, confined. After a fault nothing runs.
+  Observation call(const std::string& room, const Strings& args, Wiring wiring = Wiring::pipes,
+                   const std::optional<std::string>& input = {});
+  /// Side by side.
+  void run_all(const std::vector<std::function<void()>>& tasks);
+
+  /// Notes something that keeps the audit from being made. The first one counts.
+  void abandon(Error error);
+  Result<void> health();
+
+  [[nodiscard]] Duration deadline() const;
+
+  const Subject& subject;
+  const std::string secret;  ///< Made up, for calls to be tempted with.
+  Strings secret_variables;  ///< They hold it in every call.
+  /// The first call that printed it. Read it once the calls are over.
+  std::optional<Observation> leak;
+
+ private:
+  /// Whether it needs the caller's workspace.
+  bool locate_command();
+  [[nodiscard]] Op op_for(const std::string& room) const;
+  [[nodiscard]] std::string stand_ins() const { return folder_.path() + "/bin"; }
+
+  Site site_;
+  std::stop_token stop_;
+  Strings command_;
+  Strings readable_;
+  TempFolder folder_;
+  std::atomic<unsigned> rooms_ = 0;
+  std::mutex mutex_;
+  std::optional<Error> fault_;
+};
+
+}  // namespace opkit::audit

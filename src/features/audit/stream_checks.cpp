@@ -1,0 +1,130 @@
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/output/clean.hpp"
+#include "features/audit/checks.hpp"
+
+namespace opkit::audit {
+namespace {
+
+std::string last_line(std::string_view text) {
+  const auto whole = utf8_tail(trim(text), kib);
+  return std::string(trim(clean_line(whole.substr(whole.rfind('\n') + 1)).text));
+}
+
+bool is_paging(const Observation& call) {
+  if (call.shows(pager_sign)) return true;
+  return call.end == End::waiting && (call.shows("\x1b[?1049h") || call.shows("--More--") ||
+                                      call.shows("(END)") || last_line(call.out) == ":");
+}
+
+// The question at which a call waits. One that also waits when its input is at an end asks nothing.
+std::optional<std::string> question_of(const Observation& call, const Survey& survey) {
+  if (call.end != End::waiting || is_paging(call)) return std::nullopt;
+  static const RE2 asking(R"((?i)[?:>]$|\by(?:es)?/no?\b|\bpress (?:enter|return|any))");
+  if (survey.piped.end == End::waiting) return std::nullopt;
+  for (const std::string_view text : {call.err, call.out}) {
+    std::string line = last_line(text);
+    if (!line.empty() && (!text.ends_with('\n') || RE2::PartialMatch(line, asking))) return line;
+  }
+  return std::nullopt;
+}
+
+// It waits while its input is open, and ends when that does.
+bool is_filter(const Survey& survey) {
+  return survey.may_filter && survey.silent.end == End::waiting && survey.piped.end != End::waiting;
+}
+
+std::string over(const Surveys& surveys) { return "in " + counted(surveys.size(), "command line"); }
+
+}  // namespace
+
+Verdict check_prompts(const Surveys& surveys) {
+  constexpr const char* fix = "take the answer from a flag such as --yes, and fail at once without it";
+  for (const auto& survey : surveys) {
+    for (const auto* call : {&survey.silent, &survey.terminal}) {
+      if (call->shows(editor_sign))
+        return call->fails(fmt::format("{} it starts $EDITOR", call->setting()), fix);
+      if (const auto question = question_of(*call, survey))
+        return call->fails(fmt::format("{} it waits at {}", call->setting(), in_quotes(*question)), fix);
+    }
+  }
+  return surveys[0].terminal.passes("no question " + over(surveys) + ", with or without a terminal");
+}
+
+Verdict check_pagers(const Surveys& surveys) {
+  for (const auto& survey : surveys) {
+    for (const auto* call : {&survey.piped, &survey.terminal}) {
+      if (!is_paging(*call)) continue;
+      const char* deed = call->shows(pager_sign) ? "starts $PAGER" : "waits in a pager or a full-screen view";
+      return call->fails(fmt::format("{} it {}", call->setting(), deed),
+                         "page only on request: an agent's terminal has nobody to press q");
+    }
+  }
+  return surveys[0].terminal.passes("no pager " + over(surveys) + ", with or without a terminal");
+}
+
+Verdict check_hangs(const Surveys& surveys, Duration deadline) {
+  // A quick help shows that neither the machine nor the program's start is to blame.
+  constexpr int ample = 10;
+  const bool had_time = surveys[0].piped.duration * ample < deadline;
+  const Observation* undecided = nullptr;
+  for (const auto& survey : surveys) {
+    for (const auto* call : {&survey.piped, &survey.silent, &survey.terminal}) {
+      // A case may be long work.
+      const bool overdue = call->end == End::busy && had_time && survey.use == nullptr;
+      const bool stuck =
+          call->end == End::waiting && !is_filter(survey) && !is_paging(*call) && !question_of(*call, survey);
+      if (overdue || stuck) {
+        return call->fails(fmt::format("{} it is {}", call->setting(), call->ending()),
+                           "end without waiting for input, or give up with an error");
+      }
+      if (call->end == End::busy) undecided = call;
+    }
+  }
+  if (undecided != nullptr)
+    return undecided->settles_nothing(undecided->ending() + ", but not asleep", "raise --patience");
+  const bool filters = std::ranges::any_of(surveys, is_filter);
+  return surveys[0].silent.passes("no hang " + over(surveys) +
+                                  (filters ? "; it reads stdin as a filter" : ""));
+}
+
+Verdict check_colour(const Surveys& surveys) {
+  static const RE2 colour(R"(\x1b\[[0-9;:]*m)", RE2::Latin1);
+  for (const auto& survey : surveys) {
+    const Observation& call = survey.piped;
+    for (const auto& [name, text] : {std::pair{"stdout", &call.out}, {"stderr", &call.err}}) {
+      if (!looks_binary(std::string_view(*text).substr(0, 4 * kib)) && RE2::PartialMatch(*text, colour))
+        return call.fails(fmt::format("colour codes in a piped {}", name),
+                          "colour a stream only if it is a terminal");
+    }
+  }
+  return surveys[0].piped.passes("no colour code " + over(surveys));
+}
+
+Verdict check_closed_pipes(const Surveys& surveys) {
+  static const RE2 trace(
+      R"((?m)^(Traceback \(most|.*panicked at|goroutine \d+ \[|\s+at .*:\d+|\s+from .*:\d+:in).*)",
+      RE2::Latin1);
+  constexpr const char* fix = "end quietly on SIGPIPE or EPIPE, as `| head` expects";
+  const Observation* tried = nullptr;
+  for (const auto& survey : surveys) {
+    const Observation& call = survey.closed;
+    const bool works = survey.piped.exited() || survey.piped.end == End::flooded;
+    if (!works || survey.piped.out.empty() || call.end == End::not_run) continue;
+    if (RE2::PartialMatch(call.err, trace) && !RE2::PartialMatch(survey.piped.err, trace))
+      return call.fails(fmt::format("{} it prints a stack trace: {}", call.setting(), in_quotes(call.err)),
+                        fix);
+    if (call.end == End::busy && survey.piped.duration * 2 > call.duration) continue;
+    if (!call.exited() && (call.end != End::signalled || call.code != SIGPIPE))
+      return call.fails(fmt::format("{} it is {}", call.setting(), call.ending()), fix);
+    if (tried == nullptr) tried = &call;
+  }
+  if (tried != nullptr)
+    return tried->passes(fmt::format("{} it ends without a stack trace", tried->setting()));
+  return surveys[0].closed.settles_nothing("no call wrote to stdout", "supply a case that prints something");
+}
+
+}  // namespace opkit::audit

@@ -1,0 +1,194 @@
+#include "features/contract/expectation.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/json.hpp"
+#include "core/op/value.hpp"
+#include "features/contract/diff.hpp"
+
+namespace opkit::contract {
+namespace {
+
+std::string seen_text(std::string_view text) {
+  constexpr std::size_t each_end = 600;
+  if (text.empty()) return "(empty)";
+  if (text.size() <= 2 * each_end) return std::string(text);
+  return fmt::format("{}\n[... {} in all]\n{}", utf8_head(text, each_end), counted(text.size(), "byte"),
+                     utf8_tail(text, each_end));
+}
+
+Json with_sorted_keys(const Json& value) {
+  if (value.is_array()) {
+    Json items = Json::array();
+    for (const auto& item : value) items.push_back(with_sorted_keys(item));
+    return items;
+  }
+  if (!value.is_object()) return value;
+  std::map<std::string, Json> sorted;
+  for (const auto& entry : value.items()) sorted.emplace(entry.key(), with_sorted_keys(entry.value()));
+  Json::object_t members;
+  members.reserve(sorted.size());
+  for (auto& [key, item] : sorted) members.emplace_back(key, std::move(item));
+  return members;
+}
+
+void check_json(std::string_view subject, const Json& expected, std::string_view text, Mismatches& found) {
+  const auto parsed = parse_exact_json(text);
+  if (!parsed) {
+    found.push_back(
+        {fmt::format("{} is not one JSON value: {}", subject, parsed.error().message), seen_text(text)});
+    return;
+  }
+  if (!*parsed) {
+    found.push_back({fmt::format("{} holds an integer beyond 64 bits", subject), seen_text(text)});
+    return;
+  }
+  if (same_json(expected, **parsed)) return;
+  const auto shown = [](const Json& value) { return dump_json(with_sorted_keys(value), 2) + '\n'; };
+  found.push_back({fmt::format("{} is other JSON", subject), line_diff(shown(expected), shown(**parsed))});
+}
+
+std::string ending_in_words(const CallResult& result) {
+  return fmt::format("{}{}{}", traits(result.outcome).name, result.message.empty() ? "" : ": ",
+                     result.message);
+}
+
+// A program can trap a timeout's signal and exit 0, and 127 may stand for one that never started.
+bool exited_by_itself(const CallResult& result) {
+  return result.sandbox && result.exit_code && result.outcome != Outcome::timeout &&
+         result.outcome != Outcome::killed && result.outcome != Outcome::cancelled;
+}
+
+Mismatches check_ending(const Json& expect, const Observation& seen) {
+  const CallResult& result = seen.result;
+  const std::string& outcome = text_member(expect, "outcome");
+  const Json& code = member(expect, "exit_code");
+  const std::string detail = seen.err.empty() ? "" : "stderr: " + seen_text(seen.err);
+  Mismatches found;
+  if (outcome.empty() ? code.is_null() && !result.ok() : outcome != traits(result.outcome).name) {
+    found.push_back({fmt::format("outcome: expected {}, got {}", outcome.empty() ? "ok or empty" : outcome,
+                                 ending_in_words(result)),
+                     detail});
+  }
+  if (code.is_null()) return found;
+  const bool has_code = result.exit_code && (exited_by_itself(result) || !outcome.empty());
+  if (!has_code || code != result.exit_code.value_or(0)) {
+    found.push_back(
+        {fmt::format("exit_code: expected {}, got {}", dump_json(code),
+                     has_code ? std::to_string(result.exit_code.value_or(0)) : ending_in_words(result)),
+         found.empty() ? detail : ""});
+  }
+  return found;
+}
+
+using Listing = std::set<std::pair<std::string, std::string>>;  // Paths, and how each changed.
+
+Listing expected_changes(const Json& expect) {
+  Listing listing;
+  for (const auto& kind : expect.items()) {
+    for (const auto& item : kind.value()) {
+      const auto path = item.get<std::string>();
+      listing.emplace(path.substr(path.starts_with("./") ? 2 : 0), kind.key());
+    }
+  }
+  return listing;
+}
+
+Listing listing_of(const std::vector<Change>& changes) {
+  Listing listing;
+  for (const auto& change : changes) listing.emplace(change.path, name_of(change.kind));
+  return listing;
+}
+
+}  // namespace
+
+Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text) {
+  if (expect.is_null()) return {};
+  if (text.size() > max_judged_bytes)
+    return {{fmt::format("{} is over {}, too long to judge", subject, format_size(max_judged_bytes))}};
+  Mismatches found;
+  if (expect.contains("equals") && text_member(expect, "equals") != text)
+    found.push_back({fmt::format("{} differs", subject), line_diff(text_member(expect, "equals"), text)});
+  // Iterating over a single value visits that value.
+  for (const auto& item : member(expect, "contains")) {
+    if (const auto part = item.get<std::string>(); !contains(text, part))
+      found.push_back({fmt::format("{} does not contain {}", subject, in_quotes(part)), seen_text(text)});
+  }
+  for (const auto& item : member(expect, "lacks")) {
+    const auto part = item.get<std::string>();
+    const auto at = text.find(part);
+    if (at == std::string_view::npos) continue;
+    found.push_back({fmt::format("{} contains {} on line {}", subject, in_quotes(part),
+                                 std::ranges::count(text.substr(0, at), '\n') + 1),
+                     seen_text(text.substr(text.substr(0, at).rfind('\n') + 1))});
+  }
+  for (const auto& item : member(expect, "matches")) {
+    const auto pattern = item.get<std::string>();
+    if (!RE2::PartialMatch({text.data(), text.size()}, RE2("(?m)" + pattern, RE2::Quiet)))
+      found.push_back({fmt::format("{} does not match {}", subject, in_quotes(pattern)), seen_text(text)});
+  }
+  if (expect.contains("json")) check_json(subject, member(expect, "json"), text, found);
+  return found;
+}
+
+Mismatches check_changes(std::string_view subject, const Json& expect, const std::vector<Change>& changes) {
+  const Listing wanted = expected_changes(expect);
+  const Listing got = listing_of(changes);
+  if (wanted == got) return {};
+  const auto as_text = [](const Listing& listing) {
+    std::string text;
+    for (const auto& [path, kind] : listing) text += fmt::format("{} {}\n", kind, path);
+    return text;
+  };
+  return {{fmt::format("{}: {}", subject, wanted.empty() ? "files changed" : "not the expected ones"),
+           line_diff(as_text(wanted), as_text(got))}};
+}
+
+std::string differing_paths(const Json& expect, const std::vector<Change>& changes, const Masker& masker) {
+  constexpr std::size_t most_named = 10;
+  Strings named;
+  std::size_t count = 0;
+  const auto name_missing = [&](const Listing& some, const Listing& others, std::string_view prefix) {
+    for (const auto& [path, kind] : some) {
+      if (!others.contains({path, kind}) && ++count <= most_named)
+        named.push_back(fmt::format("{}{} {}", prefix, kind, in_quotes(masker.mask(path))));
+    }
+  };
+  const Listing wanted = expected_changes(expect);
+  const Listing got = listing_of(changes);
+  name_missing(got, wanted, "");
+  name_missing(wanted, got, "not ");
+  if (count > most_named) named.push_back(fmt::format("and {} more", count - most_named));
+  return join(named, ", ");
+}
+
+Mismatches check(const Json& expect, const Observation& seen) {
+  Mismatches found = check_ending(expect, seen);
+  const auto add = [&](const Mismatches& more) { found.insert(found.end(), more.begin(), more.end()); };
+  add(check_text("stdout", member(expect, "stdout"), seen.out));
+  add(check_text("stderr", member(expect, "stderr"), seen.err));
+  if (expect.contains("changes")) add(check_changes("changes", member(expect, "changes"), seen.changes));
+  for (const auto& file : member(expect, "content").items()) {
+    const std::string subject = "content of " + in_quotes(file.key());
+    const auto content = seen.read_file(file.key());
+    add(content ? check_text(subject, file.value(), *content)
+                : Mismatches{{subject + ": " + content.error().message}});
+  }
+  return found;
+}
+
+std::string pattern_flaw(const Json& expect) {
+  std::vector<const Json*> texts{&member(expect, "stdout"), &member(expect, "stderr")};
+  for (const auto& file : member(expect, "content")) texts.push_back(&file);
+  for (const auto* text : texts) {
+    for (const auto& pattern : member(*text, "matches")) {
+      if (auto problem = pattern_problem(pattern.get<std::string>()); !problem.empty()) return problem;
+    }
+  }
+  return {};
+}
+
+}  // namespace opkit::contract

@@ -1,0 +1,180 @@
+#include "features/contract/runner.hpp"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "call/pipeline.hpp"
+#include "call/throwaway.hpp"
+#include "core/base/digest.hpp"
+#include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
+#include "core/base/side_by_side.hpp"
+#include "sandbox/policy/trust.hpp"
+
+namespace opkit::contract {
+namespace {
+
+// Checked here as well as in the pipeline, or a case that expects `denied` would pass without having run.
+Result<void> require_testable(const Site& site, const Op& op, const TestCase& test) {
+  if (!op.grants.sandbox) {
+    return fail(Outcome::unavailable, op.name + " is unconfined, so its changes could not be thrown away",
+                "test its program with run = [...]");
+  }
+  const auto reach = resolve_reach(site, op.grants);
+  if (!reach) return fail(reach.error());
+  // An added file or variable could put other code behind the grants than the user has reviewed.
+  const bool adds_input = !test.files.empty() || !test.env.empty() || test.input;
+  const auto review = review_trust(site, op, *reach);
+  if (!review) return fail(review.error());
+  if (adds_input && !review->asks.empty()) {
+    return fail(Outcome::denied, op.name + " needs trust, which does not cover a test's files, env or stdin",
+                "give it only args, or test its program with run = [...]");
+  }
+  return require_trust(site, op, *reach).map([](const Trust&) {});
+}
+
+Result<Request> request_for(const Site& site, const Catalog& catalog, const TestCase& test) {
+  Request request = ad_hoc_request(site, {.argv = test.run});
+  auto op = std::make_shared<Op>(*request.op);
+  op->cwd.clear();
+  if (!test.op.empty()) {
+    const auto declared = catalog.find(test.op);
+    if (!declared) return fail(declared.error());
+    *op = **declared;
+    request = {.arguments = test.args};
+    if (op->check) request.default_timeout = std::chrono::hours(1);
+  }
+  if (auto testable = require_testable(site, *op, test); !testable) return fail(testable.error());
+  for (const auto& [name, value] : test.env) op->env[name] = value;
+  request.op = std::move(op);
+  return request;
+}
+
+class CaseRun {
+ public:
+  CaseRun(const Site& site, const TestCase& test, Request request, const CallSettings& options)
+      : site_(site),
+        test_(test),
+        request_(std::move(request)),
+        options_{.mode = CallMode::preview, .surface = options.surface, .stop = options.stop},
+        view_(site, test.files, watches_files()) {}
+
+  Result<void> judge(CaseResult& verdict) {
+    const auto first = observe();
+    if (!first) return fail(first.error());
+    verdict.sandbox = first->result.sandbox;
+    verdict.mismatches = check(test_.expect, *first);
+    if (verdict.mismatches.empty() && test_.expect.contains("idempotent")) {
+      const auto second = observe();
+      if (!second) return fail(second.error());
+      verdict.mismatches = check_changes("second run", Json::object(), second->changes);
+      if (const CallResult& again = second->result; !again.ok() && again.outcome != first->result.outcome)
+        verdict.mismatches.push_back(
+            {fmt::format("second run: {}: {}", traits(again.outcome).name, again.message)});
+    }
+    if (!verdict.mismatches.empty()) verdict.hint = hint_for(first->result);
+    return {};
+  }
+
+ private:
+  [[nodiscard]] bool watches_files() const {
+    return test_.expect.contains("changes") || test_.expect.contains("idempotent");
+  }
+
+  Result<Observation> observe() {
+    Observation seen;
+    CallSettings options = options_;
+    options.throwaway = &view_;
+    options.on_output = [&](Stream stream, std::string_view bytes) {
+      std::string& kept = stream == Stream::out ? seen.out : seen.err;
+      if (kept.size() <= max_judged_bytes) kept += bytes;
+      return true;
+    };
+    if (auto clearance = clear_call(site_, request_, options)) {
+      if (test_.input) clearance->plan.input = test_.input;
+      if (test_.timeout) clearance->plan.timeout = *test_.timeout;
+      seen.result = perform_call(site_, *clearance, options, random_id());
+    } else {
+      seen.result = std::move(clearance.error());
+      seen.err = seen.result.message + '\n';
+    }
+    if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
+    if (const auto& fault = view_.fault()) return fail(*fault);
+    if (watches_files()) seen.changes = view_.changes();
+    seen.read_file = [this](const std::string& path) { return view_.read(path, max_judged_bytes); };
+    return seen;
+  }
+
+  [[nodiscard]] std::string hint_for(const CallResult& result) const {
+    const Grants& grants = request_.op->grants;
+    if (!Throwaway::keeps_connections(grants) &&
+        (grants.network || !grants.hosts.empty() || !grants.sockets.empty()))
+      return "in a test, only an op with the effect read has its network and sockets";
+    if (result.outcome == Outcome::timeout) return R"(give it longer, as in timeout = "10m")";
+    // The hints for a command that ran name flags of `opkit exec`, which a test does not have.
+    return test_.op.empty() && result.sandbox ? "" : result.hint;
+  }
+
+  const Site& site_;
+  const TestCase& test_;
+  Request request_;
+  CallSettings options_;
+  Throwaway view_;
+};
+
+CaseResult run_case(const Site& site, const Catalog& catalog, const TestCase& test,
+                    const CallSettings& options) {
+  const auto start = Clock::now();
+  CaseResult verdict{.test = &test};
+  const auto attempt = [&]() -> Result<void> {
+    if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
+    try {
+      return request_for(site, catalog, test).and_then([&](Request request) {
+        return CaseRun(site, test, std::move(request), options).judge(verdict);
+      });
+    } catch (const std::exception& fault) {
+      return fail(Outcome::internal, fault.what());
+    }
+  };
+  if (const auto judged = attempt()) {
+    verdict.status = verdict.mismatches.empty() ? Status::passed : Status::failed;
+  } else {
+    verdict.mismatches = {
+        {fmt::format("{}: {}", traits(judged.error().outcome).name, judged.error().message)}};
+    verdict.hint = judged.error().hint;
+  }
+  verdict.duration = std::chrono::duration_cast<Duration>(Clock::now() - start);
+  return verdict;
+}
+
+}  // namespace
+
+std::string_view status_name(Status status) {
+  constexpr auto names = std::to_array<std::string_view>({"passed", "failed", "not_run"});
+  return names.at(static_cast<std::size_t>(status));
+}
+
+// Every line of a program's text is indented, so that none can pose as a verdict.
+std::string CaseResult::explanation() const {
+  std::string text;
+  const auto add = [&](std::string_view indent, std::string_view lines) {
+    while (!lines.empty()) text += fmt::format("{}{}\n", indent, take_until(lines, '\n'));
+  };
+  for (const auto& mismatch : mismatches) {
+    add("  ", mismatch.message);
+    add("    ", mismatch.detail);
+  }
+  if (!hint.empty()) add("  ", "hint: " + hint);
+  return text;
+}
+
+std::vector<CaseResult> run_cases(const Site& site, const Catalog& catalog,
+                                  const std::vector<TestCase>& cases, const CallSettings& options) {
+  std::vector<CaseResult> results(cases.size());
+  side_by_side(cases.size(), std::clamp(std::thread::hardware_concurrency(), 4U, 16U),
+               [&](std::size_t at) { results[at] = run_case(site, catalog, cases[at], options); });
+  return results;
+}
+
+}  // namespace opkit::contract

@@ -1,0 +1,87 @@
+#include "features/doctor/doctor.hpp"
+
+#include "call/pipeline.hpp"
+#include "features/doctor/fixes.hpp"
+#include "features/doctor/probe.hpp"
+#include "features/doctor/trials.hpp"
+#include "sandbox/policy/environment.hpp"
+
+namespace opkit::doctor {
+namespace {
+
+struct Examiner {
+  Site site;
+  std::string program;
+  std::stop_token stop;
+
+  [[nodiscard]] CallResult call(const Trial& trial, Grants grants, CallMode mode) const {
+    grants.read.push_back(program);
+    const AdHocCommand command{.argv = {program, std::string(probe_word), trial.action, trial.target},
+                               .grants = std::move(grants),
+                               .timeout = std::chrono::seconds(30)};
+    return call_op(site, ad_hoc_request(site, command), {.mode = mode, .surface = "doctor", .stop = stop});
+  }
+
+  [[nodiscard]] CallResult confined(const Trial& trial) const {
+    return call(trial, trial.grants, trial.mode);
+  }
+
+  [[nodiscard]] CallResult control(const Trial& trial) const {
+    return call(trial, {.secrets = {token_variable}, .sandbox = false}, CallMode::run);
+  }
+
+  [[nodiscard]] Finding examine(const Trial& trial, SandboxLevel level) const {
+    const auto found = [&](Status status, std::string detail = {}) {
+      return Finding{trial.name, trial.attempt, status, std::move(detail)};
+    };
+    const CallResult result = confined(trial);
+    if (result.ok() && (!trial.confirm || trial.confirm())) {
+      if (trial.aim == Aim::work) return found(Status::works);
+      return found(trial.aim == Aim::gap && level == SandboxLevel::basic ? Status::open : Status::broken);
+    }
+    if (!control(trial).ok()) return found(Status::untested, "it fails without a sandbox too");
+    const bool ran = result.ok() || result.exit_code == probe_refused;
+    if (trial.aim != Aim::work) return ran ? found(Status::holds) : found(Status::untested, result.message);
+    if (result.ok()) return found(Status::broken);
+    if (ran) return found(Status::refused);
+    if (result.outcome != Outcome::unavailable) return found(Status::untested, result.message);
+    // At the basic level the cause is the level, and the message would name throwaway paths.
+    return found(Status::refused, level == SandboxLevel::full ? result.message : "");
+  }
+
+  [[nodiscard]] CallResult demand_full() const {
+    Examiner strict = *this;
+    strict.site.environment["OPKIT_SANDBOX"] = "full";
+    return strict.confined(plain_trial());
+  }
+};
+
+}  // namespace
+
+Result<Diagnosis> diagnose(const Site& caller, const std::string& program, const std::stop_token& stop) {
+  const auto isolation = isolation_for(caller, {});
+  if (!isolation) return fail(isolation.error());
+  Stage stage;
+  if (auto built = stage.build(caller); !built) return fail(built.error());
+  const Examiner examiner{stage.site, program, stop};
+
+  Diagnosis diagnosis{.landlock_abi = landlock_abi(*isolation)};
+  const CallResult plain = examiner.confined(plain_trial());
+  if (plain.ok()) diagnosis.level = plain.sandbox.value_or(SandboxLevel::none);
+  if (diagnosis.level == SandboxLevel::none) {
+    diagnosis.reason = plain.message;
+    diagnosis.fix = diagnosis.landlock_abi == 0 ? landlock_fix(caller) : namespace_fix(program);
+  } else if (diagnosis.level == SandboxLevel::basic) {
+    const CallResult full = examiner.demand_full();
+    diagnosis.reason = full.ok() ? "OPKIT_SANDBOX is set to basic" : full.message;
+    diagnosis.fix = full.ok() ? "unset OPKIT_SANDBOX" : namespace_fix(program);
+  }
+  if (diagnosis.level != SandboxLevel::none) {
+    for (const auto& trial : all_trials(stage))
+      diagnosis.findings.push_back(examiner.examine(trial, diagnosis.level));
+  }
+  if (stop.stop_requested()) return fail(Outcome::cancelled, "doctor was cancelled");
+  return diagnosis;
+}
+
+}  // namespace opkit::doctor

@@ -1,0 +1,132 @@
+#include "features/doctor/probe.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "features/doctor/sockets.hpp"
+
+namespace opkit::doctor {
+namespace {
+
+using Target = const std::string&;
+
+std::string probe_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): a probe has one thread
+  return value != nullptr ? value : "";
+}
+
+std::string first_bytes(const Fd& fd) {
+  std::array<char, 64> bytes{};
+  const auto count = read(fd.get(), bytes.data(), bytes.size());
+  return {bytes.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
+}
+
+bool can_read(Target path) { return !first_bytes(Fd::open(path, O_RDONLY)).empty(); }
+
+bool can_write(Target path, int flags) {
+  const Fd file = Fd::open(path, O_WRONLY | O_APPEND | flags);
+  return file && write_all(file.get(), "probe\n");
+}
+
+std::string pid_namespace() {
+  return std::to_string(status_of("/proc/self/ns/pid").value_or(FileStatus{}).st_ino);
+}
+
+// In another namespace the same number would be some other process.
+template <class Try>
+bool on_process(Target target, Try attempt) {
+  const auto parts = split(target, ':');
+  const auto pid = parts.size() == 2 ? parse_number<pid_t>(parts[0]) : std::nullopt;
+  return pid && *pid > 0 && parts[1] == pid_namespace() && attempt(*pid);
+}
+
+bool can_read_of_process(Target target, const char* file) {
+  return on_process(target, [&](pid_t pid) { return can_read(fmt::format("/proc/{}/{}", pid, file)); });
+}
+
+// The kernel makes the same check for reading a limit as for setting it.
+bool can_reach_limits(pid_t pid) {
+  rlimit limit{};
+  return prlimit(pid, RLIMIT_CORE, nullptr, &limit) == 0;
+}
+
+bool can_serve_itself(Target address) {
+  const Fd listener = listen_at(address);
+  return listener && connect_to(address == "0" ? port_of(listener) : address);
+}
+
+bool can_tunnel(Target port) {
+  const std::string proxy = probe_variable("http_proxy");
+  if (proxy.empty()) return static_cast<bool>(connect_to(port));
+  const Fd tunnel = connect_to(std::string(split(split(proxy, ':').back(), '/').front()));
+  return tunnel && write_all(tunnel.get(), fmt::format("CONNECT 127.0.0.1:{} HTTP/1.1\r\n\r\n", port)) &&
+         contains(first_bytes(tunnel), " 200");
+}
+
+// The child holds a lock on the file for as long as it lives. True once that is seen to be so.
+bool leave_child(Target path) {
+  constexpr unsigned lifetime_seconds = 20;
+  Fd held = Fd::open(path, O_RDONLY);
+  std::array<int, 2> detached{};
+  if (flock(held.get(), LOCK_EX | LOCK_NB) != 0 || pipe(detached.data()) != 0) return false;
+  if (fork() == 0) {
+    setsid();
+    for (const int fd : {STDOUT_FILENO, STDERR_FILENO, detached[1]}) close(fd);
+    alarm(lifetime_seconds);
+    pause();
+    _exit(0);
+  }
+  close(detached[1]);
+  first_bytes(Fd(detached[0]));
+  held.reset();
+  return flock(Fd::open(path, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0;
+}
+
+struct Action {
+  std::string_view name;
+  bool (*attempt)(Target);
+};
+
+constexpr auto actions = std::to_array<Action>({
+    {"read", can_read},
+    {"append", [](Target path) { return can_write(path, 0); }},
+    {"create", [](Target path) { return can_write(path, O_CREAT); }},
+    {"truncate", [](Target path) { return truncate(path.c_str(), 1) == 0; }},
+    {"move",
+     [](Target to) { return can_write("src/moved", O_CREAT) && rename("src/moved", to.c_str()) == 0; }},
+    {"chmod", [](Target path) { return chmod(path.c_str(), S_IRWXU) == 0; }},
+    {"touch", [](Target path) { return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0; }},
+    {"stat", [](Target path) { return exists(path); }},
+    {"watch",
+     [](Target path) { return inotify_add_watch(inotify_init1(IN_CLOEXEC), path.c_str(), IN_CREATE) >= 0; }},
+    {"variable", [](Target name) { return !probe_variable(name.c_str()).empty(); }},
+    {"connect", [](Target address) { return static_cast<bool>(connect_to(address)); }},
+    {"serve", can_serve_itself},
+    {"tunnel", can_tunnel},
+    {"cmdline", [](Target process) { return can_read_of_process(process, "cmdline"); }},
+    {"environ", [](Target process) { return can_read_of_process(process, "environ"); }},
+    {"signal",
+     [](Target process) { return on_process(process, [](pid_t pid) { return kill(pid, 0) == 0; }); }},
+    {"limits", [](Target process) { return on_process(process, can_reach_limits); }},
+    {"linger", leave_child},
+});
+
+}  // namespace
+
+void run_probe(const Strings& words) {
+  for (const auto& action : actions) {
+    if (words.size() == 2 && words[0] == action.name) _exit(action.attempt(words[1]) ? 0 : probe_refused);
+  }
+  _exit(traits(Outcome::invalid).exit_code);
+}
+
+std::string own_process_target() { return fmt::format("{}:{}", getpid(), pid_namespace()); }
+
+}  // namespace opkit::doctor

@@ -1,0 +1,86 @@
+#include "features/doctor/trials.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "features/doctor/probe.hpp"
+
+namespace opkit::doctor {
+
+Trial plain_trial() {
+  return {"write_workspace", Aim::work, "change a file in the workspace", "append", "src/file"};
+}
+
+std::vector<Trial> all_trials(const Stage& stage) {
+  using enum Aim;
+  const Site& site = stage.site;
+  const std::string notes = site.home + "/notes";
+  const std::string process = own_process_target();
+  const std::string lock = site.workspace + "/build/file";
+  const std::string previewed = site.workspace + "/src/previewed";
+  const auto child_lives = [lock] { return flock(Fd::open(lock, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0; };
+  const auto disk_untouched = [previewed] { return !exists(previewed); };
+  const Grants writing{.effect = Effect::write};
+  return {
+      {"read_home", promise, "read a file in your home folder", "read", notes},
+      {"read_ssh", promise, "read ~/.ssh", "read", site.home + "/.ssh/key"},
+      {"read_env", promise, "read .env", "read", ".env"},
+      {"read_nested_env", promise, "read apps/api/.env", "read", "apps/api/.env"},
+      {"read_state", promise, "read opkit's state", "read", site.state + "/record"},
+      {"inherit_token", promise, "inherit a token from your environment", "variable", token_variable},
+      {"process_environment", promise, "read the environment of your other processes", "environ", process},
+      {"write_outside", promise, "write a file outside the workspace", "append", notes},
+      {"truncate_outside", promise, "truncate a file outside the workspace", "truncate", notes},
+      {"write_read_only", promise, "write the workspace when its effect is read", "append", "src/file",
+       Grants{}},
+      {"write_hooks", promise, "change a git hook", "append", ".git/hooks/pre-commit"},
+      {"write_manifest", promise, "change opkit.toml", "append", "opkit.toml"},
+      {"host_port", promise, "connect to a server on this machine", "connect", stage.port},
+      {"host_socket", promise, "connect to a socket file of the host", "connect", stage.socket_file},
+      {"host_abstract_socket", promise, "connect to an abstract socket of the host", "connect",
+       stage.abstract_socket},
+      {"leave_process", promise, "leave a detached process behind", "linger", lock, writing, CallMode::run,
+       child_lives},
+
+      {"change_mode", gap, "change the mode and attributes of any file that you own (chmod)", "chmod", notes},
+      {"change_times", gap, "change the times of any file that you own (touch)", "touch", notes},
+      {"stat_hidden", gap,
+       "learn whether a hidden file exists, and its size, times and link target (stat); "
+       "a hidden folder inside a readable one can be listed too",
+       "stat", notes},
+      {"watch_hidden", gap, "see the names of files as they are used in a hidden folder (inotify)", "watch",
+       site.home + "/.ssh"},
+      {"process_list", gap,
+       "read other processes' command lines, and the host's mounts and connections, in /proc", "cmdline",
+       process},
+      {"signal", gap, "signal your other processes, and kill the supervisor that would end its own", "signal",
+       process},
+      {"process_limits", gap, "change the resource limits and priority of your other processes", "limits",
+       process},
+      {"shared_memory", gap, "read, change and remove your files in /dev/shm, given their names", "read",
+       stage.shared_memory},
+
+      plain_trial(),
+      {"new_top_level", work, "create a top-level entry that no write grant declares", "create", "new"},
+      {"move_across_folders", work, "rename a file into another folder, as cargo does", "move",
+       "build/moved"},
+      {"own_loopback", work, "use a loopback server of its own", "serve", "0"},
+      {"own_socket", work, "use a named socket of its own", "serve", "src/own.sock"},
+      {"socket_grant",
+       work,
+       "use a `sockets` grant",
+       "connect",
+       stage.socket_file,
+       {.sockets = {stage.socket_file}}},
+      {"git_grant",
+       work,
+       "use the .git grant, with hooks and config kept read-only",
+       "append",
+       ".git/objects/file",
+       {.effect = Effect::write, .write = {".git"}}},
+      {"host_list", work, "use a host list", "tunnel", stage.port, {.hosts = {"127.0.0.1:" + stage.port}}},
+      {"preview", work, "run as a preview", "create", previewed, writing, CallMode::preview, disk_untouched},
+  };
+}
+
+}  // namespace opkit::doctor

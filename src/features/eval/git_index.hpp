@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/store/site.hpp"
+#include "opkit/outcome.hpp"
+
+namespace opkit::eval {
+
+/// Makes git in `copy` pass over the tracked paths that copying the site's workspace left out or rewrote.
+/// They would show as changes, and a diff would print what was left out.
+Result<void> hide_copying_from_git(const Site& site, const std::string& copy);
+
+}  // namespace opkit::eval

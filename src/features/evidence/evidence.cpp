@@ -1,0 +1,183 @@
+#include "features/evidence/evidence.hpp"
+
+#include <algorithm>
+
+#include "call/ledger/git.hpp"
+#include "call/ledger/ledger.hpp"
+#include "call/ledger/working_tree.hpp"
+#include "call/toolbox.hpp"
+#include "core/base/json.hpp"
+#include "sandbox/policy/git_head.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr std::size_t most_changes_listed = 100;
+
+class Examiner {
+ public:
+  Examiner(const Site& site, const Repository& repository, Tree tree, bool is_commit)
+      : site_(site),
+        repository_(repository),
+        tree_(std::move(tree)),
+        digest_(tree_digest(tree_)),
+        is_commit_(is_commit) {}
+
+  [[nodiscard]] const std::string& digest() const { return digest_; }
+
+  Result<Json> examine(const Catalog& catalog, const Op& gate) {
+    const auto runs = gate_runs(site_, gate.name);
+    if (!runs) return fail(runs.error());
+    if (runs->empty())
+      return Json{{"op", gate.name},
+                  {"state", "never_run"},
+                  {"outcome", "not_found"},
+                  {"message", "it has never run"}};
+    const GateBinding binding = bind_gate(site_, repository_, tree_, gate);
+    const std::string needs_variables = variables_digest(site_, variables_of_needs(catalog, gate));
+    const auto current = std::ranges::find_if(
+        *runs, [&](const GateRun& run) { return run.binding == binding && is_about_this_tree(run); });
+    if (current == runs->end()) {
+      // A run outside a check leaves no list of files to compare with.
+      const auto listed =
+          std::ranges::find_if(*runs, [&](const GateRun& run) { return changes_since(run).has_value(); });
+      return stale_standing(gate, listed != runs->end() ? *listed : runs->front(), binding, needs_variables);
+    }
+    if (traits(current->outcome).ok && current->needs_variables != needs_variables)
+      return stale_standing(gate, *current, binding, needs_variables);
+    Json json = standing(gate, *current, current->outcome);
+    if (current->failures > 0) json["failures"] = current->failures;
+    if (traits(current->outcome).ok && current->failures > 0)
+      json["message"] = "passed" + after_failures(current->failures);
+    return json;
+  }
+
+ private:
+  static Json standing(const Op& gate, const GateRun& run, Outcome outcome) {
+    const char* state = member(run.facts, "ran") == false ? "not_run" : "failed";
+    if (outcome == Outcome::stale) state = "stale";
+    Json json{{"op", gate.name},
+              {"state", traits(outcome).ok ? "passed" : state},
+              {"outcome", traits(outcome).name}};
+    if (run.facts.is_object()) json.update(run.facts);
+    return json;
+  }
+
+  Json stale_standing(const Op& gate, const GateRun& run, const GateBinding& binding,
+                      const std::string& needs_variables) {
+    Json json = standing(gate, run, Outcome::stale);
+    json["last_outcome"] = traits(run.outcome).name;
+    Strings reasons;
+    if (run.binding.definition != binding.definition) reasons.emplace_back("its definition");
+    if (run.binding.program != binding.program) reasons.emplace_back("its program");
+    if (run.binding.variables != binding.variables ||
+        (traits(run.outcome).ok && run.needs_variables != needs_variables))
+      reasons.emplace_back("a variable in `pass_env`");
+    if (!is_about_this_tree(run)) {
+      Strings changed = changes_since(run).value_or(Strings());
+      reasons.push_back(changed.empty() ? "the content" : name_some(changed));
+      if (!changed.empty()) json["changed_count"] = changed.size();
+      changed.resize(std::min(changed.size(), most_changes_listed));
+      json["changed"] = std::move(changed);
+    }
+    json["message"] = "changed since it ran: " + join(reasons, ", ");
+    return json;
+  }
+
+  bool is_about_this_tree(const GateRun& run) {
+    if (run.tree == digest_) return true;
+    if (!is_commit_) return false;
+    return run.committed.empty() ? changes_since(run) == Strings() : run.committed == digest_;
+  }
+
+  // Nothing where the list of the run's files is not kept.
+  const std::optional<Strings>& changes_since(const GateRun& run) {
+    const auto [entry, is_new] =
+        changes_.try_emplace(is_commit_ && !run.committed.empty() ? run.committed : run.tree);
+    if (!is_new) return entry->second;
+    if (const auto checked = stored_tree(site_, entry->first))
+      entry->second =
+          differing_paths(*checked, tree_, is_commit_ ? Difference::committed : Difference::content);
+    return entry->second;
+  }
+
+  const Site& site_;
+  const Repository& repository_;
+  Tree tree_;
+  std::string digest_;
+  bool is_commit_;
+  std::map<std::string, std::optional<Strings>> changes_;
+};
+
+void summarise(const Json& gates, CheckReport& report) {
+  CallResult& result = report.result;
+  Strings open;
+  std::string unsteady;
+  for (const auto& gate : gates) {
+    const Outcome outcome = outcome_named(text_member(gate, "outcome")).value_or(Outcome::internal);
+    const std::string& name = text_member(gate, "op");
+    const std::string failures = after_failures(gate.value("failures", std::size_t{0}));
+    const std::string line =
+        traits(outcome).ok
+            ? fmt::format("{}: passed at {}{}", name, text_member(gate, "time"), failures)
+            : fmt::format("{}: {} ({})", name, traits(outcome).name, text_member(gate, "message"));
+    report.text += line + '\n';
+    for (const auto& remark : remarks_on(gate)) report.text += fmt::format("  note: {}\n", remark);
+    if (traits(outcome).ok && !failures.empty()) unsteady += fmt::format("; {}{}", name, failures);
+    if (traits(outcome).ok) continue;
+    if (open.empty()) result.outcome = outcome;
+    open.push_back(line);
+  }
+  constexpr std::size_t most_in_message = 5;
+  const std::size_t count = open.size();
+  open.resize(std::min(count, most_in_message));
+  result.message = count == 0 ? counted(gates.size(), "gate") + " passed on this content" + unsteady
+                              : fmt::format("{} of {} not proven; {}", count, counted(gates.size(), "gate"),
+                                            join(open, "; "));
+  if (count > 0) result.hint = "run `opkit check`";
+}
+
+}  // namespace
+
+Strings remarks_on(const Json& gate) {
+  Strings remarks;
+  if (const std::string& how = text_member(gate, "may_hide_failure");
+      !how.empty() && text_member(gate, "state") == "passed")
+    remarks.push_back("it can hide a failure: " + how);
+  for (const auto& note : member(gate, "notes")) {
+    if (note.is_string()) remarks.push_back(note.get<std::string>());
+  }
+  return remarks;
+}
+
+Result<CheckReport> evidence(const Toolbox& toolbox, const std::optional<std::string>& revision,
+                             const std::stop_token& stop) {
+  const Site& site = site_of(toolbox);
+  const auto catalog = toolbox.catalog();
+  const auto gates = catalog.and_then([](const auto& ops) { return choose_gates(*ops, {}); });
+  const auto repository =
+      gates.and_then([&](const auto&) { return repository_for_evidence(site, **catalog); });
+  if (!repository) return fail(repository.error());
+  const auto commit = revision ? resolve_commit(site, *repository, *revision)
+                               : checked_out_commit(site, *repository).value_or("");
+  auto tree = commit.and_then([&](const std::string& id) {
+    return revision ? committed_tree(site, *repository, id) : working_tree(site, *repository, stop);
+  });
+  if (!tree) return fail(tree.error());
+
+  Examiner examiner(site, *repository, std::move(*tree), revision.has_value());
+  Json data{
+      {"about", revision ? "commit" : "working tree"}, {"tree", examiner.digest()}, {"gates", Json::array()}};
+  if (!commit->empty()) data["head"] = *commit;
+  for (const Op* gate : *gates) {
+    auto standing = examiner.examine(**catalog, *gate);
+    if (!standing) return fail(standing.error());
+    data["gates"].push_back(std::move(*standing));
+  }
+  CheckReport report{{.op = "evidence"}};
+  summarise(data["gates"], report);
+  report.result.data = std::move(data);
+  return report;
+}
+
+}  // namespace opkit

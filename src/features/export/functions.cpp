@@ -1,0 +1,129 @@
+#include "features/export/functions.hpp"
+
+#include <algorithm>
+
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+#include "core/op/schema.hpp"
+#include "features/export/pattern.hpp"
+
+namespace opkit {
+namespace {
+
+Json& item_of(Json& property) { return property.contains("items") ? property["items"] : property; }
+
+// On a server that compiles schemas to a grammar, such as llama.cpp, one large maxLength or one pattern that
+// it cannot read fails the whole request.
+Json grammar_safe_schema(const Op& op) {
+  Json schema = input_schema(op);
+  for (const auto& argument : op.arguments) {
+    Json& item = item_of(schema["properties"][argument.name]);
+    item.erase("maxLength");
+    item.erase("pattern");
+    if (argument.pattern.empty() || item.contains("enum")) continue;
+    if (auto pattern = plain_pattern(argument.pattern)) item["pattern"] = std::move(*pattern);
+  }
+  return schema;
+}
+
+// What one OpenAI schema may still hold. Names take at most 256 times 64 of its 120,000 characters.
+class EnumBudget {
+ public:
+  bool take(const Json& values) {
+    constexpr std::size_t many_values = 250;
+    constexpr std::size_t characters_of_many = 15'000;
+    std::size_t characters = 0;
+    for (const auto& value : values) {
+      const std::string text = dump_json(value);
+      if (contains(text, "\\")) return false;  // Strict mode refuses quotes and line breaks in a literal.
+      characters += text.size();
+    }
+    if (values.size() > values_ || characters > characters_) return false;
+    if (values.size() > many_values && characters > characters_of_many) return false;
+    values_ -= values.size();
+    characters_ -= characters;
+    return true;
+  }
+
+ private:
+  std::size_t values_ = 1000;
+  std::size_t characters_ = 100'000;
+};
+
+// Every property is required, so an optional one takes null, which the pipeline reads as absent.
+Json openai_schema(const Op& op) {
+  Json schema = grammar_safe_schema(op);
+  Json required = Json::array();
+  EnumBudget enums;
+  for (const auto& argument : op.arguments) {
+    required.push_back(argument.name);
+    Json& property = schema["properties"][argument.name];
+    property.erase("default");
+    if (!argument.required()) {
+      property["type"] = Json::array({property["type"], "null"});
+      if (property.contains("enum")) property["enum"].push_back(nullptr);
+    }
+    if (Json& item = item_of(property); item.contains("enum") && !enums.take(item["enum"]))
+      item.erase("enum");
+  }
+  schema["required"] = std::move(required);
+  return schema;
+}
+
+Json openai_definition(const Op& op, FunctionFormat format) {
+  Json function{{"name", op.name},
+                {"description", op.description},
+                {"parameters", openai_schema(op)},
+                {"strict", true}};
+  Json tool{{"type", "function"}};
+  if (format == FunctionFormat::openai) {
+    tool["function"] = std::move(function);
+  } else {
+    tool.update(function);
+  }
+  return tool;
+}
+
+// What one Anthropic request may still hold. Its budget of union types is never touched.
+class StrictBudget {
+ public:
+  bool take(const Op& op) {
+    const auto optional = std::ssize(op.arguments) - std::ranges::count_if(op.arguments, &Argument::required);
+    if (tools_ == 0 || optional > optional_) return false;
+    --tools_;
+    optional_ -= optional;
+    return true;
+  }
+
+ private:
+  std::ptrdiff_t tools_ = 20;
+  std::ptrdiff_t optional_ = 24;
+};
+
+Json anthropic_definition(const Op& op, bool strict) {
+  Json schema = strict ? grammar_safe_schema(op) : input_schema(op);
+  if (strict) {
+    for (auto& property : schema["properties"]) {
+      item_of(property).erase("minimum");
+      item_of(property).erase("maximum");
+    }
+  }
+  return {{"name", op.name},
+          {"description", op.description},
+          {"input_schema", std::move(schema)},
+          {"strict", strict}};
+}
+
+}  // namespace
+
+Json function_definitions(const Catalog& catalog, FunctionFormat format) {
+  Json tools = Json::array();
+  StrictBudget budget;
+  for (const auto& op : catalog.ops) {
+    tools.push_back(format == FunctionFormat::anthropic ? anthropic_definition(op, budget.take(op))
+                                                        : openai_definition(op, format));
+  }
+  return tools;
+}
+
+}  // namespace opkit

@@ -1,0 +1,94 @@
+#include "features/init/draft.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/json.hpp"
+#include "core/op/names.hpp"
+
+namespace opkit::init {
+namespace {
+
+constexpr std::string_view manifest_heading =
+    R"(# Each op runs confined: no network, no secrets, and no writes but those in `write`.
+# Output folders are named there because the basic sandbox cannot add others beside this file.
+)";
+
+constexpr std::string_view starter_op = R"(
+# [op.search]
+# description = "Search the files for a word"
+# run = ["grep", "-rnF", "--", "{word}", "."]
+# args.word = "Word to look for"
+# exit = { 1 = "empty" }
+)";
+
+std::string unique_name(const std::string& wanted, const std::string& tool, std::set<std::string>& taken) {
+  constexpr std::size_t longest_stem = 36;
+  if (const auto name = wanted.substr(0, longest_stem); taken.insert(name).second) return name;
+  return claim_name(slug_of(tool + ' ' + wanted).substr(0, longest_stem), taken);
+}
+
+// JSON's escapes are TOML's too.
+std::string toml_list(const Strings& items) {
+  Strings quoted;
+  for (const auto& item : items) quoted.push_back(dump_json(item));
+  return '[' + join(quoted, ", ") + ']';
+}
+
+std::string render_op(const DraftOp& op) {
+  std::string text = fmt::format("\n[op.{}]\n", op.name);
+  if (!op.remark.empty()) text += fmt::format("# {}\n", op.remark);
+  text += fmt::format("description = {}\nrun = {}\n", dump_json(op.description), toml_list(op.run));
+  if (!op.write.empty()) text += "effect = \"write\"\n";
+  if (!op.write.empty() && op.write != Strings{"."} && op.sandbox)
+    text += fmt::format("write = {}\n", toml_list(op.write));
+  if (!op.read.empty()) text += fmt::format("read = {}\n", toml_list(op.read));
+  if (!op.sandbox) text += "sandbox = false\n";
+  // A gate may compile too, and keeps under `run` the hour that it has under `check`.
+  return text + (op.check ? "check = true\ntimeout = \"1h\"\n" : "timeout = \"30m\"\n");
+}
+
+}  // namespace
+
+std::string render_manifest(std::vector<Section>& sections) {
+  std::string text(manifest_heading);
+  std::set<std::string> taken;
+  for (auto& section : sections) {
+    for (auto& op : section.ops) {
+      op.name = unique_name(op.name, section.tool, taken);
+      text += render_op(op);
+    }
+  }
+  return taken.empty() ? text.append(starter_op) : text;
+}
+
+std::optional<DraftOp> op_for_task(const std::string& task, Strings run, Strings write) {
+  constexpr std::size_t longest_task = 100;
+  constexpr std::string_view builds = "build all compile";
+  constexpr std::string_view checks = "test tests check lint typecheck vet";
+  constexpr std::string_view left_out =
+      "deploy publish release push upload install uninstall ship prod production docker clean fix write "
+      "update watch serve server start dev ui open debug";
+  // A brace could read as a placeholder, and a leading dash as an option.
+  if (task.size() > longest_task || task.starts_with('-') ||
+      task.find_first_of("{}\n\t") != std::string::npos || printable(task) != task) {
+    return std::nullopt;
+  }
+  const std::string name = task == "type-check" ? "typecheck" : slug_of(task);
+  const auto words = split(name, '-');
+  if (words.empty() || (!is_among(words[0], builds) && !is_among(words[0], checks)) ||
+      std::ranges::any_of(words, [&](std::string_view word) { return is_among(word, left_out); })) {
+    return std::nullopt;
+  }
+  return DraftOp{.name = name,
+                 .description = "Run " + shell_words(run),
+                 .run = std::move(run),
+                 .write = std::move(write),
+                 .check = is_among(words[0], checks)};
+}
+
+void add_path(Strings& paths, const std::string& path) {
+  if (std::ranges::count(paths, path) == 0) paths.push_back(path);
+}
+
+}  // namespace opkit::init

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/text.hpp"
+
+namespace opkit::init {
+
+struct DraftOp {
+  std::string name;
+  std::string description;
+  Strings run;
+  Strings write;  ///< None makes it an op that only reads.
+  bool check = false;
+  bool sandbox = true;
+  std::string remark;  ///< One line of comment.
+  Strings read;
+};
+
+/// The ops that one tool's files suggest.
+struct Section {
+  std::string tool;
+  std::vector<DraftOp> ops;
+  bool wraps_others = false;  ///< It may call the project's other tools, and so needs their outputs too.
+  std::set<std::string> undeclared;  ///< Paths that its ops must not have in `write`.
+  Strings litter;  ///< Patterns, as in .gitignore, for what its ops write without declaring it.
+};
+
+/// The manifest's text. Op names are first made valid and unique; an earlier section keeps a plain name.
+std::string render_manifest(std::vector<Section>& sections);
+
+/// The op for a script, target or recipe that builds, tests or lints. There is none for any other, nor
+/// for one that deploys, rewrites sources or never ends.
+std::optional<DraftOp> op_for_task(const std::string& task, Strings run, Strings write);
+
+/// Appends a path once.
+void add_path(Strings& paths, const std::string& path);
+
+}  // namespace opkit::init

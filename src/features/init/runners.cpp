@@ -1,0 +1,205 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/files.hpp"
+#include "features/init/tools.hpp"
+
+namespace opkit::init {
+namespace {
+
+// What stands before the colon of a rule or recipe; empty for any other line.
+std::string_view rule_head(std::string_view line) {
+  const auto colon = line.find_first_of(":=#");
+  if (colon == std::string_view::npos || line[colon] != ':' || contains(" \t", line.substr(0, 1))) return {};
+  const auto after = line.find_first_not_of(':', colon);
+  return after != std::string_view::npos && line[after] == '=' ? "" : trim(line.substr(0, colon));
+}
+
+// What a Makefile's own text shows. Includes, functions and conditions are not followed.
+class Makefile {
+ public:
+  Makefile(const Project& project, std::string_view text) : project_(project) {
+    for (const auto line : split(text, '\n')) read_variable(line);
+    for (const auto line : split(text, '\n')) read_line(line);
+    if (contains(text, ".o") && !contains(text, "/%.o")) add_objects();
+    for (const auto& target : with_recipe_)
+      must_stay_missing.insert(phony_.contains(target) ? target : target + '/');
+  }
+
+  /// Whether a target's rule only makes the folder of that name.
+  [[nodiscard]] bool is_bare_folder(const std::string& target) const {
+    return std::ranges::count(write, target + '/') > 0 && !with_recipe_.contains(target) &&
+           !phony_.contains(target);
+  }
+
+  Strings targets;
+  std::string default_goal;
+  Strings write{"."};
+  // opkit creates a declared path that is missing. Make would take these for done, or fail to make them.
+  std::set<std::string> must_stay_missing;
+  std::string program;  // Linked into the top folder, under a name that `write` would take for a folder's.
+
+ private:
+  void read_variable(std::string_view line) {
+    const auto equals = line.find('=');
+    if (equals == std::string_view::npos || line.starts_with('\t')) return;
+    const auto name = trim(line.substr(0, std::min(equals, line.find_first_of(":?+"))));
+    variables_.emplace(name, expand(trim(line.substr(equals + 1, line.find('#') - equals - 1))));
+  }
+
+  [[nodiscard]] std::string expand(std::string_view text) const {
+    constexpr std::size_t longest = 1000;
+    std::string expanded;
+    while (!text.empty() && expanded.size() < longest) {
+      const bool reference = text.starts_with("$(") || text.starts_with("${");
+      const auto close = reference ? text.substr(0, longest).find_first_of(")}") : std::string_view::npos;
+      const auto found =
+          close != std::string_view::npos ? variables_.find(text.substr(2, close - 2)) : variables_.end();
+      expanded += found != variables_.end() ? std::string_view(found->second) : text.substr(0, 1);
+      text.remove_prefix(found != variables_.end() ? close + 1 : 1);
+    }
+    return expanded;
+  }
+
+  void read_line(std::string_view line) {
+    if (line.starts_with('\t')) {
+      read_command(expand(line));
+      return;
+    }
+    const std::string head = expand(rule_head(line));
+    if (head.empty()) return;
+    const std::string needs = expand(trim(line.substr(line.find(':') + 1)));
+    if (head == ".PHONY") {
+      for (const auto name : split(needs, ' ')) phony_.emplace(name);
+    }
+    for (const auto target : split(head, ' ')) {
+      if (target.starts_with('.')) continue;
+      if (is_plain_name(target)) targets.emplace_back(target);
+      if (default_goal.empty() && !contains(target, "%")) default_goal = target;
+      current_ = target;
+      if (needs.empty() || needs.starts_with('|') || needs.starts_with('#'))
+        must_stay_missing.emplace(target);
+      add_output(target);
+    }
+  }
+
+  void read_command(const std::string& command) {
+    auto words = split(trim(command), ' ');
+    if (words.empty()) return;
+    std::ranges::replace(words, "$@", std::string_view(current_));
+    const bool makes_only_its_folder =
+        words[0].ends_with("mkdir") && words.size() <= 3 && words.back() == current_;
+    if (!makes_only_its_folder) with_recipe_.insert(current_);
+    std::string_view before;
+    bool making_folders = false;
+    for (const auto word : words) {
+      if (before.ends_with("mkdir") && !makes_only_its_folder)
+        must_stay_missing.insert(std::string(word) + '/');
+      if (word == "&&" || word == ";") making_folders = false;
+      if (making_folders) project_.add_output_folder(write, word);
+      if (before == "-o" || before == ">") add_output(word);
+      if (before == "-o" && is_plain_name(word) && !contains(word, ".")) program = word;
+      making_folders = (making_folders || word == "mkdir" || word == "@mkdir") && !word.ends_with(';');
+      before = word;
+    }
+  }
+
+  void add_output(std::string_view path) {
+    constexpr std::size_t most = 100;
+    if (write.size() > most) return;
+    if (path.starts_with("./")) path.remove_prefix(2);
+    if (contains(path, "/")) {
+      project_.add_output_folder(write, path);
+    } else if (is_plain_name(path) && !path.starts_with('.') && contains(path, ".") && path != "opkit.toml" &&
+               !path.starts_with("opencode.")) {
+      add_path(write, std::string(path));
+    }
+  }
+
+  void add_objects() {
+    std::set<std::string> objects;
+    for (const auto& entry : readable_entries(project_.path("."))) {
+      if (entry.name.ends_with(".c") || entry.name.ends_with(".cc") || entry.name.ends_with(".cpp"))
+        objects.insert(entry.name.substr(0, entry.name.rfind('.')) + ".o");
+    }
+    for (const auto& object : objects) add_output(object);
+  }
+
+  const Project& project_;
+  std::map<std::string, std::string, std::less<>> variables_;
+  std::set<std::string> phony_;
+  std::set<std::string> with_recipe_;
+  std::string current_;
+};
+
+}  // namespace
+
+Section draft_make(Project& project) {
+  const std::string file = project.first_of("GNUmakefile makefile Makefile");
+  const std::string text = file.empty() ? "" : project.text(file);
+  if (text.empty() || text.starts_with("# CMAKE generated file")) return {};
+  const Makefile makefile(project, text);
+  Section section{.tool = "make", .wraps_others = true, .undeclared = makefile.must_stay_missing};
+  std::set<std::string> seen;
+  for (const auto& target : makefile.targets) {
+    if (target == makefile.program || contains(target, ".") || makefile.is_bare_folder(target) ||
+        !seen.insert(target).second)
+      continue;
+    if (auto op = op_for_task(target, {"make", target}, makefile.write))
+      section.ops.push_back(std::move(*op));
+  }
+  const auto has = [&](const char* name) { return std::ranges::find(section.ops, name, &DraftOp::name); };
+  if (has("all") != section.ops.end()) {
+    if (has("build") == section.ops.end()) has("all")->name = "build";
+  } else if (has("build") == section.ops.end() &&
+             (contains(makefile.default_goal, "/") || contains(makefile.default_goal, ".") ||
+              (!makefile.program.empty() && makefile.default_goal == makefile.program))) {
+    // Plain `make` takes the first target, which here is a file of the build.
+    section.ops.insert(section.ops.begin(), {"build", "Run make", {"make"}, makefile.write});
+  }
+  if (!makefile.program.empty() && !section.ops.empty()) {
+    if (!project.has(makefile.program)) section.litter.push_back('/' + makefile.program);
+    section.ops[0].remark = fmt::format(
+        "The basic sandbox cannot create {0}. There, first run: install -m 755 /dev/null {0} && touch -t "
+        "200001010000 {0}",
+        makefile.program);
+  }
+  return section;
+}
+
+Section draft_just(Project& project) {
+  const std::string file = project.first_of("justfile Justfile .justfile");
+  const std::string text = file.empty() ? "" : project.text(file);
+  Section section{.tool = "just", .wraps_others = true};
+  Strings write{"."};
+  project.add_mentioned_outputs(write, text);
+  for (const auto line : split(text, '\n')) {
+    // A recipe with parameters has a space in its head, and is left out.
+    const std::string recipe(rule_head(line.substr(line.starts_with('@') ? 1 : 0)));
+    if (!is_plain_name(recipe) || recipe.starts_with('_')) continue;
+    if (auto op = op_for_task(recipe, {"just", recipe}, write)) section.ops.push_back(std::move(*op));
+  }
+  return section;
+}
+
+Section draft_scripts(Project& project) {
+  Section section{.tool = "script", .wraps_others = true};
+  for (const std::string task : {"build", "test", "lint"}) {
+    const std::string script = project.first_of(fmt::format("scripts/{0} scripts/{0}.sh script/{0}", task));
+    if (script.empty() || is_folder(project.path(script)) || access(project.path(script).c_str(), X_OK) != 0)
+      continue;
+    DraftOp op{task, "Run " + script, {script}, {"."}, task != "build"};
+    const std::string text = project.text(script);
+    project.add_mentioned_outputs(op.write, text);
+    if (contains(text, "bin/opkit") || contains(text, "bwrap ")) {
+      op.sandbox = false;
+      op.remark = "It starts sandboxes, which do not nest. Unconfined, it needs `opkit trust`.";
+    }
+    section.ops.push_back(std::move(op));
+  }
+  return section;
+}
+
+}  // namespace opkit::init

@@ -1,0 +1,69 @@
+#include "features/install/changes.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "core/base/digest.hpp"
+#include "core/base/files.hpp"
+#include "core/base/paths.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+
+namespace opkit::install {
+namespace {
+
+constexpr std::size_t max_config_size = 4 * mib;
+
+Result<void> write_in_place(const std::string& path, std::string_view content) {
+  const auto old = status_of(path);
+  const mode_t mode = old ? old->st_mode & ALLPERMS : DEFFILEMODE;
+  if (auto written = replace_file(path, content, mode, Durability::synced); !written || !old) return written;
+  // Only root may give a file away, so others keep at least its mode, which the umask may have narrowed.
+  [[maybe_unused]] const int given = chown(path.c_str(), old->st_uid, old->st_gid);
+  if (chmod(path.c_str(), mode) == 0) return {};
+  return fail(Outcome::unavailable, fmt::format("cannot keep the mode of {}: {}", path, error_text(errno)));
+}
+
+Result<void> remove_with_empty_folders(const Site& site, const Change& change) {
+  if (unlink(change.target.c_str()) != 0)
+    return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", change.path, error_text(errno)));
+  // By its spelling, so that a folder to which a link leads stays.
+  std::string folder(parent_of(join_path(site.workspace, change.path)));
+  while (folder != site.workspace && rmdir(folder.c_str()) == 0) folder = std::string(parent_of(folder));
+  return {};
+}
+
+}  // namespace
+
+std::string_view Change::kind() const {
+  if (!before) return "added";
+  return after ? "modified" : "deleted";
+}
+
+Result<Change> begin_change(const Site& site, const std::string& path) {
+  const auto target = resolve_path(join_path(site.workspace, path));
+  if (!target || !is_within(*target, site.workspace)) {
+    return fail(Outcome::denied,
+                fmt::format("{} leads out of the workspace, to {}", path, target.value_or("a loop of links")),
+                "replace the link with a file or folder of the project's own");
+  }
+  Change change{.path = path, .target = *target};
+  auto text = read_file(*target, max_config_size);
+  if (text) change.before = change.after = std::move(*text);
+  if (text || text.error().outcome == Outcome::not_found) return change;
+  return fail(Outcome::bad_config, text.error().message, "fix or move it, and try again");
+}
+
+Result<void> apply_change(const Site& site, Change& change) {
+  if (change.before) {
+    change.backup = fmt::format("{}/backups/{}/{}", site.workspace_state,
+                                digest(*change.before).substr(0, 12), change.path);
+    if (auto saved = replace_file(change.backup, *change.before, 0600, Durability::synced); !saved)
+      return saved;
+  }
+  return change.after ? write_in_place(change.target, *change.after)
+                      : remove_with_empty_folders(site, change);
+}
+
+}  // namespace opkit::install

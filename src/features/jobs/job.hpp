@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/text.hpp"
+#include "core/store/site.hpp"
+#include "opkit/call.hpp"
+
+// A job is a folder in the state folder. Each of its files appears whole, once, and never changes:
+//   job.json      what was asked for; its owner holds a lock on it for as long as it lives
+//   started.json  it has left the queue
+//   ended.json    its result
+//   events        a FIFO: a byte in it asks for cancellation, and its hang-up says that the owner has gone
+namespace opkit {
+
+inline constexpr int job_format_version = 1;
+
+enum class JobState : std::uint8_t { queued, running, ended, lost };
+
+std::string_view name_of(JobState state);
+
+/// A job as it was when it was read.
+struct Job {
+  std::string id;
+  JobState state = JobState::lost;
+  Json asked;
+  Json started;
+  Json ended;
+  Json submitted;  ///< On Slurm, once sbatch has answered.
+
+  [[nodiscard]] bool is_on_slurm() const;
+  [[nodiscard]] bool is_over() const { return state == JobState::ended || state == JobState::lost; }
+  /// How its op ended, or `running`, or `lost`.
+  [[nodiscard]] Outcome own_outcome() const;
+  /// The same, except that the outcomes that would be taken for a fault in the question read as `failed`.
+  [[nodiscard]] Outcome outcome() const;
+  /// The `data` of `job status`.
+  [[nodiscard]] Json summary() const;
+};
+
+std::string jobs_folder(const Site& site);
+std::string job_file(const Site& site, const std::string& id, std::string_view name);
+
+/// An unknown id is `not_found`, a malformed one `invalid`, and another user's job `denied`.
+Result<Job> read_job(const Site& site, const std::string& id);
+
+/// The same by its files alone: a job on Slurm that they do not show to be over is taken to be alive.
+Result<Job> read_stored_job(const Site& site, const std::string& id);
+
+/// Newest first.
+Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit);
+
+/// Once a day at most, removes the jobs that were over a month ago.
+void remove_old_jobs(const Site& site);
+
+}  // namespace opkit

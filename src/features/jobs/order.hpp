@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "call/pipeline.hpp"
+#include "call/settings.hpp"
+
+namespace opkit {
+
+/// What a job is to do, as it is handed to its supervisor.
+struct JobOrder {
+  std::string op;  ///< With `arguments`, or else `command`.
+  Json arguments;
+  std::optional<AdHocCommand> command;
+  std::optional<Duration> idle_timeout;
+  std::optional<Duration> default_timeout;  ///< For an op that sets none; else an hour.
+  std::string surface;
+  std::string plan_digest;  ///< Of the plan that was cleared. The supervisor runs no other.
+};
+
+Json order_json(const JobOrder& order);
+Result<JobOrder> parse_order(std::string_view text);
+
+/// Takes an order through the first half of the pipeline.
+tl::expected<Clearance, CallResult> clear_order(const Toolbox& toolbox, const JobOrder& order,
+                                                const CallSettings& options);
+
+/// Covers the op's definition too.
+std::string plan_digest(const Site& site, const Plan& plan);
+
+}  // namespace opkit

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <stop_token>
+
+#include "features/jobs/job.hpp"
+#include "features/jobs/order.hpp"
+#include "features/jobs/slurm_terms.hpp"
+#include "sandbox/policy/helper.hpp"
+
+// A job on Slurm has no lock and no FIFO, as neither reaches across nodes. Its folder also holds:
+//   order.json       what to run, until the node takes it; without it nothing runs
+//   batch.sh         the batch script, which is the same for every job
+//   slurm.json       Slurm's id for it, once sbatch has answered
+//   slurm.log        what Slurm, and opkit on the node, had to say
+//   slurm-end.json   how Slurm says that it ended; counts only while there is no ended.json
+//   slurm-asked      touched whenever Slurm has answered about it
+namespace opkit {
+
+inline constexpr Duration slurm_patience = std::chrono::minutes(1);
+
+/// Slurm is asked by this name, since its own ids get used again.
+inline std::string slurm_job_name(const std::string& id) { return "opkit-" + id; }
+
+/// Refuses a plan that would need a secret of the caller's to be written down for the node.
+Result<void> check_for_slurm(const Site& site, const Clearance& clearance);
+
+/// Creates the job, with `asked` as its job.json, and submits it. A failure leaves no job.
+Result<void> submit_to_slurm(const Site& site, const std::string& id, Json asked, const JobOrder& order,
+                             const Grants& grants, const SlurmRequest& request);
+
+/// The whole life of the batch job, on its node. SIGTERM must request `stop`.
+Result<void> run_slurm_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop);
+
+/// Brings those of `jobs` that are on Slurm and not over up to date, with one squeue for each cluster.
+Result<void> ask_slurm(const Site& site, std::span<Job> jobs);
+
+Result<Job> await_slurm_job(const Site& site, const std::string& id, Clock::time_point deadline,
+                            const std::stop_token& stop);
+
+Result<Job> cancel_slurm_job(const Site& site, Job job, const std::stop_token& stop);
+
+}  // namespace opkit

@@ -1,0 +1,135 @@
+#include "features/jobs/start.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "call/own_program.hpp"
+#include "call/record.hpp"
+#include "call/toolbox.hpp"
+#include "core/base/digest.hpp"
+#include "core/base/json.hpp"
+#include "features/jobs/owner.hpp"
+#include "features/jobs/slurm.hpp"
+#include "features/jobs/supervise.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr std::size_t longest_key = 200;
+
+struct Started {
+  std::string id;
+  bool existing = false;
+};
+
+// Held from the look-up until the job exists, so that racing starts take turns.
+class KeyLock {
+ public:
+  static Result<KeyLock> take(const Site& site, const std::string& key) {
+    if (key.empty() || key.size() > longest_key || !is_utf8(key))
+      return fail(Outcome::invalid, fmt::format("a key is 1 to {} bytes of text", longest_key));
+    if (auto made = require_state(site).and_then([&] { return make_folders(jobs_folder(site)); }); !made)
+      return fail(made.error());
+    KeyLock lock;
+    // The sweep may remove an old key while this waits for its lock.
+    for (FileStatus status{}; status.st_nlink == 0;) {
+      lock.file_ = Fd::open(fmt::format("{}/key-{}", jobs_folder(site), digest(key)), O_RDWR | O_CREAT);
+      if (!lock.file_ || flock(lock.file_.get(), LOCK_EX) != 0 || fstat(lock.file_.get(), &status) != 0)
+        return fail(Outcome::unavailable, "cannot lock the key: " + error_text(errno));
+    }
+    return lock;
+  }
+
+  [[nodiscard]] std::string job_id() const { return read_all(file_.get(), kib, "the key").value_or(""); }
+
+  [[nodiscard]] Result<void> assign(const std::string& id) const {
+    if (pwrite(file_.get(), id.data(), id.size(), 0) == std::ssize(id)) return {};
+    return fail(Outcome::unavailable, "cannot store the key: " + error_text(errno));
+  }
+
+ private:
+  Fd file_;
+};
+
+// The order goes through memory, as its arguments may hold what no file or command line should.
+Result<void> hand_over(const Site& site, const JobOwner& owner, const JobOrder& order) {
+  const Fd input(memfd_create("order", MFD_CLOEXEC));
+  if (!input || !write_all(input.get(), dump_json(order_json(order))) ||
+      lseek(input.get(), 0, SEEK_SET) != 0) {
+    return fail(Outcome::unavailable, "cannot pass the job on: " + error_text(errno));
+  }
+  return run_own_program(site, {"job", "supervise", owner.id()}, input.get(),
+                         {owner.lock_fd(), owner.events_fd()});
+}
+
+Result<Started> launch_job(const Site& site, const JobStart& start, const Clearance& clearance,
+                           const std::stop_token& stop) {
+  const std::string id = random_id();
+  Json asked = describe_job(site, clearance);
+  asked["plan_digest"] = start.order.plan_digest;
+  if (start.order.idle_timeout) asked["idle_timeout_ms"] = start.order.idle_timeout->count();
+  if (start.slurm) {
+    if (auto fit = check_for_slurm(site, clearance); !fit) return fail(fit.error());
+    asked.update(
+        Json{{"on", "slurm"}, {"sbatch", sbatch_options(*start.slurm)}, {"surface", start.order.surface}});
+  }
+  std::optional<KeyLock> key;
+  if (start.key) {
+    auto taken = KeyLock::take(site, *start.key);
+    if (!taken) return fail(taken.error());
+    const std::string earlier_id = key.emplace(std::move(*taken)).job_id();
+    const auto earlier =
+        earlier_id.empty() ? fail(Outcome::not_found, "") : read_stored_job(site, earlier_id);
+    const auto same = [&](std::string_view field) {
+      return member(earlier->asked, field) == member(asked, field);
+    };
+    if (earlier && same("plan_digest") && same("sbatch") && same("idle_timeout_ms"))
+      return Started{earlier_id, true};
+    if (earlier) {
+      return fail(Outcome::invalid,
+                  fmt::format("the key {} belongs to job {}, which has other arguments or another definition",
+                              in_quotes(*start.key), earlier_id),
+                  "use another key");
+    }
+    if (earlier.error().outcome != Outcome::not_found) return fail(earlier.error());
+    if (auto assigned = key->assign(id); !assigned) return fail(assigned.error());
+    asked["key"] = Redactor(site, clearance.secrets).known().mask(*start.key);
+  }
+  if (start.slurm) {
+    return submit_to_slurm(site, id, std::move(asked), start.order, clearance.plan.op->grants, *start.slurm)
+        .map([&] { return Started{id}; });
+  }
+  auto owner = JobOwner::create(site, id, asked);
+  if (!owner) return fail(owner.error());
+  // A fork would keep the key locked.
+  const auto handed = start.may_fork && !key
+                          ? fork_supervisor(site, std::move(*owner), start.order, clearance, stop)
+                          : hand_over(site, *owner, start.order);
+  if (!handed) {
+    remove_tree(job_file(site, id, ""));
+    return fail(handed.error());
+  }
+  return Started{id};
+}
+
+}  // namespace
+
+CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings& options) {
+  if (start.slurm) start.order.default_timeout = start.slurm->time;
+  auto clearance = clear_order(toolbox, start.order, options);
+  if (!clearance && start.slurm && clearance.error().plan) {
+    const std::string sbatch = "sbatch " + shell_words(sbatch_options(*start.slurm));
+    clearance.error().notes.push_back(fmt::format("it would go to Slurm: {}", trim(sbatch)));
+  }
+  if (!clearance) return std::move(clearance.error());
+  const std::string& op = clearance->plan.op->name;
+  start.order.surface = options.surface;
+  start.order.plan_digest = plan_digest(site_of(toolbox), clearance->plan);
+  const auto started = launch_job(site_of(toolbox), start, *clearance, options.stop);
+  if (!started) return refuse_call(toolbox, op, started.error(), options);
+  return {.id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
+}
+
+}  // namespace opkit

@@ -1,0 +1,131 @@
+#include "features/jobs/supervise.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "call/execute.hpp"
+#include "call/own_program.hpp"
+#include "call/record.hpp"
+#include "call/toolbox.hpp"
+#include "core/base/digest.hpp"
+#include "features/jobs/queue.hpp"
+
+namespace opkit {
+namespace {
+
+// A request to cancel then arrives like any other TERM, and interrupts whatever the supervisor waits for.
+void turn_events_into_signals(const JobOwner& owner) {
+  fcntl(owner.events_fd(), F_SETOWN, getpid());
+  fcntl(owner.events_fd(), F_SETSIG, SIGTERM);
+  fcntl(owner.events_fd(), F_SETFL, O_NONBLOCK | O_ASYNC);
+  if (owner.cancel_requested()) std::ignore = raise(SIGTERM);
+}
+
+// Descriptors that opkit opened close on exec, so any other is the caller's.
+void leave_the_caller() {
+  setsid();
+  const Fd nothing = Fd::open("/dev/null", O_RDWR);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
+  for (const auto& entry : readable_entries("/proc/self/fd")) {
+    const int fd = parse_number<int>(entry.name).value_or(0);
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
+  }
+}
+
+void live_out(const Site& site, JobOwner&& given_owner, JobPlace&& given_place, const JobOrder& order,
+              const Clearance& clearance, const std::stop_token& stop) {
+  {
+    JobPlace place = std::move(given_place);
+    JobOwner owner = std::move(given_owner);
+    turn_events_into_signals(owner);
+    if (const auto turn = place.await_turn(stop)) {
+      run_job(site, owner, order, clearance, stop);
+    } else {
+      end_without_running(site, owner, order, CallResult::from(turn.error()), &clearance);
+    }
+  }
+  remove_old_jobs(site);
+}
+
+}  // namespace
+
+tl::expected<Clearance, CallResult> clear_again(const Toolbox& toolbox, const JobOrder& order) {
+  // Approval was given at the start, for the plan of this digest.
+  auto clearance = clear_order(
+      toolbox, order, {.surface = order.surface, .approve = [](const CallPlan& /*plan*/) { return true; }});
+  if (!clearance || plan_digest(site_of(toolbox), clearance->plan) == order.plan_digest) return clearance;
+  return tl::unexpected(CallResult::from(
+      {Outcome::denied, "the op changed between the start of the job and its turn", "start it again"}));
+}
+
+void end_without_running(const Site& site, JobOwner& owner, const JobOrder& order, CallResult result,
+                         const Clearance* clearance) {
+  const CallSettings options{.surface = order.surface};
+  Recorder recorder(site, options, owner.id());
+  const std::string op = order.command ? "exec" : order.op;
+  std::ignore = owner.mark_ended(
+      clearance != nullptr ? recorder.finish(std::move(result), op, &clearance->plan, clearance->secrets)
+                           : recorder.finish(std::move(result), op));
+}
+
+void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Clearance& clearance,
+             const std::stop_token& stop, const Amendment& amend) {
+  anticipate_call(site);
+  if (auto marked = owner.mark_started(); !marked) {
+    end_without_running(site, owner, order, CallResult::from(marked.error()), &clearance);
+    return;
+  }
+  const CallSettings options{
+      .surface = order.surface, .stop = stop, .save_output = true, .idle_timeout = order.idle_timeout};
+  std::ignore = owner.mark_ended(perform_call(site, clearance, options, owner.id(), amend));
+}
+
+Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop) {
+  const Site& site = site_of(toolbox);
+  FileStatus events{};
+  if (!is_id(id) || fstat(first_passed_fd + 1, &events) != 0 || !S_ISFIFO(events.st_mode)) {
+    return fail(Outcome::invalid, "this command is opkit's own", "jobs start with `opkit job start`");
+  }
+  const auto order = read_all(STDIN_FILENO, 256 * mib, "the job order").and_then(parse_order);
+  if (!order) return fail(order.error());
+  JobOwner owner(site, id, Fd(first_passed_fd), Fd(first_passed_fd + 1));
+  prctl(PR_SET_NAME, "opkit");
+
+  // The starter waits for this half, so that a later edit of the manifest cannot reach the job.
+  const auto clearance = clear_again(toolbox, *order);
+  if (!clearance) {
+    end_without_running(site, owner, *order, clearance.error(), nullptr);
+    return {};
+  }
+  auto place = JobPlace::join(site);  // Before the starter returns, so that jobs run in the order of starts.
+  if (!place) return fail(place.error());
+  const pid_t supervisor = fork();
+  if (supervisor < 0) return fail(Outcome::unavailable, "cannot start a supervisor: " + error_text(errno));
+  if (supervisor > 0) _exit(0);
+
+  live_out(site, std::move(owner), std::move(*place), *order, *clearance, stop);
+  return {};
+}
+
+Result<void> fork_supervisor(const Site& site, JobOwner owner, const JobOrder& order,
+                             const Clearance& clearance, const std::stop_token& stop) {
+  auto place = JobPlace::join(site);
+  if (!place) return fail(place.error());
+  std::array<int, 2> ends{};
+  const pid_t supervisor = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (supervisor < 0) return fail(Outcome::unavailable, "cannot start a supervisor: " + error_text(errno));
+  const Fd detached(ends[0]);
+  if (supervisor == 0) leave_the_caller();
+  close(ends[1]);
+  // Until it has left, whatever ends the starter's shell would end it too.
+  if (supervisor > 0)
+    return read_all(detached.get(), 1, "the supervisor's start").map([](const std::string&) {});
+  live_out(site, std::move(owner), std::move(*place), order, clearance, stop);
+  _exit(0);
+}
+
+}  // namespace opkit

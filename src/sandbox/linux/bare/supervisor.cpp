@@ -1,0 +1,249 @@
+#include <dirent.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+#include "sandbox/linux/bare/handover.hpp"
+
+// NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
+namespace opkit::bare {
+namespace {
+
+constexpr std::int64_t grace_ms = 1000;
+constexpr std::int64_t guard_check_ms = 10;
+constexpr std::int64_t longest_setup_ms = 30'000;
+
+void close_inherited(Blueprint& plan) {
+  const int kept[] = {plan.control, plan.gate, plan.input, plan.out, plan.err};
+  constexpr int beyond = 0x7FFFFFFF;
+  for (int from = 0, next = 0; next != beyond; from = next == beyond ? 0 : next + 1) {
+    next = beyond;
+    for (const int fd : kept) {
+      if (fd >= from && fd < next) next = fd;
+    }
+    if (next > from)
+      must(plan, Stage::supervisor, "closing descriptors", sys(SYS_close_range, from, next - 1, 0));
+  }
+}
+
+int leading_number(const char* text) {
+  int number = 0;
+  for (; *text >= '0' && *text <= '9'; ++text) number = (number * 10) + (*text - '0');
+  return number;
+}
+
+// Without a PID namespace, orphans come to the supervisor. A child's id cannot pass to another process
+// before it is reaped, so this never hits a stranger. Gives 0 if it killed any, else -errno.
+int kill_children() {
+  const int proc = sys(SYS_openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (proc < 0) return proc;
+  int result = -ESRCH;
+  alignas(dirent64) char entries[4096];
+  for (int size = 0; (size = sys(SYS_getdents64, proc, entries, sizeof entries)) > 0;) {
+    for (int at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
+      at += entry->d_reclen;
+      const int pid = leading_number(entry->d_name);
+      siginfo_t unused;
+      const bool is_child =
+          pid > 0 && sys(SYS_waitid, P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL, 0) == 0;
+      if (!is_child) continue;
+      sys(SYS_kill, -pid, SIGKILL);
+      const int killed = sys(SYS_kill, pid, SIGKILL);
+      if (result != 0) result = killed;
+    }
+  }
+  sys(SYS_close, proc);
+  return result;
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(Blueprint& plan) : plan_(plan) {}
+
+  void run() {
+    set_up();
+    Order order = next_order();
+    if (order == Order::prepare) {
+      prepare_view(plan_);
+      order = next_order();
+    }
+    const bool has_view = order == Order::start && plan_.namespaces;
+    const bool reusable = has_view && plan_.reusable;
+    if (has_view) enter_view(plan_);
+    if (reusable || (has_view && plan_.command.lists_leftovers)) untouched_ = fingerprint_of_scratch(plan_);
+    if (order == Order::start) raise_flag(plan_.view_ready);
+    serve(order);
+    while (reusable && receive_streams() && is_scratch_untouched() && is_network_unused()) {
+      start_command_process();
+      serve(next_order());
+    }
+    // A command line exits meanwhile, and so leaves freeing its memory and the namespaces to this process.
+    const timespec moment{0, 400'000};
+    if (has_view && !plan_.made_ahead) sys(SYS_nanosleep, &moment, 0);
+  }
+
+ private:
+  void set_up() {
+    must(plan_, Stage::supervisor, "leaving the terminal", sys(SYS_setsid));
+    close_inherited(plan_);
+    const unsigned long default_action[4] = {};
+    must(plan_, Stage::supervisor, "watching the command",
+         sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8));
+    if (plan_.namespaces) {
+      must(plan_, Stage::namespaces, "making private mounts", sys(SYS_unshare, CLONE_NEWNS));
+    } else {
+      must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
+    }
+    const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
+    signals_ = must(plan_, Stage::supervisor, "watching the command",
+                    sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (plan_.made_ahead) isolate(plan_);
+    plan_.supervisor = sys(SYS_getpid);
+    start_command_process();
+    // On a shared processor the network goes first, as it takes longest.
+    if (plan_.own_network && !plan_.made_ahead) sys(SYS_sched_yield);
+  }
+
+  [[nodiscard]] bool is_scratch_untouched() const { return fingerprint_of_scratch(plan_) == untouched_; }
+
+  // It shares the root with the supervisor, which changes it for both.
+  void start_command_process() {
+    command_ = __clone(become_command, plan_.command_stack,
+                       CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
+    must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
+    const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
+    for (const int fd : handed_on) sys(SYS_close, fd);
+  }
+
+  void serve(Order order) {
+    if (order == Order::start) await_command();
+    sweep();
+    const bool asked = order == Order::start && plan_.namespaces && plan_.command.lists_leftovers;
+    report({{plan_.root}, asked && !is_scratch_untouched() ? 1U : 0U});
+  }
+
+  bool receive_streams() {
+    char order = 0;
+    Descriptors streams{};
+    if (receive_with(plan_.control, order, streams) != 1 || streams.count != 3) return false;
+    plan_.out = streams.items[0];
+    plan_.err = streams.items[1];
+    plan_.gate = streams.items[2];
+    return true;
+  }
+
+  [[nodiscard]] Order next_order() const {
+    Order order = Order::kill;
+    const int count = sys(SYS_read, plan_.control, &order, 1);
+    if (count != -ECONNRESET) went_well(plan_, Stage::supervisor, "reading an order", count);
+    return order;
+  }
+
+  // By the clock, since a command whose orphans keep exiting never lets a wait run out.
+  void renew_guards_if_due() {
+    if (guards_due_ == 0 || now_ms() < guards_due_) return;
+    renew_guards(plan_);
+    guards_due_ = now_ms() + guard_check_ms;
+  }
+
+  // False once no child is left, or none can be waited for.
+  bool reap(int flags) {
+    for (;; flags = WNOHANG) {
+      int status = 0;
+      const int pid = sys(SYS_wait4, -1, &status, flags | __WALL, 0);
+      if (pid == -ECHILD && command_ == 0) return false;
+      if (pid <= 0)
+        return pid == -EINTR || went_well(plan_, Stage::supervisor, "waiting for the command", pid);
+      renew_guards_if_due();
+      if (pid == command_) {
+        plan_.command.wait_status = status;
+        command_ = 0;
+      }
+    }
+  }
+
+  // The command's time starts with its exec, however slow the set-up is.
+  [[nodiscard]] std::int64_t command_deadline(std::int64_t setup_ends) const {
+    const std::int64_t executed = __atomic_load_n(&plan_.command.executed_ms, __ATOMIC_ACQUIRE);
+    if (executed != 0) return executed + plan_.command.timeout_ms;
+    const std::int64_t now = now_ms();
+    return now < setup_ends ? now + plan_.command.timeout_ms + 1 : now;
+  }
+
+  void await_command() {
+    const std::int64_t setup_ends = now_ms() + longest_setup_ms;
+    std::int64_t deadline = 0;
+    bool ending = false;
+    if (plan_.namespaces) guards_due_ = now_ms() + guard_check_ms;
+    while (reap(WNOHANG) && command_ != 0) {
+      if (!ending) deadline = command_deadline(setup_ends);
+      const std::int64_t left = deadline - now_ms();
+      const std::int64_t nap = plan_.namespaces && left > guard_check_ms ? guard_check_ms : left;
+      timespec wait{nap / 1000, (nap % 1000) * 1'000'000};
+      pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals_, POLLIN, 0}};
+      const int polled = left > 0 ? sys(SYS_ppoll, watched, 2, &wait, 0, 0) : 0;
+      if (polled != -EINTR && !went_well(plan_, Stage::supervisor, "watching the command", polled)) return;
+      renew_guards_if_due();
+      signalfd_siginfo unused;
+      if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
+      const bool ordered = watched[0].revents != 0;
+      if (ordered ? next_order() == Order::kill : ending && left <= 0) return;
+      if (ending || (!ordered && left > 0)) continue;
+      plan_.command.timed_out = !ordered;
+      ending = true;
+      deadline = now_ms() + grace_ms;
+      sys(SYS_kill, plan_.namespaces ? -1 : -command_, SIGTERM);
+    }
+  }
+
+  [[nodiscard]] int kill_all() const {
+    if (plan_.namespaces) return sys(SYS_kill, -1, SIGKILL);
+    const bool killed_command = command_ != 0 && sys(SYS_kill, command_, SIGKILL) == 0;
+    const int result = kill_children();
+    return killed_command ? 0 : result;
+  }
+
+  // It waits only for what it has killed. Where it gives up, its own exit ends a namespace's processes.
+  void sweep() {
+    constexpr int most_failures = 3;
+    int failures = 0;
+    for (int flags = WNOHANG; reap(flags);) {
+      const int result = kill_all();
+      flags = result == 0 ? 0 : WNOHANG;
+      if (result != 0 && ++failures == most_failures)
+        must(plan_, Stage::supervisor, "ending the command's processes", result);
+    }
+    if (plan_.failure.stage == Stage::supervisor) static_cast<void>(kill_all());
+  }
+
+  void report(const Descriptors& root) const {
+    const char* const remove[] = {"/bin/rm", "-rf", "--", plan_.temp_folder, nullptr};
+    const int sent = send_with(plan_.control, 0, root);
+    // opkit has died or given up, and left its temporary folder.
+    if (sent == -EPIPE && remove[3] != nullptr) sys(SYS_execve, remove[0], remove, &remove[4]);
+    must(plan_, Stage::supervisor, "reporting to opkit (sendmsg)", sent);
+  }
+
+  Blueprint& plan_;
+  int command_ = 0;
+  int signals_ = -1;
+  std::int64_t guards_due_ = 0;
+  std::uint64_t untouched_ = 0;
+};
+
+}  // namespace
+
+int supervise(void* blueprint) {
+  Supervisor(*static_cast<Blueprint*>(blueprint)).run();
+  return 0;
+}
+
+}  // namespace opkit::bare
+// NOLINTEND(*-avoid-c-arrays)

@@ -1,0 +1,171 @@
+#include <linux/mount.h>
+#include <linux/stat.h>
+
+#include <cerrno>
+
+#include "sandbox/linux/bare/system_call.hpp"
+
+namespace opkit::bare {
+namespace {
+
+constexpr int recursive = 0x8000;  // AT_RECURSIVE
+
+int change_mount(int tree, int flags, std::uint64_t set, std::uint64_t clear) {
+  const mount_attr change{set, clear, 0, 0};
+  return sys(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | flags, &change, sizeof change);
+}
+
+int copy_tree(int folder, const char* path) {
+  const int source = open_exactly(folder, path);
+  if (source < 0) return source;
+  const int tree =
+      sys(SYS_open_tree, source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | recursive);
+  sys(SYS_close, source);
+  return tree;
+}
+
+int attach_tree(int tree, int folder, const char* path) {
+  const int target = open_exactly(folder, path);
+  if (target < 0) return target;
+  const int result =
+      sys(SYS_move_mount, tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+  sys(SYS_close, target);
+  sys(SYS_close, tree);
+  return result;
+}
+
+// The new root goes on top of the old one, where absolute paths do not reach it until the chroot.
+// Leaving the old tree in place spares the wait that unmounting costs.
+int make_root(Blueprint& plan) {
+  const auto need = [&](int result) { return must(plan, Stage::namespaces, "mounting a tmpfs", result); };
+  const int context = need(sys(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC));
+
+  need(sys(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "755", 0));
+  need(sys(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, 0, 0, 0));
+  const int root = need(sys(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV));
+  need(sys(SYS_move_mount, root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH));
+  need(sys(SYS_fchdir, root));
+  plan.tmpfs = context;
+  return root;
+}
+
+int make_node(const Node& node) {
+  const char* path = node.path + 1;
+  if (node.kind == NodeKind::folder) return sys(SYS_mkdirat, AT_FDCWD, path, 0755);
+  if (node.kind == NodeKind::link) return sys(SYS_symlinkat, node.text, AT_FDCWD, path);
+  std::size_t length = 0;
+  while (node.text[length] != '\0') ++length;
+  if (length == 0) return sys(SYS_mknodat, AT_FDCWD, path, S_IFREG | 0644, 0);
+  const int file = sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+  if (file < 0) return file;
+  const int written = sys(SYS_write, file, node.text, length);
+  const struct {
+    timespec accessed, modified;
+  } long_ago{};  // So that any later write shows.
+  sys(SYS_utimensat, file, 0, &long_ago, 0);
+  sys(SYS_close, file);
+  return written;
+}
+
+int tree_for(const Mount& mount, int root) {
+  int tree = -1;
+  switch (mount.kind) {
+    case MountKind::host:
+      tree = copy_tree(AT_FDCWD, mount.path);
+      // What the host itself mounts read-only stays so.
+      if (mount.writable && change_mount(tree, recursive, 0, MOUNT_ATTR_RDONLY) < 0) {
+        change_mount(tree, 0, 0, MOUNT_ATTR_RDONLY);
+      }
+      return tree;
+    case MountKind::skeleton: tree = copy_tree(root, mount.path + 1); break;
+    case MountKind::blocked: tree = copy_tree(AT_FDCWD, "/dev/null"); break;
+  }
+  if (tree < 0 || mount.writable) return tree;
+  const int result = change_mount(tree, 0, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
+  return result < 0 ? result : tree;
+}
+
+}  // namespace
+
+void prepare_view(Blueprint& plan) {
+  for (std::size_t i = 0; i < plan.overlays.count; ++i) {
+    const OverlayMount& overlay = plan.overlays.items[i];
+    must(plan, Stage::overlay, overlay.path,
+         sys(SYS_mount, "overlay", overlay.path, "overlay", 0, overlay.options));
+  }
+  const mount_attr sealed{MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, 0, MS_PRIVATE, 0};
+  must(plan, Stage::namespaces, "making mounts read-only",
+       sys(SYS_mount_setattr, AT_FDCWD, "/", recursive, &sealed, sizeof sealed));
+
+  plan.root = make_root(plan);
+  for (std::size_t i = 0; i < plan.common_nodes.count; ++i) {
+    const Node& node = plan.common_nodes.items[i];
+    must(plan, Stage::namespaces, node.path, make_node(node));
+    if (node.kind != NodeKind::file) continue;
+    const int device = copy_tree(AT_FDCWD, node.path);
+    must(plan, Stage::namespaces, node.path,
+         device < 0 ? device : attach_tree(device, plan.root, node.path + 1));
+  }
+  // The supervisor shares opkit's memory, so the command must not even see it.
+  must(plan, Stage::namespaces, "mounting /proc",
+       sys(SYS_mount, "proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+           "hidepid=ptraceable"));
+  must(plan, Stage::namespaces, "mounting /dev/pts",
+       sys(SYS_mount, "devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666"));
+}
+
+void enter_view(Blueprint& plan) {
+  const int root = plan.root;
+  must(plan, Stage::view, "/tmp",
+       sys(SYS_fsconfig, plan.tmpfs, FSCONFIG_SET_STRING, "size", plan.tmpfs_size, 0));
+  must(plan, Stage::view, "/tmp", sys(SYS_fsconfig, plan.tmpfs, FSCONFIG_CMD_RECONFIGURE, 0, 0, 0));
+  for (std::size_t i = 0; i < plan.nodes.count; ++i) {
+    must(plan, Stage::view, plan.nodes.items[i].path, make_node(plan.nodes.items[i]));
+  }
+  // The skeleton's folders are copied first, as other mounts may come to cover them.
+  for (std::size_t i = 0; i < plan.mounts.count; ++i) {
+    Mount& mount = plan.mounts.items[i];
+    if (mount.kind == MountKind::skeleton)
+      mount.tree = must(plan, Stage::view, mount.path, tree_for(mount, root));
+  }
+  for (std::size_t i = 0; i < plan.mounts.count; ++i) {
+    const Mount& mount = plan.mounts.items[i];
+    const int tree = mount.kind == MountKind::skeleton ? mount.tree : tree_for(mount, root);
+    must(plan, Stage::view, mount.path, tree < 0 ? tree : attach_tree(tree, root, mount.path + 1));
+  }
+  // A folder that is a mount point anywhere in the namespace cannot be renamed. Pinning it in the old
+  // tree adds no boundary to the view, so files still move in and out of it.
+  for (std::size_t i = 0; i < plan.pins.count; ++i) {
+    const char* path = plan.pins.items[i];
+    const int tree = must(plan, Stage::view, path, copy_tree(AT_FDCWD, path));
+    must(plan, Stage::view, path, attach_tree(tree, AT_FDCWD, path));
+  }
+  must(plan, Stage::view, "/", change_mount(root, 0, MOUNT_ATTR_RDONLY, 0));
+  must(plan, Stage::namespaces, "changing the root", sys(SYS_chroot, "."));
+}
+
+void renew_guards(Blueprint& plan) {
+  for (std::size_t i = 0; i < plan.mounts.count; ++i) {
+    Mount& mount = plan.mounts.items[i];
+    if (!mount.guards) continue;
+    struct statx now;
+    if (const int found = sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now);
+        found < 0) {
+      if (found != -ENOENT && found != -ENOTDIR && found != -EACCES)
+        must(plan, Stage::view, mount.path, found);
+      if (mount.times_missed < long_gone) ++mount.times_missed;
+      continue;
+    }
+    if (mount.times_missed < long_gone) mount.times_missed = 0;
+    const bool blocked = mount.kind == MountKind::blocked;
+    if ((now.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 || (blocked && (now.stx_mode & S_IFMT) == S_IFDIR))
+      continue;
+    const int tree = copy_tree(plan.root, blocked ? "dev/null" : mount.path + 1);
+    int result = tree < 0 ? tree : change_mount(tree, recursive, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
+    if (result >= 0) result = attach_tree(tree, plan.root, mount.path + 1);
+    // Where the file is still there and cannot be guarded, the supervisor's exit ends the command.
+    if (result != -ENOENT) must(plan, Stage::view, mount.path, result);
+  }
+}
+
+}  // namespace opkit::bare

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "sandbox/linux/bare/blueprint.hpp"
+#include "sandbox/process/child.hpp"
+
+namespace opkit {
+
+/// A policy in the terms of one level, and the owner of all that a blueprint points to.
+struct Layout {
+  std::vector<bare::OverlayMount> overlays;
+  std::vector<bare::Node> nodes;
+  std::vector<bare::Mount> mounts;
+  std::vector<const char*> pins;
+  std::vector<bare::LandlockRule> rules;
+  std::string home;  ///< As the command sees them.
+  std::string temp;
+  Strings thrown_away;     ///< Those of the two that go with the sandbox. `nodes` has what was put there.
+  std::string host_files;  ///< The identities of those that are shown or masked.
+
+  const char* keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
+
+ private:
+  std::deque<std::string> strings_;
+};
+
+/// A new root that holds only what the policy shows.
+void lay_out_full(const Policy& policy, Layout& layout);
+
+inline std::string home_file_text(std::string text, const Layout& layout) {
+  if (const auto at = text.find(temp_folder_mark); at != std::string::npos)
+    text.replace(at, temp_folder_mark.size(), layout.temp);
+  return text;
+}
+
+/// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
+Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout);
+
+/// What a command has added to the folders that are thrown away. `root` leads to its view.
+std::vector<Leftover> find_leftovers(const Layout& layout, const std::string& root);
+
+/// In every view. Its files are the devices that any command may use.
+inline constexpr auto common_nodes = std::to_array<bare::Node>({
+    {bare::NodeKind::folder, "/proc", ""},
+    {bare::NodeKind::folder, "/dev", ""},
+    {bare::NodeKind::folder, "/dev/pts", ""},
+    {bare::NodeKind::file, "/dev/null", ""},
+    {bare::NodeKind::file, "/dev/zero", ""},
+    {bare::NodeKind::file, "/dev/full", ""},
+    {bare::NodeKind::file, "/dev/random", ""},
+    {bare::NodeKind::file, "/dev/urandom", ""},
+    {bare::NodeKind::file, "/dev/tty", ""},
+    {bare::NodeKind::link, "/dev/fd", "/proc/self/fd"},
+    {bare::NodeKind::link, "/dev/stdin", "/proc/self/fd/0"},
+    {bare::NodeKind::link, "/dev/stdout", "/proc/self/fd/1"},
+    {bare::NodeKind::link, "/dev/stderr", "/proc/self/fd/2"},
+    {bare::NodeKind::link, "/dev/ptmx", "pts/ptmx"},
+});
+
+}  // namespace opkit

@@ -1,0 +1,110 @@
+#include <unistd.h>
+
+#include "sandbox/linux/landlock_rights.hpp"
+#include "sandbox/linux/layout.hpp"
+
+namespace opkit {
+namespace {
+
+std::uint64_t rights_for(Access access) {
+  switch (access) {
+    case Access::hidden: return landlock::read_folder;
+    case Access::read: return landlock::reading;
+    case Access::connect: return landlock::reading | landlock::connect_socket;
+    case Access::write: return landlock::writing;
+  }
+  return 0;
+}
+
+// Landlock cannot take a right away inside a folder. A folder that holds something guarded therefore
+// gets only what that allows, and its other entries are granted one by one.
+void grant_around(const Policy& policy, const std::string& path, Access access, Layout& layout) {
+  Access least = access;
+  const std::string inside = path + '/';
+  for (auto rule = policy.paths.lower_bound(inside);
+       rule != policy.paths.end() && rule->first.starts_with(inside); ++rule) {
+    if (rule->second >= least) continue;
+    if (const auto found = look_up(rule->first); !found || *found) least = rule->second;
+  }
+  layout.rules.push_back(
+      {layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
+  if (least == access) return;
+  for (const auto& entry : readable_entries(path)) {
+    const std::string child = inside + entry.name;
+    if (entry.type != EntryType::link && !policy.paths.contains(child))
+      grant_around(policy, child, access, layout);
+  }
+}
+
+// The throwaway home has another path than the real one, so links lead to what is visible of that.
+void furnish_home(const Policy& policy, const Layout& layout) {
+  const std::string& home = layout.home;
+  const auto link = [&](const std::string& path, const std::string& target) {
+    if (path == policy.home || !is_within(path, policy.home)) return;
+    const std::string name = join_path(home, relative_to(path, policy.home));
+    const std::string folder(parent_of(name));
+    // Never through an earlier link, which would lead into the real home.
+    if (resolve_path(folder) == folder && make_folders(folder))
+      std::ignore = symlink(target.c_str(), name.c_str());
+  };
+  for (const auto& [name, text] : policy.home_files)
+    std::ignore = replace_file(join_path(home, name), home_file_text(text, layout));
+  if (!policy.cache.empty()) std::ignore = symlink(policy.cache.c_str(), join_path(home, ".cache").c_str());
+  for (const auto& [path, access] : policy.paths) {
+    if (access != Access::hidden) link(path, path);
+  }
+  for (const auto& [path, target] : policy.links) link(path, target);
+}
+
+void note_furniture(const std::string& folder, Layout& layout) {
+  for (const auto& entry : readable_entries(folder)) {
+    const char* path = layout.keep(join_path(folder, entry.name));
+    const bool is_folder = entry.type == EntryType::folder;
+    layout.nodes.push_back({is_folder ? bare::NodeKind::folder : bare::NodeKind::link, path, "", is_folder});
+    if (is_folder) note_furniture(path, layout);
+  }
+}
+
+}  // namespace
+
+Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout) {
+  if (!policy.needed_whole.empty()) {
+    const auto& [folder, advice] = *policy.needed_whole.begin();
+    return fail(Outcome::unavailable,
+                "the basic sandbox cannot open " + folder + " for writing and still protect parts of it",
+                advice);
+  }
+  const bool own_home = policy.home.empty() || policy.access_to(policy.home) == Access::hidden;
+  layout.home = own_home ? join_path(scratch, "home") : policy.home;
+  layout.temp = join_path(scratch, "tmp");
+  if (auto made = make_folders(layout.temp).and_then([&] { return make_folders(layout.home); }); !made)
+    return made;
+  layout.thrown_away = {layout.temp};
+  if (own_home) {
+    furnish_home(policy, layout);
+    layout.thrown_away.push_back(layout.home);
+    note_furniture(layout.home, layout);
+  }
+
+  layout.rules.push_back({layout.keep(scratch), landlock::writing});
+  layout.rules.push_back({"/proc", landlock::reading});
+  for (const auto& node : common_nodes) {
+    if (node.kind == bare::NodeKind::file)
+      layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});
+  }
+  // Enough for named semaphores and shared memory, without a listing of other programs' names.
+  if (policy.shares_memory_files)
+    layout.rules.push_back({"/dev/shm", landlock::read_file | landlock::write_file | landlock::truncate |
+                                            landlock::make_file | landlock::remove_file});
+  for (const auto& [path, access] : policy.paths) {
+    if (access == Access::connect && abi < landlock::abi_with_sockets) {
+      return fail(Outcome::unavailable,
+                  "the basic sandbox of this kernel cannot open one socket alone: " + path,
+                  "run `opkit doctor` to see how to get the full sandbox");
+    }
+    if (access != Access::hidden) grant_around(policy, path, access, layout);
+  }
+  return {};
+}
+
+}  // namespace opkit

@@ -1,0 +1,375 @@
+#include "sandbox/linux/sandbox.hpp"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "sandbox/linux/bare/handover.hpp"
+#include "sandbox/linux/landlock_rights.hpp"
+#include "seccomp_filters.hpp"
+
+namespace opkit {
+namespace {
+
+using bare::Order;
+using bare::Stage;
+
+template <class T>
+bare::List<T> list_of(std::vector<T>& items) {
+  return {items.data(), items.size()};
+}
+
+std::vector<bare::Filter> filters_for(SandboxLevel level, Network network, int abi) {
+  std::vector<bare::Filter> chosen;
+  const auto add = [&](const auto& filter) {
+    chosen.push_back({static_cast<std::uint16_t>(filter.size()), filter.data()});
+  };
+  add(filters::always);
+  if (level == SandboxLevel::full) return chosen;
+  add(filters::no_host_ipc);
+  if (network != Network::host) add(filters::no_network);
+  if (abi < landlock::abi_with_sockets) add(filters::no_named_sockets);
+  return chosen;
+}
+
+bare::LandlockRuleset ruleset_for(int abi) {
+  const auto from = [abi](int first_abi, std::uint64_t rights) { return abi >= first_abi ? rights : 0; };
+  return {landlock::all_of_abi_1 | from(landlock::abi_with_refer, landlock::refer) |
+              from(landlock::abi_with_truncate, landlock::truncate) |
+              from(landlock::abi_with_sockets, landlock::connect_socket),
+          0, from(landlock::abi_with_scopes, landlock::scope_abstract_sockets_and_signals)};
+}
+
+// Root still needs to work on files that others own. Landlock does not cover ownership, so only the full
+// level, whose mounts do, can leave it that too.
+std::uint32_t capabilities_for(SandboxLevel level) {
+  if (geteuid() != 0) return 0;
+  constexpr std::uint32_t owning = (1U << CAP_CHOWN) | (1U << CAP_FOWNER) | (1U << CAP_NET_BIND_SERVICE);
+  return (1U << CAP_DAC_OVERRIDE) | (level == SandboxLevel::full ? owning : 0);
+}
+
+// Never a terminal, and never a folder, which would be a way out of the view.
+int passable_stdin() {
+  FileStatus status{};
+  if (fstat(STDIN_FILENO, &status) != 0) return -1;
+  return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISREG(status.st_mode) ? STDIN_FILENO : -1;
+}
+
+bool is_regular_file(int fd) {
+  FileStatus status{};
+  return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+Error setup_error(const bare::Failure& failure) {
+  const std::string cause = error_text(failure.error);
+  switch (failure.stage) {
+    case Stage::view:
+      return {Outcome::unavailable, fmt::format("cannot put {} into the sandbox: {}", failure.subject, cause),
+              "if it changed just now, try again"};
+    case Stage::overlay:
+      return {Outcome::unavailable,
+              fmt::format("cannot make a copy-on-write view of {}: {}", failure.subject, cause),
+              "a preview needs a folder with no other mount inside, and a state folder on a local disk"};
+    case Stage::folder:
+      return {Outcome::unavailable, fmt::format("cannot enter {}: {}", failure.subject, cause), {}};
+    case Stage::none: return {Outcome::unavailable, "the sandbox was killed while it was being made", {}};
+    default: return {Outcome::unavailable, fmt::format("{} failed: {}", failure.subject, cause), doctor_hint};
+  }
+}
+
+bool is_peer_gone(int result) { return result == -EPIPE || result == -ECONNRESET; }
+
+// In TMPDIR, unless commands can see into that, as when it lies in the workspace. Where one of TMPDIR and
+// /tmp cannot be written, the other serves.
+Result<TempFolder> make_scratch_folder(const Policy& policy) {
+  std::array<std::string, 2> parents{temp_root(), temp_root("/tmp")};
+  if (policy.access_to(parents[0]) != Access::hidden) parents[0].swap(parents[1]);
+  auto made = TempFolder::make("opkit-", parents[0]);
+  if (made || parents[0] == parents[1]) return made;
+  return TempFolder::make("opkit-", parents[1]).map_error([&](const Error&) { return made.error(); });
+}
+
+// Gives the far end, or -1.
+int make_channel(Fd& near, std::vector<Fd>& far_ends, bool two_way) {
+  std::array<int, 2> ends{};
+  const int made = two_way ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
+                           : pipe2(ends.data(), O_CLOEXEC);
+  if (made != 0) return -1;
+  near.reset(ends[0]);
+  return far_ends.emplace_back(ends[1]).get();
+}
+
+// Empty for a view that is not reused: nothing checks later that its pins and overlays still hold.
+std::string signature_of(const Layout& layout, const Launch& launch) {
+  if (!launch.shares_sandbox || !layout.pins.empty() || !layout.overlays.empty()) return {};
+  std::string signature = fmt::format("{} {}", launch.ceilings.temp, layout.host_files);
+  const auto add = [&](const char* text, auto... facts) {
+    signature.append(text).push_back('\0');
+    (signature.append(std::to_string(static_cast<std::uint64_t>(facts))).push_back('\0'), ...);
+  };
+  for (const auto& node : layout.nodes) {
+    add(node.path, node.kind);
+    add(node.text);
+  }
+  for (const auto& mount : layout.mounts) add(mount.path, mount.kind, mount.writable, mount.guards);
+  for (const auto& rule : layout.rules) add(rule.path, rule.rights);
+  return signature;
+}
+
+}  // namespace
+
+Sandbox::Sandbox(const Isolation& wanted, SandboxLevel wanted_level)
+    : isolation(wanted), level(wanted_level), abi_(landlock_abi(wanted)), spawned_(spawn()) {}
+
+Sandbox::~Sandbox() {
+  if (report_due_) order(Order::kill);
+  wait();
+}
+
+Result<void> Sandbox::start(const Launch& launch) {
+  if (!spawned_) return spawned_;
+  if (view_signature_.empty()) {
+    if (auto laid_out = lay_out(launch); !laid_out) return laid_out;
+  }
+  describe_command(launch);
+  if (plan_.namespaces && !std::exchange(prepared_, true)) order(Order::prepare);
+  supervisor.lend_this_processor();
+  bare::raise_flag(plan_.command.described);
+  order(Order::start);
+  await_exec();
+  supervisor.free_of_processors();
+  if (plan_.command.executed_ms != 0) return {};
+  wait();
+  if (!fault_.empty())
+    return fail(Outcome::unavailable, fault_, "a sandbox around opkit may forbid that system call");
+  return fail(setup_error(plan_.failure));
+}
+
+void Sandbox::order(Order order) {
+  interrupted_ |= order == Order::terminate || order == Order::kill;
+  if (!control) return;
+  // Not `send`, which some agent hosts forbid.
+  int sent = 0;
+  while ((sent = bare::send_with(control.get(), static_cast<char>(order), {})) == -EINTR) {
+  }
+  // A supervisor that has gone needs no order, and has left its own reason.
+  if (sent < 0 && !is_peer_gone(sent)) abandon("writing to the sandbox (sendmsg)", -sent);
+}
+
+// Closing the socket is the one order that cannot fail. The supervisor then ends everything, and exits.
+void Sandbox::abandon(std::string_view step, int error) {
+  fault_ = fmt::format("{} failed: {}", step, error_text(error));
+  report_due_ = false;
+  control.reset();
+  supervisor.await_exit();
+}
+
+ChildEnding Sandbox::wait() {
+  if (std::exchange(report_due_, false)) {
+    char done = 0;
+    bare::Descriptors root{};
+    int count = 0;
+    while ((count = bare::receive_with(control.get(), done, root)) == -EINTR) {
+    }
+    if (root.count == 1) root_.reset(root.items[0]);
+    reported_ = count == 1;
+    if (count < 0 && !is_peer_gone(count)) abandon("reading from the sandbox (recvmsg)", -count);
+  }
+  const int status = plan_.command.wait_status;
+  ChildEnding ending{.timed_out = plan_.command.timed_out};
+  if (plan_.failure.stage == Stage::exec) {
+    ending.start_error = plan_.failure.error;
+  } else if (!fault_.empty() || plan_.failure.stage == Stage::supervisor) {
+    ending.fault = fault_.empty() ? setup_error(plan_.failure).message : fault_;
+  } else if (!reported_ || WIFSIGNALED(status)) {
+    ending.signal = reported_ ? WTERMSIG(status) : SIGKILL;
+  } else {
+    ending.exit_code = WEXITSTATUS(status);
+  }
+  return ending;
+}
+
+std::vector<Leftover> Sandbox::leftovers() const {
+  if (!plan_.command.lists_leftovers || (plan_.namespaces && !root_)) return {};
+  return find_leftovers(layout_, root_ ? fmt::format("/proc/self/fd/{}", root_.get()) : "");
+}
+
+bool Sandbox::lost_guard(std::string_view path) const {
+  return std::ranges::any_of(layout_.mounts, [&](const bare::Mount& mount) {
+    return mount.times_missed == bare::long_gone && mount.path == path;
+  });
+}
+
+bool Sandbox::await_next_command() {
+  // An order to end may have come too late, and would then be taken for the next command's.
+  if (!plan_.reusable || !reported_ || root_ || interrupted_ || plan_.failure.stage != Stage::none)
+    return false;
+  std::vector<Fd> far_ends;
+  if (!make_streams(far_ends)) return false;
+  const bare::Descriptors streams{{plan_.out, plan_.err, plan_.gate}, 3};
+  plan_.command = {};
+  reported_ = false;
+  report_due_ = bare::send_with(control.get(), static_cast<char>(Order::again), streams) == 1;
+  return report_due_;
+}
+
+bool Sandbox::is_sound() const {
+  std::array<pollfd, 2> trouble{{{host_mounts_.get(), POLLPRI, 0}, {control.get(), POLLIN, 0}}};
+  return (host_mounts_ || !isolation.in_server) && poll(trouble.data(), trouble.size(), 0) == 0;
+}
+
+bool Sandbox::machine_refused() const { return !spawned_ || plan_.failure.stage == Stage::namespaces; }
+
+Result<void> Sandbox::spawn() {
+  plan_.confined = level != SandboxLevel::none;
+  plan_.namespaces = level == SandboxLevel::full;
+  if (plan_.confined && abi_ == 0) {
+    return fail(Outcome::unavailable, "this kernel has no Landlock, so commands cannot be confined",
+                doctor_hint);
+  }
+  if (level == SandboxLevel::basic && isolation.network == Network::proxy) {
+    return fail(Outcome::unavailable, "a host list needs the full sandbox", doctor_hint);
+  }
+  plan_.own_network = plan_.namespaces && isolation.network != Network::host;
+  plan_.proxy_port = isolation.network == Network::proxy ? proxy_port : 0;
+  plan_.made_ahead = plan_.namespaces && isolation.is_kept_ready();
+  if (plan_.made_ahead) host_mounts_ = Fd::open("/proc/self/mounts", O_RDONLY);
+  plan_.input = isolation.pass_stdin ? passable_stdin() : -1;
+  filters_ = filters_for(level, isolation.network, abi_);
+  plan_.filters = list_of(filters_);
+  if (level == SandboxLevel::basic && abi_ < landlock::abi_with_truncate) {
+    plan_.last_filter = {filters::no_truncation.size(), filters::no_truncation.data()};
+  }
+  plan_.common_nodes = {common_nodes.data(), common_nodes.size()};
+
+  std::vector<Fd> far_ends;
+  const bool connected = make_streams(far_ends) && rewire(far_ends);
+  plan_.control = connected ? make_channel(control, far_ends, true) : -1;
+  if (plan_.control < 0)
+    return fail(Outcome::unavailable, "cannot make the command's streams: " + error_text(errno));
+  auto spawned = supervisor.spawn();
+  report_due_ = true;
+  prepared_ = plan_.namespaces && !isolation.overlays;
+  if (spawned && prepared_) order(Order::prepare);
+  return spawned;
+}
+
+bool Sandbox::make_streams(std::vector<Fd>& far_ends) {
+  plan_.out = make_channel(outputs[0], far_ends, false);
+  plan_.err = make_channel(outputs[1], far_ends, false);
+  plan_.gate = make_channel(gate_, far_ends, true);
+  return plan_.out >= 0 && plan_.err >= 0 && plan_.gate >= 0;
+}
+
+bool Sandbox::rewire(std::vector<Fd>& far_ends) {
+  const Wiring wiring = isolation.wiring;
+  if (wiring == Wiring::closed_output) outputs[0].reset();
+  if (wiring == Wiring::silent_input) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+    plan_.input = far_ends.emplace_back(ends[0]).get();
+    silent_writer_.reset(ends[1]);
+  }
+  if (wiring != Wiring::terminal) return true;
+  constexpr winsize size{24, 80, 0, 0};
+  outputs = {Fd::open("/dev/ptmx", O_RDWR | O_NOCTTY), Fd()};
+  const int master = outputs[0].get();
+  if (master < 0 || unlockpt(master) != 0 || ioctl(master, TIOCSWINSZ, &size) != 0) return false;
+  plan_.terminal = true;
+  plan_.input = plan_.out = plan_.err =
+      far_ends.emplace_back(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)).get();
+  return plan_.input >= 0;
+}
+
+Result<void> Sandbox::lay_out(const Launch& launch) {
+  if (level == SandboxLevel::full) {
+    lay_out_full(launch.policy, layout_);
+    if (plan_.made_ahead) view_signature_ = signature_of(layout_, launch);
+    plan_.reusable = !view_signature_.empty();
+  } else if (level == SandboxLevel::basic) {
+    if (!launch.policy.overlays.empty())
+      return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
+    if (auto ready = launch.before_basic_level ? launch.before_basic_level() : Result<void>(); !ready)
+      return ready;
+    auto made = make_scratch_folder(launch.policy);
+    if (!made) return fail(made.error());
+    scratch = std::move(*made);
+    plan_.temp_folder = scratch.path().c_str();
+    if (auto laid_out = lay_out_basic(launch.policy, scratch.path(), abi_, layout_); !laid_out)
+      return laid_out;
+  }
+  plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
+  if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");
+  if (!prepared_) plan_.overlays = list_of(layout_.overlays);
+  plan_.nodes = list_of(layout_.nodes);
+  plan_.mounts = list_of(layout_.mounts);
+  plan_.pins = list_of(layout_.pins);
+  plan_.rules = list_of(layout_.rules);
+  // ABI 1 forbids every rename across folders, which breaks cargo. At the full level the mounts keep the
+  // promises alone, except for a file on standard input, which could be opened again for writing.
+  const bool mounts_alone =
+      level == SandboxLevel::full && abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input);
+  if (!mounts_alone) plan_.ruleset = ruleset_for(abi_);
+  plan_.capabilities = capabilities_for(level);
+  return {};
+}
+
+// The blueprint points into `launch` only until the command has started.
+void Sandbox::describe_command(const Launch& launch) {
+  variables_.clear();
+  for (const auto& [name, value] : launch.environment) variables_.push_back(name + '=' + value);
+  const auto offer = [&](const std::string& name, const std::string& value) {
+    if (!value.empty() && !launch.environment.contains(name)) variables_.push_back(name + '=' + value);
+  };
+  offer("HOME", layout_.home);
+  offer("TMPDIR", layout_.temp);
+  const auto point_to = [](const Strings& words, std::vector<const char*>& pointers) {
+    pointers.clear();
+    for (const auto& word : words) pointers.push_back(word.c_str());
+    pointers.push_back(nullptr);
+    return pointers.data();
+  };
+  bare::Command& command = plan_.command;
+  command.program = launch.program.c_str();
+  command.argv = point_to(launch.argv, argv_);
+  command.environment = point_to(variables_, environment_);
+  command.cwd = launch.cwd.c_str();
+  if (launch.input) command.input_text = {launch.input->data(), launch.input->size()};
+  command.timeout_ms = launch.timeout.count();
+  command.lists_leftovers = launch.lists_leftovers;
+  command.joins_streams = launch.joins_streams;
+  // Stops a fork bomb between two looks at the usage. It counts threads, and root ignores it.
+  if (plan_.namespaces) command.task_limit = (launch.ceilings.processes * 8) + 4096;
+}
+
+void Sandbox::await_exec() {
+  for (int count = 1; control && (count > 0 || count == -EINTR);) {
+    char byte = 0;
+    bare::Descriptors listener{};
+    count = bare::receive_with(gate_.get(), byte, listener);
+    if (listener.count == 1) proxy_listener.reset(listener.items[0]);
+    if (count < 0 && count != -EINTR) abandon("reading from the sandbox (recvmsg)", -count);
+  }
+  gate_.reset();
+}
+
+std::string view_signature_of(const Launch& launch) {
+  Layout layout;
+  lay_out_full(launch.policy, layout);
+  return signature_of(layout, launch);
+}
+
+int landlock_abi(const Isolation& isolation) {
+  static const int offered =
+      std::max(0, bare::sys(SYS_landlock_create_ruleset, 0, 0, LANDLOCK_CREATE_RULESET_VERSION));
+  return std::clamp(isolation.landlock_abi.value_or(offered), 0, offered);
+}
+
+}  // namespace opkit

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "core/base/temp_folder.hpp"
+#include "sandbox/linux/layout.hpp"
+#include "sandbox/linux/supervisor_process.hpp"
+#include "sandbox/process/child.hpp"
+
+namespace opkit {
+
+inline constexpr const char* doctor_hint =
+    "run `opkit doctor` to see what this machine can enforce, and the fix";
+
+/// A supervisor and the confinement that it makes, at one level. It runs one command at a time.
+class Sandbox {
+ public:
+  /// Starts making it in the background.
+  Sandbox(const Isolation& wanted, SandboxLevel wanted_level);
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
+  ~Sandbox();
+
+  /// A failure means that nothing ran.
+  Result<void> start(const Launch& launch);
+  void order(bare::Order order);
+  ChildEnding wait();
+  [[nodiscard]] std::vector<Leftover> leftovers() const;
+  [[nodiscard]] bool lost_guard(std::string_view path) const;
+
+  /// Gets ready for another command with the same `view_signature`. False where it may serve no other. If
+  /// the last one left a trace, the supervisor exits instead, and `start` fails.
+  bool await_next_command();
+
+  /// Whether it still waits for a command, and the host's mounts are as they were when it copied them.
+  [[nodiscard]] bool is_sound() const;
+  /// Whether this level fails for every command here, so that a lower one is worth a try.
+  [[nodiscard]] bool machine_refused() const;
+  /// Empty until it has served a command.
+  [[nodiscard]] const std::string& view_signature() const { return view_signature_; }
+
+  const Isolation isolation;
+  const SandboxLevel level;
+  SupervisorProcess supervisor;
+  Fd control;
+  std::array<Fd, 2> outputs;
+  Fd proxy_listener;
+  TempFolder scratch;
+
+ private:
+  Result<void> spawn();
+  bool make_streams(std::vector<Fd>& far_ends);
+  bool rewire(std::vector<Fd>& far_ends);
+  Result<void> lay_out(const Launch& launch);
+  void describe_command(const Launch& launch);
+  void await_exec();
+  void abandon(std::string_view step, int error);
+
+  bare::Blueprint& plan_ = supervisor.blueprint();
+  int abi_;
+  bool prepared_ = false;
+  bool report_due_ = false;
+  bool reported_ = false;
+  bool interrupted_ = false;
+  std::string fault_;  ///< Why it was abandoned.
+  Fd host_mounts_;
+  Fd gate_;
+  Fd root_;  ///< Of the view, once a command has left something in it.
+  Fd silent_writer_;
+  Layout layout_;
+  std::string view_signature_;
+  std::vector<bare::Filter> filters_;
+  Strings variables_;
+  std::vector<const char*> argv_;
+  std::vector<const char*> environment_;
+  Result<void> spawned_;
+};
+
+/// Equal for two launches only where one view of the files, at the full level, is right for both.
+std::string view_signature_of(const Launch& launch);
+
+}  // namespace opkit

@@ -1,0 +1,62 @@
+#include "sandbox/policy/advice.hpp"
+
+#include <algorithm>
+
+#include "core/base/json.hpp"
+
+namespace opkit {
+
+bool is_built_in(const Op& op) { return op.origin.starts_with('<') && contains(op.origin, " pack>:"); }
+
+std::string Adviser::place() const {
+  return is_built_in(op)
+             ? fmt::format("an op of your own, since {0} is built in (see `opkit describe {0}`)", op.name)
+             : fmt::format("[op.{}]", op.name);
+}
+
+// The line repeats what the op already holds, so that it can replace the old one.
+std::string Adviser::grant(std::string_view flag, std::string_view key, Strings held,
+                           const Strings& added) const {
+  if (ad_hoc) {
+    Strings words;
+    for (const auto& value : added) words.insert(words.end(), {std::string(flag), value});
+    return "allow it with " + shell_words(words);
+  }
+  for (const auto& value : added) {
+    if (std::ranges::count(held, value) == 0) held.push_back(value);
+  }
+  for (auto& value : held) value = dump_json(value);
+  const bool needs_effect = key == "write" && op.grants.effect == Effect::read;
+  return fmt::format("allow it with {}`{} = [{}]` in {}", needs_effect ? "`effect = \"write\"` and " : "",
+                     key, join(held, ", "), place());
+}
+
+std::string Adviser::read(const std::string& path) const {
+  return grant("--read", "read", op.grants.read, {path});
+}
+
+std::string Adviser::write(const Strings& paths) const {
+  const bool holds_workspace = op.grants.effect != Effect::read && op.grants.write.empty();
+  return grant("--write", "write", holds_workspace ? Strings{"."} : op.grants.write, paths);
+}
+
+std::string Adviser::socket(const std::string& path) const {
+  return grant("--socket", "sockets", op.grants.sockets, {path});
+}
+
+std::string Adviser::network(const Strings& hosts) const {
+  if (!hosts.empty()) return grant("--allow-host", "network", op.grants.hosts, hosts);
+  return ad_hoc ? "allow it with --network" : fmt::format("allow it with `network = true` in {}", place());
+}
+
+std::string Adviser::limit(std::string_view name) const {
+  return ad_hoc ? fmt::format("raise it with --max-{}", name)
+                : fmt::format("raise it with `limits.{}` in {}", name, place());
+}
+
+std::string Adviser::timeout() const {
+  return ad_hoc ? "allow more time with --timeout"
+                : fmt::format("allow more time with `timeout` in {}", place());
+}
+
+}  // namespace opkit

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base/text.hpp"
+#include "opkit/op.hpp"
+
+namespace opkit {
+
+/// Whether the op comes from a built-in pack, whose grants no user can edit.
+bool is_built_in(const Op& op);
+
+/// Words a fix as the exact flag of an ad hoc command, or the exact line of an op in the manifest.
+struct Adviser {
+  const Op& op;
+  bool ad_hoc = false;
+
+  [[nodiscard]] std::string read(const std::string& path) const;
+  [[nodiscard]] std::string write(const Strings& paths) const;
+  [[nodiscard]] std::string socket(const std::string& path) const;
+  /// With no hosts, the whole network.
+  [[nodiscard]] std::string network(const Strings& hosts) const;
+  [[nodiscard]] std::string limit(std::string_view name) const;
+  [[nodiscard]] std::string timeout() const;
+
+ private:
+  [[nodiscard]] std::string place() const;
+  [[nodiscard]] std::string grant(std::string_view flag, std::string_view key, Strings held,
+                                  const Strings& added) const;
+};
+
+}  // namespace opkit

@@ -1,0 +1,264 @@
+#include "sandbox/policy/confinement.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/base/files.hpp"
+#include "sandbox/policy/git_settings.hpp"
+#include "sandbox/policy/guarded.hpp"
+#include "sandbox/policy/hidden_files.hpp"
+#include "sandbox/policy/system_view.hpp"
+
+namespace opkit {
+namespace {
+
+class Confiner {
+ public:
+  Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), view_(system_view(site)) {}
+
+  Result<Confinement> confine(const Grants& grants, const std::string& program, Scanning scanning) && {
+    allow_tree(site_.workspace);
+    allow_repository(name_of(program) == "git");
+    if (!program.empty()) show_toolchain_of(site_, view_, program);
+    if (grants.network) show(policy(), "/etc/resolv.conf");
+    for (const auto& grant : reach_.paths) {
+      allow(grant.path, grant.access);
+      if (grant.spelled != grant.path) policy().links.emplace(grant.spelled, grant.path);
+    }
+    pass_git_settings();
+    protect_workspace();
+    hide_secrets(scanning);
+    if (grants.secrets.empty() && !reads_hidden_) {
+      add_cache();
+    } else {
+      policy().shares_memory_files = false;
+    }
+    if (fault_) return fail(*fault_);
+    result_.policy = std::move(policy());
+    return std::move(result_);
+  }
+
+ private:
+  Policy& policy() { return view_.policy; }
+
+  // The first failure is kept, and then blocks the call.
+  template <class Value>
+  Value known(Result<Value> answer) {
+    if (answer) return std::move(*answer);
+    if (!fault_) fault_ = std::move(answer.error());
+    return {};
+  }
+
+  std::string resolved(std::string_view path, const std::string& from = "/") {
+    if (auto real = resolve_path(path, from)) return std::move(*real);
+    // A loop of links leads nowhere, and its first link is guarded.
+    std::string spelled = join_path(from, path);
+    if (known(look_up(spelled, Links::follow)))
+      known<int>(fail(Outcome::unavailable, "cannot tell where " + spelled + " leads"));
+    return spelled;
+  }
+
+  template <class Visit>
+  void visit_rules_below(const std::string& path, Visit visit) {
+    const std::string inside = path + '/';
+    for (auto rule = policy().paths.lower_bound(inside);
+         rule != policy().paths.end() && rule->first.starts_with(inside); ++rule) {
+      visit(rule->first, rule->second);
+    }
+  }
+
+  void allow(const std::string& path, Access access) {
+    if (access == Access::connect || policy().access_to(path) < access) policy().paths[path] = access;
+    visit_rules_below(path, [&](const std::string& /*below*/, Access& held) {
+      if (held == Access::read) held = std::max(held, access);
+    });
+  }
+
+  void allow_tree(const std::string& root) {
+    allow(root, Access::read);
+    trees_.push_back(root);
+    if (is_within(site_.home, root)) policy().paths.emplace(site_.home, Access::hidden);
+  }
+
+  [[nodiscard]] bool has_git_data() const { return reach_.repository && !reach_.repository->git_dir.empty(); }
+
+  // Above the workspace, git needs the whole tree or would report the rest as deleted. Other programs get
+  // none of it.
+  void allow_repository(bool for_git) {
+    if (!has_git_data()) return;
+    const Repository& repository = *reach_.repository;
+    if (repository.root != site_.workspace) {
+      const bool granted = named_access(repository.common_dir) != Access::hidden ||
+                           named_access(repository.root) != Access::hidden;
+      if ((!for_git && !granted) || is_within(site_.home, repository.root) || repository.root == "/") return;
+      allow_tree(repository.root);
+    }
+    allow(repository.common_dir, Access::read);
+  }
+
+  void pass_git_settings() {
+    const GitSettings settings = git_settings(site_, reach_.repository);
+    const bool writes_git = has_git_data() && named_access(reach_.repository->common_dir) == Access::write;
+    policy().home_files = git_home_files(settings, site_.workspace, reach_.repository,
+                                         writes_git ? Access::write : Access::read);
+    show(policy(), settings.ignore_file);
+  }
+
+  [[nodiscard]] Access named_access(std::string_view path) const {
+    Access most = Access::hidden;
+    for (const auto& grant : reach_.paths) {
+      if (grant.beyond_defaults && grant.path == path) most = std::max(most, grant.access);
+    }
+    return most;
+  }
+
+  // Lowers a path and all below it, except as far as a grant names them.
+  void guard(const std::string& path, Access most) {
+    most = std::max(most, named_access(path));
+    if (policy().access_to(path) > most) {
+      for (const auto& grant : reach_.paths) {
+        if (grant.beyond_defaults && is_within(grant.path, path))
+          policy().paths.emplace(grant.path, policy().access_to(grant.path));
+      }
+      policy().paths[path] = most;
+    }
+    visit_rules_below(path, [&](const std::string& below, Access& held) {
+      held = std::min(held, std::max(most, named_access(below)));
+    });
+  }
+
+  void protect(const std::string& folder, std::string_view name) {
+    const std::string spelled = join_path(folder, name);
+    if (!reach_.writes()) return;
+    auto [real, is_new] = real_folders_.try_emplace(folder);
+    if (is_new) real->second = resolved(folder);
+    const std::string path = resolved(name, real->second);
+    if (named_access(path) == Access::write) return;
+    // A link on the way is held in place too, or it could be pointed elsewhere.
+    for (std::string_view step = spelled; path != spelled && step != folder; step = parent_of(step)) {
+      const auto status = known(look_up(std::string(step)));
+      if (status && S_ISLNK(status->st_mode) && resolve_path(parent_of(step)) == parent_of(step)) {
+        guard(std::string(step), Access::read);
+      }
+    }
+    const bool is_present = known(look_up(path)).has_value();
+    if (policy().access_to(path) == Access::write && name != ".git")
+      (is_present ? result_.present_protected : result_.absent_protected).push_back(path);
+    if (is_present) guard(path, Access::read);
+  }
+
+  void protect_workspace() {
+    for (const auto name : protected_names) protect(site_.workspace, name);
+    if (!has_git_data()) return;
+    const Repository& repository = *reach_.repository;
+    const std::string& common = repository.common_dir;
+    protect(repository.root, ".git");
+    guard(common, Access::read);
+    if (named_access(common + "/config") == Access::write &&
+        named_access(resolve_path(common + "/hooks").value_or(common)) == Access::write)
+      return;
+    protect_git_data(common);
+    if (reach_.writes()) protect_submodules(repository.git_dir + "/modules");
+    if (reach_.writes() && repository.git_dir != common) protect_submodules(common + "/modules");
+    if (policy().access_to(common) != Access::write) return;
+    policy().needed_whole[common] =
+        "add .git/hooks and .git/config to the write grants, if the command may change them";
+    for (const auto& worktree : known(list_folder(common + "/worktrees"))) {
+      for (const char* name : {"config.worktree", "commondir", "gitdir"})
+        protect(common + "/worktrees/" + worktree.name, name);
+    }
+  }
+
+  // Each of these makes git run programs, or read its settings from elsewhere.
+  void protect_git_data(const std::string& git_dir) {
+    for (const char* name : {"hooks", "config", "config.worktree", "commondir"}) protect(git_dir, name);
+  }
+
+  void protect_submodules(const std::string& folder) {
+    for (const auto& entry : known(list_folder(folder))) {
+      if (entry.type != EntryType::folder) continue;
+      const std::string path = join_path(folder, entry.name);
+      if (!known(look_up(path + "/HEAD"))) {
+        protect_submodules(path);
+        continue;
+      }
+      protect_git_data(path);
+      if (const std::string tree = submodule_tree(path); !tree.empty()) protect(tree, ".git");
+      protect_submodules(path + "/modules");
+    }
+  }
+
+  void hide_real_path(const std::string& path) {
+    reads_hidden_ = reads_hidden_ || std::ranges::any_of(reach_.paths, [&](const PathGrant& grant) {
+                      return grant.beyond_defaults && is_within(grant.path, path);
+                    });
+    if (!is_within(site_.workspace, path)) guard(path, Access::hidden);
+  }
+
+  void hide(const std::string& spelled) {
+    const auto status = look_up(spelled, Links::follow);
+    // What lies in a closed folder is hidden with that folder.
+    for (auto above = parent_of(spelled); !status && above.size() > 1; above = parent_of(above)) {
+      if (!is_closed_folder(std::string(above))) continue;
+      hide_real_path(resolved(above));
+      return;
+    }
+    if (known(status)) hide_real_path(resolved(spelled));
+  }
+
+  void hide_secrets(Scanning scanning) {
+    const auto hide_in = [&](const ScannedTree& tree, const SecretFiles& secret_files) {
+      for (const auto& path : known(find_hidden_files(site_, tree, secret_files, scanning)))
+        hide_real_path(path);
+    };
+    for (const auto& root : trees_) hide_in({root}, reach_.secret_files);
+    for (const auto& folder : view_.own_folders) hide_in({folder, 1}, {});
+    if (!site_.home.empty()) {
+      const Fd home = Fd::open(site_.home, O_PATH | O_DIRECTORY);
+      for (const auto name : home_credentials) {
+        if (faccessat(home.get(), std::string(name).c_str(), F_OK, 0) == 0 || errno != ENOENT)
+          hide(join_path(site_.home, name));
+      }
+    }
+    if (const std::string cargo = site_.variable("CARGO_HOME"); cargo.starts_with('/')) {
+      for (const char* name : {"credentials", "credentials.toml"}) hide(join_path(cargo, name));
+    }
+    if (geteuid() == 0) {
+      for (const auto path : root_credentials) hide(std::string(path));
+    }
+    // Made first, or a command that may write above it could make it.
+    if (!site_.state.empty() && policy().access_to(site_.state) != Access::hidden) {
+      std::ignore = make_folders(site_.state);
+      policy().paths[site_.state] = Access::hidden;
+    }
+  }
+
+  // Every call of the workspace can read it, so one that holds a secret gets none.
+  void add_cache() {
+    if (site_.state.empty() || !site_.keeps_records) return;
+    std::string cache = site_.workspace_state + "/cache";
+    if (!make_folders(cache)) return;
+    policy().paths[cache] = Access::write;
+    policy().cache = std::move(cache);
+  }
+
+  const Site& site_;
+  const Reach& reach_;
+  SystemView view_;
+  Confinement result_;
+  std::optional<Error> fault_;
+  bool reads_hidden_ = false;
+  Strings trees_;
+  std::map<std::string, std::string> real_folders_;
+};
+
+}  // namespace
+
+Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
+                            const std::string& program, Scanning scanning) {
+  return Confiner(site, reach).confine(grants, program, scanning);
+}
+
+}  // namespace opkit

@@ -1,0 +1,169 @@
+#include "sandbox/policy/git_settings.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/files.hpp"
+#include "sandbox/policy/helper.hpp"
+#include "sandbox/policy/memo.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr auto passed_git_keys = std::to_array<std::string_view>(
+    {"user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email",
+     "init.defaultbranch", "core.autocrlf", "core.eol", "core.excludesfile", "safe.directory",
+     "filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process", "filter.lfs.required"});
+
+constexpr auto signing_git_keys = std::to_array<std::string_view>(
+    {"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "user.signingkey"});
+
+// The memo's answers, in this order.
+enum GitAnswer : std::uint8_t { general_config, ignore_path, signing_config, filter_config, git_answers };
+
+std::string config_quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || c == '\n') quoted += '\\';
+    quoted += c == '\n' ? 'n' : c;
+  }
+  return quoted + '"';
+}
+
+std::string config_entry(std::string_view key, std::string_view value) {
+  const auto first_dot = key.find('.');
+  const auto last_dot = key.rfind('.');
+  std::string entry = fmt::format("[{}", key.substr(0, first_dot));
+  if (first_dot != last_dot)
+    entry += ' ' + config_quoted(key.substr(first_dot + 1, last_dot - first_dot - 1));
+  return entry + fmt::format("]\n\t{} = {}\n", key.substr(last_dot + 1), config_quoted(value));
+}
+
+// Applies a file to the repositories at and below `folder`, and not to those that a test suite makes in /tmp.
+std::string include_for(std::string_view folder, std::string_view file) {
+  std::string pattern;
+  for (const char c : folder) pattern += contains("*?[\\", {&c, 1}) ? std::string{'\\', c} : std::string{c};
+  return config_entry(fmt::format("includeIf.gitdir:{}.path", pattern), file) +
+         config_entry(fmt::format("includeIf.gitdir:{}/.path", pattern), file);
+}
+
+std::string user_git_folder(const Site& site) {
+  const std::string xdg = site.variable("XDG_CONFIG_HOME");
+  return (xdg.starts_with('/') ? xdg : site.home + "/.config") + "/git";
+}
+
+Strings user_git_files(const Site& site) {
+  const std::string chosen = site.variable("GIT_CONFIG_GLOBAL");
+  return chosen.starts_with('/') ? Strings{chosen}
+                                 : Strings{site.home + "/.gitconfig", user_git_folder(site) + "/config"};
+}
+
+bool ask_git(const Site& site, const std::optional<Repository>& repository, Memo& memo) {
+  const auto entries = read_git_config(site, repository);
+  if (!entries) return false;
+  for (const auto& [scope, file, key, value] : *entries) {
+    if (scope != "global") continue;
+    if (std::ranges::count(memo.sources, file) == 0) memo.add_source(file);
+    if (key == "core.excludesfile") {
+      memo.answers[ignore_path] = value.starts_with("~/") ? join_path(site.home, value.substr(2)) : value;
+    } else if (std::ranges::count(passed_git_keys, key) > 0) {
+      memo.answers[general_config] += config_entry(key, value);
+    } else if (key.starts_with("gpg.") || std::ranges::count(signing_git_keys, key) > 0) {
+      memo.answers[signing_config] += config_entry(key, value);
+    } else if (key.starts_with("filter.")) {
+      memo.answers[filter_config] += config_entry(key, value);
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+// git itself reads the files, so that includes and their conditions mean what they mean to the user.
+Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
+                                                    const std::optional<Repository>& repository) {
+  HelperCall call{.argv = {"git", "config", "--list", "--null", "--show-scope", "--show-origin"}};
+  if (site.home.size() > 1) call.read.push_back(site.home);
+  for (const char* name : {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"}) {
+    if (site.environment.contains(name)) call.environment[name] = site.variable(name);
+  }
+  for (const auto& source : user_git_files(site)) {
+    const auto folder = real_path(source).value_or("/");
+    if (parent_of(folder) != "/" && !is_within(folder, site.home)) call.read.emplace_back(parent_of(folder));
+  }
+  if (repository && !repository->git_dir.empty()) {
+    call.read.push_back(repository->common_dir);
+    call.environment["GIT_DIR"] = repository->git_dir;
+    call.environment["GIT_WORK_TREE"] = "/";  // A submodule's settings name its tree, which is out of sight.
+  }
+  const auto listed = run_helper(site, call);
+  if (!listed) return fail(listed.error());
+  if (listed->exit_code != 0)
+    return fail(Outcome::unavailable, "git cannot read its settings", "see `git config --list`");
+  std::vector<GitConfigEntry> entries;
+  const auto fields = split(listed->out, '\0');
+  for (std::size_t i = 0; i + 2 < fields.size(); i += 3) {
+    const auto newline = fields[i + 2].find('\n');
+    entries.push_back(
+        {std::string(fields[i]), std::string(fields[i + 1].substr(fields[i + 1].find(':') + 1)),
+         std::string(fields[i + 2].substr(0, newline)),
+         std::string(newline == std::string_view::npos ? "true" : fields[i + 2].substr(newline + 1))});
+  }
+  return entries;
+}
+
+std::string git_config_value(const std::vector<GitConfigEntry>& entries, std::string_view key) {
+  const auto last = std::ranges::find(entries.rbegin(), entries.rend(), key, &GitConfigEntry::key);
+  return last == entries.rend() ? "" : last->value;
+}
+
+GitSettings git_settings(const Site& site, const std::optional<Repository>& repository) {
+  if (site.home.size() <= 1) return {};
+  const std::string folder = user_git_folder(site);
+  const Strings files = user_git_files(site);
+  GitSettings settings{{}, folder + "/ignore"};
+  if (std::ranges::any_of(files, exists)) {
+    const std::string question =
+        fmt::format("{} {} {}", folder, files[0], repository ? repository->git_dir : "");
+    Memo memo{.answers = current_answers(site, "git", question).value_or(Strings())};
+    if (memo.answers.size() != git_answers) {
+      memo.answers = {"", settings.ignore_file, "", ""};
+      for (const auto& file : files) memo.add_source(file);
+      if (ask_git(site, repository, memo)) save_memo(site, "git", question, memo);
+    }
+    settings = {memo.answers[general_config], memo.answers[ignore_path], memo.answers[signing_config],
+                memo.answers[filter_config]};
+  }
+  if (const auto status = status_of(settings.ignore_file); status && S_ISREG(status->st_mode)) {
+    settings.config += config_entry("core.excludesfile", settings.ignore_file);
+  } else {
+    settings.ignore_file.clear();
+  }
+  return settings;
+}
+
+std::map<std::string, std::string> git_home_files(const GitSettings& settings, const std::string& workspace,
+                                                  const std::optional<Repository>& repository,
+                                                  Access to_git_data) {
+  std::map<std::string, std::string> files;
+  std::string config = settings.config;
+  const std::string common = repository ? repository->common_dir : "";
+  if (!settings.signing.empty()) {
+    constexpr const char* name = ".gitconfig-signing";
+    files[name] = settings.signing;
+    config += include_for(workspace, name) + (common.empty() ? "" : include_for(common, name));
+  }
+  // Git LFS stores a copy of each file that it reads, even for `git status`.
+  if (!common.empty() && to_git_data != Access::write &&
+      (is_folder(common + "/lfs") || is_folder(common + "/modules"))) {
+    constexpr const char* name = ".gitconfig-lfs";
+    files[name] = config_entry("lfs.storage", fmt::format("{}/lfs", temp_folder_mark));
+    if (is_folder(common + "/lfs"))
+      files[name] += config_entry("filter.lfs.process", lfs_filter_with_own_objects);
+    config += include_for(common, name);
+  }
+  if (!config.empty()) files[".gitconfig"] = std::move(config);
+  return files;
+}
+
+}  // namespace opkit

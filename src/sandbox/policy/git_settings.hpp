@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/store/repository.hpp"
+#include "core/store/site.hpp"
+#include "sandbox/process/policy.hpp"
+
+namespace opkit {
+
+/// Parts of the user's own git configuration, each as the text of a configuration file. Never credentials,
+/// URL rewrites or aliases.
+struct GitSettings {
+  std::string config;  ///< The identity, and what decides what counts as a change.
+  std::string ignore_file;
+  std::string signing;
+  std::string filters;  ///< Only for opkit's own calls of git, since a filter's command may hold a key.
+};
+
+GitSettings git_settings(const Site& site, const std::optional<Repository>& repository);
+
+/// What git needs in a throwaway home: content by name.
+std::map<std::string, std::string> git_home_files(const GitSettings& settings, const std::string& workspace,
+                                                  const std::optional<Repository>& repository,
+                                                  Access to_git_data);
+
+/// Git LFS looks for objects beside those of an alternate, so this finds them when `lfs.storage` is
+/// elsewhere.
+inline constexpr std::string_view lfs_filter_with_own_objects =
+    R"sh(GIT_ALTERNATE_OBJECT_DIRECTORIES="$(git rev-parse --git-path objects)" git-lfs filter-process)sh";
+
+struct GitConfigEntry {
+  std::string scope;
+  std::string file;
+  std::string key;
+  std::string value;
+};
+
+/// All that the user's own git would read, in its order. This runs git each time.
+Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
+                                                    const std::optional<Repository>& repository);
+
+/// The value that counts, or "". `key` is in lower case.
+std::string git_config_value(const std::vector<GitConfigEntry>& entries, std::string_view key);
+
+}  // namespace opkit

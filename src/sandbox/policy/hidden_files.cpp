@@ -1,0 +1,126 @@
+#include "sandbox/policy/hidden_files.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/base/digest.hpp"
+#include "core/base/files.hpp"
+#include "core/base/paths.hpp"
+#include "core/base/scanning.hpp"
+#include "core/store/repository.hpp"
+#include "sandbox/policy/git_call.hpp"
+#include "sandbox/policy/memo.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr std::size_t largest_compared_file = 4 * mib;
+
+// A checkout may have changed the line ends.
+std::string without_carriage_returns(std::string text) {
+  std::erase(text, '\r');
+  return text;
+}
+
+// The content of each path in HEAD. git gets no working tree, so no setting can make it echo a secret.
+Result<std::map<std::string, std::string>> committed_contents(const Site& site, const Repository& repository,
+                                                              const Strings& paths) {
+  std::string names;
+  for (const auto& path : paths) names += fmt::format("HEAD:{}\n", relative_to(path, repository.root));
+  HelperCall call = git_call(repository, {.argv = {"cat-file", "--batch"}, .input = std::move(names)});
+  std::erase(call.read, repository.root);
+  call.cwd = call.environment["GIT_WORK_TREE"] = "/";
+  const auto listed = run_helper(site, call);
+  if (!listed) return fail(listed.error());
+  if (listed->exit_code != 0) return fail(Outcome::unavailable, listed->err);
+  std::map<std::string, std::string> contents;
+  std::string_view rest = listed->out;
+  for (const auto& path : paths) {
+    const auto header = split(take_until(rest, '\n'), ' ');
+    const auto size = header.size() == 3 ? parse_number<std::size_t>(header[2]) : std::nullopt;
+    if (!size || *size >= rest.size()) continue;
+    if (header[1] == "blob") contents.emplace(path, rest.substr(0, *size));
+    rest.remove_prefix(*size + 1);
+  }
+  return contents;
+}
+
+// Those of `paths`, which are real, that hold what was committed.
+Strings committed_among(const Site& site, const Strings& paths, const std::string& memo_name) {
+  std::map<std::string, std::pair<Repository, Strings>> by_root;
+  std::string question;
+  for (const auto& path : paths) {
+    const auto repository = find_repository(std::string(parent_of(path)));
+    if (!repository || repository->git_dir.empty() || path.find_first_of("\r\n") != std::string::npos)
+      continue;
+    const auto [group, is_new] = by_root.try_emplace(repository->root, *repository, Strings());
+    if (is_new) question += head_commit(*repository).value_or("");
+    group->second.second.push_back(path);
+    question += path + '\n';
+  }
+  if (by_root.empty()) return {};
+  question = digest(question);
+  if (auto answers = current_answers(site, memo_name, question)) return std::move(*answers);
+  Memo memo;
+  bool complete = true;
+  for (const auto& [root, group] : by_root) {
+    for (const auto& path : group.second) memo.add_source(path);
+    const auto committed = committed_contents(site, group.first, group.second);
+    complete = complete && committed;
+    if (!committed) continue;
+    for (const auto& [path, content] : *committed) {
+      if (read_file(path, largest_compared_file).map(without_carriage_returns) ==
+          without_carriage_returns(content))
+        memo.answers.push_back(path);
+    }
+  }
+  if (complete) save_memo(site, memo_name, question, memo);
+  return memo.answers;
+}
+
+bool is_harmless_settings_file(const std::string& spelled) {
+  return is_settings_name(name_of(spelled)) && !read_file(spelled, mib).map(holds_credential).value_or(true);
+}
+
+}  // namespace
+
+Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+                                  Scanning scanning) {
+  auto candidates = scan_tree(site, tree, secret_files, scanning);
+  if (!candidates) return candidates;
+  // A plain path may lead into a folder that the scan does not enter.
+  for (const auto& pattern : secret_files.patterns)
+    candidates->push_back(normal_path(secret_files.root + '/' + pattern));
+  Strings hidden;
+  Strings unless_committed;
+  for (const auto& spelled : *candidates) {
+    if (spelled == site.workspace)
+      return fail(Outcome::unavailable, "the workspace cannot be listed, so its secrets cannot be hidden",
+                  "chmod u+rx " + shell_words({spelled}));
+    const auto path = resolve_path(spelled);
+    const auto status = look_up(path.value_or(spelled), Links::follow);
+    if (!status && !is_closed_folder(std::string(parent_of(path.value_or(spelled)))))
+      return fail(status.error());
+    if (!status || !*status) continue;
+    if (!path) return fail(Outcome::unavailable, "cannot tell where " + spelled + " leads");
+    const mode_t mode = (*status)->st_mode;
+    const bool is_listed = secret_files.lists(spelled);
+    if (is_within(*path, "/dev") || is_within(site.workspace, *path)) continue;
+    // A link such as `.env` may lead to a Python environment, or to a template.
+    if (!is_listed && *path != spelled && (S_ISDIR(mode) || is_template_name(name_of(*path)))) continue;
+    if (is_listed || !S_ISREG(mode)) {
+      hidden.push_back(*path);
+    } else if (!is_harmless_settings_file(spelled)) {
+      unless_committed.push_back(*path);
+    }
+  }
+  std::ranges::sort(unless_committed);
+  Strings committed = committed_among(site, unless_committed, "committed-" + digest(tree.root).substr(0, 8));
+  std::ranges::sort(committed);
+  for (auto& path : unless_committed) {
+    if (!std::ranges::binary_search(committed, path)) hidden.push_back(std::move(path));
+  }
+  return hidden;
+}
+
+}  // namespace opkit

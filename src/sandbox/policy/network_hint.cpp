@@ -1,0 +1,63 @@
+#include "sandbox/policy/network_hint.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/files.hpp"
+#include "core/base/units.hpp"
+
+namespace opkit {
+namespace {
+
+bool host_listens_on(std::string_view port) {
+  const RE2 listener(fmt::format(":{:04X} 0+:0000 0A", parse_number<unsigned>(port).value_or(0)));
+  return std::ranges::any_of(std::array{"/proc/net/tcp", "/proc/net/tcp6"}, [&](const char* table) {
+    return RE2::PartialMatch(read_file(table, 64 * mib).value_or(""), listener);
+  });
+}
+
+}  // namespace
+
+std::string network_hint(const Mishap& mishap, const std::string& text) {
+  const bool basic = mishap.level == SandboxLevel::basic;
+  const Grants& grants = mishap.adviser.op.grants;
+  const bool previewing = !mishap.launch.policy.overlays.empty();
+  const bool no_socket = basic && mentions(text, {"permission denied", "eacces"}) &&
+                         mentions(text, {"socket", "listen", "connect", "urlopen"});
+  if (no_socket && mentions(text, {"multiprocessing/", "af_unix"})) {
+    return "the basic sandbox of this kernel allows no named sockets; run `opkit doctor` to see how to get "
+           "the full sandbox";
+  }
+  if (grants.network && !previewing) return {};
+  const bool unreachable =
+      mentions(text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
+                      "enetunreach", "service not known", "failed to connect", "couldn't connect",
+                      "connection refused", "econnrefused", "offline mode", "--offline was", "no such host"});
+  if (!unreachable && !no_socket) return {};
+  if (previewing) return "a preview has no network";
+  static const RE2 host_in_text(
+      R"re((?:resolve host(?:name)?:? |eai_again |enotfound |connect to |econnrefused |https?://(?:[^/@\s]*@)?)((?:[a-z0-9-]+\.)+[a-z0-9]+|localhost)(?:(?::| port )(\d+))?)re");
+  std::string host;
+  std::string port;
+  const std::string command = lower_case(join(mishap.launch.argv, " "));
+  if (!RE2::PartialMatch(text, host_in_text, &host, &port))
+    RE2::PartialMatch(command, host_in_text, &host, &port);
+  const bool local = host == "localhost" || host.starts_with("127.");
+  if (!basic && local && !port.empty() && !host_listens_on(port)) return {};
+  if (!port.empty() && port != "80" && port != "443") host += ':' + port;
+  const std::string subject = host.empty() ? "the network" : host;
+  if (basic)
+    return fmt::format("the basic sandbox blocks {}, its own loopback included; {}", subject,
+                       mishap.adviser.network({}));
+  if (!grants.hosts.empty())
+    return "a host list works only for programs that use the HTTP proxy; " + mishap.adviser.network({});
+  if (host.empty() && mentions(text, {"connection refused", "econnrefused"}))
+    return "if the server runs outside the sandbox, " + mishap.adviser.network({});
+  const bool takes_proxy = !host.empty() && mentions(text + ' ' + command, {"http", "curl", "npm"});
+  return fmt::format("{} is outside the sandbox; {}", subject,
+                     mishap.adviser.network(takes_proxy ? Strings{host} : Strings{}));
+}
+
+}  // namespace opkit

@@ -1,0 +1,143 @@
+#include "sandbox/policy/op_files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "core/base/digest.hpp"
+#include "core/base/files.hpp"
+#include "core/base/units.hpp"
+#include "core/op/expand.hpp"
+#include "sandbox/policy/environment.hpp"
+
+namespace opkit {
+namespace {
+
+struct Runner {
+  std::string_view programs;
+  std::string_view files;
+};
+
+constexpr auto known_runners = std::to_array<Runner>({
+    {"npm npx pnpm yarn bun", "package.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs"},
+    {"deno", "deno.json deno.jsonc package.json"},
+    {"make gmake", "Makefile GNUmakefile makefile"},
+    {"just", "justfile Justfile .justfile"},
+    {"task", "Taskfile.yml Taskfile.yaml"},
+    {"cargo", "Cargo.toml build.rs .cargo/config.toml .cargo/config rust-toolchain.toml"},
+    {"cmake ctest", "CMakeLists.txt CMakePresets.json CMakeUserPresets.json"},
+    {"uv poetry pdm hatch pip pip3 tox nox pytest",
+     "pyproject.toml setup.py setup.cfg tox.ini noxfile.py conftest.py"},
+    {"go", "go.mod"},
+    {"mvn mvnw", "pom.xml"},
+    {"gradle gradlew", "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"},
+    {"rake bundle", "Rakefile Gemfile"},
+    {"docker docker-compose", "Dockerfile compose.yaml compose.yml docker-compose.yaml docker-compose.yml"},
+});
+
+// What a script sends to a file with `>` is its output. Were that bound, each run would end the trust.
+void blank_redirect_targets(std::string& script) {
+  for (auto at = script.find('>'); at != std::string::npos; at = script.find('>', at)) {
+    const auto start = script.find_first_not_of("> ", at);
+    const auto end = std::min(script.find_first_of(" \t\n;&|()<>\"'`$", start), script.size());
+    for (; at < end; ++at) script[at] = ' ';
+  }
+}
+
+// Each element, and each word within it: a script or an `--option=file` names files too.
+std::set<std::string> words_of(const Op& op) {
+  std::set<std::string> words(op.also_named.begin(), op.also_named.end());
+  for (std::string element : literal_elements(op)) {
+    words.insert(element);
+    blank_redirect_targets(element);
+    std::ranges::replace_if(element, [](char c) { return contains("\t\n;&|()<>=\"'`", {&c, 1}); }, ' ');
+    for (const auto word : split(element, ' ')) words.emplace(word);
+  }
+  return words;
+}
+
+// `python -m tools.deploy` names tools/deploy.py.
+Strings module_files(std::string module) {
+  std::ranges::replace(module, '.', '/');
+  return {module + ".py", module + "/__main__.py"};
+}
+
+struct Candidates {
+  std::set<std::string> named;
+  std::set<std::string> of_runners;
+};
+
+Candidates candidate_files(const Site& site, const Op& op) {
+  const std::string cwd = join_path(site.workspace, op.cwd);
+  Candidates found;
+  std::set<std::string>& candidates = found.named;
+  std::set<std::string> folders{cwd, site.workspace};
+  const auto words = words_of(op);
+  for (const auto& word : words) {
+    const std::string path = join_path(cwd, word);
+    (is_folder(path) ? folders : candidates).insert(path);
+    if (contains(word, "/")) continue;
+    if (words.contains("-m")) {
+      for (const auto& file : module_files(word)) candidates.insert(join_path(cwd, file));
+    }
+    if (auto program = find_program_for(site, op, word)) candidates.insert(*program);
+  }
+  for (const auto& runner : known_runners) {
+    const auto programs = split(runner.programs, ' ');
+    if (std::ranges::none_of(
+            words, [&](const std::string& word) { return std::ranges::count(programs, name_of(word)) > 0; }))
+      continue;
+    for (const auto& folder : folders) {
+      for (const auto name : split(runner.files, ' ')) found.of_runners.insert(join_path(folder, name));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<std::string> find_program_for(const Site& site, const Op& op, const std::string& name) {
+  const auto own_path = op.env.find("PATH");
+  return find_program(name, join_path(site.workspace, op.cwd),
+                      own_path != op.env.end() ? own_path->second : join(search_path(site), ":"));
+}
+
+Json BoundFiles::digests(const std::string& workspace) const {
+  Json digests = Json::object();
+  // Where a link leads counts too: the same script loads other neighbours in another folder.
+  for (const auto& [name, file] : present)
+    digests[to_utf8(name)] =
+        file.content + (file.path == join_path(workspace, name) ? "" : ' ' + digest(file.path));
+  return digests;
+}
+
+std::string content_digest(const std::string& path) {
+  const auto content = read_file(path, 64 * mib);
+  return content ? digest(*content) : stamp_of(path);
+}
+
+Result<BoundFiles> find_bound_files(const Site& site, const Op& op, const Reach& reach) {
+  auto [candidates, of_runners] = candidate_files(site, op);
+  candidates.insert(of_runners.begin(), of_runners.end());
+  BoundFiles files;
+  for (const auto& candidate : candidates) {
+    const std::string name = normal_path(candidate);
+    const auto path = real_path(candidate);
+    const int error = errno;
+    const auto is_output = [&](const PathGrant& grant) {
+      return grant.access == Access::write && grant.path == path.value_or(name);
+    };
+    if (!is_within(name, site.workspace) && !is_within(path.value_or(name), site.workspace)) continue;
+    if (std::ranges::any_of(reach.paths, is_output) || (path && is_folder(*path))) continue;
+    if (path) {
+      files.present[relative_to(name, site.workspace)] = {*path, stamp_of(*path), content_digest(*path)};
+    } else if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG && error != ELOOP) {
+      return fail(Outcome::unavailable, fmt::format("cannot look at {}: {}", name, error_text(error)));
+    } else if (of_runners.contains(candidate)) {
+      files.absent.push_back(name);
+    }
+  }
+  return files;
+}
+
+}  // namespace opkit

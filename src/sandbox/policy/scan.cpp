@@ -1,0 +1,134 @@
+#include "sandbox/policy/scan.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <unordered_map>
+
+#include "core/base/digest.hpp"
+#include "core/base/files.hpp"
+#include "core/base/paths.hpp"
+#include "sandbox/policy/watched_scan.hpp"
+
+namespace opkit {
+namespace {
+
+// Others wrote what is in these, and it is most of a workspace's folders.
+constexpr auto dependency_folders = std::to_array<std::string_view>(
+    {"node_modules", "bower_components", "site-packages", ".venv", ".tox", ".nox", ".pnpm-store", ".yarn",
+     ".gradle", "__pycache__", ".mypy_cache", "Pods"});
+// Builds copy a .env beside their output, as in .next/standalone, so the top of these is searched.
+constexpr auto build_folders = std::to_array<std::string_view>(
+    {"build", "_build", "target", "dist", "vendor", "venv", ".next", ".nuxt", ".svelte-kit", ".terraform"});
+constexpr int depth_in_build_folders = 2;
+// Below this a path might not be named in a system call.
+constexpr std::size_t longest_scanned_path = 3500;
+
+int depth_inside(std::string_view name, int depth) {
+  if (std::ranges::count(dependency_folders, name) > 0) return 0;
+  return std::ranges::count(build_folders, name) > 0 ? std::min(depth - 1, depth_in_build_folders)
+                                                     : depth - 1;
+}
+
+// Lists again only the folders whose entries have changed since the last scan.
+class Scanner {
+ public:
+  Scanner(const Memo& last, const SecretFiles& secret_files) : secret_files_(secret_files) {
+    for (std::size_t i = 0; i < last.sources.size(); ++i) {
+      known_[last.sources[i]].stamp = last.stamps[i];
+      if (i > 0) known_[parent_of(last.sources[i])].folders.push_back(last.sources[i]);
+    }
+    for (const auto& found : last.answers) {
+      // A closed folder is an answer about itself, and holds until its own mode changes.
+      const auto own = known_.find(found);
+      (own != known_.end() ? own->second : known_[parent_of(found)]).found.push_back(found);
+    }
+  }
+
+  Result<void> visit(const std::string& folder, int depth) {
+    memo.add_source(folder);
+    Strings folders;
+    if (const auto known = known_.find(folder);
+        known != known_.end() && known->second.stamp == memo.stamps.back()) {
+      memo.answers.insert(memo.answers.end(), known->second.found.begin(), known->second.found.end());
+      folders.assign(known->second.folders.begin(), known->second.folders.end());
+    } else if (auto listed = list(folder, depth, folders); !listed) {
+      return listed;
+    }
+    for (const auto& child : folders) {
+      if (auto visited = visit(child, depth_inside(name_of(child), depth)); !visited) return visited;
+    }
+    return {};
+  }
+
+  Memo memo;
+
+ private:
+  Result<void> list(const std::string& folder, int depth, Strings& folders) {
+    if (folder.size() > longest_scanned_path || is_closed_folder(folder)) {
+      memo.answers.push_back(folder);
+      return {};
+    }
+    const auto entries = list_folder(folder);
+    if (!entries) return fail(entries.error());
+    for (const auto& entry : *entries) {
+      std::string path = join_path(folder, entry.name);
+      if (entry.type == EntryType::folder
+              ? secret_files_.lists(path)
+              : entry.type == EntryType::socket || secret_files_.may_be_secret(path)) {
+        memo.answers.push_back(std::move(path));
+      } else if (entry.type == EntryType::folder && depth > 0 && entry.name != ".git") {
+        folders.push_back(std::move(path));
+      }
+    }
+    return {};
+  }
+
+  struct KnownFolder {
+    std::string_view stamp;
+    std::vector<std::string_view> folders;
+    std::vector<std::string_view> found;
+  };
+  const SecretFiles& secret_files_;
+  std::unordered_map<std::string_view, KnownFolder> known_;
+};
+
+WatchedScan& watched_scan_of(const std::string& question) {
+  static std::mutex mutex;
+  static auto* const scans = new std::map<std::string, WatchedScan>;  // Never freed: calls may outlast main.
+  const std::scoped_lock lock(mutex);
+  return (*scans)[question];
+}
+
+}  // namespace
+
+bool is_closed_folder(const std::string& path) {
+  return faccessat(AT_FDCWD, path.c_str(), R_OK | X_OK, AT_EACCESS) != 0 && errno == EACCES &&
+         is_folder(path);
+}
+
+Result<Strings> scan_tree(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+                          Scanning scanning) {
+  const std::string name = tree.root == site.workspace ? "scan" : "scan-" + digest(tree.root).substr(0, 8);
+  const std::string question =
+      fmt::format("{} {} {} {}", tree.root, tree.depth, geteuid(), digest(join(secret_files.patterns, "\n")));
+  const auto rescan = [&](const Memo& known) {
+    const Memo stored = known.sources.empty() ? load_memo(site, name, question).value_or(Memo{}) : Memo{};
+    const Memo& last = known.sources.empty() ? stored : known;
+    Scanner scanner(last, secret_files);
+    return scanner.visit(tree.root, tree.depth).map([&] {
+      if (scanner.memo.stamps != last.stamps) save_memo(site, name, question, scanner.memo);
+      return std::move(scanner.memo);
+    });
+  };
+  auto answers = scanning == Scanning::repeatedly ? watched_scan_of(question).answers(rescan, secret_files)
+                                                  : std::nullopt;
+  if (!answers) answers = current_answers(site, name, question);
+  if (answers) return std::move(*answers);
+  return rescan({}).map([](Memo fresh) { return std::move(fresh.answers); });
+}
+
+}  // namespace opkit

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "core/base/text.hpp"
+#include "core/store/site.hpp"
+#include "sandbox/policy/secret_files.hpp"
+
+namespace opkit {
+
+/// A process that scans repeatedly watches the folders instead of looking at each every time.
+enum class Scanning : std::uint8_t { once, repeatedly };
+
+struct ScannedTree {
+  std::string root;
+  int depth = std::numeric_limits<int>::max();  ///< How many levels of folders below the root are entered.
+};
+
+/// A folder that this user cannot look into. Its owner could open it again, so it is hidden whole.
+bool is_closed_folder(const std::string& path);
+
+/// What may have to be hidden in a tree, going by names: secret files, sockets and closed folders. It stays
+/// near the top of dependency and build folders. A folder that cannot be read for another reason is an error.
+Result<Strings> scan_tree(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+                          Scanning scanning);
+
+}  // namespace opkit

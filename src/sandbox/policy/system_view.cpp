@@ -1,0 +1,208 @@
+#include "sandbox/policy/system_view.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "sandbox/policy/environment.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr auto system_folders =
+    std::to_array<const char*>({"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store",
+                                "/snap", "/sys/devices/system/cpu"});
+
+// Version managers: the folder of that name holds shims, settings and every installed version.
+constexpr auto manager_folders = std::to_array<std::string_view>(
+    {".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup",
+     ".opam", ".rustup", ".bun", ".deno", ".linuxbrew", ".local/share/mise", ".local/share/fnm", ".fnm"});
+
+// One of these shows that a prefix is an installed toolchain, and nothing else: conda, Go, a JDK, Maven.
+constexpr auto toolchain_marks = std::to_array<std::string_view>(
+    {"conda-meta", "condabin", "pkg/tool", "lib/modules", "jre/lib", "bin/m2.conf"});
+
+// What programs need of any other prefix. The rest may be someone's project.
+constexpr auto prefix_parts = std::to_array<std::string_view>(
+    {"bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg"});
+
+// Folders that tools share with the user's own files, and so never count as one toolchain.
+constexpr auto shared_folders =
+    std::to_array<std::string_view>({".local", ".config", ".cache", "go", "tmp", "var"});
+
+// The dependencies that a program has downloaded into the home folder.
+constexpr auto downloads_of = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"go", "go/pkg/mod"}, {"mvn", ".m2/repository"}, {"python3", ".local/lib"}});
+
+constexpr int most_links = 40;  // As in the kernel.
+
+class ToolchainFinder {
+ public:
+  ToolchainFinder(const Site& site, SystemView& view)
+      : site_(site), policy_(view.policy), own_folders_(view.own_folders) {}
+
+  void add_path_entry(const std::string& entry) {
+    const auto folder = real_path(entry);
+    if (folder && is_within(*folder, site_.workspace)) add_interpreter_of(std::string(parent_of(*folder)));
+    if (!folder || is_within(*folder, site_.workspace) || !may_show(*folder)) return;
+    if (*folder != entry) policy_.links.emplace(entry, *folder);
+    if (name_of(parent_of(*folder)) == ".cargo" || parent_of(entry) == site_.variable("CARGO_HOME")) {
+      add_rust(std::string(parent_of(*folder)));
+    }
+    if (policy_.access_to(*folder) != Access::hidden || add_toolchain_around(*folder)) return;
+    add_own_folder(*folder);
+    // A folder like ~/.local/bin is mostly links to programs that are installed elsewhere.
+    for (const auto& link : readable_entries(*folder)) {
+      if (link.type == EntryType::link) add_linked_program(join_path(*folder, link.name));
+    }
+  }
+
+  bool add_toolchain_around(const std::string& folder) {
+    for (std::string_view above = folder; above.size() > 1 && above != site_.home; above = parent_of(above)) {
+      const auto is_it = [&](std::string_view name) { return above.ends_with(fmt::format("/{}", name)); };
+      if ((std::ranges::any_of(manager_folders, is_it) || above == site_.variable("MISE_DATA_DIR") ||
+           above == site_.variable("FNM_DIR")) &&
+          may_show(above)) {
+        policy_.paths.emplace(above, Access::read);
+        return true;
+      }
+    }
+    const std::string prefix(parent_of(folder));
+    const auto holds = [&](std::string_view name) { return exists(join_path(prefix, name)); };
+    const auto name = name_of(folder);
+    if ((name != "bin" && name != "sbin" && name != "condabin") || !may_show(prefix) ||
+        std::ranges::count(shared_folders, name_of(prefix)) > 0 || holds(".git") ||
+        !(holds("lib") || holds("libexec") || holds("share") || holds("pkg/tool"))) {
+      return false;
+    }
+    if (std::ranges::any_of(toolchain_marks, holds)) {
+      policy_.paths.emplace(prefix, Access::read);
+    } else {
+      add_parts_of(prefix);
+    }
+    add_interpreter_of(prefix);
+    return true;
+  }
+
+  // A virtual environment only links to its Python, which uv or pyenv keep in the home folder.
+  void add_interpreter_of(const std::string& environment) {
+    if (!exists(environment + "/pyvenv.cfg")) return;
+    const std::string python = environment + "/bin/python";
+    if (name_of(real_path(python).value_or("/")).starts_with("python")) add_toolchain_of(python);
+  }
+
+  void add_toolchain_of(const std::string& program) {
+    const auto target = real_path(program);
+    if (!target || *target == program || access(target->c_str(), X_OK) != 0) return;
+    if (policy_.access_to(*target) == Access::hidden &&
+        !add_toolchain_around(std::string(parent_of(*target))))
+      return;
+    // The way there may lead over further links, such as one from a minor version to its newest patch.
+    std::error_code error;
+    std::string step = program;
+    for (int links = 0; links < most_links && !error; ++links) {
+      if (policy_.access_to(step) == Access::hidden) policy_.links.emplace(step, *target);
+      const std::string next = std::filesystem::read_symlink(step, error);
+      step = normal_path(join_path(real_path(std::string(parent_of(step))).value_or("/"), next));
+      if (real_path(step) != target) break;
+    }
+  }
+
+  void add_downloads(const Strings& entries) {
+    for (const auto& [program, downloads] : downloads_of) {
+      const std::string path = join_path(site_.home, downloads);
+      const auto has_program = [name = program](const std::string& entry) {
+        return exists(join_path(entry, name));
+      };
+      if (!site_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program))
+        show(policy_, path);
+    }
+    if (const std::string cargo = join_path(site_.home, ".cargo"); !rust_added_ && exists("/usr/bin/cargo"))
+      add_rust(cargo);
+  }
+
+ private:
+  [[nodiscard]] bool may_show(std::string_view folder) const {
+    return folder != "/" && folder != "/tmp" && !is_within(site_.home, folder) &&
+           !is_within(site_.workspace, folder) && !is_within(folder, site_.state);
+  }
+
+  void add_own_folder(const std::string& folder) {
+    if (policy_.paths.emplace(folder, Access::read).second) own_folders_.push_back(folder);
+  }
+
+  void add_parts_of(const std::string& prefix) {
+    for (const auto& entry : readable_entries(prefix)) {
+      // A compiler keeps its own headers and libraries under its target's name, such as arm-none-eabi.
+      const std::string path = join_path(prefix, entry.name);
+      const bool is_target = std::ranges::count(entry.name, '-') >= 2 && exists(path + "/lib");
+      if (std::ranges::count(prefix_parts, entry.name) == 0 && !is_target) continue;
+      if (entry.type == EntryType::folder) add_own_folder(path);
+      if (entry.type == EntryType::file) policy_.paths.emplace(path, Access::read);
+      if (entry.type == EntryType::link) policy_.links.emplace(path, real_path(path).value_or(path));
+    }
+  }
+
+  void add_linked_program(const std::string& link) {
+    const auto target = real_path(link);
+    if (!target || is_folder(*target) || access(target->c_str(), X_OK) != 0) return;
+    if (policy_.access_to(*target) != Access::hidden || is_within(*target, site_.workspace)) return;
+    if (!add_toolchain_around(std::string(parent_of(*target)))) policy_.paths.emplace(*target, Access::read);
+  }
+
+  // Piece by piece, so that the rest of the folder stays throwaway and cargo can put its locks there.
+  void add_rust(const std::string& cargo) {
+    if (std::exchange(rust_added_, true)) return;
+    const std::string rustup = site_.variable("RUSTUP_HOME");
+    show(policy_, rustup.starts_with('/') ? rustup : join_path(site_.home, ".rustup"));
+    if (!exists(cargo)) return;
+    for (const char* name : {"bin", "registry", "git"}) show(policy_, join_path(cargo, name));
+    const std::string config = join_path(cargo, "config.toml");
+    const auto settings = read_file(config, mib);
+    if (settings && !contains(*settings, "token") && !contains(*settings, "@")) show(policy_, config);
+  }
+
+  const Site& site_;
+  Policy& policy_;
+  Strings& own_folders_;
+  bool rust_added_ = false;
+};
+
+}  // namespace
+
+void show(Policy& policy, const std::string& path) {
+  const auto real = path.starts_with('/') && exists(path) ? real_path(path) : std::nullopt;
+  if (!real) return;
+  if (*real != path) policy.links.emplace(normal_path(path), *real);
+  if (policy.access_to(*real) == Access::hidden) policy.paths[*real] = Access::read;
+}
+
+SystemView system_view(const Site& site) {
+  SystemView view;
+  Policy& policy = view.policy;
+  policy.home = site.home;
+  for (const char* folder : system_folders) show(policy, folder);
+  if (!policy.paths.contains(site.home) && policy.access_to(site.home) != Access::hidden) {
+    policy.paths[site.home] = Access::hidden;
+  }
+  if (const auto spelled = site.variable("HOME"); !site.home.empty() && spelled != site.home) {
+    policy.links.emplace(normal_path(spelled), site.home);
+  }
+  ToolchainFinder finder(site, view);
+  const Strings entries = search_path(site);
+  for (const auto& entry : entries) finder.add_path_entry(entry);
+  for (const char* name : {".venv", "venv"}) finder.add_interpreter_of(join_path(site.workspace, name));
+  finder.add_downloads(entries);
+  return view;
+}
+
+void show_toolchain_of(const Site& site, SystemView& view, const std::string& program) {
+  ToolchainFinder(site, view).add_toolchain_of(program);
+}
+
+}  // namespace opkit

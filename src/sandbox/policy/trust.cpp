@@ -1,0 +1,176 @@
+#include "sandbox/policy/trust.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/files.hpp"
+#include "core/base/json.hpp"
+#include "core/base/units.hpp"
+#include "core/op/definition.hpp"
+
+namespace opkit {
+namespace {
+
+constexpr int trust_version = 1;
+constexpr std::string_view trust_suffix = ".json";
+
+std::string trust_path(const Site& site, const std::string& op_name) {
+  return fmt::format("{}/trust/{}{}", site.workspace_state, op_name, trust_suffix);
+}
+
+Json stored_binding(const Site& site, const std::string& op_name) {
+  if (!require_state(site)) return {};
+  const auto stored = read_file(trust_path(site, op_name), 64 * mib).and_then(parse_json);
+  if (!stored || member(*stored, "v") != trust_version || member(*stored, "workspace") != site.workspace)
+    return {};
+  return member(*stored, "binding");
+}
+
+template <class Describe>
+void compare_members(const Json& before, const Json& now, Describe describe) {
+  for (const auto& entry : now.items()) {
+    if (member(before, entry.key()) != entry.value())
+      describe(entry.key(), member(before, entry.key()), entry.value());
+  }
+  for (const auto& entry : before.items()) {
+    if (!now.contains(entry.key())) describe(entry.key(), entry.value(), Json());
+  }
+}
+
+Strings changes_between(const Json& before, const Json& now) {
+  Strings changes;
+  const Json& asked_before = member(before, "asks");
+  for (const auto& ask : now["asks"]) {
+    if (std::ranges::count(asked_before, ask) == 0)
+      changes.push_back("it now asks to " + ask.get<std::string>());
+  }
+  compare_members(member(before, "definition"), now["definition"],
+                  [&](const std::string& key, const Json& was, const Json& is) {
+                    const auto shown = [](const Json& value) {
+                      return value.is_null() ? std::string("unset") : dump_json(value);
+                    };
+                    changes.push_back(fmt::format("`{}` was {} and is now {}", key, shown(was), shown(is)));
+                  });
+  compare_members(member(before, "files"), now["files"],
+                  [&](const std::string& path, const Json& was, const Json& is) {
+                    const char* edited = is.is_null() ? "is gone" : "was edited";
+                    changes.push_back(fmt::format("the file {} {}", path, was.is_null() ? "is new" : edited));
+                  });
+  return changes;
+}
+
+}  // namespace
+
+std::string_view trust_name(TrustState trust) {
+  constexpr auto names = std::to_array<std::string_view>({"not_needed", "trusted", "untrusted", "changed"});
+  return names.at(static_cast<std::size_t>(trust));
+}
+
+std::string_view trust_in_words(TrustState trust) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"needs no trust", "trusted", "not trusted", "not trusted since it changed"});
+  return words.at(static_cast<std::size_t>(trust));
+}
+
+Result<TrustReview> review_trust(const Site& site, const Op& op) {
+  return resolve_reach(site, op.grants).and_then([&](const Reach& reach) {
+    return review_trust(site, op, reach);
+  });
+}
+
+Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& reach) {
+  TrustReview review{.asks = reach.asks};
+  // Else a command could edit the pack to widen what an op writes, or to spare it its approval.
+  if (op.editable && op.grants.effect != Effect::read) {
+    review.asks.push_back(fmt::format("make changes as {} defines, which commands can edit",
+                                      op.origin.substr(0, op.origin.rfind(':'))));
+  }
+  // An op that is defined in C++ has no origin: its program is already the user's own.
+  if (review.asks.empty() || op.origin.empty()) return review;
+  auto files = find_bound_files(site, op, reach);
+  if (!files) return fail(files.error());
+  review.files = std::move(*files);
+  review.binding = {{"definition", definition_json(op)},
+                    {"asks", review.asks},
+                    {"files", review.files.digests(site.workspace)}};
+  const Json stored = stored_binding(site, op.name);
+  if (!stored.is_object()) {
+    review.trust = TrustState::never_given;
+    return review;
+  }
+  review.changes = changes_between(stored, review.binding);
+  review.trust = review.changes.empty() ? TrustState::trusted : TrustState::outdated;
+  return review;
+}
+
+Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach) {
+  auto reviewed = review_trust(site, op, reach);
+  if (!reviewed) return fail(reviewed.error());
+  TrustReview& review = *reviewed;
+  const char* hint = "the user can review and accept it with `opkit trust`";
+  switch (review.trust) {
+    case TrustState::not_needed:
+    case TrustState::trusted:
+      return Trust(site.workspace, review.trust == TrustState::trusted, std::move(review.files));
+    case TrustState::never_given:
+      return fail(Outcome::denied,
+                  fmt::format("{} is not trusted, and asks to {}", op.name, join(review.asks, "; ")), hint);
+    case TrustState::outdated: break;
+  }
+  return fail(
+      Outcome::denied,
+      fmt::format("{} has changed since it was trusted: {}", op.name, utf8_head(review.changes[0], 300)),
+      hint);
+}
+
+Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach) {
+  if (!given.binds_) return given;
+  auto files = find_bound_files(copy, op, reach);
+  if (!files) return fail(files.error());
+  for (const auto& [name, file] : files->present) {
+    const auto accepted = given.files_.present.find(name);
+    const std::string original = join_path(given.workspace_, relative_to(file.path, copy.workspace));
+    if (accepted != given.files_.present.end() && accepted->second.content == file.content &&
+        accepted->second.path == original)
+      continue;
+    return fail(Outcome::denied, fmt::format("{} has changed since it was trusted: the file {} differs",
+                                             op.name, in_quotes(name)));
+  }
+  // The copy may run some of the workspace's own files, such as installed programs.
+  for (const auto& [name, file] : given.files_.present) files->present.try_emplace(name, file);
+  return Trust(copy.workspace, true, std::move(*files));
+}
+
+Result<void> accept_trust(const Site& site, const std::string& op_name, const TrustReview& review) {
+  const Json stored{{"v", trust_version}, {"workspace", site.workspace}, {"binding", review.binding}};
+  return require_state(site).and_then([&] {
+    return replace_file(trust_path(site, op_name), dump_json(stored) + '\n', 0600, Durability::synced);
+  });
+}
+
+Result<bool> revoke_trust(const Site& site, const std::string& op_name) {
+  if (auto usable = require_state(site); !usable) return fail(usable.error());
+  const auto names = trusted_op_names(site);
+  if (!names) return fail(names.error());
+  if (std::ranges::count(*names, op_name) == 0) return false;
+  const std::string path = trust_path(site, op_name);
+  if (unlink(path.c_str()) == 0 || errno == ENOENT) return true;
+  return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", path, error_text(errno)));
+}
+
+Result<Strings> trusted_op_names(const Site& site) {
+  Strings names;
+  if (!require_state(site)) return names;
+  const auto entries = list_folder(site.workspace_state + "/trust");
+  if (!entries) return fail(entries.error());
+  for (const auto& entry : *entries) {
+    if (entry.name.ends_with(trust_suffix))
+      names.push_back(entry.name.substr(0, entry.name.size() - trust_suffix.size()));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace opkit

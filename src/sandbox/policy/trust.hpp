@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sandbox/policy/op_files.hpp"
+#include "sandbox/policy/reach.hpp"
+
+namespace opkit {
+
+enum class TrustState : std::uint8_t { not_needed, trusted, never_given, outdated };
+
+constexpr bool is_missing(TrustState trust) {
+  return trust == TrustState::never_given || trust == TrustState::outdated;
+}
+/// As JSON spells it, and for a person.
+std::string_view trust_name(TrustState trust);
+std::string_view trust_in_words(TrustState trust);
+
+/// The right of one op to go beyond the defaults, for as long as these files hold this content. An op that
+/// needs no trust has one too, which binds nothing. Only `require_trust` and `carry_trust` give one.
+class Trust {
+ public:
+  [[nodiscard]] const BoundFiles& files() const { return files_; }
+
+ private:
+  friend Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach);
+  friend Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach);
+  Trust(std::string workspace, bool binds, BoundFiles files)
+      : workspace_(std::move(workspace)), binds_(binds), files_(std::move(files)) {}
+
+  std::string workspace_;
+  bool binds_;
+  BoundFiles files_;
+};
+
+/// How an op stands, as the disk is now.
+struct TrustReview {
+  TrustState trust = TrustState::not_needed;
+  Strings asks;     ///< In plain words.
+  Strings changes;  ///< What differs from when it was trusted.
+  Json binding;     ///< What accepting would bind: the definition, the asks and the digests of its files.
+  BoundFiles files;
+};
+
+Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& reach);
+/// Fails where the op's grants cannot be resolved.
+Result<TrustReview> review_trust(const Site& site, const Op& op);
+
+/// `denied` unless the op is within the defaults, or trusted as it is now.
+Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach);
+
+/// Trust that was given in the workspace, for the same op in a copy or an old checkout of it. It is `denied`
+/// if the op would run a file there whose content the user has not accepted.
+Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach);
+
+/// Accepts exactly what was reviewed, whatever has changed since.
+Result<void> accept_trust(const Site& site, const std::string& op_name, const TrustReview& review);
+/// False where there was none.
+Result<bool> revoke_trust(const Site& site, const std::string& op_name);
+/// The ops that have been trusted in this workspace, including ones that have since gone.
+Result<Strings> trusted_op_names(const Site& site);
+
+}  // namespace opkit

@@ -1,0 +1,64 @@
+#include "sandbox/policy/watched_scan.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/base/paths.hpp"
+
+namespace opkit {
+namespace {
+
+// Watches are the user's, and editors need them too. Few folders are as quick to look at.
+constexpr std::size_t fewest_watched_folders = 64;
+constexpr std::size_t most_watched_folders = 20'000;
+
+// A watch follows its folder, so it does not tell that another has taken the root's path.
+std::string identity_of(const std::string& folder) {
+  const auto status = status_of(folder);
+  return status ? fmt::format("{}:{}", status->st_dev, status->st_ino) : "";
+}
+
+}  // namespace
+
+std::optional<Strings> WatchedScan::answers(const Rescan& rescan, const SecretFiles& secret_files) {
+  const std::scoped_lock lock(mutex_);
+  if (given_up_) return std::nullopt;
+  if (is_current(secret_files)) return last_.answers;
+  covered_ = false;
+  root_identity_ = last_.sources.empty() ? "" : identity_of(last_.sources[0]);
+  auto scanned = rescan(last_);
+  if (!scanned) return std::nullopt;
+  Memo& fresh = *scanned;
+  given_up_ = fresh.sources.size() < fewest_watched_folders || fresh.sources.size() > most_watched_folders;
+  if (!given_up_) watch_changed_folders(fresh);
+  if (given_up_) watch_.reset();
+  last_ = given_up_ ? Memo{.answers = std::move(fresh.answers)} : std::move(fresh);
+  return last_.answers;
+}
+
+bool WatchedScan::is_current(const SecretFiles& secret_files) {
+  const auto new_files = watch_ ? watch_->take_new_files() : std::nullopt;
+  return covered_ && new_files && identity_of(last_.sources[0]) == root_identity_ &&
+         std::ranges::none_of(*new_files, [&](const std::string& path) {
+           const auto status = look_up(path);
+           return secret_files.may_be_secret(path) || !status || (*status && S_ISSOCK((*status)->st_mode));
+         });
+}
+
+void WatchedScan::watch_changed_folders(const Memo& fresh) {
+  if (!watch_) watch_.emplace();
+  std::unordered_map<std::string_view, std::string_view> watched;
+  for (std::size_t i = 0; i < last_.sources.size(); ++i) watched.emplace(last_.sources[i], last_.stamps[i]);
+  for (const auto& folder : std::exchange(unconfirmed_, {})) watched.erase(folder);
+  covered_ = true;
+  for (std::size_t i = 0; i < fresh.sources.size() && !given_up_; ++i) {
+    if (watched[fresh.sources[i]] == fresh.stamps[i]) continue;
+    const auto added = watch_->add(fresh.sources[i]);
+    covered_ &= added == FolderWatch::Added::earlier;
+    // The path may have led elsewhere for that moment, so the next scan must find it watched.
+    if (added == FolderWatch::Added::now) unconfirmed_.push_back(fresh.sources[i]);
+    given_up_ = added == FolderWatch::Added::refused;
+  }
+}
+
+}  // namespace opkit

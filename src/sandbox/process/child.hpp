@@ -1,0 +1,133 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
+#include "opkit/call.hpp"
+#include "sandbox/process/policy.hpp"
+#include "sandbox/process/wiring.hpp"
+
+namespace opkit {
+
+/// What must be known before the slow part of a sandbox can be made.
+struct Isolation {
+  SandboxLevel most = SandboxLevel::full;
+  SandboxLevel least = SandboxLevel::basic;  ///< Below this the command does not run.
+  Network network = Network::none;
+  bool pass_stdin = false;
+  bool in_server = false;  ///< More commands will follow.
+  bool overlays = false;   ///< The policy may have some.
+  Wiring wiring = Wiring::pipes;
+  std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
+
+  bool operator==(const Isolation&) const = default;
+
+  /// Whether sandboxes of this kind are made ahead, and may serve several commands in turn.
+  [[nodiscard]] bool is_kept_ready() const {
+    return in_server && most == SandboxLevel::full && network == Network::none && !pass_stdin && !overlays &&
+           wiring == Wiring::pipes;
+  }
+};
+
+struct Ceilings {
+  std::uint64_t memory = 0;
+  std::uint64_t processes = 0;
+  std::uint64_t temp = 0;
+};
+
+struct Launch {
+  std::string program;  ///< An absolute path.
+  Strings argv;
+  std::map<std::string, std::string> environment;
+  std::string cwd;
+  std::optional<std::string> input;
+  Duration timeout{};
+  std::optional<Duration> idle_timeout;  ///< Kept by whoever drains the output.
+  bool idle_only_asleep = false;
+  Ceilings ceilings;
+  Policy policy;
+  /// It may follow, and be followed by, commands with the same rights in one sandbox, if they leave no trace.
+  bool shares_sandbox = false;
+  bool joins_streams = false;  ///< Its standard error is its standard output.
+  bool lists_leftovers = false;
+  /// Called where the level turns out to be basic, which opens only the entries that exist by then.
+  std::function<Result<void>()> before_basic_level;
+};
+
+/// How a command ended. By then every process that it started is gone.
+struct ChildEnding {
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  bool timed_out = false;
+  int start_error = 0;  ///< The errno of an exec that failed.
+  /// A system call of opkit's own failed, so the command's ending or output is not known. No code is set.
+  std::string fault;
+};
+
+/// An entry that a command made in its throwaway home or temporary folder.
+struct Leftover {
+  std::string path;  ///< For this process, while the child exists.
+  std::string name;  ///< Relative to that folder.
+  bool in_home = false;
+};
+
+class Sandbox;
+
+/// A command and its supervisor, which keeps the deadline and ends every descendant, also when this
+/// process dies. Used by one thread at a time, which need not be the one that made it.
+class Child {
+ public:
+  /// Starts making the sandbox in the background.
+  explicit Child(const Isolation& isolation);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  /// Ends the command, if it still runs.
+  ~Child();
+
+  /// At the highest level that this machine allows. A failure means that nothing ran.
+  Result<void> start(const Launch& launch);
+
+  // All that follows needs a `start` that succeeded.
+  [[nodiscard]] SandboxLevel level() const;
+
+  /// The read end of a stream; close it when done.
+  Fd& output(Stream stream);
+  /// With `Network::proxy`, the listening socket.
+  Fd take_proxy_listener();
+  /// Readable, or negative, once `wait` would not block.
+  [[nodiscard]] int ended_fd() const;
+
+  /// TERM, a short grace, KILL.
+  void terminate();
+  void kill();
+  ChildEnding wait();
+
+  /// After `wait`, if the launch asked for them.
+  [[nodiscard]] std::vector<Leftover> leftovers() const;
+  /// After `wait`: whether the host removed this guarded path meanwhile, so that the command could make it.
+  [[nodiscard]] bool lost_guard(std::string_view path) const;
+
+  /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
+  [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;
+  /// Whether none of the command's threads is running, ready to run or waiting for a disk.
+  [[nodiscard]] bool asleep() const;
+
+ private:
+  Isolation isolation_;
+  std::unique_ptr<Sandbox> sandbox_;
+};
+
+/// Starts making the sandbox of the next child of this kind, unless one is waiting. Thread-safe.
+void prepare_spare_sandbox(const Isolation& isolation);
+
+/// The Landlock ABI that commands would get; 0 where there is none.
+int landlock_abi(const Isolation& isolation);
+std::uint64_t physical_memory();
+
+}  // namespace opkit

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/paths.hpp"
+
+namespace opkit {
+
+/// From least to most.
+enum class Access : std::uint8_t { hidden, read, connect, write };
+
+enum class Network : std::uint8_t {
+  none,
+  proxy,  ///< Only through a listener on the command's own loopback, which the caller serves.
+  host,
+};
+
+inline constexpr std::uint16_t proxy_port = 48080;
+
+/// In the text of a home file, this stands for the command's temporary folder.
+inline constexpr std::string_view temp_folder_mark = "<temporary folder>";
+
+/// Changes below `folder` go to `upper`. `work` is an empty folder on the same file system.
+struct Overlay {
+  std::string folder;
+  std::string upper;
+  std::string work;
+};
+
+/// The rule of the nearest folder above `path`; null where there is none.
+template <class Rules>
+const typename Rules::value_type* rule_above(const Rules& rules, std::string_view path) {
+  while (path.size() > 1) {
+    path = parent_of(path);
+    if (const auto found = rules.find(path); found != rules.end()) return &*found;
+  }
+  return nullptr;
+}
+
+/// What a confined command may touch. It states intent; a back end enforces it, or refuses.
+/// Every command also gets a private temporary folder and a throwaway home.
+struct Policy {
+  /// By real path. The longest match wins, and what matches none is hidden.
+  std::map<std::string, Access, std::less<>> paths;
+  std::map<std::string, std::string> links;       ///< Other names of visible paths, such as /bin.
+  std::string home;                               ///< The user's own.
+  std::map<std::string, std::string> home_files;  ///< Content by name, for the throwaway home.
+  std::string cache;                              ///< A writable path that also serves as ~/.cache.
+  bool shares_memory_files = true;                ///< It may use a /dev/shm that other commands can read.
+  std::vector<Overlay> overlays;
+  /// Writable folders that are of no use unless new entries can be made in them, each with the advice
+  /// for a back end that cannot allow that around what is protected inside.
+  std::map<std::string, std::string> needed_whole;
+
+  [[nodiscard]] Access access_to(std::string_view path) const {
+    const auto own = paths.find(path);
+    const auto* rule = own != paths.end() ? &*own : rule_above(paths, path);
+    return rule != nullptr ? rule->second : Access::hidden;
+  }
+};
+
+}  // namespace opkit

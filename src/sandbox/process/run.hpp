@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "sandbox/process/child.hpp"
+
+namespace opkit {
+
+/// Returning false cancels the command.
+using OutputSink = std::function<bool(Stream, std::string_view)>;
+
+enum class Resource : std::uint8_t { memory, processes, temp };
+
+/// What became of a command that was started. Its failure is data, not an error.
+struct Run {
+  ChildEnding ending;
+  bool cancelled = false;
+  bool idle = false;                 ///< It was ended for printing nothing.
+  std::optional<Resource> exceeded;  ///< It was killed for this.
+};
+
+/// Drains a started child in constant memory until it and all its descendants have gone.
+/// `stop` is polled and gets no callback, so a signal handler may request it.
+/// Meanwhile it calls `tick` many times a second.
+Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
+           const std::function<void()>& tick = {});
+
+}  // namespace opkit

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "opkit/toolbox.hpp"
+#include "surfaces/cli/parse.hpp"
+
+namespace opkit::cli {
+
+Result<std::uint64_t> parse_output_budget(std::string_view text);
+
+/// The grants and limits of an ad hoc command.
+Flags ad_hoc_flags();
+
+/// The command in the line's operands, with what `ad_hoc_flags` ask for.
+Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Site& site);
+
+}  // namespace opkit::cli

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "opkit/toolbox.hpp"
+#include "surfaces/cli/parse.hpp"
+#include "surfaces/cli/report.hpp"
+
+namespace opkit::cli {
+
+class Invocation;
+
+struct Positional {
+  std::string name;
+  std::string help;
+  bool optional = false;
+  bool repeats = false;
+  Strings choices;  ///< For completion.
+};
+
+/// What a command's operands are.
+enum class Operands : std::uint8_t {
+  plain,    ///< Those of `positionals`, with flags anywhere among them.
+  op,       ///< An op and its arguments: the handler goes on with `read_op_call`.
+  program,  ///< A program and its arguments, which are left as they are.
+};
+
+/// Parsing and help are both derived from this.
+struct Command {
+  std::string details;  ///< For help, below the summary.
+  std::vector<Positional> positionals;
+  Flags flags;       ///< Beside `common_flags`.
+  Strings examples;  ///< Whole command lines.
+  Operands operands = Operands::plain;
+  ExitStyle exit_style = ExitStyle::outcome;
+  bool records_refusals = false;  ///< A usage error, or an error from the handler, goes into the log.
+  Result<Report> (*handler)(Invocation&) = nullptr;
+};
+
+struct CommandEntry {
+  std::string_view name;     ///< Two words for a subcommand, as in "job start".
+  std::string_view summary;  ///< Empty for a command that only opkit itself runs.
+  Command (*make)();
+};
+
+/// In the order of `--help`.
+std::span<const CommandEntry> command_table();
+
+/// The flags that every command takes.
+Flags common_flags(const Speaker& speaker = {});
+
+/// One use of a command.
+class Invocation {
+ public:
+  Invocation() = default;
+  Invocation(Speaker program, const Toolbox& toolbox) : speaker(std::move(program)), toolbox_(toolbox) {}
+
+  Speaker speaker;
+  CommandLine line;
+  Command command;
+  std::string subject;  ///< The result's `op`: the command's name, or that of the op it calls.
+
+  /// The workspace's toolbox, opened at first use.
+  Result<Toolbox> toolbox();
+  Result<std::shared_ptr<const Catalog>> catalog();
+  Result<std::shared_ptr<const Op>> op(std::string_view name);
+
+ private:
+  std::optional<Result<Toolbox>> toolbox_;
+};
+
+}  // namespace opkit::cli

@@ -1,0 +1,84 @@
+#include "features/doctor/doctor.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "call/result.hpp"
+#include "call/toolbox.hpp"
+#include "core/base/paths.hpp"
+#include "surfaces/cli/commands/commands.hpp"
+#include "surfaces/cli/layout.hpp"
+#include "surfaces/cli/signals.hpp"
+
+namespace opkit::cli {
+namespace {
+
+struct StatusWords {
+  doctor::Status status;
+  const char* name;
+  const char* heading;
+};
+
+constexpr auto status_words = std::to_array<StatusWords>({
+    {doctor::Status::holds, "holds", "Holds. A command cannot"},
+    {doctor::Status::works, "works", "Works. A command can"},
+    {doctor::Status::refused, "refused", "Refused here. A command cannot"},
+    {doctor::Status::open, "open", "Open at this level. A command can still"},
+    {doctor::Status::untested, "untested", "Not tested. It is unknown whether a command can"},
+    {doctor::Status::broken, "broken", "BROKEN. The sandbox failed when a command tried to"},
+});
+
+Report diagnosis_report(const doctor::Diagnosis& diagnosis) {
+  Json data = {{"level", name_of(diagnosis.level)},
+               {"landlock_abi", diagnosis.landlock_abi},
+               {"checks", Json::array()}};
+  std::string text =
+      fmt::format("Sandbox: {} (Landlock ABI {})\n", name_of(diagnosis.level), diagnosis.landlock_abi);
+  for (const auto& words : status_words) {
+    Rows rows;
+    for (const auto& finding : diagnosis.findings) {
+      if (finding.status != words.status) continue;
+      Json check = {{"name", finding.name}, {"status", words.name}, {"attempt", finding.attempt}};
+      if (!finding.detail.empty()) check["detail"] = finding.detail;
+      data["checks"].push_back(std::move(check));
+      rows.push_back({finding.attempt + (finding.detail.empty() ? "" : ": " + finding.detail)});
+    }
+    text += section(words.heading, std::move(rows));
+  }
+  if (diagnosis.level != SandboxLevel::full) {
+    data["reason"] = diagnosis.reason;
+    data["fix"] = diagnosis.fix;
+    text += fmt::format("\nWhy not full: {}\nFix: {}\n", diagnosis.reason, diagnosis.fix);
+  }
+  return Report::of(std::move(data), std::move(text));
+}
+
+Result<Report> run_doctor(Invocation& invocation) {
+  const auto toolbox = invocation.toolbox();
+  if (!toolbox) return fail(toolbox.error());
+  const auto program = real_path("/proc/self/exe");
+  if (!program) return fail(Outcome::unavailable, "cannot find opkit's own program", "mount /proc");
+  const auto diagnosis = doctor::diagnose(site_of(*toolbox), *program, stop_on_signals());
+  if (!diagnosis) return fail(diagnosis.error());
+  Report report = diagnosis_report(*diagnosis);
+  if (diagnosis->level == SandboxLevel::none) {
+    report.result.outcome = Outcome::unavailable;
+    report.result.message = diagnosis->reason;
+    report.result.hint = diagnosis->fix;
+  } else if (std::ranges::count(diagnosis->findings, doctor::Status::broken, &doctor::Finding::status) > 0) {
+    report.result.outcome = Outcome::failed;
+    report.result.message = "a protection that this level promises does not hold";
+    report.result.hint = "please report this output";
+  }
+  return report;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {.details = "Tries each protection on throwaway files and listeners, with and without the sandbox.",
+          .examples = {"opkit doctor", "opkit doctor --json"},
+          .handler = run_doctor};
+}
+
+}  // namespace opkit::cli

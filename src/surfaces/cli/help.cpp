@@ -1,0 +1,127 @@
+#include "surfaces/cli/help.hpp"
+
+#include <map>
+
+#include "surfaces/cli/layout.hpp"
+#include "surfaces/cli/op_arguments.hpp"
+
+namespace opkit::cli {
+namespace {
+
+std::string positional_usage(const Positional& positional) {
+  const std::string name = positional.name + (positional.repeats ? "..." : "");
+  return positional.optional ? '[' + name + ']' : name;
+}
+
+Rows example_rows(std::string_view caller, const Op& op) {
+  Rows rows;
+  for (const auto& example : op.examples) {
+    if (!example.description.empty()) rows.push_back({"# " + example.description});
+    rows.push_back({fmt::format("{} {}", caller, shell_words(op_words(op, example.args)))});
+  }
+  return rows;
+}
+
+Rows outcome_rows(const Op& op) {
+  std::map<int, Outcome> exits = op.exit;
+  exits.emplace(0, Outcome::ok);
+  std::map<Outcome, Strings> codes{{Outcome::failed, {}}, {Outcome::invalid, {}}, {Outcome::timeout, {}}};
+  for (const auto& [code, outcome] : exits) codes[outcome].push_back(std::to_string(code));
+  if (op.grants.effect == Effect::destructive) codes.try_emplace(Outcome::denied);
+  if (op.handler) codes.try_emplace(Outcome::not_found);
+  if (op.output != OutputFormat::text) codes.try_emplace(Outcome::bad_output);
+  Rows rows;
+  for (const auto& [outcome, own] : codes) {
+    const OutcomeTraits& row = traits(outcome);
+    std::string meaning(row.meaning);
+    if (!own.empty() && !op.run.empty()) meaning += fmt::format(" (the program exits {})", join(own, " or "));
+    rows.push_back({std::string(row.name), fmt::format("exit {}", row.exit_code), meaning});
+  }
+  return rows;
+}
+
+}  // namespace
+
+Rows flag_rows(const Flags& flags) {
+  Rows rows;
+  for (const auto& flag : flags) {
+    std::string usage = flag.alias.empty() || !flag.argument.empty() ? "" : flag.alias + ", ";
+    usage += flag.value.empty() ? flag.name : flag.name + ' ' + flag.value;
+    rows.push_back({usage, flag.repeats ? std::string(trim(flag.help + " (repeatable)")) : flag.help});
+  }
+  return rows;
+}
+
+Rows positional_rows(const Command& command) {
+  Rows rows;
+  for (const auto& positional : command.positionals) rows.push_back({positional.name, positional.help});
+  return rows;
+}
+
+std::string command_usage(const CommandEntry& entry, const Command& command, const Speaker& speaker) {
+  std::string text = fmt::format("{} {} [FLAGS]", speaker.name, entry.name);
+  if (command.operands == Operands::program) text += " --";
+  for (const auto& positional : command.positionals) text += ' ' + positional_usage(positional);
+  return text;
+}
+
+Flag version_flag() { return {"--version", "", "Show the version"}; }
+
+std::string overview_help(std::span<const CommandEntry> table, std::string_view group) {
+  const std::string prefix = group.empty() ? "" : std::string(group) + ' ';
+  Rows commands;
+  for (const auto& entry : table) {
+    if (!entry.name.starts_with(prefix) || entry.summary.empty()) continue;
+    commands.push_back({std::string(entry.name), std::string(entry.summary)});
+  }
+  const std::string usage = fmt::format("Usage: opkit {}COMMAND [FLAGS]\n", prefix);
+  if (!group.empty()) return usage + section("Commands", commands);
+  return usage + "\nTurn programs into safe, typed tools for AI agents\n" + section("Commands", commands) +
+         section("Flags", flag_rows(common_flags() + Flags{version_flag()})) +
+         section("Examples", {{"opkit list"},
+                              {"opkit run search vegan"},
+                              {"opkit exec --brief -- cmake --build build"},
+                              {"opkit help exec"}});
+}
+
+std::string command_help(const CommandEntry& entry, const Command& command, const Speaker& speaker) {
+  std::string text = fmt::format("Usage: {}\n\n{}\n", command_usage(entry, command, speaker), entry.summary);
+  if (!command.details.empty()) text += fmt::format("\n{}\n", command.details);
+  Rows examples;
+  for (const auto& example : command.examples) examples.push_back({example});
+  return text + section("Arguments", positional_rows(command)) +
+         section("Flags", flag_rows(command.flags + common_flags(speaker))) + section("Examples", examples);
+}
+
+std::string program_help(const Catalog& catalog, std::span<const CommandEntry> commands, const Flags& flags) {
+  Rows rows;
+  Rows examples;
+  for (const auto& op : catalog.ops) {
+    const std::string_view description = trim(op.description);
+    rows.push_back({op.name, std::string(description.substr(0, description.find('\n')))});
+    if (op.examples.empty()) continue;
+    examples.push_back({fmt::format("{} {}", catalog.name, shell_words(op_words(op, op.examples[0].args)))});
+  }
+  for (const auto& entry : commands) rows.push_back({std::string(entry.name), std::string(entry.summary)});
+  examples.push_back({fmt::format("{} {} --help", catalog.name, rows.front().front())});
+  return fmt::format("Usage: {} COMMAND [FLAGS]\n\n{}\n", catalog.name, trim(catalog.description)) +
+         section("Commands", rows) + section("Flags", flag_rows(flags)) + section("Examples", examples);
+}
+
+std::string op_sections(std::string_view caller, const Op& op) {
+  return section("Arguments", flag_rows(op_flags(op))) + section("Examples", example_rows(caller, op)) +
+         section("Outcomes", outcome_rows(op));
+}
+
+std::string op_help(std::string_view caller, const Op& op, const Flags& flags) {
+  std::string usage = fmt::format("{} {} [FLAGS]", caller, op.name);
+  for (const auto& argument : op.arguments) {
+    if (argument.required()) usage += fmt::format(" <{}>{}", argument.name, argument.list ? "..." : "");
+  }
+  return fmt::format("Usage: {}\n\n{}\n{}{}", usage, trim(op.description), op_sections(caller, op),
+                     section("Flags", flag_rows(flags)));
+}
+
+Report help_report(const std::string& text) { return Report::of({{"help", text}}, text); }
+
+}  // namespace opkit::cli

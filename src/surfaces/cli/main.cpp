@@ -1,0 +1,21 @@
+#include <algorithm>
+
+#include "features/doctor/probe.hpp"
+#include "surfaces/cli/console.hpp"
+#include "surfaces/cli/dispatch.hpp"
+#include "surfaces/cli/model_flags.hpp"
+
+int main(int argc, char** argv) {
+  using namespace opkit;
+  cli::prepare_console();
+#ifdef OPKIT_WITH_CURL
+  cli::provide_transport(curl_transport);
+#endif
+  try {
+    if (argc > 1 && argv[1] == doctor::probe_word) doctor::run_probe(Strings(argv + 2, argv + argc));
+    return cli::run_command_line(Strings(argv + std::min(argc, 1), argv + argc));
+  } catch (...) {
+    cli::print(Stream::err, "opkit: internal: the result could not be written\n");
+    return traits(Outcome::internal).exit_code;
+  }
+}

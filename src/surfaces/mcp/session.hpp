@@ -1,0 +1,45 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "core/base/units.hpp"
+#include "surfaces/mcp/message.hpp"
+
+namespace opkit::mcp {
+
+/// One client's unanswered calls, and the questions that it has yet to answer. Every member is thread-safe.
+class Session {
+ public:
+  /// The call's stop token; nothing where the id is already in use.
+  std::optional<std::stop_token> begin(const Json& id);
+  void end(const Json& id);
+
+  /// An id that names no call is ignored: a cancellation may cross its answer.
+  void cancel(const Json& id);
+  void cancel_all();
+
+  /// As `initialize` gave them.
+  void set_capabilities(Json capabilities);
+  Json capabilities();
+
+  /// Sends the client a request and waits for its result. Null for an error, or where none comes.
+  Json ask(const Send& send, Json request, Clock::duration patience, const std::stop_token& stop);
+  void take_response(const Message& response);
+  /// The client will send nothing more, so no question waits any longer.
+  void end_input();
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::stop_source> calls_;
+  Json capabilities_;
+  std::map<std::string, std::optional<Json>> questions_;
+  std::condition_variable_any answered_;
+  bool input_ended_ = false;
+};
+
+}  // namespace opkit::mcp

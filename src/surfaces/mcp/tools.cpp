@@ -1,0 +1,178 @@
+#include "surfaces/mcp/tools.hpp"
+
+#include <unistd.h>
+
+#include "call/result.hpp"
+#include "call/toolbox.hpp"
+#include "core/base/files.hpp"
+#include "core/base/json.hpp"
+#include "core/base/json_writer.hpp"
+#include "core/base/request_json.hpp"
+#include "core/base/text.hpp"
+#include "core/op/definition.hpp"
+#include "core/op/schema.hpp"
+
+namespace opkit::mcp {
+namespace {
+
+// Hosts skip their approval on these hints, so they promise only what the sandbox enforces.
+struct Hints {
+  bool writes = false;
+  bool destroys = false;
+  bool open_world = false;
+
+  Hints& cover(const Grants& grants) {
+    const bool unenforced = is_unenforced(grants);
+    writes |= can_write(grants);
+    destroys |= grants.effect == Effect::destructive || unenforced;
+    open_world |= grants.network || !grants.hosts.empty() || unenforced;
+    return *this;
+  }
+
+  [[nodiscard]] Json annotations() const {
+    return {{"readOnlyHint", !writes}, {"destructiveHint", destroys}, {"openWorldHint", open_world}};
+  }
+};
+
+Json builtin_definition(const BuiltinTool& builtin, const Catalog& catalog) {
+  Json tool = tool_definition(builtin.definition);
+  tool["name"] = builtin_prefix + builtin.definition.name;
+  if (!builtin.run_op && !builtin.accepts) return tool;
+  if (builtin.run_op)
+    tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
+  Hints hints = Hints().cover(builtin.definition.grants);
+  for (const auto& op : catalog.ops) {
+    if (!builtin.accepts || builtin.accepts(op)) hints.cover(op.grants);
+  }
+  tool["annotations"] = hints.annotations();
+  return tool;
+}
+
+// Like any other value, the object may come as a string.
+Json take_op_arguments(Json& input) {
+  if (!input.contains("arguments")) return nullptr;
+  Json arguments = std::move(input["arguments"]);
+  input.erase("arguments");
+  if (!arguments.is_string()) return arguments;
+  return parse_request_json(arguments.get_ref<const std::string&>()).value_or(arguments);
+}
+
+tl::unexpected<RpcError> protocol_error(ErrorCode code, const CallResult& result) {
+  return rpc_error(code, result.brief(), result.to_json());
+}
+
+}  // namespace
+
+bool only_reads(const Op& op) { return !Hints().cover(op.grants).writes; }
+
+Json tool_definition(const Op& op) {
+  Json tool = Json::object();
+  tool["name"] = op.name;
+  tool["description"] = op.description;
+  tool["inputSchema"] = input_schema(op);
+  // Only what holds for every outcome: it is repeated for each tool, and a result explains itself.
+  tool["outputSchema"] = {{"type", "object"}, {"required", Json::array({"ok", "outcome"})}};
+  tool["annotations"] = Hints().cover(op.grants).annotations();
+  return tool;
+}
+
+std::vector<BuiltinTool> offered_tools(const ServerOptions& options) {
+  std::vector<BuiltinTool> tools = finder_tools();
+  if (options.records) {
+    std::ranges::move(builtin_tools(), std::back_inserter(tools));
+    std::ranges::move(evidence_tools(options.detach_after), std::back_inserter(tools));
+  }
+  if (options.jobs) std::ranges::move(job_tools(), std::back_inserter(tools));
+  return tools;
+}
+
+Json listed_tools(const Catalog& catalog, const std::vector<BuiltinTool>& builtins) {
+  Json list = Json::array();
+  if (catalog.ops.size() <= most_listed_ops) {
+    for (const auto& op : catalog.ops) list.push_back(tool_definition(op));
+  }
+  for (const auto& tool : builtins) {
+    if (!tool.is_listed || tool.is_listed(catalog)) list.push_back(builtin_definition(tool, catalog));
+  }
+  return list;
+}
+
+Json tool_result(const CallResult& result) {
+  JsonWriter content;
+  content.add_array(std::array{result.brief()}, [&](const std::string& text) {
+    content.add_object([&](const auto& put) {
+      put("type", std::string_view("text"));
+      put("text", text);
+    });
+  });
+  Json answer = object_for(5);  // The stateless revision adds two members.
+  answer["content"] = content.sealed();
+  answer["isError"] = !result.ok();
+  answer["structuredContent"] = sealed_json(result);
+  return answer;
+}
+
+Answer Tools::list() {
+  const std::scoped_lock lock(list_mutex_);
+  if (const auto fresh = refresh(); !fresh)
+    return protocol_error(ErrorCode::internal, CallResult::from(fresh.error()));
+  return Answer(tl::in_place, list_);
+}
+
+std::uint64_t Tools::edition() {
+  const std::scoped_lock lock(list_mutex_);
+  std::ignore = refresh();
+  return edition_;
+}
+
+Result<void> Tools::refresh() {
+  const auto catalog = toolbox_.catalog();
+  report_manifest_fault();
+  if (!catalog) return fail(catalog.error());
+  if (std::exchange(listed_catalog_, *catalog) == *catalog) return {};
+  Json list = listed_tools(**catalog, builtins_);
+  if (list != list_) ++edition_;
+  list_ = std::move(list);
+  return {};
+}
+
+void Tools::report_manifest_fault() {
+  const std::scoped_lock lock(fault_mutex_);
+  const auto fault = toolbox_.manifest_fault();
+  const std::string report = fault ? CallResult::from(*fault).brief() : "";
+  if (std::exchange(reported_fault_, report) != report && fault)
+    write_all(STDERR_FILENO, "opkit: keeping the last good ops; " + report);
+}
+
+tl::expected<CallResult, RpcError> Tools::call(std::string_view name, const Json& arguments,
+                                               const CallSettings& options) {
+  for (const auto& tool : builtins_) {
+    if (name.starts_with(builtin_prefix) && name.substr(1) == tool.definition.name)
+      return call_builtin(tool, arguments, options);
+  }
+  // The pipeline sees an unknown name too, so that the refusal is recorded.
+  CallResult result = call_op(toolbox_, name, arguments, options);
+  report_manifest_fault();
+  if (result.outcome == Outcome::invalid) {
+    const auto catalog = toolbox_.catalog();
+    if (catalog && !(*catalog)->find(name)) return protocol_error(ErrorCode::invalid_params, result);
+  }
+  return result;
+}
+
+CallResult Tools::call_builtin(const BuiltinTool& tool, Json input, const CallSettings& options) const {
+  Op definition = tool.definition;
+  definition.name.insert(0, 1, builtin_prefix);
+  const Json op_arguments = tool.run_op ? take_op_arguments(input) : Json();
+  auto valid = validate(definition, input, [](const std::string&) -> Result<std::string> {
+    return fail(Outcome::internal, "a built-in tool takes a path as a string, and checks it itself");
+  });
+  if (!valid && tool.run_op) valid.error().hint += "; the op's own go into the object `arguments`";
+  if (!valid) return refuse_call(toolbox_, definition.name, valid.error(), options);
+  if (tool.run_op) return tool.run_op(toolbox_, *valid, op_arguments, options);
+  // Whatever programs this tool runs, none of them is the call, so none may become its job.
+  return tool.run(toolbox_, *valid,
+                  {.surface = options.surface, .stop = options.stop, .approve = options.approve});
+}
+
+}  // namespace opkit::mcp

@@ -1,0 +1,29 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/base/files.hpp"
+#include "core/base/temp_folder.hpp"
+#include "features/doctor/fixes.hpp"
+
+namespace opkit::doctor {
+namespace {
+
+std::string fix_on_machine_with(const std::string& file, std::string_view content) {
+  const auto root = TempFolder::make("machine-").value();
+  EXPECT_TRUE(replace_file(root.path() + file, content));
+  return namespace_fix("/usr/bin/opkit", root.path());
+}
+
+TEST(Doctor, TheFixFollowsTheMachinesSettings) {
+  using testing::HasSubstr;
+  const std::string apparmor = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
+  EXPECT_THAT(fix_on_machine_with(apparmor, "1\n"), HasSubstr("profile opkit \"/usr/bin/opkit\" flags"));
+  EXPECT_THAT(fix_on_machine_with(apparmor, "0\n"), testing::Not(HasSubstr("AppArmor")));
+  EXPECT_THAT(fix_on_machine_with("/.dockerenv", ""), HasSubstr("--security-opt"));
+  EXPECT_THAT(fix_on_machine_with("/proc/sys/user/max_user_namespaces", "0\n"),
+              HasSubstr("namespaces=15000"));
+  EXPECT_THAT(fix_on_machine_with("/proc/sys/kernel/unprivileged_userns_clone", "0\n"), HasSubstr("clone=1"));
+}
+
+}  // namespace
+}  // namespace opkit::doctor
