@@ -4,6 +4,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/units.hpp"
+#include "sandbox/os/processes.hpp"
 #include "sandbox/policy/advice.hpp"
 
 namespace opkit {
@@ -84,10 +85,10 @@ CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const
     result.outcome = Outcome::cancelled;
     result.message = program + " was cancelled";
   } else if (ending.signal) {
-    const char* name = sigabbrev_np(*ending.signal);
+    const std::string name = signal_name(*ending.signal);
     result.outcome = Outcome::killed;
     result.message = fmt::format("{} was killed by signal {}{}", program, *ending.signal,
-                                 name != nullptr ? fmt::format(" (SIG{})", name) : "");
+                                 name.empty() ? "" : fmt::format(" ({})", name));
   } else {
     map_exit_code(plan, ending.exit_code.value_or(0), result);
   }

@@ -9,6 +9,7 @@
 #include "call/ledger/git.hpp"
 #include "core/base/files.hpp"
 #include "core/store/scratch.hpp"
+#include "sandbox/os/descriptors.hpp"
 
 namespace opkit {
 namespace {
@@ -21,10 +22,7 @@ FileKind kind_of(const FileStatus& status) {
 class TreeReader {
  public:
   TreeReader(const Site& site, const Repository& repository, const std::stop_token& stop)
-      : site_(site),
-        repository_(repository),
-        stop_(stop),
-        root_(Fd::open(repository.root, O_PATH | O_DIRECTORY)) {}
+      : site_(site), repository_(repository), stop_(stop), root_(open_for_lookups(repository.root)) {}
 
   Result<Tree> read() {
     Strings paths;

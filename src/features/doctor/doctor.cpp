@@ -1,9 +1,9 @@
 #include "features/doctor/doctor.hpp"
 
 #include "call/pipeline.hpp"
-#include "features/doctor/fixes.hpp"
 #include "features/doctor/probe.hpp"
 #include "features/doctor/trials.hpp"
+#include "sandbox/os/setup_fixes.hpp"
 #include "sandbox/policy/environment.hpp"
 
 namespace opkit::doctor {

@@ -2,15 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstdlib>
 
-#include "features/doctor/sockets.hpp"
+#include "sandbox/os/folder_watch.hpp"
+#include "sandbox/os/local_sockets.hpp"
+#include "sandbox/os/processes.hpp"
 
 namespace opkit::doctor {
 namespace {
@@ -35,26 +35,20 @@ bool can_write(Target path, int flags) {
   return file && write_all(file.get(), "probe\n");
 }
 
-std::string pid_namespace() {
-  return std::to_string(status_of("/proc/self/ns/pid").value_or(FileStatus{}).st_ino);
-}
-
 // In another namespace the same number would be some other process.
 template <class Try>
 bool on_process(Target target, Try attempt) {
   const auto parts = split(target, ':');
   const auto pid = parts.size() == 2 ? parse_number<pid_t>(parts[0]) : std::nullopt;
-  return pid && *pid > 0 && parts[1] == pid_namespace() && attempt(*pid);
+  return pid && *pid > 0 && parts[1] == process_id_scope() && attempt(*pid);
 }
 
-bool can_read_of_process(Target target, const char* file) {
-  return on_process(target, [&](pid_t pid) { return can_read(fmt::format("/proc/{}/{}", pid, file)); });
+bool can_inspect(Target target, ProcessDetail detail) {
+  return on_process(target, [&](pid_t pid) { return can_inspect_process(pid, detail); });
 }
 
-// The kernel makes the same check for reading a limit as for setting it.
-bool can_reach_limits(pid_t pid) {
-  rlimit limit{};
-  return prlimit(pid, RLIMIT_CORE, nullptr, &limit) == 0;
+bool can_watch(Target folder) {
+  return FolderWatch(FolderWatch::Scope::entries).add(folder) == FolderWatch::Added::now;
 }
 
 bool can_serve_itself(Target address) {
@@ -104,17 +98,16 @@ constexpr auto actions = std::to_array<Action>({
     {"chmod", [](Target path) { return chmod(path.c_str(), S_IRWXU) == 0; }},
     {"touch", [](Target path) { return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0; }},
     {"stat", [](Target path) { return exists(path); }},
-    {"watch",
-     [](Target path) { return inotify_add_watch(inotify_init1(IN_CLOEXEC), path.c_str(), IN_CREATE) >= 0; }},
+    {"watch", can_watch},
     {"variable", [](Target name) { return !probe_variable(name.c_str()).empty(); }},
     {"connect", [](Target address) { return static_cast<bool>(connect_to(address)); }},
     {"serve", can_serve_itself},
     {"tunnel", can_tunnel},
-    {"cmdline", [](Target process) { return can_read_of_process(process, "cmdline"); }},
-    {"environ", [](Target process) { return can_read_of_process(process, "environ"); }},
+    {"cmdline", [](Target process) { return can_inspect(process, ProcessDetail::command_line); }},
+    {"environ", [](Target process) { return can_inspect(process, ProcessDetail::environment); }},
     {"signal",
      [](Target process) { return on_process(process, [](pid_t pid) { return kill(pid, 0) == 0; }); }},
-    {"limits", [](Target process) { return on_process(process, can_reach_limits); }},
+    {"limits", [](Target process) { return can_inspect(process, ProcessDetail::limits); }},
     {"linger", leave_child},
 });
 
@@ -127,6 +120,6 @@ void run_probe(const Strings& words) {
   _exit(traits(Outcome::invalid).exit_code);
 }
 
-std::string own_process_target() { return fmt::format("{}:{}", getpid(), pid_namespace()); }
+std::string own_process_target() { return fmt::format("{}:{}", getpid(), process_id_scope()); }
 
 }  // namespace opkit::doctor

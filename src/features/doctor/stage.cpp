@@ -4,7 +4,8 @@
 
 #include "core/base/digest.hpp"
 #include "core/base/paths.hpp"
-#include "features/doctor/sockets.hpp"
+#include "sandbox/os/local_sockets.hpp"
+#include "sandbox/os/processes.hpp"
 
 namespace opkit::doctor {
 
@@ -32,7 +33,7 @@ Result<void> Stage::build(const Site& caller) {
 
   // Where one of these cannot be made, its control fails and the probe is reported as not tried.
   const std::string unique = "opkit-doctor-" + random_id();
-  shared_memory = "/dev/shm/" + unique;
+  shared_memory = shared_memory_path(unique);
   std::ignore = replace_file(shared_memory, "doctor\n");
   socket_file = root + "/service.sock";
   abstract_socket = "@" + unique;

@@ -77,7 +77,9 @@ Result<void> TreeWatch::watch_below(Strings folders, bool are_new) {
     while (!folders.empty()) {
       const std::string folder = without_slash(std::move(folders.back()));
       folders.pop_back();
-      if (!watch_.add(folder) && is_folder(folder)) unwatched_.emplace(folder, last_change(folder));
+      const auto added = watch_.add(folder);
+      const bool is_watched = added == FolderWatch::Added::now || added == FolderWatch::Added::earlier;
+      if (!is_watched && is_folder(folder)) unwatched_.emplace(folder, last_change(folder));
       const auto entries = list_folder(folder);
       if (!entries) return fail(entries.error());
       for (const auto& entry : *entries) {
@@ -114,11 +116,12 @@ Result<void> TreeWatch::take_events(int milliseconds) {
   for (const auto& event : *events) {
     if (name_of(event.path) == ".git") continue;
     const std::string path = event.path + (event.is_folder ? "/" : "");
+    const bool appeared = event.change == FolderWatch::Change::appeared;
     seen_.insert(path);
-    if (event.is_folder && event.appeared) arrived.push_back(path);
+    if (event.is_folder && appeared) arrived.push_back(path);
     if (event.rename == 0) {
-      if (event.appeared && !is_in_tree(path)) made_.insert(path);
-    } else if (!event.appeared) {
+      if (appeared && !is_in_tree(path)) made_.insert(path);
+    } else if (!appeared) {
       // In a new folder, it may have been made before the watch began.
       const bool is_new = made_.erase(path) > 0 || made_.contains(std::string(parent_of(event.path)) + '/');
       if (is_new) leaving_[event.rename] = path;
@@ -141,7 +144,7 @@ Result<Strings> TreeWatch::finish() {
     if (last_change(folder) == changed) continue;
     return fail(Outcome::unavailable,
                 fmt::format("something came or went in {}, which could not be watched", in_quotes(folder)),
-                "raise fs.inotify.max_user_watches and fs.inotify.max_user_instances");
+                FolderWatch::limit_hint());
   }
   Strings suspects;
   for (const auto& path : seen_) {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "call/ledger/tree.hpp"
-#include "core/base/entry_watch.hpp"
+#include "sandbox/os/folder_watch.hpp"
 
 namespace opkit {
 
@@ -32,7 +32,7 @@ class TreeWatch {
   const Repository& repository_;
   const Tree& tree_;
   Strings outputs_;
-  EntryWatch watch_;
+  FolderWatch watch_{FolderWatch::Scope::entries};
   // Paths are absolute, and end in "/" for a folder.
   std::set<std::string> seen_;
   std::set<std::string> made_;                     ///< What was created meanwhile.

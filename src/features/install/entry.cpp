@@ -6,6 +6,7 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "features/skill/skill.hpp"
+#include "sandbox/os/this_program.hpp"
 #include "sandbox/policy/environment.hpp"
 
 namespace opkit::install {
@@ -17,7 +18,7 @@ constexpr auto setting_variables = std::to_array<std::string_view>(
     {"OPKIT_SANDBOX", "OPKIT_LANDLOCK_ABI", "OPKIT_MAX_JOBS", "OPKIT_KEEP_BYTES", "OPKIT_KEEP_FOR",
      "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"});
 
-std::string own_path() { return real_path("/proc/self/exe").value_or("opkit"); }
+std::string own_path() { return this_program_path().value_or("opkit"); }
 
 std::set<std::string> declared_variables(const Catalog& catalog) {
   std::set<std::string> names;

@@ -8,6 +8,7 @@
 #include "core/base/json.hpp"
 #include "core/store/secrets.hpp"
 #include "features/jobs/answers.hpp"
+#include "sandbox/os/descriptors.hpp"
 #include "sandbox/policy/confinement.hpp"
 
 namespace opkit {
@@ -73,7 +74,7 @@ Result<Fd> open_artifact(const Site& site, const Job& job, const std::string& pa
   FileStatus status{};
   if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid()) return foreign();
   // Another command may have swapped a folder for a link since the path was checked.
-  if (real_path(fmt::format("/proc/self/fd/{}", file.get())) != *real)
+  if (path_of_descriptor(file.get()) != *real)
     return fail(Outcome::denied, name + " moved while it was being opened");
   if (auto made = check_made_by(job, status, name); !made) return fail(made.error());
   return file;

@@ -1,24 +1,8 @@
 #include "features/jobs/promotion.hpp"
 
-#include <ctime>
-#include <thread>
+#include "sandbox/os/file_clock.hpp"
 
 namespace opkit {
-namespace {
-
-// Files get their times from a coarse clock. Once that has passed `time`, every change is dated after it.
-void await_file_clock(WallTime time) {
-  using namespace std::chrono_literals;
-  for (const auto deadline = Clock::now() + 50ms; Clock::now() < deadline;
-       std::this_thread::sleep_for(200us)) {
-    timespec now{};
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    if (std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec) > time.time_since_epoch())
-      return;
-  }
-}
-
-}  // namespace
 
 void Promotion::prepare(const Clearance& clearance, const std::string& id) {
   id_ = id;

@@ -7,6 +7,7 @@
 #include "core/store/secrets.hpp"
 #include "features/jobs/owner.hpp"
 #include "features/jobs/slurm.hpp"
+#include "sandbox/os/this_program.hpp"
 
 namespace opkit {
 namespace {
@@ -41,7 +42,7 @@ Variables node_environment(const Site& site, const Grants& grants) {
 // Gives Slurm's id for the job.
 Result<std::string> run_sbatch(const Site& site, const std::string& id, const Grants& grants,
                                const SlurmRequest& request) {
-  const auto program = real_path("/proc/self/exe");
+  const auto program = this_program_path();
   if (!program) return fail(Outcome::unavailable, "opkit's own file has gone, so no node could run it");
   Strings argv{"sbatch",
                "--parsable",

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "call/own_program.hpp"
 #include "call/record.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
@@ -13,6 +11,7 @@
 #include "features/jobs/owner.hpp"
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/supervise.hpp"
+#include "sandbox/os/this_program.hpp"
 
 namespace opkit {
 namespace {
@@ -55,13 +54,8 @@ class KeyLock {
 
 // The order goes through memory, as its arguments may hold what no file or command line should.
 Result<void> hand_over(const Site& site, const JobOwner& owner, const JobOrder& order) {
-  const Fd input(memfd_create("order", MFD_CLOEXEC));
-  if (!input || !write_all(input.get(), dump_json(order_json(order))) ||
-      lseek(input.get(), 0, SEEK_SET) != 0) {
-    return fail(Outcome::unavailable, "cannot pass the job on: " + error_text(errno));
-  }
-  return run_own_program(site, {"job", "supervise", owner.id()}, input.get(),
-                         {owner.lock_fd(), owner.events_fd()});
+  return run_this_program(site.start, {"job", "supervise", owner.id()}, dump_json(order_json(order)),
+                          {owner.lock_fd(), owner.events_fd()});
 }
 
 Result<Started> launch_job(const Site& site, const JobStart& start, const Clearance& clearance,

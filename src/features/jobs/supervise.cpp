@@ -1,39 +1,34 @@
 #include "features/jobs/supervise.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
 #include "call/execute.hpp"
-#include "call/own_program.hpp"
 #include "call/record.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
 #include "features/jobs/queue.hpp"
+#include "sandbox/os/descriptors.hpp"
+#include "sandbox/os/processes.hpp"
+#include "sandbox/os/this_program.hpp"
 
 namespace opkit {
 namespace {
 
 // A request to cancel then arrives like any other TERM, and interrupts whatever the supervisor waits for.
 void turn_events_into_signals(const JobOwner& owner) {
-  fcntl(owner.events_fd(), F_SETOWN, getpid());
-  fcntl(owner.events_fd(), F_SETSIG, SIGTERM);
-  fcntl(owner.events_fd(), F_SETFL, O_NONBLOCK | O_ASYNC);
+  signal_when_readable(owner.events_fd(), SIGTERM);
   if (owner.cancel_requested()) std::ignore = raise(SIGTERM);
 }
 
-// Descriptors that opkit opened close on exec, so any other is the caller's.
 void leave_the_caller() {
   setsid();
   const Fd nothing = Fd::open("/dev/null", O_RDWR);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), fd);
-  for (const auto& entry : readable_entries("/proc/self/fd")) {
-    const int fd = parse_number<int>(entry.name).value_or(0);
-    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
-  }
+  close_inherited_descriptors();
 }
 
 void live_out(const Site& site, JobOwner&& given_owner, JobPlace&& given_place, const JobOrder& order,
@@ -93,7 +88,7 @@ Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const 
   const auto order = read_all(STDIN_FILENO, 256 * mib, "the job order").and_then(parse_order);
   if (!order) return fail(order.error());
   JobOwner owner(site, id, Fd(first_passed_fd), Fd(first_passed_fd + 1));
-  prctl(PR_SET_NAME, "opkit");
+  set_process_name("opkit");
 
   // The starter waits for this half, so that a later edit of the manifest cannot reach the job.
   const auto clearance = clear_again(toolbox, *order);

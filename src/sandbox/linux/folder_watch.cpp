@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 
 #include "core/base/paths.hpp"
 #include "core/base/units.hpp"
@@ -26,40 +27,67 @@ bool is_on_local_disk(const std::string& folder) {
          std::ranges::count(local, static_cast<std::uint32_t>(disk.f_type)) > 0;
 }
 
+FolderWatch::Change change_of(const inotify_event& event) {
+  if ((event.mask & (IN_CREATE | IN_MOVED_TO)) != 0) return FolderWatch::Change::appeared;
+  if ((event.mask & (IN_DELETE | IN_MOVED_FROM)) != 0) return FolderWatch::Change::went;
+  return FolderWatch::Change::status;
+}
+
 }  // namespace
 
-FolderWatch::FolderWatch()
-    : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)), mounts_(Fd::open("/proc/self/mounts", O_RDONLY)) {}
+FolderWatch::FolderWatch(Scope scope)
+    : scope_(scope),
+      events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
+      mounts_(scope == Scope::visibility ? Fd::open("/proc/self/mounts", O_RDONLY) : Fd()) {}
+
+std::string FolderWatch::limit_hint() {
+  return "raise fs.inotify.max_user_watches and fs.inotify.max_user_instances";
+}
 
 FolderWatch::Added FolderWatch::add(const std::string& folder) {
+  constexpr std::uint32_t entries = IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR | IN_DONT_FOLLOW;
+  const bool sees_all = scope_ == Scope::visibility;
   const int watch =
-      inotify_add_watch(events_.get(), folder.c_str(), IN_CREATE | IN_MOVED_TO | IN_ATTRIB | IN_ONLYDIR);
-  // One that has just gone is no reason to give up.
-  if (watch < 0 && errno == ENOENT) return Added::now;
-  if (watch < 0 || !mounts_ || !is_on_local_disk(folder)) return Added::refused;
+      inotify_add_watch(events_.get(), folder.c_str(), sees_all ? entries | IN_ATTRIB : entries);
+  if (watch < 0) return errno == ENOENT ? Added::missing : Added::refused;
+  if (sees_all && (!mounts_ || !is_on_local_disk(folder))) return Added::refused;
   return folders_.insert_or_assign(watch, folder).second ? Added::now : Added::earlier;
 }
 
-std::optional<Strings> FolderWatch::take_new_files() {
-  pollfd mounts{mounts_.get(), POLLPRI, 0};
-  bool only_files = poll(&mounts, 1, 0) == 0;
-  Strings files;
-  alignas(inotify_event) std::array<char, 4 * kib> bytes{};
+Result<std::vector<FolderWatch::Event>> FolderWatch::take(int milliseconds) {
+  std::array<pollfd, 2> ready{{{events_.get(), POLLIN, 0}, {mounts_.get(), POLLPRI, 0}}};
+  const bool has_polled = poll(ready.data(), ready.size(), milliseconds) >= 0;
+  std::vector<Event> events;
+  if (!events_) return events;
+  bool overflowed = false;
+  alignas(inotify_event) std::array<char, 16 * kib> bytes{};
   for (ssize_t size = 0; (size = read(events_.get(), bytes.data(), bytes.size())) > 0;) {
     for (std::size_t at = 0; at < static_cast<std::size_t>(size);) {
       const auto* event = reinterpret_cast<const inotify_event*>(&bytes.at(at));
       at += sizeof(inotify_event) + event->len;
-      if ((event->mask & IN_IGNORED) != 0) folders_.erase(event->wd);
+      overflowed = overflowed || (event->mask & IN_Q_OVERFLOW) != 0;
       const auto folder = folders_.find(event->wd);
-      if (folder == folders_.end() || (event->mask & IN_ISDIR) != 0) {
-        only_files = false;
-      } else if ((event->mask & (IN_CREATE | IN_MOVED_TO)) != 0) {
-        files.push_back(join_path(folder->second, static_cast<const char*>(event->name)));
+      if (folder == folders_.end()) continue;
+      if (event->len > 0) {
+        events.push_back({join_path(folder->second, static_cast<const char*>(event->name)),
+                          (event->mask & IN_ISDIR) != 0, change_of(*event), event->cookie});
+      } else if (scope_ == Scope::visibility) {
+        events.push_back({folder->second, true, Change::status});
       }
+      if ((event->mask & IN_IGNORED) != 0) folders_.erase(folder);
     }
   }
-  only_files = only_files && errno == EAGAIN;  // After any other error, events may be waiting.
-  return only_files ? std::optional(std::move(files)) : std::nullopt;
+  if (errno != EAGAIN) return fail(Outcome::unavailable, error_text(errno));
+  if (overflowed) return fail(Outcome::unavailable, "too many changed at once");
+  if (mounts_ && (!has_polled || ready[1].revents != 0))
+    return fail(Outcome::unavailable, "the mounts may have changed");
+  return events;
+}
+
+void FolderWatch::follow_rename(const std::string& from, const std::string& to) {
+  for (auto& [watch, folder] : folders_) {
+    if (is_within(folder, from)) folder.replace(0, from.size(), to);
+  }
 }
 
 }  // namespace opkit

@@ -7,6 +7,7 @@
 #include "core/base/scanning.hpp"
 #include "core/base/side_by_side.hpp"
 #include "core/base/units.hpp"
+#include "sandbox/os/descriptors.hpp"
 
 namespace opkit {
 namespace {
@@ -62,7 +63,7 @@ std::optional<Strings> current_answers(const Site& site, std::string_view name, 
   if (!stored.is_sound || stored.sources.empty()) return std::nullopt;
   // Paths from the first source on are shorter to look up.
   const std::string_view base = stored.sources[0];
-  const Fd folder = Fd::open(std::string(base), O_PATH | O_DIRECTORY);
+  const Fd folder = open_for_lookups(std::string(base));
   const auto is_unchanged = [&](std::size_t i) {
     const std::string_view path = stored.sources[i];
     const bool below = folder && path.size() > base.size() + 1 && is_within(path, base);

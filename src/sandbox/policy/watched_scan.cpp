@@ -37,16 +37,20 @@ std::optional<Strings> WatchedScan::answers(const Rescan& rescan, const SecretFi
 }
 
 bool WatchedScan::is_current(const SecretFiles& secret_files) {
-  const auto new_files = watch_ ? watch_->take_new_files() : std::nullopt;
-  return covered_ && new_files && identity_of(last_.sources[0]) == root_identity_ &&
-         std::ranges::none_of(*new_files, [&](const std::string& path) {
-           const auto status = look_up(path);
-           return secret_files.may_be_secret(path) || !status || (*status && S_ISSOCK((*status)->st_mode));
-         });
+  if (!watch_) return false;
+  const auto events = watch_->take(0);
+  const auto needs_scan = [&](const FolderWatch::Event& event) {
+    if (event.is_folder) return true;
+    if (event.change != FolderWatch::Change::appeared) return false;
+    const auto status = look_up(event.path);
+    return secret_files.may_be_secret(event.path) || !status || (*status && S_ISSOCK((*status)->st_mode));
+  };
+  return covered_ && events && identity_of(last_.sources[0]) == root_identity_ &&
+         std::ranges::none_of(*events, needs_scan);
 }
 
 void WatchedScan::watch_changed_folders(const Memo& fresh) {
-  if (!watch_) watch_.emplace();
+  if (!watch_) watch_.emplace(FolderWatch::Scope::visibility);
   std::unordered_map<std::string_view, std::string_view> watched;
   for (std::size_t i = 0; i < last_.sources.size(); ++i) watched.emplace(last_.sources[i], last_.stamps[i]);
   for (const auto& folder : std::exchange(unconfirmed_, {})) watched.erase(folder);
@@ -56,7 +60,8 @@ void WatchedScan::watch_changed_folders(const Memo& fresh) {
     const auto added = watch_->add(fresh.sources[i]);
     covered_ &= added == FolderWatch::Added::earlier;
     // The path may have led elsewhere for that moment, so the next scan must find it watched.
-    if (added == FolderWatch::Added::now) unconfirmed_.push_back(fresh.sources[i]);
+    if (added == FolderWatch::Added::now || added == FolderWatch::Added::missing)
+      unconfirmed_.push_back(fresh.sources[i]);
     given_up_ = added == FolderWatch::Added::refused;
   }
 }

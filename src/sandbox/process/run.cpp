@@ -8,6 +8,7 @@
 #include <array>
 
 #include "core/base/units.hpp"
+#include "sandbox/os/descriptors.hpp"
 
 namespace opkit {
 namespace {
@@ -81,7 +82,7 @@ class Follower {
     if (idle_timeout_) last_output_ = Clock::now();
     // A flood moves faster through a larger pipe.
     if (static_cast<std::size_t>(count) == 64 * kib && !std::exchange(widened_, true)) {
-      fcntl(pipe.get(), F_SETPIPE_SZ, static_cast<int>(mib));
+      enlarge_pipe(pipe.get(), mib);
     }
     if (!sink_(stream, {buffer_.data(), static_cast<std::size_t>(count)})) {
       pipe.reset();

@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <cstring>
@@ -76,15 +75,14 @@ std::map<std::string, std::string> proxy_environment(const Strings& hosts) {
           {"HTTPS_PROXY", url}, {"NO_PROXY", direct}, {"NODE_USE_ENV_PROXY", "1"}};
 }
 
-Proxy::Proxy(Fd listener, const Strings& hosts)
-    : listener_(std::move(listener)), filter_(hosts), stopping_(eventfd(0, EFD_CLOEXEC)) {
-  if (!stopping_) throw std::system_error(errno, std::system_category(), "cannot start the proxy");
+Proxy::Proxy(Fd listener, const Strings& hosts) : listener_(std::move(listener)), filter_(hosts) {
+  if (stopping_.fd() < 0) throw std::system_error(errno, std::system_category(), "cannot start the proxy");
   acceptor_ = std::jthread([this] { accept_connections(); });
 }
 
 Proxy::~Proxy() {
   stop_.request_stop();
-  eventfd_write(stopping_.get(), 1);
+  stopping_.set();
 }
 
 Strings Proxy::refused() const {
@@ -93,7 +91,7 @@ Strings Proxy::refused() const {
 }
 
 bool Proxy::await(const Fd& socket, short event, int timeout_ms) const {
-  std::array<pollfd, 2> watched{{{socket.get(), event, 0}, {stopping_.get(), POLLIN, 0}}};
+  std::array<pollfd, 2> watched{{{socket.get(), event, 0}, {stopping_.fd(), POLLIN, 0}}};
   while (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno == EINTR) {
   }
   return watched[0].revents != 0 && watched[1].revents == 0;
@@ -200,7 +198,7 @@ void Proxy::relay(const Fd& client, const Fd& server, std::string from_client) c
   Flow up{client.get(), server.get(), std::move(from_client)};
   Flow down{server.get(), client.get()};
   while (!up.ended || !down.ended) {
-    std::array<pollfd, 3> watched{{up.wanted(), down.wanted(), {stopping_.get(), POLLIN, 0}}};
+    std::array<pollfd, 3> watched{{up.wanted(), down.wanted(), {stopping_.fd(), POLLIN, 0}}};
     if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) return;
     if (watched[2].revents != 0) return;
     if (watched[0].revents != 0) up.advance();

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "core/base/files.hpp"
+#include "sandbox/os/descriptors.hpp"
 #include "sandbox/proxy/request.hpp"
 
 namespace opkit {
@@ -44,7 +45,7 @@ class Proxy {
 
   Fd listener_;
   HostFilter filter_;
-  Fd stopping_;
+  PollableFlag stopping_;
   std::stop_source stop_;
   mutable std::mutex mutex_;
   std::set<std::string> refused_;

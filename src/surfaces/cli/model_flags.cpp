@@ -8,6 +8,7 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/base/units.hpp"
+#include "sandbox/os/this_program.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -21,7 +22,7 @@ MakeTransport& provided_transport() {
 
 // Returns only where the other program cannot be started.
 Error hand_over(const Invocation& invocation) {
-  const std::string program = join_path(parent_of(real_path("/proc/self/exe").value_or("/")), "opkit-agent");
+  const std::string program = join_path(parent_of(this_program_path().value_or("/")), "opkit-agent");
   Strings words{program};
   for (const auto word : split(invocation.subject, ' ')) words.emplace_back(word);
   const Flags known = invocation.command.flags + common_flags();

@@ -6,6 +6,7 @@
 #include "call/result.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/paths.hpp"
+#include "sandbox/os/this_program.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/signals.hpp"
@@ -56,8 +57,8 @@ Report diagnosis_report(const doctor::Diagnosis& diagnosis) {
 Result<Report> run_doctor(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  const auto program = real_path("/proc/self/exe");
-  if (!program) return fail(Outcome::unavailable, "cannot find opkit's own program", "mount /proc");
+  const auto program = this_program_path();
+  if (!program) return fail(program.error());
   const auto diagnosis = doctor::diagnose(site_of(*toolbox), *program, stop_on_signals());
   if (!diagnosis) return fail(diagnosis.error());
   Report report = diagnosis_report(*diagnosis);

@@ -13,6 +13,7 @@
 #include "features/eval/page.hpp"
 #include "features/eval/recorded.hpp"
 #include "features/eval/tables.hpp"
+#include "sandbox/os/descriptors.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
 #include "surfaces/cli/layout.hpp"
@@ -85,8 +86,8 @@ Result<eval::Experiment> read_experiment(const CommandLine& line, const Site& si
   experiment.left_out = {cases_path(line, site)};
   if (const auto page = line.value("--html")) experiment.left_out.push_back(join_path(site.start, *page));
   // So that a log of this very command is no change to the workspace.
-  for (const char* stream : {"/proc/self/fd/1", "/proc/self/fd/2"}) {
-    if (const auto file = real_path(stream)) experiment.left_out.push_back(*file);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (const auto file = path_of_descriptor(stream)) experiment.left_out.push_back(*file);
   }
   const auto count = [](std::string_view text) { return parse_count(text, 1000); };
   return read_value(line, "--repeats", count, experiment.repeats)

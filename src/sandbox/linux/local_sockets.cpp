@@ -1,4 +1,4 @@
-#include "features/doctor/sockets.hpp"
+#include "sandbox/os/local_sockets.hpp"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 
 #include "core/base/text.hpp"
 
-namespace opkit::doctor {
+namespace opkit {
 namespace {
 
 using Attach = int (*)(int, const sockaddr*, socklen_t);
@@ -44,4 +44,4 @@ std::string port_of(const Fd& listener) {
   return std::to_string(ntohs(address.sin_port));
 }
 
-}  // namespace opkit::doctor
+}  // namespace opkit

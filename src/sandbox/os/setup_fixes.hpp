@@ -4,10 +4,11 @@
 
 #include "core/store/site.hpp"
 
-namespace opkit::doctor {
+// What a user can do where the machine does not allow the full sandbox, or any.
+namespace opkit {
 
 /// What would let `program` make namespaces, going by this machine's settings under `root`.
 std::string namespace_fix(const std::string& program, const std::string& root = "");
 std::string landlock_fix(const Site& caller);
 
-}  // namespace opkit::doctor
+}  // namespace opkit

@@ -1,24 +1,38 @@
-#include "call/own_program.hpp"
+#include "sandbox/os/this_program.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "core/base/files.hpp"
+#include "core/base/paths.hpp"
 
 namespace opkit {
 
-Result<void> run_own_program(const Site& site, const Strings& arguments, int input,
-                             const std::vector<int>& passed) {
+Result<std::string> this_program_path() {
+  if (auto path = real_path("/proc/self/exe")) return std::move(*path);
+  return fail(Outcome::unavailable, "cannot find opkit's own program",
+              "see that it still exists, and mount /proc");
+}
+
+Result<void> run_this_program(const std::string& folder, const Strings& arguments, std::string_view input,
+                              const std::vector<int>& passed) {
+  const Fd memory(memfd_create("input", MFD_CLOEXEC));
+  if (!memory || !write_all(memory.get(), input) || lseek(memory.get(), 0, SEEK_SET) != 0)
+    return fail(Outcome::unavailable, "cannot pass input to a second opkit: " + error_text(errno));
+
   const int end = first_passed_fd + static_cast<int>(passed.size());
   std::vector<Fd> copies;  // Above their places, so that putting one there overwrites no other.
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addchdir_np(&actions, site.start.c_str());
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  posix_spawn_file_actions_adddup2(&actions, memory.get(), STDIN_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   for (const int fd : passed) {

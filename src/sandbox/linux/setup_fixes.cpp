@@ -1,10 +1,12 @@
-#include "features/doctor/fixes.hpp"
+#include "sandbox/os/setup_fixes.hpp"
+
+#include <fmt/core.h>
 
 #include "core/base/files.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
-namespace opkit::doctor {
+namespace opkit {
 
 std::string namespace_fix(const std::string& program, const std::string& root) {
   const auto setting_is = [&](const char* name, std::string_view value) {
@@ -44,4 +46,4 @@ std::string landlock_fix(const Site& caller) {
          "In a container, its seccomp profile must allow the landlock calls.";
 }
 
-}  // namespace opkit::doctor
+}  // namespace opkit

@@ -3,9 +3,9 @@
 
 #include "core/base/files.hpp"
 #include "core/base/temp_folder.hpp"
-#include "features/doctor/fixes.hpp"
+#include "sandbox/os/setup_fixes.hpp"
 
-namespace opkit::doctor {
+namespace opkit {
 namespace {
 
 std::string fix_on_machine_with(const std::string& file, std::string_view content) {
@@ -14,7 +14,7 @@ std::string fix_on_machine_with(const std::string& file, std::string_view conten
   return namespace_fix("/usr/bin/opkit", root.path());
 }
 
-TEST(Doctor, TheFixFollowsTheMachinesSettings) {
+TEST(SetupFixes, TheFixFollowsTheMachinesSettings) {
   using testing::HasSubstr;
   const std::string apparmor = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
   EXPECT_THAT(fix_on_machine_with(apparmor, "1\n"), HasSubstr("profile opkit \"/usr/bin/opkit\" flags"));
@@ -26,4 +26,4 @@ TEST(Doctor, TheFixFollowsTheMachinesSettings) {
 }
 
 }  // namespace
-}  // namespace opkit::doctor
+}  // namespace opkit

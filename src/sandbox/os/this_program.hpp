@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/text.hpp"
+#include "opkit/outcome.hpp"
+
+// The executable that this process runs. Where opkit is a library, that is the host program.
+namespace opkit {
+
+/// `unavailable` once the file has been removed or replaced.
+Result<std::string> this_program_path();
+
+inline constexpr int first_passed_fd = 3;
+
+/// Runs this program again in `folder`, in a session of its own, and waits for it to exit with 0.
+/// It reads `input` from memory, so that no file or command line holds it. It gets no output streams, and of
+/// all other descriptors only `passed`, from `first_passed_fd` on. Only the opkit executable may call this.
+Result<void> run_this_program(const std::string& folder, const Strings& arguments, std::string_view input,
+                              const std::vector<int>& passed);
+
+}  // namespace opkit
