@@ -88,7 +88,7 @@ class CommitForecast {
                                     tree_.begin());
   }
 
-  // Where the file system cannot be believed, git keeps the kind that the index has.
+  // With `core.fileMode` or `core.symlinks` off, git takes the mode from the index and not from the disk.
   static void adopt_kind(TreeFile& file, FileKind indexed, const CheckoutSettings& settings) {
     const bool disk_decides = indexed == FileKind::link ? settings.symlinks : settings.file_mode;
     if (file.kind != FileKind::link && !disk_decides) file.kind = indexed;

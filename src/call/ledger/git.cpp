@@ -11,7 +11,7 @@ namespace opkit {
 
 namespace {
 
-// git reads a quoted line as C does, which lets any name through.
+// git accepts a path quoted as a C string, which can spell any byte, a newline too.
 std::string quoted_line(std::string_view path) {
   std::string line = "\"";
   for (const char c : path) {
@@ -117,7 +117,7 @@ Result<std::string> resolve_commit(const Site& site, const Repository& repositor
                 fmt::format("allow it with `read = [{}]` in a gate, and accept that with `opkit trust`",
                             dump_json(place)));
   }
-  // On standard input, so that it cannot read as an option.
+  // The revision goes on standard input, so that git cannot take it for an option.
   const auto answer =
       git_output(site, repository,
                  {.argv = {"cat-file", "--batch-check=%(objectname)"}, .input = revision + "^{commit}\n"});

@@ -50,7 +50,7 @@ std::string program_identity(const Site& site, const Repository& repository, con
   if (!path || !status) return "missing";
   if (!is_within(*path, repository.root))
     return fmt::format("{} {} {} {}", to_utf8(*path), status->st_ino, status->st_size, change_time(*status));
-  // One that is built here counts by its content, so that building the same again keeps the evidence.
+  // A program built in the repository is identified by its content, so an identical rebuild keeps a pass.
   const std::string name = relative_to(*path, repository.root);
   if (std::ranges::binary_search(tree, name, {}, &TreeFile::path)) return to_utf8(name);
   return to_utf8(name) + ' ' + read_file(*path, gib).map(digest).value_or(stamp_of(*path));
@@ -135,7 +135,7 @@ Result<Strings> merge_abandoned_runs(const Site& site, const std::string& gate, 
     if (status.st_nlink == 0) continue;  // It was closed a moment ago.
     const auto text = read_all(file.get(), 16 * mib, path);
     if (!text) return fail(text.error());
-    // A torn file is a run on unknown content.
+    // A partly written file counts as a run on an unknown tree.
     GateRun run = run_from(parse_json(*text).value_or(Json()));
     if (run.ended == 0) run.ended = change_time(status);
     merge_run(runs, std::move(run));
@@ -166,7 +166,7 @@ Result<void> add_gate_run(const Site& site, const std::string& gate, GateRun& ru
   if (!abandoned) return fail(abandoned.error());
   run.failures = merge_run(runs, run);
   Json stored{{"v", evidence_version}, {"runs", Json::array()}};
-  // Counted apart, so that a row of failed attempts does not push out the pass of a commit.
+  // Passes and failures have separate limits, so that many failures do not evict the pass of a commit.
   std::size_t passes = 0;
   std::size_t others = 0;
   for (const auto& each : runs) {
@@ -257,7 +257,7 @@ Result<void> store_gate_runs(const Site& site, const std::map<std::string, const
   return stored;
 }
 
-// A child may hold a copy of the descriptor, which would keep the lock.
+// Unlocks explicitly: a child may hold a copy of the descriptor, so closing it would not be enough.
 OpenRun::~OpenRun() {
   if (file_) flock(file_.get(), LOCK_UN);
 }
@@ -266,7 +266,7 @@ Result<OpenRun> OpenRun::begin(const Site& site, const std::string& gate, GateRu
   run.end_with(Outcome::lost, {{"message", "its last run left no result"}});
   OpenRun open;
   open.path_ = fmt::format("{}/{}.{}", open_runs_folder(site), gate, random_id());
-  // It gets its name only once it is locked and whole.
+  // The file is locked and written under a draft name, so that no reader takes it for an abandoned run.
   const std::string draft = open.path_ + ".new";
   std::ignore = make_folders(open_runs_folder(site));
   open.file_ = Fd::open(draft, O_WRONLY | O_CREAT | O_EXCL);

@@ -20,7 +20,7 @@ struct GateBinding {
   bool operator==(const GateBinding&) const = default;
 };
 
-/// As the disk is now. `tree` spares looking at a program that is part of it.
+/// Reads the binding from the disk. A program that is part of `tree` needs no entry of its own.
 GateBinding bind_gate(const Site& site, const Repository& repository, const Tree& tree, const Op& gate);
 
 /// Of the caller's values for these names; empty for no names.
@@ -30,7 +30,7 @@ std::string variables_digest(const Site& site, const Strings& names);
 bool is_gate_failure(Outcome outcome);
 
 struct GateRun {
-  std::string tree;       ///< Its digest. Empty where the content is not known: that ends every pass.
+  std::string tree;       ///< The tree's digest. A run on an unknown tree has none, and voids every pass.
   std::string committed;  ///< The digest of what a commit of that tree would hold, where known.
   GateBinding binding;
   std::string needs_variables;  ///< As `binding.variables`, of the ops that it needs.
@@ -65,10 +65,10 @@ class OpenRun {
   OpenRun& operator=(const OpenRun&) = delete;
   ~OpenRun();
 
-  /// Fails only where the file cannot be made, and there is a pass that `run` could end.
+  /// Fails only if the file cannot be made while the gate has a pass that `run` could void.
   static Result<OpenRun> begin(const Site& site, const std::string& gate, GateRun run);
 
-  /// Puts the result into the file, in case that storing it fails.
+  /// Writes the result into this file too, so that it survives if `store_gate_runs` fails.
   void note(const GateRun& run) const;
   void close();
 

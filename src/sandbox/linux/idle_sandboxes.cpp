@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t most_used_sandboxes = 16;
 
-// One that is dropped waits for its supervisor, so that happens outside the lock.
+// Destroying a sandbox waits for its supervisor, so never do that while holding the mutex.
 struct Idle {
   std::mutex mutex;
   std::unique_ptr<Sandbox> spare;

@@ -10,7 +10,7 @@ namespace opkit {
 Result<ReadLease> ReadLease::take(const std::string& path) {
   ReadLease lease;
   Fd file = Fd::open(path, O_RDONLY | O_NONBLOCK);
-  // The usual signal for a waiting writer would end this process. This one is ignored by default.
+  // A waiting writer raises SIGIO, which would end this process. SIGURG is ignored by default.
   if (file && fcntl(file.get(), F_SETSIG, SIGURG) == 0 && fcntl(file.get(), F_SETLEASE, F_RDLCK) == 0) {
     lease.file_ = std::move(file);
   } else if (errno == EAGAIN) {
@@ -25,7 +25,7 @@ ReadLease& ReadLease::operator=(ReadLease&& other) noexcept {
   return *this;
 }
 
-// A process that is just being started may hold a copy of the descriptor.
+// Unlocks explicitly: a starting child may hold a copy of the descriptor, so closing would not be enough.
 ReadLease::~ReadLease() {
   if (file_) fcntl(file_.get(), F_SETLEASE, F_UNLCK);
 }

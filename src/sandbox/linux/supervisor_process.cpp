@@ -37,7 +37,7 @@ Departing& departing() {
   return *list;
 }
 
-// Whether it is known to be gone. Until then its memory must stay.
+// True once the supervisor has exited. It runs in our memory, which must not be freed before that.
 bool reap_supervisor(pid_t pid, int flags) {
   pid_t reaped = 0;
   while ((reaped = waitpid(pid, nullptr, flags | __WALL)) < 0 && errno == EINTR) {
@@ -81,7 +81,7 @@ void SupervisorProcess::await_exit() {
 
 bare::Blueprint& SupervisorProcess::blueprint() { return memory_->blueprint; }
 
-// The scheduler tends to queue a new process behind its parent, which would undo the overlap.
+// The scheduler tends to queue a new process on its parent's core, where the two could not work in parallel.
 void SupervisorProcess::move_to_another_processor() {
   if (sched_getaffinity(0, sizeof memory_->processors, &memory_->processors) != 0) return;
   memory_->blueprint.processors = {reinterpret_cast<const char*>(&memory_->processors),
@@ -110,7 +110,7 @@ Result<void> SupervisorProcess::spawn() {
   plan.command_stack = memory_->command_stack.end();
   // No exit signal, so that a host application's own wait() never meets it.
   const int flags = CLONE_VM | (plan.namespaces ? CLONE_NEWUSER | CLONE_NEWPID : 0);
-  // It keeps every signal blocked, since the handlers that it inherits are not its own.
+  // The supervisor starts with every signal blocked, so that it never runs the host program's handlers.
   const std::uint64_t all_signals = ~std::uint64_t{0};
   std::uint64_t blocked_before = 0;
   int masked = bare::sys(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, sizeof all_signals);

@@ -24,7 +24,7 @@ class SupervisorProcess {
   void await_exit();
   [[nodiscard]] pid_t pid() const;
 
-  /// For the time in which this thread only waits for the set-up.
+  /// Lets the supervisor run on this thread's core, which is idle while it waits for the set-up.
   void lend_this_processor() const;
   void free_of_processors() const;
 

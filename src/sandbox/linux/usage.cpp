@@ -43,7 +43,7 @@ std::uint64_t own_memory(const ProcessFacts& process) {
   // Between vfork and exec, a child shows all of its parent's memory as its own.
   if (syscall(SYS_kcmp, process.pid, process.parent, KCMP_VM, 0, 0) == 0) return 0;
   const auto rollup = read_file(fmt::format("/proc/{}/smaps_rollup", process.pid), 16 * kib);
-  // Either it may not be inspected, or it has ended since it was listed and holds nothing.
+  // Without the right to inspect it, use its resident size. That is 0 if it has ended since.
   if (!rollup) return facts_of(process.pid).value_or(ProcessFacts{}).resident;
   std::uint64_t bytes = 0;
   for (const auto line : split(*rollup, '\n')) {
@@ -87,7 +87,7 @@ Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
   for (const auto& process : family) usage.memory += process.resident;
   usage.processes = family.size() - 1;
   // Processes are read one by one, and a page passes to the others when one of its users ends or execs, so
-  // one pass can count it twice. Each one's lower reading of two is no more than it held between them.
+  // one pass can count it twice. So each process is read twice, and the lower reading counts.
   std::vector<std::uint64_t> least(family.size(), std::numeric_limits<std::uint64_t>::max());
   for (int pass = 0; pass < 2 && usage.memory > memory_ceiling; ++pass) {
     usage.memory = 0;

@@ -14,7 +14,7 @@ std::string Adviser::place() const {
              : fmt::format("[op.{}]", op.name);
 }
 
-// The line repeats what the op already holds, so that it can replace the old one.
+// The suggested line includes the op's present grants, so that the user can paste it over the old one.
 std::string Adviser::grant(std::string_view flag, std::string_view key, Strings held,
                            const Strings& added) const {
   if (ad_hoc) {

@@ -11,7 +11,7 @@ namespace opkit {
 /// Whether the op comes from a built-in pack, whose grants no user can edit.
 bool is_built_in(const Op& op);
 
-/// Words a fix as the exact flag of an ad hoc command, or the exact line of an op in the manifest.
+/// Says how to grant something: with the exact flag for `exec`, or the exact manifest line for an op.
 struct Adviser {
   const Op& op;
   bool ad_hoc = false;

@@ -79,7 +79,7 @@ Variables build_environment(const Site& site, const Grants& grants) {
   }
   if (grants.network || !grants.sandbox) {
     for (const auto name : proxy_variables) {
-      if (!contains(site.variable(name), "@")) inherit(name);  // Not with a password in it.
+      if (!contains(site.variable(name), "@")) inherit(name);  // A URL with "@" may hold a password.
     }
   } else if (grants.hosts.empty()) {
     variables["CARGO_NET_OFFLINE"] = "true";  // Uses what is downloaded, and does not retry for a minute.

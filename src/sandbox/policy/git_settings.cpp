@@ -94,7 +94,7 @@ Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
   if (repository && !repository->git_dir.empty()) {
     call.read.push_back(repository->common_dir);
     call.environment["GIT_DIR"] = repository->git_dir;
-    call.environment["GIT_WORK_TREE"] = "/";  // A submodule's settings name its tree, which is out of sight.
+    call.environment["GIT_WORK_TREE"] = "/";  // Overrides a submodule's unreachable `core.worktree`.
   }
   const auto listed = run_helper(site, call);
   if (!listed) return fail(listed.error());

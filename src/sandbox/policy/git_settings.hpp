@@ -14,7 +14,7 @@ namespace opkit {
 /// Parts of the user's own git configuration, each as the text of a configuration file. Never credentials,
 /// URL rewrites or aliases.
 struct GitSettings {
-  std::string config;  ///< The identity, and what decides what counts as a change.
+  std::string config;  ///< The user's name, and the settings that affect `git status`.
   std::string ignore_file;
   std::string signing;
   std::string filters;  ///< Only for opkit's own calls of git, since a filter's command may hold a key.

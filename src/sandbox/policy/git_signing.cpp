@@ -50,7 +50,7 @@ Variables lend_signing_agent(const Site& site, const Reach& reach, Policy& polic
     if (grant.access != Access::connect) continue;
     if (grant.path == real_path(site.variable("SSH_AUTH_SOCK"))) {
       variables["SSH_AUTH_SOCK"] = grant.path;
-      // Variables, unlike the home's files, overrule the repository's own settings.
+      // Set through the environment, which overrides the repository's config; a file in the home would not.
       if (const auto key = public_ssh_key(site, reach)) {
         variables.insert({{"GIT_CONFIG_COUNT", "1"},
                           {"GIT_CONFIG_KEY_0", "user.signingkey"},

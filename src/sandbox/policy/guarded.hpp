@@ -6,7 +6,7 @@
 // The names that stay hidden or read-only unless a grant names them.
 namespace opkit {
 
-/// In the workspace: read-only, because something outside the sandbox obeys them.
+/// In the workspace: read-only, because programs outside the sandbox run or obey what they say.
 inline constexpr auto protected_names = std::to_array<std::string_view>(
     {".git", "opkit.toml", ".mcp.json", ".agents", ".claude", ".codex", ".cursor", ".gemini",
      ".vscode/mcp.json", "opencode.json", "opencode.jsonc", ".opencode"});

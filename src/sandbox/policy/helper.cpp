@@ -14,7 +14,7 @@ Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
                 .timeout = call.timeout,
                 .ceilings = ceilings_for({}),
                 .policy = call.confined ? system_view(site).policy : Policy()};
-  // Helpers see more than commands do, so the workspace never gets to supply one.
+  // A helper may read more than a command, so it is never taken from the workspace.
   Strings entries = search_path(site);
   std::erase_if(entries, [&](const std::string& entry) {
     return is_within(real_path(entry).value_or(entry), site.workspace);

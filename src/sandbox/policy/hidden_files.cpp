@@ -45,7 +45,7 @@ Result<std::map<std::string, std::string>> committed_contents(const Site& site, 
   return contents;
 }
 
-// Those of `paths`, which are real, that hold what was committed.
+// Those of the real `paths` whose content equals their content in HEAD.
 Strings committed_among(const Site& site, const Strings& paths, const std::string& memo_name) {
   std::map<std::string, std::pair<Repository, Strings>> by_root;
   std::string question;
@@ -88,7 +88,7 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
                                   Scanning scanning) {
   auto candidates = scan_tree(site, tree, secret_files, scanning);
   if (!candidates) return candidates;
-  // A plain path may lead into a folder that the scan does not enter.
+  // A `hide` entry without wildcards may name a file in a folder that the scan skips.
   for (const auto& pattern : secret_files.patterns)
     candidates->push_back(normal_path(secret_files.root + '/' + pattern));
   Strings hidden;

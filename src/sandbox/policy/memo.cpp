@@ -61,7 +61,7 @@ void Memo::add_source(std::string path) {
 std::optional<Strings> current_answers(const Site& site, std::string_view name, std::string_view question) {
   const StoredMemo stored(site, name, question);
   if (!stored.is_sound || stored.sources.empty()) return std::nullopt;
-  // Paths from the first source on are shorter to look up.
+  // Looking the sources up relative to the first spares the kernel most of each path.
   const std::string_view base = stored.sources[0];
   const Fd folder = open_for_lookups(std::string(base));
   const auto is_unchanged = [&](std::size_t i) {
@@ -71,7 +71,7 @@ std::optional<Strings> current_answers(const Site& site, std::string_view name, 
     const bool found = fstatat(folder.get(), below ? &path[base.size() + 1] : path.data(), &status, 0) == 0;
     return found ? matches_stamp(status, stored.stamps[i]) : errno == ENOENT && stored.stamps[i] == "-";
   };
-  // A thread pays for its start after a few hundred.
+  // Starting a thread costs as much as a few hundred lookups.
   constexpr std::size_t batch = 128;
   const std::size_t count = stored.sources.size();
   const std::size_t threads = count < 4 * batch ? 1 : std::min(std::thread::hardware_concurrency(), 4U);

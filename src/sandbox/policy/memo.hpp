@@ -19,10 +19,10 @@ struct Memo {
   void add_source(std::string path);
 };
 
-/// The answers, if no source has changed. This is on every call's way, with a source for each folder.
+/// The answers, if no source has changed. Must be quick: every call asks, about every folder.
 std::optional<Strings> current_answers(const Site& site, std::string_view name, std::string_view question);
 
-/// Current or not. `question` must equal the one that it was saved under.
+/// The memo, even if its sources have changed. Nothing if it was saved under another `question`.
 std::optional<Memo> load_memo(const Site& site, std::string_view name, std::string_view question);
 void save_memo(const Site& site, std::string_view name, std::string_view question, const Memo& memo);
 

@@ -13,29 +13,36 @@
 namespace opkit {
 namespace {
 
+// Programs that read these files without being given their names.
 struct Runner {
-  std::string_view programs;
-  std::string_view files;
+  std::vector<std::string_view> programs;
+  std::vector<std::string_view> files;
 };
 
-constexpr auto known_runners = std::to_array<Runner>({
-    {"npm npx pnpm yarn bun", "package.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs"},
-    {"deno", "deno.json deno.jsonc package.json"},
-    {"make gmake", "Makefile GNUmakefile makefile"},
-    {"just", "justfile Justfile .justfile"},
-    {"task", "Taskfile.yml Taskfile.yaml"},
-    {"cargo", "Cargo.toml build.rs .cargo/config.toml .cargo/config rust-toolchain.toml"},
-    {"cmake ctest", "CMakeLists.txt CMakePresets.json CMakeUserPresets.json"},
-    {"uv poetry pdm hatch pip pip3 tox nox pytest",
-     "pyproject.toml setup.py setup.cfg tox.ini noxfile.py conftest.py"},
-    {"go", "go.mod"},
-    {"mvn mvnw", "pom.xml"},
-    {"gradle gradlew", "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"},
-    {"rake bundle", "Rakefile Gemfile"},
-    {"docker docker-compose", "Dockerfile compose.yaml compose.yml docker-compose.yaml docker-compose.yml"},
-});
+const std::vector<Runner>& known_runners() {
+  static const auto* const runners = new std::vector<Runner>{
+      // Never freed: calls may outlast main.
+      {{"npm", "npx", "pnpm", "yarn", "bun"},
+       {"package.json", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs"}},
+      {{"deno"}, {"deno.json", "deno.jsonc", "package.json"}},
+      {{"make", "gmake"}, {"Makefile", "GNUmakefile", "makefile"}},
+      {{"just"}, {"justfile", "Justfile", ".justfile"}},
+      {{"task"}, {"Taskfile.yml", "Taskfile.yaml"}},
+      {{"cargo"}, {"Cargo.toml", "build.rs", ".cargo/config.toml", ".cargo/config", "rust-toolchain.toml"}},
+      {{"cmake", "ctest"}, {"CMakeLists.txt", "CMakePresets.json", "CMakeUserPresets.json"}},
+      {{"uv", "poetry", "pdm", "hatch", "pip", "pip3", "tox", "nox", "pytest"},
+       {"pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "noxfile.py", "conftest.py"}},
+      {{"go"}, {"go.mod"}},
+      {{"mvn", "mvnw"}, {"pom.xml"}},
+      {{"gradle", "gradlew"}, {"build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"}},
+      {{"rake", "bundle"}, {"Rakefile", "Gemfile"}},
+      {{"docker", "docker-compose"},
+       {"Dockerfile", "compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"}},
+  };
+  return *runners;
+}
 
-// What a script sends to a file with `>` is its output. Were that bound, each run would end the trust.
+// A file after `>` is output. If trust were bound to it, each run of the op would void the trust.
 void blank_redirect_targets(std::string& script) {
   for (auto at = script.find('>'); at != std::string::npos; at = script.find('>', at)) {
     const auto start = script.find_first_not_of("> ", at);
@@ -82,13 +89,13 @@ Candidates candidate_files(const Site& site, const Op& op) {
     }
     if (auto program = find_program_for(site, op, word)) candidates.insert(*program);
   }
-  for (const auto& runner : known_runners) {
-    const auto programs = split(runner.programs, ' ');
-    if (std::ranges::none_of(
-            words, [&](const std::string& word) { return std::ranges::count(programs, name_of(word)) > 0; }))
+  for (const auto& runner : known_runners()) {
+    if (std::ranges::none_of(words, [&](const std::string& word) {
+          return std::ranges::count(runner.programs, name_of(word)) > 0;
+        }))
       continue;
     for (const auto& folder : folders) {
-      for (const auto name : split(runner.files, ' ')) found.of_runners.insert(join_path(folder, name));
+      for (const auto name : runner.files) found.of_runners.insert(join_path(folder, name));
     }
   }
   return found;
@@ -104,7 +111,7 @@ std::optional<std::string> find_program_for(const Site& site, const Op& op, cons
 
 Json BoundFiles::digests(const std::string& workspace) const {
   Json digests = Json::object();
-  // Where a link leads counts too: the same script loads other neighbours in another folder.
+  // A link's target path is bound too: in another folder, the same script would load other files.
   for (const auto& [name, file] : present)
     digests[to_utf8(name)] =
         file.content + (file.path == join_path(workspace, name) ? "" : ' ' + digest(file.path));

@@ -27,7 +27,8 @@ std::string repository_hint(const Mishap& mishap, const std::string& text) {
     return fmt::format("the repository keeps data in {}, outside the workspace; {}", place,
                        mishap.adviser.read(place));
   }
-  // An SSH signer's own words vary, so git's last line has to do. A refused write of the object says more.
+  // SSH signers word their errors differently, so match git's own last line. git prints that line after a
+  // refused write too, but then with further words.
   const bool lacks_signature =
       mentions(text, {"failed to sign the data", "unable to sign the tag"}) ||
       (mentions(text, {"failed to write commit object"}) && !mentions(text, {"unable to", "insufficient"}));

@@ -16,7 +16,7 @@
 namespace opkit {
 namespace {
 
-// Others wrote what is in these, and it is most of a workspace's folders.
+// These hold third-party code, which has none of the user's secrets but most of a workspace's folders.
 constexpr auto dependency_folders = std::to_array<std::string_view>(
     {"node_modules", "bower_components", "site-packages", ".venv", ".tox", ".nox", ".pnpm-store", ".yarn",
      ".gradle", "__pycache__", ".mypy_cache", "Pods"});
@@ -24,7 +24,7 @@ constexpr auto dependency_folders = std::to_array<std::string_view>(
 constexpr auto build_folders = std::to_array<std::string_view>(
     {"build", "_build", "target", "dist", "vendor", "venv", ".next", ".nuxt", ".svelte-kit", ".terraform"});
 constexpr int depth_in_build_folders = 2;
-// Below this a path might not be named in a system call.
+// A file in a folder with a longer path could exceed PATH_MAX.
 constexpr std::size_t longest_scanned_path = 3500;
 
 int depth_inside(std::string_view name, int depth) {
@@ -42,7 +42,7 @@ class Scanner {
       if (i > 0) known_[parent_of(last.sources[i])].folders.push_back(last.sources[i]);
     }
     for (const auto& found : last.answers) {
-      // A closed folder is an answer about itself, and holds until its own mode changes.
+      // A folder that cannot be entered is reported itself; that entry is valid until its own stamp changes.
       const auto own = known_.find(found);
       (own != known_.end() ? own->second : known_[parent_of(found)]).found.push_back(found);
     }

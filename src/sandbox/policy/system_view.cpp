@@ -27,7 +27,7 @@ constexpr auto manager_folders = std::to_array<std::string_view>(
 constexpr auto toolchain_marks = std::to_array<std::string_view>(
     {"conda-meta", "condabin", "pkg/tool", "lib/modules", "jre/lib", "bin/m2.conf"});
 
-// What programs need of any other prefix. The rest may be someone's project.
+// The folders that are shown of a prefix that is no known toolchain. The rest may be a private project.
 constexpr auto prefix_parts = std::to_array<std::string_view>(
     {"bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg"});
 
@@ -102,7 +102,7 @@ class ToolchainFinder {
     if (policy_.access_to(*target) == Access::hidden &&
         !add_toolchain_around(std::string(parent_of(*target))))
       return;
-    // The way there may lead over further links, such as one from a minor version to its newest patch.
+    // The link may lead through further links, such as one from a minor version to its newest patch.
     std::error_code error;
     std::string step = program;
     for (int links = 0; links < most_links && !error; ++links) {
@@ -155,7 +155,7 @@ class ToolchainFinder {
     if (!add_toolchain_around(std::string(parent_of(*target)))) policy_.paths.emplace(*target, Access::read);
   }
 
-  // Piece by piece, so that the rest of the folder stays throwaway and cargo can put its locks there.
+  // Shows single entries and not the whole folder, so that cargo can still write its lock files there.
   void add_rust(const std::string& cargo) {
     if (std::exchange(rust_added_, true)) return;
     const std::string rustup = site_.variable("RUSTUP_HOME");

@@ -82,12 +82,12 @@ Result<TrustReview> review_trust(const Site& site, const Op& op) {
 
 Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& reach) {
   TrustReview review{.asks = reach.asks};
-  // Else a command could edit the pack to widen what an op writes, or to spare it its approval.
+  // Commands can edit this op's pack, and so could widen what it writes or drop its need for approval.
   if (op.editable && op.grants.effect != Effect::read) {
     review.asks.push_back(fmt::format("make changes as {} defines, which commands can edit",
                                       op.origin.substr(0, op.origin.rfind(':'))));
   }
-  // An op that is defined in C++ has no origin: its program is already the user's own.
+  // An op defined in C++ has no origin, and needs no trust: the user already runs the program that holds it.
   if (review.asks.empty() || op.origin.empty()) return review;
   auto files = find_bound_files(site, op, reach);
   if (!files) return fail(files.error());

@@ -13,7 +13,7 @@ enum class TrustState : std::uint8_t { not_needed, trusted, never_given, outdate
 constexpr bool is_missing(TrustState trust) {
   return trust == TrustState::never_given || trust == TrustState::outdated;
 }
-/// As JSON spells it, and for a person.
+/// The name of the state, in JSON and in text alike.
 std::string_view trust_name(TrustState trust);
 std::string_view trust_in_words(TrustState trust);
 
@@ -34,10 +34,10 @@ class Trust {
   BoundFiles files_;
 };
 
-/// How an op stands, as the disk is now.
+/// An op's trust, compared with its definition and files as they are now.
 struct TrustReview {
   TrustState trust = TrustState::not_needed;
-  Strings asks;     ///< In plain words.
+  Strings asks;     ///< What it needs beyond the defaults, in plain words.
   Strings changes;  ///< What differs from when it was trusted.
   Json binding;     ///< What accepting would bind: the definition, the asks and the digests of its files.
   BoundFiles files;

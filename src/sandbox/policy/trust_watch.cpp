@@ -34,7 +34,7 @@ Result<void> TrustWatch::hold(Watched& watched) {
 std::optional<std::string> TrustWatch::changed_file() {
   for (auto& watched : watched_) {
     if (watched.lease.has_waiting_writer()) return watched.spelled;
-    // A file that was saved again with the same content is as good as before.
+    // A file that was saved again with the same content is still trusted.
     if (stamp_of(watched.spelled) != watched.file.stamp && !hold(watched)) return watched.spelled;
   }
   for (const auto& path : absent_) {

@@ -8,11 +8,11 @@
 namespace opkit {
 namespace {
 
-// Watches are the user's, and editors need them too. Few folders are as quick to look at.
+// A small tree is as quick to check without watches. A huge one would use up the user's quota of them.
 constexpr std::size_t fewest_watched_folders = 64;
 constexpr std::size_t most_watched_folders = 20'000;
 
-// A watch follows its folder, so it does not tell that another has taken the root's path.
+// A watch stays on a folder that is moved, so only the inode shows that the root has been replaced.
 std::string identity_of(const std::string& folder) {
   const auto status = status_of(folder);
   return status ? fmt::format("{}:{}", status->st_dev, status->st_ino) : "";
@@ -59,7 +59,7 @@ void WatchedScan::watch_changed_folders(const Memo& fresh) {
     if (watched[fresh.sources[i]] == fresh.stamps[i]) continue;
     const auto added = watch_->add(fresh.sources[i]);
     covered_ &= added == FolderWatch::Added::earlier;
-    // The path may have led elsewhere for that moment, so the next scan must find it watched.
+    // The folder may have been swapped between the scan and the watch, so the next scan checks again.
     if (added == FolderWatch::Added::now || added == FolderWatch::Added::missing)
       unconfirmed_.push_back(fresh.sources[i]);
     given_up_ = added == FolderWatch::Added::refused;

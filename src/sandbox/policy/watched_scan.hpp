@@ -29,7 +29,7 @@ class WatchedScan {
   std::optional<FolderWatch> watch_;
   Memo last_;
   Strings unconfirmed_;
-  bool covered_ = false;  ///< Every folder of `last_` was watched before it was looked at.
+  bool covered_ = false;  ///< Every folder of `last_` was watched before it was listed.
   std::string root_identity_;
 };
 
