@@ -1,5 +1,6 @@
 """The launcher, on a tiny CMake project, and the checks that CI relies on."""
 
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,57 @@ def test_the_include_check(ws: Workspace, file: str, include: str, code: int) ->
     ws.write(file, f"#include {include}\n")
     done = ws.command(PYTHON, REPO / "scripts/lib/check_includes.py")
     assert (done.code, done.stdout.startswith(file)) == (code, code == 1)
+
+
+@pytest.mark.parametrize(
+    "line, name",
+    [
+        ("#include <sys/inotify.h>", "sys/inotify.h"),
+        ("#include <linux/magic.h>", "linux/magic.h"),
+        ('int fd = ::memfd_create("order", 0);', "memfd_create"),
+        ("fcntl(fd, F_SETSIG, SIGTERM);", "F_SETSIG"),
+        ("clock_gettime(CLOCK_REALTIME_COARSE, &now);", "CLOCK_REALTIME_COARSE"),
+        ("return sigabbrev_np(number);", "sigabbrev_np"),
+        ('real_path("/proc/self/exe");', "/proc"),
+        ("open(\"http://a\", c == '\"' ? O_PATH : 1'000);", "O_PATH"),
+    ],
+)
+def test_only_the_sandbox_may_know_linux(ws: Workspace, line: str, name: str) -> None:
+    refused = ["include/opkit/a.hpp", "src/call/a.cpp", "src/features/jobs/a.cpp", "src/sandbox/os/a.hpp"]
+    for file in [*refused, "src/sandbox/linux/a.cpp"]:
+        ws.write(file, f"/* One\n   comment */\n{line}\n")
+    done = ws.command(PYTHON, REPO / "scripts/lib/check_includes.py")
+    found = [report.split(": ")[:2] for report in done.stdout.splitlines()]
+    assert (done.code, found) == (1, [[f"{file}:3", name] for file in refused])
+
+
+def test_posix_and_words_about_linux_are_allowed_anywhere(ws: Workspace) -> None:
+    source = """
+#include <fmt/core.h>
+#include <sys/socket.h>
+// prctl(PR_SET_NAME) is elsewhere.
+auto hint = "see that /proc is mounted, or unshare(1) fails";
+auto text = R"(a "quote"
+  O_PATH)";
+int fd = open("/process", O_DIRECTORY);
+list.splice(list.end(), other->clone());
+"""
+    ws.write("src/call/a.cpp", source)
+    done = ws.command(PYTHON, REPO / "scripts/lib/check_includes.py")
+    assert (done.code, done.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("include, code", [('#include "opkit/json.hpp"', 0), ("", 1)])
+def test_a_file_cannot_borrow_the_includes_of_others(ws: Workspace, include: str, code: int) -> None:
+    ws.write("include/opkit/json.hpp", "#pragma once\nstruct Json {};\n")
+    files = {f"src/{name}.cpp": '#include "opkit/json.hpp"' for name in "abc"} | {"src/last.cpp": include}
+    for file, first_line in files.items():
+        ws.write(file, f"{first_line}\nJson value;\n")
+    command = "clang++-19 -Werror -Iinclude -o a.o -c "
+    entries = [{"directory": str(ws.path), "file": file, "command": command + file} for file in files]
+    ws.write("commands.json", json.dumps(entries))
+    done = ws.command(PYTHON, REPO / "scripts/lib/check_units.py", "commands.json")
+    assert (done.code, done.stdout.startswith("src/last.cpp:2:1: error")) == (code, code == 1)
 
 
 @pytest.mark.parametrize(
