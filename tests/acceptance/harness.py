@@ -182,6 +182,13 @@ def wait_until(condition: Callable[[], object], timeout: float = PATIENCE) -> bo
     return True
 
 
+def await_settled(folder: Path) -> None:
+    """Waits until all below `folder` is old enough for opkit to remember what it reads there."""
+    newest = max(path.lstat().st_ctime_ns for path in [folder, *folder.rglob("*")])
+    tick = 0.02 if newest % 10**9 else 2  # As `has_settled` in src/core/base/files.cpp.
+    assert wait_until(lambda: time.time_ns() - newest > tick * 10**9)
+
+
 def with_time_to_start(attempt: Callable[[str], Attempt], started: Callable[[Attempt], object]) -> Attempt:
     """For a test of what a timeout does to a command that is under way. A loaded machine may not get it
     under way in time, and such an attempt shows nothing, so the next one is given a longer timeout."""

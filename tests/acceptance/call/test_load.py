@@ -77,7 +77,6 @@ def soak(pid: int, marker: str, batch: Callable[[list[Call]], None]) -> None:
         batch(mixed_calls(dice))
         if number in (batches // 4, batches):
             assert survivors(marker) == []
-            time.sleep(0.2)  # For the last cancelled calls to be recorded.
             samples.append(footprint(pid))
     (early_memory, _), (memory, _) = samples
     print(f"{batches * BATCH} calls: KiB and descriptors went from {samples[0]} to {samples[1]}")

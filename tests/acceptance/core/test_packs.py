@@ -3,14 +3,13 @@
 import json
 import re
 import threading
-import time
 import tomllib
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from harness import REPO, Json, Workspace
+from harness import REPO, Json, Workspace, await_settled
 from mcp_client import McpClient
 from outside import PACKS
 
@@ -218,11 +217,11 @@ def test_a_running_server_follows_its_packs(ws: Workspace) -> None:
     with McpClient(ws) as client:
         assert "jq" in client.tools()
         ws.manifest('use = ["team.toml"]')
-        time.sleep(0.1)  # Until the file's time has settled, it is read again anyway.
+        await_settled(ws.path)
         assert "jq" in client.tools()
         for name in ("hello", "howdy"):
             ws.write("team.toml", TEAM.replace("hello", name))
-            time.sleep(0.1)
+            await_settled(ws.path)
             assert name in client.tools()
             client.tools()  # A file that is new to the server is read twice.
 

@@ -2,11 +2,10 @@
 
 import os
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import processes_with, survivors, wait_until
+from harness import await_settled, processes_with, survivors, wait_until
 from sandboxes import BOTH_LEVELS, EVERY, FULL, FULLS, NO_NAMESPACES, SECRET, Box, at, serving
 
 HOST_SETTINGS = [".mcp.json", ".claude/settings.json", ".codex/config.toml", ".vscode/mcp.json"]
@@ -79,7 +78,7 @@ def test_the_scan_notices_changes(box: Box) -> None:
     box.write("apps/api/.env.test", SECRET)
     box.write("apps/web/index.html")
     box.git_init()
-    time.sleep(0.1)  # A scan is kept only once the file clock has moved on.
+    await_settled(box.path)
     for name in ("apps/web/.env", "apps/new/deep/.env", ".env"):
         assert box.output("cat apps/api/.env.test") == SECRET
         box.write(name, SECRET)

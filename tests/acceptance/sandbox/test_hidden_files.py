@@ -129,7 +129,8 @@ def test_a_passing_error_blocks_the_call_and_is_not_remembered(ws: Workspace, ca
 def test_a_replaced_file_is_guarded_again_while_orphans_keep_exiting(ws: Workspace) -> None:
     ws.write(".env", "KEY=old")
     orphans = "for n in 1 2; do while :; do (true &); done & done"
-    script = f"{orphans}; touch began; {AWAIT_GO}; sleep 1; cat .env"
+    await_guard = "while (: <.env) 2>&-; do sleep 0.02; done"
+    script = f"{orphans}; touch began; {AWAIT_GO}; {await_guard}; cat .env"
     process = ws.start("exec", "--", "sh", "-c", script)
     assert wait_until((ws.path / "began").exists)
     ws.write("new", SECRET).rename(ws.path / ".env")
