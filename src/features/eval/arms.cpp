@@ -74,8 +74,8 @@ Result<CallResult> load_skill(const OfferedSkill& offered, const Json& arguments
 }
 
 CallResult call_cli_tool(const Equipment& equipment, const CallOp& call, std::string_view name,
-                         const Json& given, CallSettings options) {
-  options.surface = "eval";
+                         const Json& given, const CallOptions& asked) {
+  CallSettings options = settings_for(asked, "eval");
   const bool loads = name == skill_tool;
   auto result =
       validate(loads ? skill_definition() : command_definition(), given, {})
@@ -92,8 +92,8 @@ Result<ArmSetup> set_up_native(const Toolbox& toolbox, const CallOp& call) {
   return agent_tools(toolbox).map([&](AgentTools tools) {
     tools.call = [call, built_in = tools.call](std::string_view name, const Json& arguments,
                                                const CallOptions& options) {
-      return name == "_output" ? built_in(name, arguments, settings_for(options, "eval"))
-                               : call(name, arguments, options);
+      return name == "_output" ? built_in(name, arguments, options)
+                               : call(name, arguments, settings_for(options, "eval"));
     };
     return ArmSetup{std::move(tools)};
   });
@@ -120,7 +120,10 @@ Result<ArmSetup> set_up_arm(std::string_view arm, const Equipment& equipment, co
   ArmSetup setup;
   setup.tools = {.definitions = {command_definition()},
                  .call = std::bind_front(call_cli_tool, std::cref(equipment), call),
-                 .refuse = std::bind_front(&Toolbox::refuse, equipment.toolbox)};
+                 .refuse = [&equipment](std::string_view name, Error error, const CallOptions& options) {
+                   return refuse_call(equipment.toolbox, name, std::move(error),
+                                      settings_for(options, "eval"));
+                 }};
   if (arm == skill_arm) {
     setup.tools.definitions.push_back(skill_definition());
     setup.system = fmt::format("\n\nSkills, which {} loads:\n- {}: {}", skill_tool, equipment.skill.name,

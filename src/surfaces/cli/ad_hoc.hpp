@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/store/site.hpp"
 #include "opkit/toolbox.hpp"
 #include "surfaces/cli/parse.hpp"
 

@@ -20,7 +20,7 @@ bool shows_forms(const Json& capabilities) {
 
 // Values stay JSON, so that no argument can pass for a line of the plan. The form has a field because
 // a host may accept an empty one unseen.
-Json elicitation_about(const CallPlan& plan) {
+Json elicitation_about(const Json& plan) {
   std::string message = text_member(plan, "op") + " is destructive. Run it with this plan?\n";
   for (const auto& item : plan.items())
     message += fmt::format("\n{}: {}", item.key(), dump_json(item.value()));
@@ -37,7 +37,7 @@ bool says_yes(const Json& answer) {
 
 }  // namespace
 
-Approvals::Decision Approvals::decide(const Exchange& exchange, const CallPlan& plan) {
+Approvals::Decision Approvals::decide(const Exchange& exchange, const Json& plan) {
   const Message& request = exchange.request;
   const bool stateless = request.era == Era::stateless;
   if (!shows_forms(stateless ? stated_capabilities(request) : exchange.session->capabilities()))
@@ -47,7 +47,7 @@ Approvals::Decision Approvals::decide(const Exchange& exchange, const CallPlan& 
                                          exchange.stop))};
 }
 
-Approvals::Decision Approvals::decide_in_rounds(const Message& request, const CallPlan& plan) {
+Approvals::Decision Approvals::decide_in_rounds(const Message& request, const Json& plan) {
   std::string subject = digest(text_member(request.params, "name") + dump_json(plan));
   if (!member(request.params, "requestState").is_null()) {
     if (!close_question(text_member(request.params, "requestState"), subject)) {

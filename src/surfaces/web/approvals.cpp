@@ -37,7 +37,7 @@ tl::unexpected<Error> no_longer_waiting() {
   return fail(Outcome::not_found, "this call no longer waits: it was decided, cancelled or out of time");
 }
 
-std::string approval_text(const Approval& approval, const CallPlan& plan) {
+std::string approval_text(const Approval& approval, const Json& plan) {
   const auto now = std::chrono::system_clock::now();
   return dump_json({{"v", approval_version},
                     {"id", approval.id},

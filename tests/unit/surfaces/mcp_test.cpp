@@ -35,7 +35,7 @@ TEST(McpTools, ABuiltinToolIsValidatedAndDoesNotHideAnOpOfItsName) {
   Toolbox toolbox;
   const auto from_op = [](const Json&, const std::stop_token&) { return Reply{.data = "op"}; };
   ASSERT_TRUE(toolbox.add({.name = "page", .description = "An op", .handler = from_op}));
-  const auto echo = [](const Toolbox&, const Arguments& arguments, const CallOptions&) {
+  const auto echo = [](const Toolbox&, const Arguments& arguments, const CallSettings&) {
     return CallResult{.data = arguments.values().at("id")};
   };
   const Op page{.name = "page", .description = "A built-in tool", .arguments = {{.name = "id"}}};
