@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import threading
-import time
 from collections.abc import Callable
 
 import pytest
@@ -373,8 +372,11 @@ def test_one_callers_cancel_does_not_end_anothers_check(proven: Workspace) -> No
     with McpClient(proven, STATELESS) as client:
         staying = client.start_call("_check")
         assert wait_until((proven.path / "began.log").exists)
-        client.notify("notifications/cancelled", {"requestId": client.start_call("_check")})
-        time.sleep(0.3)
+        leaving = client.start_call("_check")
+        client.notify("notifications/cancelled", {"requestId": leaving})
+        # The server refuses the id again until the cancelled call has ended.
+        again = {"name": "_evidence", "arguments": {}}
+        assert wait_until(lambda: "result" in client.response(client.send("tools/call", again, id=leaving)))
         proven.write("go.log")
         assert client.call_result(staying)["outcome"] == "ok"
 
