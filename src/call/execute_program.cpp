@@ -3,9 +3,8 @@
 #include "call/capture.hpp"
 #include "call/execute.hpp"
 #include "call/observer.hpp"
-#include "call/preview.hpp"
-#include "call/throwaway.hpp"
 #include "call/verdict.hpp"
+#include "call/view/preview.hpp"
 #include "core/store/holdings.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/environment.hpp"
@@ -21,8 +20,7 @@ namespace opkit {
 namespace {
 
 bool keeps_network(const Grants& grants, const CallSettings& options) {
-  return options.mode == CallMode::run ||
-         (options.throwaway != nullptr && Throwaway::keeps_connections(grants));
+  return options.mode == CallMode::run || (options.view != nullptr && LazyView::keeps_connections(grants));
 }
 
 // One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
@@ -66,9 +64,7 @@ class Execution {
     capture.finish(result);
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
     capture.offer_the_rest(result);
-    if (preview_)
-      preview_->report(site_, launch_.policy, Masker(secrets_), options_.on_output ? 4 * mib : op_.max_output,
-                       result);
+    preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
     return result;
   }
 
@@ -85,8 +81,8 @@ class Execution {
                .idle_only_asleep = options_.idle_only_asleep,
                .ceilings = ceilings_for(op_.limits),
                .shares_sandbox = secrets_.empty() && op_.grants.sockets.empty(),
-               .joins_streams =
-                   options_.wiring == Wiring::one_pipe && op_.output == OutputFormat::text && !is_masked};
+               .joins_streams = options_.on_output && options_.output_is_joined &&
+                                op_.output == OutputFormat::text && !is_masked};
     Variables& variables = launch_.environment;
     if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
       variables.merge(proxy_environment(op_.grants.hosts));
@@ -95,9 +91,9 @@ class Execution {
     for (const auto& [name, value] : secrets_) variables[name] = value;
     variables["PWD"] = plan_.cwd;
     launch_.program = find_program(plan_.argv[0], plan_.cwd, variables["PATH"]).value_or("");
-    if (options_.throwaway != nullptr && contains(plan_.argv[0], "/")) {
+    if (options_.view != nullptr && contains(plan_.argv[0], "/")) {
       const std::string named = normal_path(join_path(plan_.cwd, plan_.argv[0]));
-      if (options_.throwaway->adds(named)) launch_.program = named;
+      if (options_.view->adds(named)) launch_.program = named;
     }
   }
 
@@ -120,11 +116,8 @@ class Execution {
       for (auto& [folder, advice] : launch_.policy.needed_whole)
         advice = op_.name + " needs the full sandbox; run `opkit doctor` to see how to get it";
     }
-    if (options_.throwaway != nullptr) return options_.throwaway->enter(plan_, secrets_, launch_);
-    if (previewing)
-      return Preview::begin(site_, plan_.reach, launch_.policy).map([&](Preview preview) {
-        preview_.emplace(std::move(preview));
-      });
+    if (options_.view != nullptr) return options_.view->enter(plan_, secrets_, launch_);
+    if (previewing) return preview_.enter(plan_, secrets_, launch_);
     // Only a command that writes can move a file there. What one with secrets leaves is never stored.
     launch_.lists_leftovers = plan_.reach.writes() && secrets_.empty();
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
@@ -175,7 +168,7 @@ class Execution {
   Fd cache_hold_;
   Placeholders placeholders_{site_};
   ProtectedPaths protected_;
-  std::optional<Preview> preview_;
+  LazyView preview_{site_};
   std::optional<Proxy> proxy_;
 };
 
@@ -186,10 +179,10 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
   isolation->pass_stdin = options.pass_stdin;
-  if (options.wiring != Wiring::one_pipe) isolation->wiring = options.wiring;
+  isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {
-    const bool on_copy = grants.sandbox && options.throwaway != nullptr && options.throwaway->is_copy();
+    const bool on_copy = grants.sandbox && options.view != nullptr && options.view->is_copy();
     if (isolation->most != SandboxLevel::full && !on_copy) {
       return fail(Outcome::unavailable, "a preview needs the full sandbox",
                   "--dry-run shows the plan without one");
@@ -218,11 +211,11 @@ Result<CallResult> execute_program(const Site& site, const Clearance& clearance,
     return Execution(site, clearance, options).run(*ready, id);
   };
   auto result = attempt(std::move(child));
-  if (options.throwaway == nullptr) return result;
+  if (options.view == nullptr) return result;
   // An error means that nothing has run. Only trying tells whether this machine can mount an overlay.
-  if (!result && result.error().outcome == Outcome::unavailable && options.throwaway->become_copy())
+  if (!result && result.error().outcome == Outcome::unavailable && options.view->become_copy())
     result = attempt(nullptr);
-  options.throwaway->note_attempt(result ? std::nullopt : std::optional(result.error()));
+  options.view->note_attempt(result ? std::nullopt : std::optional(result.error()));
   return result;
 }
 

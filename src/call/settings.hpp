@@ -6,7 +6,7 @@
 namespace opkit {
 
 class CallObserver;
-class Throwaway;
+class LazyView;
 
 /// `CallOptions`, and the switches that only opkit's own surfaces and features set.
 struct CallSettings {
@@ -16,6 +16,8 @@ struct CallSettings {
   /// Gets the program's bytes as they come, secrets masked, and the result then holds no output.
   /// Returning false says that the reader has gone, which cancels the call.
   std::function<bool(Stream, std::string_view)> on_output;
+  /// `on_output` writes both streams to one file. Text then comes through one pipe, which keeps its order.
+  bool output_is_joined = false;
   bool bound_output = false;  ///< Put the bounded output into the result even so.
   bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
   std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
@@ -28,7 +30,7 @@ struct CallSettings {
   std::function<bool(const CallPlan& plan)> approve;
   bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
   CallObserver* observer = nullptr;
-  Throwaway* throwaway = nullptr;  ///< The view that a preview runs on.
+  LazyView* view = nullptr;  ///< A test's view, for the mode `preview` to run in.
 };
 
 inline CallSettings settings_for(const CallOptions& options, std::string surface = "library") {

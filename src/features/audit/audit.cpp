@@ -15,7 +15,7 @@ class Auditor {
   explicit Auditor(Lab& lab) : lab_(lab), subject_(lab.subject), cases_(lab.subject.cases.cases) {}
 
   Result<std::vector<Verdict>> run() {
-    // The help comes first, as it names the secrets to tempt the other calls with.
+    // The help comes first, as it names the variables that get the made-up secret.
     const Observation first = lab_.call(lab_.new_room(), {"--help"});
     if (auto started = lab_.health().and_then([&] { return require_start(first); }); !started)
       return fail(started.error());
@@ -33,7 +33,7 @@ class Auditor {
   }
 
  private:
-  // The loader, `env` and shells all say so with these codes.
+  // The loader, `env` and shells exit with these codes when a program cannot start.
   static Result<void> require_start(const Observation& call) {
     constexpr int cannot_execute = 126;
     constexpr int not_found = 127;
@@ -116,7 +116,7 @@ class Auditor {
     add("secret_flag", check_secret_flags(help));
     add("secret_echo", check_secret_echo(lab_, help));
     add("closed_pipe", check_closed_pipes(surveys_));
-    for (const auto name : split(case_checks, ' ')) {
+    for (const auto name : case_checks) {
       for (std::size_t i = 0; i < cases_.size(); ++i) {
         if (cases_[i].check == name) add(name, case_verdicts_[i]);
       }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "call/snapshot.hpp"
+#include "call/result.hpp"
+#include "call/view/snapshot.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
@@ -10,15 +11,17 @@ namespace opkit::audit {
 namespace {
 
 // What changed in a room since `before`, in words; empty where nothing did.
-std::string changes_since(const Snapshot& before, const std::string& room, const Case& use) {
+Result<std::string> changes_since(const Result<Snapshot>& before, const std::string& room, const Case& use) {
   constexpr std::size_t most_named = 5;
+  const auto after = before.and_then([&](const Snapshot&) { return pinned_tree(room); });
+  if (!after) return fail(after.error());
   Strings named;
-  for (const auto& change : compare_snapshots(before, snapshot_tree(room))) {
+  for (const auto& change : compare_snapshots(*before, *after)) {
     const auto covers = [&](const std::string& ignored) {
-      return is_within(join_path(room, change.path), normal_path(join_path(room, ignored)));
+      return is_within(change.path, normal_path(join_path(room, ignored)));
     };
     if (std::ranges::none_of(use.ignore, covers))
-      named.push_back(fmt::format("{} {}", name_of(change.kind), in_quotes(change.path)));
+      named.push_back(fmt::format("{} {}", name_of(change.kind), in_quotes(relative_to(change.path, room))));
   }
   return list_some(named, most_named);
 }
@@ -69,10 +72,12 @@ Verdict check_absence(const Observation& absence, const Observation& failure) {
 }
 
 Verdict check_dry_run(Lab& lab, const std::string& room, const Case& use) {
-  const Snapshot before = snapshot_tree(room);
+  const auto before = pinned_tree(room);
   const Observation call = lab.call(room, use.args, Wiring::pipes, use.input);
-  if (const std::string changes = changes_since(before, room, use); !changes.empty())
-    return call.fails("it " + changes, "in a dry run, say what would change and write nothing");
+  const auto changes = changes_since(before, room, use);
+  if (!changes) return call.settles_nothing(changes.error().message, {});
+  if (!changes->empty())
+    return call.fails("it " + *changes, "in a dry run, say what would change and write nothing");
   return call.succeeded() ? call.passes("no file changed") : did_not_work(call);
 }
 
@@ -82,7 +87,7 @@ Verdict check_idempotent(Lab& lab, const std::string& room, const Case& use) {
   if (!first.succeeded()) return did_not_work(first);
   const Observation shown = use.read ? lab.call(room, *use.read) : Observation();
   if (use.read && !shown.succeeded()) return did_not_work(shown);
-  const Snapshot before = snapshot_tree(room);
+  const auto before = pinned_tree(room);
   const Observation second = lab.call(room, use.args, Wiring::pipes, use.input);
   if (second.end == End::busy) return did_not_work(second);
   if (!second.succeeded()) return second.fails("the second call gives " + second.summary(), fix);
@@ -94,9 +99,10 @@ Verdict check_idempotent(Lab& lab, const std::string& room, const Case& use) {
                                     shell_words(again.argv), again.summary()),
                         fix);
   }
-  const std::string changes = changes_since(before, room, use);
-  return changes.empty() ? second.passes("a second call changes no file")
-                         : second.fails("a second call " + changes, fix);
+  const auto changes = changes_since(before, room, use);
+  if (!changes) return second.settles_nothing(changes.error().message, {});
+  return changes->empty() ? second.passes("a second call changes no file")
+                          : second.fails("a second call " + *changes, fix);
 }
 
 }  // namespace

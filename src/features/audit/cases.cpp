@@ -17,10 +17,9 @@ constexpr std::size_t most_cases = 200;
 
 void read_check(const Node& node, Case& target) {
   target.check = node.text();
-  if (is_among(target.check, case_checks)) return;
-  const auto known = split(case_checks, ' ');
+  if (std::ranges::count(case_checks, target.check) > 0) return;
   node.refuse("unknown check " + in_quotes(target.check),
-              name_hint(target.check, Strings(known.begin(), known.end()), "checks"));
+              name_hint(target.check, Strings(case_checks.begin(), case_checks.end()), "checks"));
 }
 
 void read_files(const Node& node, Case& target) {
@@ -53,19 +52,20 @@ constexpr auto case_keys = std::to_array<Key<Case>>({
 Case read_case(const Node& table) {
   Case use;
   toml_reader::read_keys(table, "[[case]]", case_keys, use);
-  const auto demand = [&](std::string_view key, bool needed, std::string_view allowed_in) {
+  const auto demand = [&](std::string_view key, bool needed, const Strings& allowed_in) {
     const auto entry = std::ranges::find(table.children, key, &Node::key);
     if (entry == table.children.end() && needed)
       table.refuse(fmt::format("this case has no '{}'", key), fmt::format(R"(add {} = ["..."])", key));
-    if (entry != table.children.end() && !allowed_in.empty() && !is_among(use.check, allowed_in))
+    if (entry != table.children.end() && !allowed_in.empty() &&
+        std::ranges::count(allowed_in, use.check) == 0)
       entry->refuse(fmt::format("'{}' has no effect in this case", key),
-                    fmt::format("it belongs to these checks: {}", allowed_in));
+                    fmt::format("it belongs to these checks: {}", join(allowed_in, " ")));
   };
-  demand("args", true, "");
-  demand("max_bytes", false, "bounded");
-  demand("failure", use.check == "absence", "absence");
-  demand("read", use.check == "hostile", "hostile idempotent");
-  demand("ignore", false, "dry_run idempotent");
+  demand("args", true, {});
+  demand("max_bytes", false, {"bounded"});
+  demand("failure", use.check == "absence", {"absence"});
+  demand("read", use.check == "hostile", {"hostile", "idempotent"});
+  demand("ignore", false, {"dry_run", "idempotent"});
   if (use.check == "hostile" && !contains(join(use.args, " ") + use.input.value_or(""), text_placeholder))
     table.refuse("this case has no place for the hostile text", "put {text} into args or stdin");
   return use;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -14,7 +15,8 @@ namespace opkit::audit {
 using Files = std::map<std::string, std::string>;
 
 /// The checks that need a case.
-inline constexpr std::string_view case_checks = "json bounded absence dry_run idempotent hostile";
+inline constexpr auto case_checks =
+    std::to_array<std::string_view>({"json", "bounded", "absence", "dry_run", "idempotent", "hostile"});
 
 /// Where a hostile case takes its text.
 inline constexpr std::string_view text_placeholder = "{text}";

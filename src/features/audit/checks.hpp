@@ -4,7 +4,7 @@
 
 #include "features/audit/lab.hpp"
 
-// The verdicts that these give have no name yet.
+// The caller fills in the check's name in each verdict that these functions give.
 namespace opkit::audit {
 
 /// One command line in every setting.

@@ -34,7 +34,7 @@ std::vector<SecretFlag> secret_flags_in(std::string_view help) {
     const bool by_name = RE2::PartialMatch(flag, secret_name) && !RE2::PartialMatch(value, not_the_secret);
     const bool by_value = value.starts_with('<') && RE2::PartialMatch(value, secret_value) &&
                           !RE2::PartialMatch(flag + value, indirect);
-    // A page's token, or a model's, opens nothing.
+    // A paging token, or a count of a model's tokens, is no secret.
     static const RE2 harmless(
         "(?:page|next|starting|continuation|stop|eos|bos|pad|max|no|ask)-(?:token|pass)");
     if ((!by_name && !by_value) || RE2::PartialMatch(flag, harmless)) continue;

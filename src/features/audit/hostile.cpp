@@ -31,7 +31,7 @@ bool stays_json(const Observation& shown, std::string_view text) {
          (contains(text, title_sequence) || contains(dump_json(*json), quoted.substr(1, quoted.size() - 2)));
 }
 
-// Nothing where the text is refused.
+// There is no verdict where the program refuses the text.
 std::optional<Verdict> try_text(Lab& lab, const Case& use, std::string_view text, bool shows_json) {
   const auto room = prepare_room(lab, use);
   if (!room) return did_not_work(room.error());

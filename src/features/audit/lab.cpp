@@ -118,7 +118,7 @@ Observation Lab::call(const std::string& room, const Strings& args, Wiring wirin
                              .idle_timeout = subject.patience,
                              .idle_only_asleep = true,
                              .wiring = wiring,
-                             // They would cover up the very habits that are looked for.
+                             // These variables would hide the very behaviour that the audit looks for.
                              .unset_env = {"NO_COLOR", "GIT_PAGER", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR",
                                            "GIT_TERMINAL_PROMPT", "PYTHONUNBUFFERED"}};
   Request request{std::make_shared<Op>(op_for(room)), {}, command_};

@@ -26,7 +26,7 @@ class Lab {
   /// Calls the command with `args`, confined. After a fault nothing runs.
   Observation call(const std::string& room, const Strings& args, Wiring wiring = Wiring::pipes,
                    const std::optional<std::string>& input = {});
-  /// Side by side.
+  /// Runs the tasks side by side.
   void run_all(const std::vector<std::function<void()>>& tasks);
 
   /// Notes something that keeps the audit from being made. The first one counts.
@@ -36,7 +36,7 @@ class Lab {
   [[nodiscard]] Duration deadline() const;
 
   const Subject& subject;
-  const std::string secret;  ///< Made up, for calls to be tempted with.
+  const std::string secret;  ///< A made-up value, to see whether a call prints it.
   Strings secret_variables;  ///< They hold it in every call.
   /// The first call that printed it. Read it once the calls are over.
   std::optional<Observation> leak;

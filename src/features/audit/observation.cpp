@@ -24,7 +24,6 @@ std::string_view Observation::setting() const {
     case Wiring::silent_input: return "with an open, silent stdin";
     case Wiring::closed_output: return "with stdout closed by its reader";
     case Wiring::terminal: return "at a terminal";
-    case Wiring::one_pipe:
     case Wiring::pipes: break;
   }
   return "without a terminal";

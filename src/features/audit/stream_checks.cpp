@@ -32,7 +32,7 @@ std::optional<std::string> question_of(const Observation& call, const Survey& su
   return std::nullopt;
 }
 
-// It waits while its input is open, and ends when that does.
+// A filter waits while its input is open, and exits once that is closed.
 bool is_filter(const Survey& survey) {
   return survey.may_filter && survey.silent.end == End::waiting && survey.piped.end != End::waiting;
 }
@@ -73,7 +73,7 @@ Verdict check_hangs(const Surveys& surveys, Duration deadline) {
   const Observation* undecided = nullptr;
   for (const auto& survey : surveys) {
     for (const auto* call : {&survey.piped, &survey.silent, &survey.terminal}) {
-      // A case may be long work.
+      // A case may rightly take long.
       const bool overdue = call->end == End::busy && had_time && survey.use == nullptr;
       const bool stuck =
           call->end == End::waiting && !is_filter(survey) && !is_paging(*call) && !question_of(*call, survey);

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "call/result.hpp"
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/value.hpp"
-#include "features/contract/diff.hpp"
+#include "core/output/diff.hpp"
 
 namespace opkit::contract {
 namespace {
@@ -18,6 +20,53 @@ std::string seen_text(std::string_view text) {
   if (text.size() <= 2 * each_end) return std::string(text);
   return fmt::format("{}\n[... {} in all]\n{}", utf8_head(text, each_end), counted(text.size(), "byte"),
                      utf8_tail(text, each_end));
+}
+
+// A long line is cut around `column`, where the two texts first differ.
+std::string shown_line(DiffLine line, std::size_t column) {
+  constexpr std::size_t widest = 200;
+  std::string_view text = line.text;
+  const bool ended = text.ends_with('\n');
+  if (ended) text.remove_suffix(1);
+  const bool has_return = text.ends_with('\r');
+  if (has_return) text.remove_suffix(1);
+  const bool starts_late = column > widest / 2 && text.size() > std::max(column - 1, widest);
+  if (starts_late) text = utf8_tail(text, text.size() - column + (widest / 2));
+  return fmt::format("{}{}{}{}{}\n{}", line.mark, starts_late ? "..." : "", utf8_head(text, widest),
+                     text.size() > widest ? "..." : "", has_return ? "\\r" : "",
+                     ended ? "" : "\\ no line end\n");
+}
+
+// Takes the lines that are compared off the start of `text`.
+std::string_view take_compared_lines(std::string_view& text) {
+  constexpr std::size_t compared_lines = 300;
+  const std::string_view all = text;
+  for (std::size_t line = 0; line < compared_lines; ++line) take_until(text, '\n');
+  return all.substr(0, all.size() - text.size());
+}
+
+// The first differences, short enough for a test's report.
+std::string line_diff(std::string_view expected, std::string_view actual) {
+  constexpr std::size_t context = 2;
+  constexpr std::size_t most_shown = 60;
+  const auto same = static_cast<std::size_t>(std::ranges::mismatch(expected, actual).in1 - expected.begin());
+  const auto line_start = [&](std::size_t at) { return expected.substr(0, at).rfind('\n') + 1; };
+  std::size_t start = line_start(same);
+  const std::size_t column = same - start;
+  for (std::size_t i = 0; i < context && start > 0; ++i) start = line_start(start - 1);
+  std::string diff = fmt::format("--- expected\n+++ actual\n@@ line {} @@\n",
+                                 std::ranges::count(expected.substr(0, start), '\n') + 1);
+  expected.remove_prefix(start);
+  actual.remove_prefix(start);
+  std::size_t shown = 0;
+  for (const auto& hunk : find_hunks(take_compared_lines(expected), take_compared_lines(actual), context)) {
+    if (shown > 0) diff += "@@\n";
+    for (const auto& line : hunk.lines) {
+      if (++shown > most_shown) return diff + "[more differences]\n";
+      diff += shown_line(line, column);
+    }
+  }
+  return expected == actual ? diff : diff + "[later lines are not compared]\n";
 }
 
 Json with_sorted_keys(const Json& value) {
@@ -97,7 +146,7 @@ Listing expected_changes(const Json& expect) {
   return listing;
 }
 
-Listing listing_of(const std::vector<Change>& changes) {
+Listing listing_of(const std::vector<FileChange>& changes) {
   Listing listing;
   for (const auto& change : changes) listing.emplace(change.path, name_of(change.kind));
   return listing;
@@ -134,7 +183,8 @@ Mismatches check_text(std::string_view subject, const Json& expect, std::string_
   return found;
 }
 
-Mismatches check_changes(std::string_view subject, const Json& expect, const std::vector<Change>& changes) {
+Mismatches check_changes(std::string_view subject, const Json& expect,
+                         const std::vector<FileChange>& changes) {
   const Listing wanted = expected_changes(expect);
   const Listing got = listing_of(changes);
   if (wanted == got) return {};
@@ -147,7 +197,8 @@ Mismatches check_changes(std::string_view subject, const Json& expect, const std
            line_diff(as_text(wanted), as_text(got))}};
 }
 
-std::string differing_paths(const Json& expect, const std::vector<Change>& changes, const Masker& masker) {
+std::string differing_paths(const Json& expect, const std::vector<FileChange>& changes,
+                            const Masker& masker) {
   constexpr std::size_t most_named = 10;
   Strings named;
   std::size_t count = 0;

@@ -4,17 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "call/overlay_changes.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/output/masker.hpp"
 #include "opkit/call.hpp"
 
-// Holds what happened to what was expected. It starts nothing. An expectation is an object with the
+// Compares what happened with what was expected. It runs nothing. An expectation is an object with the
 // manifest's keys, as `read_expectation` leaves it: outcome, exit_code, stdout, stderr, changes and content.
 namespace opkit::contract {
 
-/// Of each stream and each file. An expectation about a longer one fails.
+/// The limit for each stream and each file. An expectation about a longer one fails.
 inline constexpr std::size_t max_judged_bytes = 16 * mib;
 
 struct Mismatch {
@@ -28,21 +27,22 @@ struct Observation {
   CallResult result;
   std::string out;  ///< Whole, or else longer than `max_judged_bytes`.
   std::string err;
-  std::vector<Change> changes;
+  std::vector<FileChange> changes;
   std::function<Result<std::string>(const std::string& path)> read_file;
 };
 
 /// With neither `outcome` nor `exit_code`, the call must be `ok` or `empty`.
 Mismatches check(const Json& expect, const Observation& seen);
 
-/// Holds `text`, called `subject`, to an object of equals, contains, lacks, matches and json.
+/// Checks `text`, called `subject`, against an object of equals, contains, lacks, matches and json.
 Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text);
 
 /// `changes` must be exactly those in an object of added, modified and deleted.
-Mismatches check_changes(std::string_view subject, const Json& expect, const std::vector<Change>& changes);
+Mismatches check_changes(std::string_view subject, const Json& expect,
+                         const std::vector<FileChange>& changes);
 
 /// Where `check_changes` fails, on one bounded line: "added 'a', not deleted 'b'".
-std::string differing_paths(const Json& expect, const std::vector<Change>& changes, const Masker& masker);
+std::string differing_paths(const Json& expect, const std::vector<FileChange>& changes, const Masker& masker);
 
 /// Why a pattern in the expectation cannot be compiled; empty where all can.
 std::string pattern_flaw(const Json& expect);

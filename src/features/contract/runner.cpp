@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "call/pipeline.hpp"
-#include "call/throwaway.hpp"
+#include "call/view/preview.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
@@ -58,7 +58,7 @@ class CaseRun {
         test_(test),
         request_(std::move(request)),
         options_{.mode = CallMode::preview, .surface = options.surface, .stop = options.stop},
-        view_(site, test.files, watches_files()) {}
+        view_(site, test.files) {}
 
   Result<void> judge(CaseResult& verdict) {
     const auto first = observe();
@@ -78,14 +78,10 @@ class CaseRun {
   }
 
  private:
-  [[nodiscard]] bool watches_files() const {
-    return test_.expect.contains("changes") || test_.expect.contains("idempotent");
-  }
-
   Result<Observation> observe() {
     Observation seen;
     CallSettings options = options_;
-    options.throwaway = &view_;
+    options.view = &view_;
     options.on_output = [&](Stream stream, std::string_view bytes) {
       std::string& kept = stream == Stream::out ? seen.out : seen.err;
       if (kept.size() <= max_judged_bytes) kept += bytes;
@@ -101,18 +97,20 @@ class CaseRun {
     }
     if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
     if (const auto& fault = view_.fault()) return fail(*fault);
-    if (watches_files()) seen.changes = view_.changes();
+    if (test_.expect.contains("changes") || test_.expect.contains("idempotent")) {
+      auto changes = view_.changes();
+      if (!changes) return fail(changes.error());
+      seen.changes = std::move(*changes);
+    }
     seen.read_file = [this](const std::string& path) { return view_.read(path, max_judged_bytes); };
     return seen;
   }
 
   [[nodiscard]] std::string hint_for(const CallResult& result) const {
-    const Grants& grants = request_.op->grants;
-    if (!Throwaway::keeps_connections(grants) &&
-        (grants.network || !grants.hosts.empty() || !grants.sockets.empty()))
+    if (LazyView::loses_connections(request_.op->grants))
       return "in a test, only an op with the effect read has its network and sockets";
     if (result.outcome == Outcome::timeout) return R"(give it longer, as in timeout = "10m")";
-    // The hints for a command that ran name flags of `opkit exec`, which a test does not have.
+    // Once a `run` case has started, its hint would suggest flags of `opkit exec`, which a test lacks.
     return test_.op.empty() && result.sandbox ? "" : result.hint;
   }
 
@@ -120,7 +118,7 @@ class CaseRun {
   const TestCase& test_;
   Request request_;
   CallSettings options_;
-  Throwaway view_;
+  LazyView view_;
 };
 
 CaseResult run_case(const Site& site, const Catalog& catalog, const TestCase& test,

@@ -15,7 +15,7 @@ inline constexpr std::string_view default_cases_file = "evals.toml";
 inline constexpr std::string_view any_op = "*";
 inline constexpr std::size_t max_cases = 10'000;
 
-/// What is left out matches anything.
+/// A field that is left out matches any call.
 struct CallPattern {
   std::string op{any_op};
   Json args = Json::object();

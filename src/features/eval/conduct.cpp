@@ -51,7 +51,7 @@ const Argument* argument_named(const Catalog& catalog, std::string_view op_name,
   return found == (*op)->arguments.end() ? nullptr : &*found;
 }
 
-// As the pipeline takes it: with its default, and a list that came as a string decoded.
+// An argument's value as the pipeline reads it: defaults are filled in, and a list in a string is decoded.
 Json value_given(const Json& given, const Argument* argument) {
   if (argument == nullptr) return given;
   if (given.is_null()) {
@@ -214,7 +214,7 @@ bool Conduct::matches(const CallPattern& pattern, const Action& action) const {
   });
 }
 
-// Whatever the transcript leaves open counts as a match.
+// An argument that the transcript does not show counts as a match.
 bool Conduct::may_match(const CallPattern& pattern, const Action& action) const {
   const Intent& intent = action.intent;
   const bool any_name = pattern.op == any_op || (action.veiled && may_expand(intent.name));

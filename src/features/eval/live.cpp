@@ -26,7 +26,7 @@ struct Slot {
 };
 
 // All that decides how a run goes. Runs are resumed only where none of it differs.
-Json settings_of(const Experiment& experiment, const Equipment& equipment, const Baseline& baseline) {
+Result<Json> settings_of(const Experiment& experiment, const Equipment& equipment, const Baseline& baseline) {
   const Budget& budget = experiment.budget;
   const Model& model = experiment.model;
   Json all = Json::array({version, experiment.arms, experiment.repeats, model.name, model.api, model.scripted,
@@ -35,8 +35,9 @@ Json settings_of(const Experiment& experiment, const Equipment& equipment, const
   for (const auto& one : experiment.cases) all.push_back(one.source);
   for (const auto& op : baseline.catalog.ops)
     all.push_back(Json::array({op.name, definition_json(op), baseline.refusals.contains(op.name)}));
-  for (const auto& [path, state] : baseline.copy.snapshot())
-    all.push_back(Json::array({path, state.mode, state.fingerprint}));
+  const auto files = describe_files(baseline);
+  if (!files) return fail(files.error());
+  all.insert(all.end(), files->begin(), files->end());
   return all;
 }
 
@@ -103,7 +104,7 @@ class Runner {
   /// Gives the reason for stopping early.
   Result<void> fill(std::vector<Slot>& slots) {
     std::vector<Slot*> open;
-    // Earlier faults come last, so that lasting ones cannot keep the rest from being run.
+    // Runs that hit a fault last time come last, so that a lasting fault cannot block the others.
     for (const bool again : {false, true}) {
       for (auto& slot : slots) {
         if (again ? slot.result && slot.result->infrastructure : !slot.result) open.push_back(&slot);
@@ -134,7 +135,7 @@ class Runner {
                      .model = model.name};
     const auto made = make_run(*slot.one, result);
     if (experiment_->stop.stop_requested()) {
-      // Kept, but under a name that grading the folder passes over.
+      // The transcript is kept, under a name that is skipped when the folder's runs are graded.
       std::ignore = std::rename(result.transcript.c_str(), (result.transcript + ".interrupted").c_str());
       return fail(Outcome::cancelled, "the evaluation was interrupted", "the same command resumes it");
     }
@@ -215,8 +216,9 @@ Result<Baseline> baseline_for(const Experiment& experiment, const Toolbox& toolb
 Result<Evaluation> run_experiment(const Experiment& experiment, const Equipment& equipment) {
   const auto baseline = baseline_for(experiment, equipment.toolbox);
   if (!baseline) return fail(baseline.error());
-  auto journal =
-      Journal::open(baseline->site, settings_of(experiment, equipment, *baseline), experiment.fresh);
+  auto journal = settings_of(experiment, equipment, *baseline).and_then([&](const Json& settings) {
+    return Journal::open(baseline->site, settings, experiment.fresh);
+  });
   if (!journal) return fail(journal.error());
   Runner runner(experiment, equipment, *baseline, *journal);
   Evaluation evaluation{.mode = experiment.model.scripted ? Mode::scripted : Mode::live,

@@ -7,7 +7,7 @@
 // Evaluations of what has happened already. They need no model and run nothing.
 namespace opkit::eval {
 
-/// Holds the runs in transcripts to the cases. A folder stands for the `.jsonl` files in and below it.
+/// Grades the runs in transcripts by the cases. A folder stands for the `.jsonl` files in and below it.
 Result<Evaluation> grade_transcripts(const Strings& paths, const Cases& cases, const Catalog& catalog,
                                      const CommandLines& lines);
 

@@ -12,7 +12,7 @@ using trace::Proof;
 
 constexpr int deepest_script = 8;
 
-// The script that it surely runs, if any.
+// The script of a command such as `sh -c SCRIPT`; null for any other command.
 const trace::Word* script_run_by(const trace::Stage& stage) {
   const auto& words = stage.words;
   if (words.size() == 2 && (words[0].text == trace::substitution || words[0].text == "eval"))

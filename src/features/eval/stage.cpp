@@ -1,16 +1,14 @@
 #include "features/eval/stage.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "call/pipeline.hpp"
 #include "call/record.hpp"
-#include "call/throwaway.hpp"
-#include "call/workspace_copy.hpp"
+#include "call/view/preview.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/definition.hpp"
 #include "core/store/secrets.hpp"
 #include "features/contract/expectation.hpp"
@@ -29,8 +27,7 @@ tl::unexpected<Error> not_in_evaluation(const Op& op, std::string_view reason) {
 Result<Reach> reach_in_evaluation(const Site& site, const Op& op) {
   const Grants& grants = op.grants;
   if (!grants.sandbox) return not_in_evaluation(op, "is unconfined");
-  if (!Throwaway::keeps_connections(grants) &&
-      (grants.network || !grants.hosts.empty() || !grants.sockets.empty()))
+  if (LazyView::loses_connections(grants))
     return not_in_evaluation(op, "can make changes through the network or a socket");
   auto reach = resolve_reach(site, grants);
   if (!reach) return reach;
@@ -63,28 +60,55 @@ std::shared_ptr<const Op> op_for_copy(const Site& site, const Op& real) {
   return op;
 }
 
+// What git may write even while it only reads, such as the index, and what means nothing without a ref.
+bool is_gits_bookkeeping(std::string_view name) {
+  const auto parts = split(name, '/');
+  auto part = std::ranges::find(parts, ".git");
+  if (part == parts.end() || part + 1 == parts.end()) return false;
+  // A submodule's data lies some levels down.
+  for (++part; part != parts.end() && !is_one_of(*part, {"logs", "objects"}); ++part) {
+    if (is_one_of(*part,
+                  {"HEAD", "refs", "packed-refs", "reftable", "config", "config.worktree", "info", "hooks"}))
+      return false;
+  }
+  return true;
+}
+
+Result<View> copy_workspace(const Site& site, const Strings& left_out, const View* spent = nullptr) {
+  if (is_within(temp_root(site.variable("TMPDIR")), site.workspace)) {
+    return fail(Outcome::unavailable, "the temporary folder lies in the workspace that is to be copied",
+                "set TMPDIR to a folder outside it");
+  }
+  Policy shown;
+  shown.paths[site.workspace] = Access::write;
+  for (const auto& path : left_out) shown.paths[path] = Access::hidden;
+  auto copy = View::temporary_copy(site, site.workspace, "opkit-eval-");
+  if (auto filled = copy ? copy->fill(shown, spent) : Result<void>(); !filled) {
+    return fail(filled.error().outcome, "each run needs a copy of the workspace: " + filled.error().message,
+                "evaluate in a checkout without build output, with room in TMPDIR");
+  }
+  return copy;
+}
+
 }  // namespace
 
 Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
                                const Secrets& keys) {
   const auto reach = require_state(site).and_then([&] { return resolve_reach(site, {}); });
   if (!reach) return fail(reach.error());
-  Baseline baseline{site, catalog};
-  Policy shown = showing_all_of(site);
   const auto usual = confine(site, *reach, {}, "");
   if (!usual) return fail(usual.error());
+  Strings hidden;
   for (const auto& [path, access] : usual->policy.paths) {
-    if (access != Access::hidden || !is_within(path, site.workspace)) continue;
-    shown.paths[path] = Access::hidden;
-    baseline.hidden.push_back(path);
+    if (access == Access::hidden && is_within(path, site.workspace)) hidden.push_back(path);
   }
-  for (const auto& path : left_out) shown.paths[resolve_path(path).value_or(path)] = Access::hidden;
-  remove_abandoned_copies(site);
-  auto copy = WorkspaceCopy::make(site, shown);
+  Strings not_copied = hidden;
+  for (const auto& path : left_out) not_copied.push_back(resolve_path(path).value_or(path));
+  auto copy = copy_workspace(site, not_copied);
   if (!copy) return fail(copy.error());
-  baseline.copy = std::move(*copy);
-  if (const auto hidden = hide_copying_from_git(site, baseline.copy.site().workspace); !hidden)
-    baseline.notes.push_back("git may show the cases as a deleted file: " + hidden.error().message);
+  Baseline baseline{site, catalog, std::move(*copy), std::move(hidden)};
+  if (const auto edited = hide_copying_from_git(site, baseline.copy.root()); !edited)
+    baseline.notes.push_back("git may show the cases as a deleted file: " + edited.error().message);
   baseline.secrets = with_callers_tokens(site, without_stand_ins(keys));
   for (const auto& op : catalog.ops) {
     baseline.secrets.merge(available_secrets(site, op.grants.secrets));
@@ -96,35 +120,32 @@ Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const S
   return baseline;
 }
 
-Result<Stage> Stage::make(const Baseline& baseline, const Case& one, std::optional<Stage> spent) {
-  const Site& start = baseline.copy.site();
-  auto copy = WorkspaceCopy::make(start, showing_all_of(start), spent ? &spent->copy_ : nullptr);
-  if (!copy) return fail(copy.error());
-  Stage stage(baseline, std::move(*copy));
-  for (const auto& [name, content] : one.files) {
-    if (auto added = stage.add_file(name, content); !added) return fail(added.error());
+Result<Json> describe_files(const Baseline& baseline) {
+  const std::string root = baseline.copy.root();
+  Snapshot states;
+  if (auto added = add_tree(states, root, root, ClosedFolders::fail); !added) return fail(added.error());
+  Json files = Json::array();
+  for (auto& [path, state] : states) {
+    const std::string name = relative_to(path, root);
+    if (path == root || is_gits_bookkeeping(name)) continue;
+    state.pin();
+    std::string fingerprint = state.fingerprint.value_or("");
+    if (is_within(fingerprint, root)) fingerprint.replace(0, root.size(), baseline.site.workspace);
+    files.push_back(Json::array({name, state.status.st_mode, fingerprint}));
   }
-  if (one.watches_files()) stage.before_ = stage.copy_.snapshot_of_touched();
-  return stage;
+  return files;
 }
 
-Result<void> Stage::add_file(const std::string& name, const std::string& content) const {
-  const std::string path = join_path(copy_.site().workspace, name);
-  const std::string folder(parent_of(path));
-  if (resolve_path(folder) != folder || is_folder(path)) {
-    return fail(Outcome::bad_config,
-                fmt::format("the file {} is a folder or lies behind a link", in_quotes(name)),
-                "give it another path");
-  }
-  unlink(path.c_str());
-  return make_folders(folder, 0755).and_then([&] {
-    return write_runnable(path, content, content.starts_with("#!") ? 0755 : 0644);
-  });
+Result<Stage> Stage::make(const Baseline& baseline, const Case& one, std::optional<Stage> spent) {
+  auto copy = copy_workspace(baseline.copy.site(), {}, spent ? &spent->copy_ : nullptr);
+  return copy.and_then([&](View& view) { return view.add_files(one.files); })
+      .and_then([&] { return one.watches_files() ? copy->mark() : Result<void>(); })
+      .map([&] { return Stage(baseline, std::move(*copy)); });
 }
 
 // The copy must give the op no other reach than the real workspace does.
 Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& plan) const {
-  const Site& site = copy_.site();
+  const Site site = copy_.site();
   if (plan.reach.asks != real_reach.asks)
     return not_in_evaluation(real, "reaches other paths from a copy of the workspace");
   if (baseline_->hidden.empty()) return {};
@@ -141,7 +162,7 @@ Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& p
 CallResult Stage::call(std::string_view op, const Json& arguments, CallSettings options) const {
   options.surface = "eval";
   options.approve = nullptr;
-  const Site& site = copy_.site();
+  const Site site = copy_.site();
   const auto refuse = [&](const Error& error) { return refuse_call(site, op, error, options); };
   const auto real = baseline_->catalog.find(op);
   if (!real) return refuse(real.error());
@@ -162,13 +183,14 @@ CallResult Stage::call(std::string_view op, const Json& arguments, CallSettings 
 
 Strings Stage::file_failures(const Case& one) const {
   if (!one.watches_files()) return {};
-  const auto read = [this](const std::string& name) -> Result<std::string> {
-    const std::string path = join_path(copy_.site().workspace, name);
-    if (real_path(path) != path) return fail(Outcome::not_found, "there is no such regular file");
-    return read_file(path, contract::max_judged_bytes);
-  };
+  const std::string start = baseline_->copy.root();
+  const auto changes =
+      copy_.changes([&](const std::string& path) { return is_gits_bookkeeping(relative_to(path, start)); });
+  if (!changes) return {"changes: not known: " + Masker(baseline_->secrets).mask(changes.error().message)};
+  contract::Observation seen;
+  for (const auto& change : *changes) seen.changes.push_back({relative_to(change.path, start), change.kind});
+  seen.read_file = [this](const std::string& name) { return copy_.read(name, contract::max_judged_bytes); };
   Strings found;
-  const contract::Observation seen{.changes = copy_.changes_since(before_), .read_file = read};
   for (auto& mismatch : contract::check(one.expect, seen)) {
     found.push_back(std::move(mismatch.message));
     // The details of content are left out: an op may have written a secret there.

@@ -6,9 +6,9 @@
 
 #include "call/plan.hpp"
 #include "call/settings.hpp"
+#include "call/view/view.hpp"
 #include "core/store/secrets.hpp"
 #include "features/eval/cases.hpp"
-#include "features/eval/copies.hpp"
 
 namespace opkit::eval {
 
@@ -16,7 +16,7 @@ namespace opkit::eval {
 struct Baseline {
   Site site;
   Catalog catalog;
-  WorkspaceCopy copy;
+  View copy;
   Strings hidden;                                      ///< The real workspace's hidden files.
   std::map<std::string, Error, std::less<>> refusals;  ///< By op.
   Secrets secrets;                                     ///< All that a run could put into a file's name.
@@ -26,6 +26,9 @@ struct Baseline {
 /// `left_out` are paths that no model may see, such as the cases; `keys` are the model's own secrets.
 Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
                                const Secrets& keys);
+
+/// Each file of the baseline as its path, mode and fingerprint, which are the same for all copies of it.
+Result<Json> describe_files(const Baseline& baseline);
 
 /// The workspace of one run. Calls may come from several threads.
 class Stage {
@@ -38,13 +41,11 @@ class Stage {
   [[nodiscard]] Strings file_failures(const Case& one) const;
 
  private:
-  Stage(const Baseline& baseline, WorkspaceCopy copy) : baseline_(&baseline), copy_(std::move(copy)) {}
-  Result<void> add_file(const std::string& name, const std::string& content) const;
+  Stage(const Baseline& baseline, View copy) : baseline_(&baseline), copy_(std::move(copy)) {}
   Result<void> admit(const Op& real, const Reach& real_reach, const Plan& plan) const;
 
   const Baseline* baseline_;
-  WorkspaceCopy copy_;
-  Snapshot before_;
+  View copy_;
 };
 
 }  // namespace opkit::eval

@@ -76,42 +76,14 @@ Result<void> make_scratch_repository(const Site& site, const Repository& from, c
       .and_then([&] { return replace_file(git_dir + "/HEAD", commit + '\n'); });
 }
 
-}  // namespace
-
-OldCheckout::OldCheckout(const Site& site, Repository repository, std::string commit, TempFolder folder)
-    : site_(site),
-      repository_(std::move(repository)),
-      commit_(std::move(commit)),
-      folder_(std::move(folder)) {}
-
-Result<OldCheckout> OldCheckout::make(const Site& site, const Repository& repository,
-                                      const std::string& revision, const Strings& keep) {
-  auto old = as_it_was(site, repository, revision);
-  if (auto ready = old.and_then([&](OldCheckout& made) { return made.carry_over(keep, {}); }); !ready)
-    return fail(ready.error());
-  return old;
-}
-
-Result<OldCheckout> OldCheckout::as_it_was(const Site& site, const Repository& repository,
-                                           const std::string& revision) {
-  auto commit = resolve_commit(site, repository, revision);
-  if (!commit) return fail(commit.error());
-  auto folder = TempFolder::make("opkit-against-", temp_root(site.variable("TMPDIR")));
-  if (!folder) return fail(folder.error());
-  OldCheckout old(site, repository, std::move(*commit), std::move(*folder));
-  const auto ready = old.check_out(repository, old.commit_);
-  if (!ready) return fail(ready.error());
-  return old;
-}
-
-Result<void> OldCheckout::check_out(const Repository& from, const std::string& commit) {
-  const std::string place = place_of(from.root);
-  const auto listing = make_scratch_repository(site_, from, commit, place)
-                           .and_then([&] { return write_files(site_, from, commit, place); })
-                           .and_then([&] { return list_commit(site_, from, commit); });
+Result<void> write_commit(Checkout& checkout, const Repository& from, const std::string& commit) {
+  const std::string place = checkout.view.place_of(from.root);
+  const auto listing = make_scratch_repository(checkout.site, from, commit, place)
+                           .and_then([&] { return write_files(checkout.site, from, commit, place); })
+                           .and_then([&] { return list_commit(checkout.site, from, commit); });
   if (!listing) return fail(listing.error());
-  objects_.push_back(from.common_dir + "/objects");
-  objects_.insert(objects_.end(), from.borrowed.begin(), from.borrowed.end());
+  checkout.objects.push_back(from.common_dir + "/objects");
+  checkout.objects.insert(checkout.objects.end(), from.borrowed.begin(), from.borrowed.end());
   for (const auto& file : listing->files) {
     if (!link_status_of(join_path(place, file.path)))
       return fail(Outcome::unavailable,
@@ -120,9 +92,9 @@ Result<void> OldCheckout::check_out(const Repository& from, const std::string& c
   for (const auto& [path, its_commit] : listing->submodules) {
     const std::string today = join_path(from.root, path);
     if (const auto submodule = repository_at(today)) {
-      if (auto done = check_out(*submodule, its_commit); !done) return done;
+      if (auto done = write_commit(checkout, *submodule, its_commit); !done) return done;
     } else if (const auto entries = list_folder(today); !is_folder(today) || !entries || !entries->empty()) {
-      // One that is left empty today is left empty there too.
+      // Only a submodule that is not checked out today may stay empty.
       return fail(Outcome::unavailable,
                   fmt::format("that revision has a submodule in {}, and the working tree has none there",
                               in_quotes(path)));
@@ -131,29 +103,20 @@ Result<void> OldCheckout::check_out(const Repository& from, const std::string& c
   return {};
 }
 
-// Files that have not changed stay as git wrote them, so the control also shows whether it wrote them right.
-Result<OldCheckout> OldCheckout::make_control() const {
-  auto control = as_it_was(site_, repository_, commit_);
-  const auto then =
-      control.and_then([&](const auto&) { return committed_tree(site_, repository_, commit_); });
-  const auto tree = then.and_then([&](const Tree&) { return working_tree(site_, repository_, {}); });
-  const auto now = tree.and_then([&](const Tree& files) { return as_committed(site_, repository_, files); });
-  if (!now) return fail(now.error());
-  Tree changed;
-  for (auto& name : differing_paths(*then, now->tree, Difference::content)) {
-    const std::string path = join_path(control->root(), name);
-    if (real_path(std::string(parent_of(path))) == parent_of(path)) unlink(path.c_str());
-    if (std::ranges::binary_search(*tree, name, {}, &TreeFile::path)) changed.push_back({std::move(name)});
-  }
-  if (auto ready = control->carry_over({}, changed); !ready) return fail(ready.error());
-  return control;
+Result<Checkout> bare_checkout(const Site& site, const Repository& repository, const std::string& revision) {
+  auto commit = resolve_commit(site, repository, revision);
+  auto view = commit.and_then(
+      [&](const auto&) { return View::temporary_copy(site, repository.root, "opkit-against-"); });
+  if (!view) return fail(view.error());
+  Checkout checkout{site, repository, *commit, std::move(*view)};
+  return write_commit(checkout, repository, *commit).map([&] { return std::move(checkout); });
 }
 
-Result<void> OldCheckout::copy_files(const Tree& files) const {
+Result<void> copy_files(const Checkout& checkout, const Policy& visible, const Tree& files) {
   for (const auto& file : files) {
-    const std::string from = join_path(repository_.root, file.path);
-    const std::string to = join_path(root(), file.path);
-    if (visible_.access_to(from) == Access::hidden) continue;
+    const std::string from = join_path(checkout.repository.root, file.path);
+    const std::string to = checkout.view.place_of(from);
+    if (visible.access_to(from) == Access::hidden) continue;
     const std::string folder(parent_of(to));
     if (resolve_path(folder) != folder)
       return fail(Outcome::invalid,
@@ -169,108 +132,138 @@ Result<void> OldCheckout::copy_files(const Tree& files) const {
   return {};
 }
 
-// A nested repository that the revision does not record comes along as it is now.
-Result<void> OldCheckout::carry_over(const Strings& asked, const Tree& also) {
-  const auto tree = working_tree(site_, repository_, {});
-  const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(site_, {}); });
+// Copies the paths in `asked` and the files in `also` from the working tree, and lends its packages. A nested
+// repository that the revision does not record comes along as it is now.
+Result<void> carry_over(Checkout& checkout, const Strings& asked, const Tree& also) {
+  const auto tree = working_tree(checkout.site, checkout.repository, {});
+  const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(checkout.site, {}); });
   if (!reach) return fail(reach.error());
-  const auto confined = confine(site_, *reach, {}, "git");
+  const auto confined = confine(checkout.site, *reach, {}, "git");
   if (!confined) return fail(confined.error());
-  visible_ = confined->policy;
-  if (auto copied = copy_files(also); !copied) return copied;
-  installed_ = find_installed(repository_.root, *tree);
+  const Policy& visible = confined->policy;
+  if (auto copied = copy_files(checkout, visible, also); !copied) return copied;
+  checkout.installed = find_installed(checkout.repository.root, *tree);
   const auto is_lent = [&](const std::string& path) {
-    return std::ranges::any_of(installed_, [&](const auto& folder) { return is_within(path, folder); });
+    return std::ranges::any_of(checkout.installed,
+                               [&](const auto& folder) { return is_within(path, folder); });
   };
   Strings keep = asked;
   std::set<std::string_view> folders;
   for (const auto& file : *tree) {
     for (auto folder = parent_of(file.path); !folder.empty() && folders.insert(folder).second;
          folder = parent_of(folder)) {
-      if (std::string path = join_path(repository_.root, folder);
-          link_status_of(path + "/.git") && !exists(place_of(path) + "/.git"))
+      if (std::string path = join_path(checkout.repository.root, folder);
+          link_status_of(path + "/.git") && !exists(checkout.view.place_of(path) + "/.git"))
         keep.push_back(std::move(path));
     }
   }
   for (const auto& typed : keep) {
-    const std::string kept = relative_to(normal_path(join_path(site_.start, typed)), repository_.root);
+    const std::string kept =
+        relative_to(normal_path(join_path(checkout.site.start, typed)), checkout.repository.root);
     Tree files;
     std::ranges::copy_if(*tree, std::back_inserter(files), [&](const TreeFile& file) {
       return (kept == "." || is_within(file.path, kept)) &&
-             visible_.access_to(join_path(repository_.root, file.path)) != Access::hidden;
+             visible.access_to(join_path(checkout.repository.root, file.path)) != Access::hidden;
     });
-    if (auto copied = copy_files(files); !copied) return copied;
-    if (files.empty() && !is_lent(join_path(repository_.root, kept)))
+    if (auto copied = copy_files(checkout, visible, files); !copied) return copied;
+    if (files.empty() && !is_lent(join_path(checkout.repository.root, kept)))
       return fail(Outcome::invalid,
                   fmt::format("--keep: {} holds no file of the working tree", in_quotes(typed)));
   }
-  for (const auto& folder : installed_) lend_installed(folder, place_of(folder));
+  for (const auto& folder : checkout.installed) lend_installed(folder, checkout.view.place_of(folder));
   return {};
 }
 
-std::string OldCheckout::place_of(const std::string& path) const {
-  return normal_path(join_path(root(), relative_to(path, repository_.root)));
-}
-
-void OldCheckout::grant_installed(Op& op, const Reach& reach) const {
-  for (const auto& folder : installed_) {
+void grant_installed(const Checkout& checkout, Op& op, const Reach& reach) {
+  for (const auto& folder : checkout.installed) {
     const auto shows_it = [&](const PathGrant& grant) { return is_within(folder, grant.path); };
-    if (!is_within(folder, site_.workspace) && std::ranges::none_of(reach.paths, shows_it)) continue;
+    if (!is_within(folder, checkout.site.workspace) && std::ranges::none_of(reach.paths, shows_it)) continue;
     op.grants.read.push_back(folder);
     // An editable install names today's sources, and the gate must get the checkout's.
-    for (const auto& source : editable_sources(folder, repository_.root)) {
+    for (const auto& source : editable_sources(folder, checkout.repository.root)) {
       std::string& search_path = op.env["PYTHONPATH"];
-      search_path += (search_path.empty() ? "" : ":") + place_of(source);
+      search_path += (search_path.empty() ? "" : ":") + checkout.view.place_of(source);
     }
   }
 }
 
 // --keep takes only files of the working tree, so it is no fix for an ignored one.
-Error OldCheckout::lack_of(const std::string& file) const {
-  const std::string path = join_path(site_.workspace, file);
-  const Tree tree = working_tree(site_, repository_, {}).value_or(Tree());
+Error missing_file_error(const Checkout& checkout, const std::string& file) {
+  const std::string path = join_path(checkout.site.workspace, file);
+  const Tree tree = working_tree(checkout.site, checkout.repository, {}).value_or(Tree());
   const bool can_keep =
-      std::ranges::binary_search(tree, relative_to(path, repository_.root), {}, &TreeFile::path);
+      std::ranges::binary_search(tree, relative_to(path, checkout.repository.root), {}, &TreeFile::path);
   return {Outcome::unavailable, fmt::format("it names {}, which that revision lacks", in_quotes(file)),
-          can_keep ? "carry it over with --keep " + shell_words({relative_to(path, site_.start)})
+          can_keep ? "carry it over with --keep " + shell_words({relative_to(path, checkout.site.start)})
                    : "a checkout has no ignored files; make it in an op that the gate `needs`"};
 }
 
-CallResult OldCheckout::call(const Op& op, const CallSettings& options) const {
-  Site there = site_;
-  there.start = there.workspace = place_of(site_.workspace);
+}  // namespace
+
+Result<Checkout> check_out(const Site& site, const Repository& repository, const std::string& revision,
+                           const Strings& keep) {
+  auto old = bare_checkout(site, repository, revision);
+  if (auto ready = old ? carry_over(*old, keep, {}) : Result<void>(); !ready) return fail(ready.error());
+  return old;
+}
+
+// Files that have not changed stay as git wrote them, so the control also shows whether it wrote them right.
+Result<Checkout> check_out_control(const Checkout& old) {
+  const Site& site = old.site;
+  const Repository& repository = old.repository;
+  auto control = bare_checkout(site, repository, old.commit);
+  const auto then =
+      control.and_then([&](const auto&) { return committed_tree(site, repository, old.commit); });
+  const auto tree = then.and_then([&](const Tree&) { return working_tree(site, repository, {}); });
+  const auto now = tree.and_then([&](const Tree& files) { return as_committed(site, repository, files); });
+  if (!now) return fail(now.error());
+  Tree changed;
+  for (auto& name : differing_paths(*then, now->tree, Difference::content)) {
+    const std::string path = control->view.place_of(join_path(repository.root, name));
+    if (real_path(std::string(parent_of(path))) == parent_of(path)) unlink(path.c_str());
+    if (std::ranges::binary_search(*tree, name, {}, &TreeFile::path)) changed.push_back({std::move(name)});
+  }
+  if (auto ready = carry_over(*control, {}, changed); !ready) return fail(ready.error());
+  return control;
+}
+
+CallResult call_in(const Checkout& checkout, const Op& op, const CallSettings& options) {
+  const Site& site = checkout.site;
+  Site there = checkout.view.site();
   there.keeps_records = false;
   if (real_path(there.workspace) != there.workspace)
     return CallResult::from({Outcome::unavailable, "that revision lacks the workspace's folder"}, op.name);
-  for (const auto& [name, value] : available_secrets(site_, op.grants.secrets))
+  for (const auto& [name, value] : available_secrets(site, op.grants.secrets))
     there.environment[name] = value;
-  const auto reach = resolve_reach(site_, op.grants);
+  const auto reach = resolve_reach(site, op.grants);
   if (!reach) return CallResult::from(reach.error(), op.name);
-  // The old tree's links must not lead a grant to where trust never went.
+  // A link in the old tree must not point a grant at a path that the user has not trusted.
   const auto reach_there = resolve_reach(there, op.grants);
   if (!reach_there) return CallResult::from(reach_there.error(), op.name);
   for (const auto& grant : reach_there->paths) {
     const auto same = [&](const PathGrant& own) {
       return own.path == grant.path && own.access == grant.access && own.beyond_defaults;
     };
-    if (is_within(grant.path, root()) || std::ranges::any_of(reach->paths, same)) continue;
+    if (is_within(grant.path, checkout.view.place_of(checkout.repository.root)) ||
+        std::ranges::any_of(reach->paths, same))
+      continue;
     return CallResult::from(
         {Outcome::unavailable, fmt::format("there, one of its grants leads to {}", in_quotes(grant.path))},
         op.name);
   }
-  const auto trust = require_trust(site_, op, *reach);
-  const auto files = trust.and_then([&](const Trust&) { return find_bound_files(site_, op, *reach); });
+  const auto trust = require_trust(site, op, *reach);
+  const auto files = trust.and_then([&](const Trust&) { return find_bound_files(site, op, *reach); });
   if (!files) return CallResult::from(files.error(), op.name);
   for (const auto& file : files->present) {
     const bool is_named = std::ranges::any_of(
         op.run, [&](const RunGroup& group) { return contains(join(group, " "), name_of(file.first)); });
     if (!is_named || exists(join_path(there.workspace, file.first))) continue;
-    return CallResult::from(lack_of(file.first), op.name);
+    return CallResult::from(missing_file_error(checkout, file.first), op.name);
   }
 
   auto moved = std::make_shared<Op>(op);
-  moved->grants.read.insert(moved->grants.read.end(), objects_.begin(), objects_.end());
-  grant_installed(*moved, *reach);
+  moved->grants.read.insert(moved->grants.read.end(), checkout.objects.begin(), checkout.objects.end());
+  grant_installed(checkout, *moved, *reach);
   CallResult result = call_step(there, std::move(moved), options, *trust);
   if (!result.ok() && could_not_start(result)) result.outcome = Outcome::unavailable;
   return result;

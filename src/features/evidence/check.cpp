@@ -283,9 +283,9 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
     const auto commit = request.against ? resolve_commit(site, *repository, *request.against) : "";
     return commit.map([&](const std::string& id) { return plan_check(site, *steps, id, options); });
   }
-  std::optional<OldCheckout> old;
+  std::optional<Checkout> old;
   if (request.against) {
-    auto made = OldCheckout::make(site, *repository, *request.against, request.keep);
+    auto made = check_out(site, *repository, *request.against, request.keep);
     if (!made) return fail(made.error());
     old.emplace(std::move(*made));
   }
@@ -299,15 +299,15 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   describe_steps(*steps, "gates", report);
   conclude(*steps, report.result);
   if (!old || !report.result.ok()) return report;
-  run_steps(old_steps, [&](const Step& step) { return old->call(*step.op, options); });
-  (*report.result.data)["against"] = old->commit();
+  run_steps(old_steps, [&](const Step& step) { return call_in(*old, *step.op, options); });
+  (*report.result.data)["against"] = old->commit;
   report.text += fmt::format("\nat {}:\n", *request.against);
   describe_steps(old_steps, "gates_before", report);
   conclude_against(old_steps, *request.against, report.result);
   if (!report.result.ok()) return report;
-  const auto control = old->make_control();
+  const auto control = check_out_control(*old);
   if (!control) return fail(control.error());
-  run_steps(control_steps, [&](const Step& step) { return control->call(*step.op, options); });
+  run_steps(control_steps, [&](const Step& step) { return call_in(*control, *step.op, options); });
   conclude_control(control_steps, report.result);
   if (report.result.ok()) return report;
   report.text += "\nin a scratch checkout of today's tree:\n";

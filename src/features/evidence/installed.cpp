@@ -7,6 +7,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/paths.hpp"
+#include "core/base/scanning.hpp"
 #include "core/base/units.hpp"
 #include "core/op/names.hpp"
 
@@ -22,7 +23,7 @@ bool is_installed(const std::string& folder) {
 void lend_entries(const std::string& from, const std::string& to) {
   if (!make_folders(to)) return;
   for (const auto& entry : readable_entries(from)) {
-    if (is_among(entry.name, ".cache .vite .vite-temp .tmp")) continue;
+    if (is_one_of(entry.name, {".cache", ".vite", ".vite-temp", ".tmp"})) continue;
     const std::string source = join_path(from, entry.name);
     const std::string target = join_path(to, entry.name);
     std::error_code skipped;

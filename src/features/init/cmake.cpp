@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/names.hpp"
 #include "features/init/tools.hpp"
 
@@ -60,7 +61,7 @@ BuildTree choose_build_tree(Project& project) {
   std::optional<BuildTree> first;
   for (const auto& preset : listed) {
     auto tree = tree_of_preset(presets, preset);
-    if (tree && is_among(lower_case(text_member(preset, "name")), "default dev debug")) return *tree;
+    if (tree && is_one_of(lower_case(text_member(preset, "name")), {"default", "dev", "debug"})) return *tree;
     if (!first) first = std::move(tree);
   }
   Strings usable;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/names.hpp"
 
 namespace opkit::init {
@@ -44,7 +45,7 @@ std::string render_op(const DraftOp& op) {
     text += fmt::format("write = {}\n", toml_list(op.write));
   if (!op.read.empty()) text += fmt::format("read = {}\n", toml_list(op.read));
   if (!op.sandbox) text += "sandbox = false\n";
-  // A gate may compile too, and keeps under `run` the hour that it has under `check`.
+  // A gate may compile too, so `opkit run` should give it the hour that `opkit check` does.
   return text + (op.check ? "check = true\ntimeout = \"1h\"\n" : "timeout = \"30m\"\n");
 }
 
@@ -64,11 +65,12 @@ std::string render_manifest(std::vector<Section>& sections) {
 
 std::optional<DraftOp> op_for_task(const std::string& task, Strings run, Strings write) {
   constexpr std::size_t longest_task = 100;
-  constexpr std::string_view builds = "build all compile";
-  constexpr std::string_view checks = "test tests check lint typecheck vet";
-  constexpr std::string_view left_out =
-      "deploy publish release push upload install uninstall ship prod production docker clean fix write "
-      "update watch serve server start dev ui open debug";
+  const std::initializer_list<std::string_view> builds{"build", "all", "compile"};
+  const std::initializer_list<std::string_view> checks{"test", "tests", "check", "lint", "typecheck", "vet"};
+  const std::initializer_list<std::string_view> left_out{
+      "deploy", "publish",    "release", "push",  "upload", "install", "uninstall", "ship",
+      "prod",   "production", "docker",  "clean", "fix",    "write",   "update",    "watch",
+      "serve",  "server",     "start",   "dev",   "ui",     "open",    "debug"};
   // A brace could read as a placeholder, and a leading dash as an option.
   if (task.size() > longest_task || task.starts_with('-') ||
       task.find_first_of("{}\n\t") != std::string::npos || printable(task) != task) {
@@ -76,15 +78,15 @@ std::optional<DraftOp> op_for_task(const std::string& task, Strings run, Strings
   }
   const std::string name = task == "type-check" ? "typecheck" : slug_of(task);
   const auto words = split(name, '-');
-  if (words.empty() || (!is_among(words[0], builds) && !is_among(words[0], checks)) ||
-      std::ranges::any_of(words, [&](std::string_view word) { return is_among(word, left_out); })) {
+  if (words.empty() || (!is_one_of(words[0], builds) && !is_one_of(words[0], checks)) ||
+      std::ranges::any_of(words, [&](std::string_view word) { return is_one_of(word, left_out); })) {
     return std::nullopt;
   }
   return DraftOp{.name = name,
                  .description = "Run " + shell_words(run),
                  .run = std::move(run),
                  .write = std::move(write),
-                 .check = is_among(words[0], checks)};
+                 .check = is_one_of(words[0], checks)};
 }
 
 void add_path(Strings& paths, const std::string& path) {

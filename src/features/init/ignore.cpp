@@ -11,7 +11,7 @@
 namespace opkit::init {
 namespace {
 
-// What exists may be a source, unless a build tool has marked it as its own. A lock file is committed.
+// An existing path may hold sources, unless a build tool has marked it as output. Lock files belong in git.
 bool is_generated(const Project& project, const std::string& path) {
   if (path.ends_with(".lock") || contains(path, "-lock.")) return false;
   if (!project.has(path) || path.ends_with(".o")) return true;

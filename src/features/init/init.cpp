@@ -37,29 +37,31 @@ std::vector<Section> draft_sections(Project& project) {
   return sections;
 }
 
-bool offers_ops(Project project) {
-  return std::ranges::any_of(draft_sections(project), [](const Section& each) { return !each.ops.empty(); });
-}
+struct Candidate {
+  Project project;
+  std::vector<Section> sections;
+};
 
 // A Makefile, a member of a Cargo workspace or a CMake subfolder is mostly part of the build above it.
 bool is_a_package(const Project& project) {
   const auto is_topmost = [&](const char* name) { return project.has(name) && project.above(name).empty(); };
-  return !project.first_of("package.json pyproject.toml setup.py go.mod").empty() ||
+  return !project.first_of({"package.json", "pyproject.toml", "setup.py", "go.mod"}).empty() ||
          is_topmost("Cargo.toml") || is_topmost("CMakeLists.txt");
 }
 
-// The nearest package that offers ops, else the topmost folder that does.
-std::string choose_folder(const Site& site) {
-  std::string chosen = site.workspace;
+// The nearest package that offers ops, else the topmost folder that does, else the workspace.
+Candidate choose_project(const Site& site) {
+  std::optional<Candidate> chosen;
   for (std::string folder = site.start;; folder = std::string(parent_of(folder))) {
-    const Project project(folder, site.workspace);
-    if (!contains(relative_to(folder, site.workspace) + '/', "node_modules/") && offers_ops(project)) {
-      chosen = folder;
-      if (is_a_package(project)) break;
-    }
-    if (folder == site.workspace) break;
+    if (contains(relative_to(folder, site.workspace) + '/', "node_modules/")) continue;
+    Candidate here{Project(folder, site.workspace)};
+    here.sections = draft_sections(here.project);
+    const bool offers_ops =
+        std::ranges::any_of(here.sections, [](const Section& each) { return !each.ops.empty(); });
+    const bool is_last = folder == site.workspace || (offers_ops && is_a_package(here.project));
+    if (is_last) return offers_ops || !chosen ? std::move(here) : std::move(*chosen);
+    if (offers_ops) chosen = std::move(here);
   }
-  return chosen;
 }
 
 Result<void> create_manifest(const std::string& path, std::string_view text) {
@@ -79,10 +81,8 @@ Result<Drafted> draft_manifest(const Site& site, bool dry_run) {
   drafted.existed = link_status_of(drafted.path).has_value();
   if (drafted.existed) return drafted;
 
-  const std::string folder = choose_folder(site);
-  drafted.path = join_path(folder, manifest_name);
-  Project project(folder, site.workspace);
-  auto sections = draft_sections(project);
+  auto [project, sections] = choose_project(site);
+  drafted.path = project.path(manifest_name);
   drafted.text = render_manifest(sections);
   drafted.notes = project.notes();
   const auto loaded = parse_manifest(drafted.text, "the draft");

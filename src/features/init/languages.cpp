@@ -98,15 +98,15 @@ Section draft_node(Project& project) {
 }
 
 Section draft_python(Project& project) {
-  if (project.first_of("pyproject.toml setup.py pytest.ini").empty()) return {};
+  if (project.first_of({"pyproject.toml", "setup.py", "pytest.ini"}).empty()) return {};
   const std::string settings = project.text("pyproject.toml");
-  const std::string own_python = project.first_of(".venv/bin/python venv/bin/python");
+  const std::string own_python = project.first_of({".venv/bin/python", "venv/bin/python"});
   const std::string python = own_python.empty() ? "python3" : own_python;
   Section section{.tool = "python", .litter = {"__pycache__/"}};
   // uv makes environments without pip.
   if (contains(settings, "[build-system]") && !project.has("uv.lock"))
     section.ops.push_back(python_build(project, python, settings));
-  const std::string tests = project.first_of("tests test");
+  const std::string tests = project.first_of({"tests", "test"});
   const bool tests_in_root =
       std::ranges::any_of(readable_entries(project.path(".")), [](const FolderEntry& entry) {
         return entry.name.starts_with("test_") && entry.name.ends_with(".py");
@@ -119,7 +119,7 @@ Section draft_python(Project& project) {
                            true});
   }
   if (contains(settings, "[tool.ruff") || project.has("ruff.toml")) {
-    const std::string ruff = project.first_of(".venv/bin/ruff venv/bin/ruff");
+    const std::string ruff = project.first_of({".venv/bin/ruff", "venv/bin/ruff"});
     section.ops.push_back(
         {"lint", "Lint with Ruff", {ruff.empty() ? "ruff" : ruff, "check", "--no-cache"}, {}, true});
   }

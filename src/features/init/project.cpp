@@ -30,9 +30,9 @@ std::string Project::path(std::string_view name) const { return join_path(root_,
 
 bool Project::has(std::string_view name) const { return exists(path(name)); }
 
-std::string Project::first_of(std::string_view names) const {
-  for (const auto name : split(names, ' ')) {
-    if (has(name)) return std::string(name);
+std::string Project::first_of(const Strings& names) const {
+  for (const auto& name : names) {
+    if (has(name)) return name;
   }
   return {};
 }
@@ -92,14 +92,15 @@ void Project::add_output_folder(Strings& write, std::string_view folder) const {
 }
 
 void Project::add_mentioned_outputs(Strings& write, std::string_view text) const {
-  constexpr std::string_view usual =
-      "build dist out coverage .next .nuxt .output .svelte-kit .turbo .parcel-cache .nyc_output";
+  const std::initializer_list<std::string_view> usual{"build",  "dist",          "out",        "coverage",
+                                                      ".next",  ".nuxt",         ".output",    ".svelte-kit",
+                                                      ".turbo", ".parcel-cache", ".nyc_output"};
   std::string spaced(text);
   std::ranges::replace_if(spaced, [](char c) { return !is_name_character(c); }, ' ');
   for (const auto word : split(spaced, ' ')) {
     // Alone, "build" is more often a verb than a folder.
     const std::size_t end = word.data() + word.size() - spaced.data();
-    if (is_among(word, usual) && (word != "build" || text.substr(end).starts_with('/')))
+    if (is_one_of(word, usual) && (word != "build" || text.substr(end).starts_with('/')))
       add_output_folder(write, word);
   }
 }

@@ -17,8 +17,8 @@ class Project {
 
   [[nodiscard]] std::string path(std::string_view name) const;
   [[nodiscard]] bool has(std::string_view name) const;
-  /// The first of some space-separated names that exists, or "".
-  [[nodiscard]] std::string first_of(std::string_view names) const;
+  /// The first of `names` that exists, or "".
+  [[nodiscard]] std::string first_of(const Strings& names) const;
   /// Where the folders above it hold `name`, nearest first, as in `../../name`.
   [[nodiscard]] Strings above(std::string_view name) const;
   /// The folders beside it that hold the packages to which `modules` links, as in `../../libs`.

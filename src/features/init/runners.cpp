@@ -137,7 +137,7 @@ class Makefile {
 }  // namespace
 
 Section draft_make(Project& project) {
-  const std::string file = project.first_of("GNUmakefile makefile Makefile");
+  const std::string file = project.first_of({"GNUmakefile", "makefile", "Makefile"});
   const std::string text = file.empty() ? "" : project.text(file);
   if (text.empty() || text.starts_with("# CMAKE generated file")) return {};
   const Makefile makefile(project, text);
@@ -170,7 +170,7 @@ Section draft_make(Project& project) {
 }
 
 Section draft_just(Project& project) {
-  const std::string file = project.first_of("justfile Justfile .justfile");
+  const std::string file = project.first_of({"justfile", "Justfile", ".justfile"});
   const std::string text = file.empty() ? "" : project.text(file);
   Section section{.tool = "just", .wraps_others = true};
   Strings write{"."};
@@ -187,7 +187,9 @@ Section draft_just(Project& project) {
 Section draft_scripts(Project& project) {
   Section section{.tool = "script", .wraps_others = true};
   for (const std::string task : {"build", "test", "lint"}) {
-    const std::string script = project.first_of(fmt::format("scripts/{0} scripts/{0}.sh script/{0}", task));
+    const std::string script =
+        project.first_of({fmt::format("scripts/{}", task), fmt::format("scripts/{}.sh", task),
+                          fmt::format("script/{}", task)});
     if (script.empty() || is_folder(project.path(script)) || access(project.path(script).c_str(), X_OK) != 0)
       continue;
     DraftOp op{task, "Run " + script, {script}, {"."}, task != "build"};

@@ -47,7 +47,7 @@ Result<CallSettings> call_options(const CommandLine& line) {
   if (!mode) return fail(mode.error());
   CallSettings options{.mode = *mode, .surface = std::string(surface), .stop = stop_on_signals()};
   if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
-  if (options.on_output && output_is_one_file()) options.wiring = Wiring::one_pipe;
+  options.output_is_joined = output_is_one_file();
   if (line.has("--yes")) {
     options.approve = [](const CallPlan& /*plan*/) { return true; };
   } else if (can_ask()) {

@@ -15,7 +15,6 @@ Result<Report> run_gates(Invocation& invocation) {
   auto options = call_options(line);
   if (!options) return fail(options.error());
   options->on_output = nullptr;
-  options->wiring = Wiring::pipes;
   if (!line.has("--yes")) options->approve = nullptr;  // Gates run side by side, so none can ask.
   CheckRequest request{line.operands, line.value("--against"), line.values("--keep")};
   if (isatty(STDERR_FILENO) != 0 && !line.has("--json"))

@@ -1,8 +1,7 @@
-#include "call/workspace_copy.hpp"
+#include "call/view/copy.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +10,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/text.hpp"
+#include "sandbox/os/file_system.hpp"
 
 namespace opkit {
 namespace {
@@ -28,7 +28,6 @@ bool is_intact(const SpentCopy& spent, const std::string& name) {
 }
 
 struct Inventory {
-  const std::string& workspace;
   const SpentCopy& spent;
   std::vector<Original> entries;  // A folder comes before what it holds.
   std::uint64_t bytes = 0;
@@ -38,21 +37,30 @@ struct Inventory {
   }
 };
 
-void take_inventory(const std::string& folder, const Policy& policy, Inventory& inventory) {
-  for (const auto& entry : readable_entries(folder)) {
+bool is_forbidden(const std::string& path, int wanted) {
+  return access(path.c_str(), wanted) != 0 && errno == EACCES;
+}
+
+Result<void> take_inventory(const std::string& folder, const Policy& policy, Inventory& inventory) {
+  const auto entries = is_forbidden(folder, R_OK | X_OK) ? FolderEntries() : list_folder(folder);
+  if (!entries) return fail(entries.error());
+  for (const auto& entry : *entries) {
     const std::string path = join_path(folder, entry.name);
-    const auto status = link_status_of(path);
-    if (inventory.too_large()) return;
-    if (!status || policy.access_to(path) == Access::hidden) continue;
+    if (inventory.too_large()) break;
+    if (policy.access_to(path) == Access::hidden) continue;
+    const auto found = look_up(path);
+    if (!found) return fail(found.error());
+    const FileStatus status = found->value_or(FileStatus{});
+    const bool is_file = S_ISREG(status.st_mode) && !is_forbidden(path, R_OK);
+    if (!is_file && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode)) continue;
     const bool linked = entry.name == ".git" && policy.access_to(path) != Access::write;
-    const bool is_file = S_ISREG(status->st_mode) && access(path.c_str(), R_OK) == 0;
-    if (!is_file && !S_ISDIR(status->st_mode) && !S_ISLNK(status->st_mode)) continue;
-    const bool moved =
-        !inventory.spent.root.empty() && is_intact(inventory.spent, relative_to(path, inventory.workspace));
-    inventory.entries.push_back({path, *status, linked, moved});
-    if (is_file) inventory.bytes += static_cast<std::uint64_t>(status->st_size);
-    if (S_ISDIR(status->st_mode) && !linked && !moved) take_inventory(path, policy, inventory);
+    const bool moved = !inventory.spent.root.empty() && is_intact(inventory.spent, path);
+    inventory.entries.push_back({path, status, linked, moved});
+    if (is_file) inventory.bytes += static_cast<std::uint64_t>(status.st_size);
+    if (!S_ISDIR(status.st_mode) || linked || moved) continue;
+    if (auto taken = take_inventory(path, policy, inventory); !taken) return taken;
   }
+  return {};
 }
 
 // A process that another thread starts inherits the descriptor for a moment, and until it lets go the file
@@ -68,30 +76,27 @@ bool create_runnable(const std::string& path, mode_t mode, Fill fill) {
   return true;
 }
 
-bool copy_bytes(const Original& original, const std::string& to) {
+bool copy_regular_file(const Original& original, const std::string& to) {
   const Fd from = Fd::open(original.path, O_RDONLY | O_NOFOLLOW);
-  return from && create_runnable(to, original.status.st_mode, [&](int file) {
-           ssize_t count = 1;
-           while (count > 0) count = sendfile(file, from.get(), nullptr, gib);
-           return count == 0;
-         });
+  return from &&
+         create_runnable(to, original.status.st_mode, [&](int file) { return copy_bytes(from.get(), file); });
 }
 
 // A link must lead to the same thing from the copy's place.
-std::string link_in_copy(const std::string& link, const std::string& workspace, const std::string& target) {
+std::string link_in_copy(const std::string& link, const std::string& folder, const std::string& target) {
   std::error_code ignored;
   std::string text = std::filesystem::read_symlink(link, ignored).string();
   const std::string end = normal_path(join_path(parent_of(link), text));
-  if (!is_within(end, workspace)) return join_path(parent_of(link), text);
-  return text.starts_with('/') ? join_path(target, relative_to(end, workspace)) : text;
+  if (!is_within(end, folder)) return join_path(parent_of(link), text);
+  return text.starts_with('/') ? join_path(target, relative_to(end, folder)) : text;
 }
 
 }  // namespace
 
-Result<void> copy_workspace(const std::string& workspace, const Policy& policy, const std::string& target,
-                            const SpentCopy& spent) {
-  Inventory inventory{workspace, spent};
-  take_inventory(workspace, policy, inventory);
+Result<void> copy_folder(const std::string& folder, const Policy& policy, const std::string& target,
+                         const SpentCopy& spent) {
+  Inventory inventory{spent};
+  if (auto taken = take_inventory(folder, policy, inventory); !taken) return taken;
   if (inventory.too_large()) {
     return fail(Outcome::unavailable,
                 fmt::format("without overlays the workspace is copied, and it holds over {} or {} files",
@@ -100,15 +105,15 @@ Result<void> copy_workspace(const std::string& workspace, const Policy& policy, 
   }
   if (auto made = make_folders(target); !made) return made;
   const auto place_of = [&](const Original& original) {
-    return join_path(target, relative_to(original.path, workspace));
+    return join_path(target, relative_to(original.path, folder));
   };
   const auto copy = [&](const Original& original, const std::string& to) {
     if (original.moved)
-      return rename(join_path(spent.root, relative_to(original.path, workspace)).c_str(), to.c_str()) == 0;
+      return rename(join_path(spent.root, relative_to(original.path, folder)).c_str(), to.c_str()) == 0;
     if (original.linked) return symlink(original.path.c_str(), to.c_str()) == 0;
     if (S_ISLNK(original.status.st_mode))
-      return symlink(link_in_copy(original.path, workspace, target).c_str(), to.c_str()) == 0;
-    if (!S_ISDIR(original.status.st_mode)) return copy_bytes(original, to);
+      return symlink(link_in_copy(original.path, folder, target).c_str(), to.c_str()) == 0;
+    if (!S_ISDIR(original.status.st_mode)) return copy_regular_file(original, to);
     return mkdir(to.c_str(), S_IRWXU) == 0 && chmod(to.c_str(), original.status.st_mode | S_IRWXU) == 0;
   };
   for (const auto& original : inventory.entries) {
@@ -117,7 +122,7 @@ Result<void> copy_workspace(const std::string& workspace, const Policy& policy, 
       return fail(Outcome::unavailable, fmt::format("cannot copy {}: {}", original.path, error_text(errno)));
     // Its folder may have been made read-only.
     remove_tree(target);
-    return copy_workspace(workspace, policy, target);
+    return copy_folder(folder, policy, target);
   }
   for (const auto& original : inventory.entries) {
     const std::array times{original.status.st_atim, original.status.st_mtim};
