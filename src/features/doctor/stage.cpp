@@ -26,10 +26,12 @@ Result<void> Stage::build(const Site& caller) {
 
   for (const char* name :
        {"work/opkit.toml", "work/.env", "work/apps/api/.env", "work/src/file", "work/build/file",
-        "work/.git/HEAD", "work/.git/config", "work/.git/hooks/pre-commit", "work/.git/objects/file",
+        "work/.git/refs/file", "work/.git/config", "work/.git/hooks/pre-commit", "work/.git/objects/file",
         "home/notes", "home/.ssh/key", "state/record"}) {
     if (auto made = replace_file(join_path(root, name), "# doctor\n"); !made) return made;
   }
+  // Without a valid HEAD there is no repository, and the trials of git's guards would test nothing.
+  if (auto made = replace_file(root + "/work/.git/HEAD", "ref: refs/heads/main\n"); !made) return made;
 
   // Where one of these cannot be made, its control fails and the probe is reported as not tried.
   const std::string unique = "opkit-doctor-" + random_id();
