@@ -124,7 +124,7 @@ Result<View> LazyView::make_copy(const Reach& reach) {
 Result<std::vector<FileChange>> LazyView::changes() const {
   std::vector<FileChange> listed;
   if (!view_) return listed;
-  const auto found = view_->changes();
+  const auto found = view_->changes(TypeChanges::modified);
   if (!found) return fail(found.error());
   const Masker masker(secrets_);
   for (const auto& change : *found)
@@ -134,7 +134,7 @@ Result<std::vector<FileChange>> LazyView::changes() const {
 
 void LazyView::report(std::size_t budget, CallResult& result) const {
   if (!view_) return;
-  const auto found = view_->changes();
+  const auto found = view_->changes(TypeChanges::deleted_and_added);
   const Masker masker(secrets_);
   if (!found) {
     result.outcome = found.error().outcome;

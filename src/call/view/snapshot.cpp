@@ -99,7 +99,8 @@ Result<Snapshot> pinned_tree(const std::string& root) {
   return snapshot;
 }
 
-std::vector<Change> compare_snapshots(const Snapshot& before, const Snapshot& after) {
+std::vector<Change> compare_snapshots(const Snapshot& before, const Snapshot& after,
+                                      TypeChanges type_changes) {
   std::set<std::string> paths;
   for (const auto* side : {&before, &after}) {
     for (const auto& [path, state] : *side) paths.insert(path);
@@ -108,7 +109,9 @@ std::vector<Change> compare_snapshots(const Snapshot& before, const Snapshot& af
   for (const auto& path : paths) {
     const FileState& then = state_in(before, path);
     const FileState& now = state_in(after, path);
-    if (then.exists() && now.exists() && then.is_folder() == now.is_folder()) {
+    const bool is_split =
+        type_changes == TypeChanges::deleted_and_added && then.is_folder() != now.is_folder();
+    if (then.exists() && now.exists() && !is_split) {
       if (is_modified(then, now)) changes.push_back({path, ChangeKind::modified, then, now});
       continue;
     }

@@ -50,8 +50,15 @@ Result<void> add_tree(Snapshot& snapshot, const std::string& root, const std::st
 /// A throwaway tree, with every state pinned.
 Result<Snapshot> pinned_tree(const std::string& root);
 
+/// How to list a path that was a file and is now a folder, or the reverse.
+enum class TypeChanges : std::uint8_t {
+  modified,
+  deleted_and_added,  ///< As a diff needs it, to show the file's lines.
+};
+
 /// What differs in content, type or mode, sorted by path; times and owners do not count. A folder that is
-/// added or deleted is listed only if it is empty. One that replaces a file, or the reverse, is both.
-std::vector<Change> compare_snapshots(const Snapshot& before, const Snapshot& after);
+/// added or deleted is listed only if it is empty.
+std::vector<Change> compare_snapshots(const Snapshot& before, const Snapshot& after,
+                                      TypeChanges type_changes = TypeChanges::modified);
 
 }  // namespace opkit

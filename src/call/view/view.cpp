@@ -191,14 +191,15 @@ Result<void> View::mark() {
   return {};
 }
 
-Result<std::vector<Change>> View::changes(const std::function<bool(const std::string&)>& is_ignored) const {
+Result<std::vector<Change>> View::changes(TypeChanges type_changes,
+                                          const std::function<bool(const std::string&)>& is_ignored) const {
   auto found = scan();
   if (!found) return fail(found.error());
   Snapshot before = marked_;
   before.merge(found->real);
   for (Snapshot* side : {&before, &found->now})
     std::erase_if(*side, [&](const auto& entry) { return is_ignored && is_ignored(entry.first); });
-  return compare_snapshots(before, found->now);
+  return compare_snapshots(before, found->now, type_changes);
 }
 
 Result<FileState> View::state_now(const std::string& path) const {

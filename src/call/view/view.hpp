@@ -39,7 +39,7 @@ class View {
   /// `changes` counts from here on. Before the first mark it counts from the real files.
   Result<void> mark();
   [[nodiscard]] Result<std::vector<Change>> changes(
-      const std::function<bool(const std::string& path)>& is_ignored = {}) const;
+      TypeChanges type_changes, const std::function<bool(const std::string& path)>& is_ignored = {}) const;
   /// A regular file as it is now. No link is followed, and no real file is read that `policy` hides.
   [[nodiscard]] Result<std::string> read(const std::string& name, std::size_t limit,
                                          const Policy& policy = {}) const;

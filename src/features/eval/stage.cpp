@@ -184,8 +184,9 @@ CallResult Stage::call(std::string_view op, const Json& arguments, CallSettings 
 Strings Stage::file_failures(const Case& one) const {
   if (!one.watches_files()) return {};
   const std::string start = baseline_->copy.root();
-  const auto changes =
-      copy_.changes([&](const std::string& path) { return is_gits_bookkeeping(relative_to(path, start)); });
+  const auto changes = copy_.changes(TypeChanges::modified, [&](const std::string& path) {
+    return is_gits_bookkeeping(relative_to(path, start));
+  });
   if (!changes) return {"changes: not known: " + Masker(baseline_->secrets).mask(changes.error().message)};
   contract::Observation seen;
   for (const auto& change : *changes) seen.changes.push_back({relative_to(change.path, start), change.kind});

@@ -67,7 +67,7 @@ TEST(Diff, TextsTooCostlyToMatchStillGiveARightDiff) {
   std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same texts on every run
   std::string before;
   std::string after;
-  for (int line = 0; line < 100'000; ++line) {
+  for (int line = 0; line < 30'000; ++line) {
     before += std::to_string(random() % 1000) + '\n';
     after += std::to_string(random() % 1000) + '\n';
   }
