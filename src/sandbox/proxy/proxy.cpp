@@ -15,7 +15,6 @@ namespace opkit {
 namespace {
 
 constexpr std::size_t max_proxy_connections = 256;
-constexpr std::size_t max_request_head = 64 * kib;
 constexpr std::size_t max_refusals_named = 20;
 constexpr int dial_timeout_ms = 15'000;
 

@@ -1,6 +1,10 @@
 #include "sandbox/proxy/request.hpp"
 
-#include <algorithm>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <limits>
+
+#include "core/base/scanning.hpp"
 
 namespace opkit {
 namespace {
@@ -15,36 +19,36 @@ std::optional<Destination> parse_authority(std::string_view authority,
 }  // namespace
 
 std::optional<ProxyRequest> parse_proxy_request(std::string_view head) {
-  const auto lines = split(head, '\n');
-  const auto words = split(lines.empty() ? "" : trim(lines[0]), ' ');
-  if (words.size() != 3 || !words[2].starts_with("HTTP/1.")) return std::nullopt;
-  // A server might take a lone carriage return for the start of another header.
-  const auto is_broken = [](std::string_view line) {
-    return contains(trim(line), "\r") || contains(line, {"\0", 1});
-  };
-  if (std::ranges::any_of(lines, is_broken)) return std::nullopt;
-  if (words[0] == "CONNECT") {
-    auto destination = parse_authority(words[1], std::nullopt);
+  namespace http = boost::beast::http;
+  http::request_parser<http::empty_body> parser;
+  parser.header_limit(max_request_head);
+  parser.body_limit(std::numeric_limits<std::uint64_t>::max());  // The body is relayed, not parsed.
+  boost::system::error_code fault;
+  parser.put(boost::asio::buffer(head), fault);
+  if (fault || !parser.is_header_done()) return std::nullopt;
+  const auto& request = parser.get();
+  const std::string_view target = request.target();
+  if (request.method() == http::verb::connect) {
+    auto destination = parse_authority(target, std::nullopt);
     return destination ? std::optional(ProxyRequest{std::move(*destination)}) : std::nullopt;
   }
 
   constexpr std::string_view scheme = "http://";
   constexpr std::uint16_t http_port = 80;
-  if (!lower_case(words[1]).starts_with(scheme)) return std::nullopt;
-  const auto rest = words[1].substr(scheme.size());
+  if (!lower_case(target).starts_with(scheme)) return std::nullopt;
+  const auto rest = target.substr(scheme.size());
   const auto authority = rest.substr(0, rest.find_first_of("/?"));
   const auto path = rest.substr(authority.size());
   auto destination = parse_authority(authority, http_port);
   if (!destination) return std::nullopt;
   // One request a connection, since the next might be meant for another host.
-  std::string forwarded = fmt::format("{} {}{} {}\r\nHost: {}\r\nConnection: close\r\n", words[0],
-                                      path.starts_with('/') ? "" : "/", path, words[2], authority);
-  for (std::size_t i = 1; i < lines.size(); ++i) {
-    const std::string name = lower_case(trim(lines[i].substr(0, lines[i].find(':'))));
-    if (name.empty() || name == "host" || name == "connection" || name == "keep-alive" ||
-        name.starts_with("proxy-"))
-      continue;
-    forwarded.append(trim(lines[i])).append("\r\n");
+  std::string forwarded = fmt::format(
+      "{} {}{} HTTP/1.{}\r\nHost: {}\r\nConnection: close\r\n", std::string_view(request.method_string()),
+      path.starts_with('/') ? "" : "/", path, request.version() % 10, authority);
+  for (const auto& field : request) {
+    const std::string name = lower_case(field.name_string());
+    if (!is_one_of(name, {"host", "connection", "keep-alive"}) && !name.starts_with("proxy-"))
+      forwarded.append(field.name_string()).append(": ").append(field.value()).append("\r\n");
   }
   return ProxyRequest{std::move(*destination), forwarded + "\r\n"};
 }

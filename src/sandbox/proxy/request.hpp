@@ -4,9 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/units.hpp"
 #include "sandbox/proxy/host_filter.hpp"
 
 namespace opkit {
+
+inline constexpr std::size_t max_request_head = 64 * kib;
 
 struct ProxyRequest {
   Destination destination;

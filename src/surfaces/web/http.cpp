@@ -1,15 +1,17 @@
 #include "surfaces/web/http.hpp"
 
-#include <sys/socket.h>
-
-#include <array>
 #include <atomic>
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/beast/http/parser.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http/buffer_body.hpp>
+#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
 #include <list>
 
 #include "core/base/text.hpp"
@@ -22,17 +24,14 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Fault = boost::system::error_code;
 using Parser = http::request_parser<http::string_body>;
+using Serializer = http::response_serializer<http::buffer_body>;
+using Socket = asio::ip::tcp::socket;
+using asio::awaitable;
+using asio::use_awaitable;
 
 constexpr std::chrono::milliseconds tick{200};
 /// Closing on unread input resets the connection, and the client may then never see its answer.
 constexpr std::chrono::seconds linger{5};
-
-std::string head_text(Status status, const Headers& headers) {
-  const std::string_view reason = http::obsolete_reason(static_cast<http::status>(status));
-  std::string text = fmt::format("HTTP/1.1 {} {}\r\n", static_cast<int>(status), reason);
-  for (const auto& [name, value] : headers) text += fmt::format("{}: {}\r\n", name, value);
-  return text + "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\r\n";
-}
 
 Request request_from(const Parser::value_type& message) {
   const std::string_view target = message.target();
@@ -46,36 +45,19 @@ Request request_from(const Parser::value_type& message) {
   return request;
 }
 
+bool is_malformed_request(const Fault& fault) {
+  return fault.category() == make_error_code(http::error::bad_method).category() &&
+         fault != http::error::end_of_stream && fault != http::error::partial_message;
+}
+
 Response refusal_for(const Fault& fault) {
   if (fault == http::error::body_limit)
     return text_response(Status::too_large, "a body may be at most " + format_size(max_body_bytes));
-  if (fault == http::error::header_limit || fault == http::error::need_more)
+  if (fault == http::error::header_limit || fault == http::error::buffer_overflow)
     return text_response(Status::headers_too_large,
                          "headers may be at most " + format_size(max_header_bytes));
   return text_response(Status::bad_request, "not an HTTP request: " + fault.message());
 }
-
-/// How the client wants its answer.
-struct Framing {
-  bool keep_alive = false;
-  bool headers_only = false;
-
-  [[nodiscard]] std::string head(Status status, Headers headers) const {
-    if (!keep_alive) headers["Connection"] = "close";
-    return head_text(status, headers);
-  }
-
-  [[nodiscard]] std::string whole(Response response) const {
-    response.headers["Content-Length"] = std::to_string(response.body.size());
-    return head(response.status, std::move(response.headers)) + (headers_only ? "" : response.body);
-  }
-
-  /// Of a stream, which an empty piece ends. Without keep-alive, the connection's end does.
-  [[nodiscard]] std::string piece(std::string_view bytes) const {
-    if (headers_only) return {};
-    return keep_alive ? fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes) : std::string(bytes);
-  }
-};
 
 /// One body's part of `max_arriving_bytes`.
 class BodyShare {
@@ -83,7 +65,7 @@ class BodyShare {
   explicit BodyShare(std::size_t& taken_by_all) : taken_by_all_(taken_by_all) {}
   BodyShare(const BodyShare&) = delete;
   BodyShare& operator=(const BodyShare&) = delete;
-  ~BodyShare() { release(); }
+  ~BodyShare() { taken_by_all_ -= own_; }
 
   /// False where there is no room for a body of this size.
   [[nodiscard]] bool cover(std::size_t bytes) {
@@ -92,7 +74,6 @@ class BodyShare {
     taken_by_all_ += bytes - std::exchange(own_, bytes);
     return true;
   }
-  void release() { taken_by_all_ -= std::exchange(own_, 0); }
 
  private:
   std::size_t& taken_by_all_;
@@ -106,251 +87,234 @@ Response no_room_for_body() {
                        {{"Retry-After", "1"}});
 }
 
-/// Used on the server's thread alone. It always reads, which is how it sees a client leave.
+/// What a handler has given of its answer.
+struct Answer {
+  std::optional<Response> response;  ///< The body of a stream holds what has yet to be sent.
+  bool streams = false;
+  bool complete = false;
+};
+
+/// Used on the server's thread alone. A step that fails or runs out of time throws, which ends `serve`.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(asio::io_context& loop, Fd socket, const Router& router, std::size_t& arriving_bytes)
-      : loop_(loop),
-        socket_(std::move(socket)),
-        stream_(loop, socket_.get()),
+  Connection(Socket socket, const Router& router, std::size_t& arriving_bytes)
+      : stream_(std::move(socket)),
+        news_(stream_.get_executor()),
         router_(router),
-        body_share_(arriving_bytes) {
-    expect_request();
+        arriving_bytes_(arriving_bytes) {
+    stream_.socket().non_blocking(true);
+    input_.reserve(max_header_bytes / 2);
   }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() { stream_.release(); }
 
-  void read();
-  void send(const std::string& bytes, bool completes);
-  void refuse(Response response);
+  /// With a `refusal`, it sends that and reads no request.
+  static awaitable<void> serve(std::shared_ptr<Connection> self, std::optional<Response> refusal);
+
   void watch(Responder::Watcher watcher) { watcher_ = std::move(watcher); }
-  void check_time(Clock::time_point now);
+  void add_to_answer(Answer part, std::string_view bytes = {});
   void close();
-  [[nodiscard]] bool is_closed() const { return phase_ == Phase::closed; }
+  [[nodiscard]] bool is_closed() const { return closed_; }
 
  private:
-  enum class Phase : std::uint8_t { reading, answering, finishing, lingering, closed };
+  awaitable<std::optional<Response>> read_and_dispatch();
+  void watch_for_departure();
+  awaitable<void> send_answer();
+  awaitable<void> wait_for_handler();
+  awaitable<void> write(Serializer& serializer, std::size_t counted_as_unread);
 
-  void enter(Phase phase);
-  void expect_request();
-  void take(std::string_view bytes);
-  void parse();
-  void route();
-  void dispatch();
-  void flush();
-  void after_answer();
-
-  asio::io_context& loop_;
-  Fd socket_;
-  asio::posix::stream_descriptor stream_;
+  boost::beast::tcp_stream stream_;
+  asio::steady_timer news_;  ///< Cancelled whenever the answer grows.
   const Router& router_;
-  BodyShare body_share_;
-  Phase phase_ = Phase::reading;
-  Clock::time_point since_;  ///< The start of the phase, or the last progress of an answer.
-  std::array<char, 16 * kib> arrived_{};
-  std::string input_;
-  std::optional<Parser> parser_;
-  Request request_;
-  Handler handler_;
-  Framing framing_;
+  std::size_t& arriving_bytes_;
+  boost::beast::flat_buffer input_{max_header_bytes};
+  bool closed_ = false;
+  std::uint64_t answers_sent_ = 0;
+  // Of the current request.
+  bool keep_alive_ = false;
+  bool headers_only_ = false;
+  Answer answer_;
   Responder::Watcher watcher_;
-  std::string queued_;
-  std::string sending_;
-  std::size_t sent_ = 0;
   std::shared_ptr<std::atomic<std::size_t>> unread_ = std::make_shared<std::atomic<std::size_t>>();
 };
 
 /// Hands each part of an answer to the server's thread.
 class PostingResponder final : public Responder {
  public:
-  PostingResponder(asio::io_context& loop, std::weak_ptr<Connection> connection, Framing framing,
+  PostingResponder(asio::any_io_executor loop, std::weak_ptr<Connection> connection,
                    std::shared_ptr<std::atomic<std::size_t>> unread)
-      : loop_(loop), connection_(std::move(connection)), framing_(framing), unread_(std::move(unread)) {}
+      : loop_(std::move(loop)), connection_(std::move(connection)), unread_(std::move(unread)) {}
   PostingResponder(const PostingResponder&) = delete;
   PostingResponder& operator=(const PostingResponder&) = delete;
   ~PostingResponder() override {  // NOLINT(bugprone-exception-escape): only for lack of memory.
-    if (streaming_) post(framing_.piece({}), true);
-    if (!complete_) respond(text_response(Status::internal, "the request got no answer"));
+    if (streams_) post({.complete = true});
+    if (!complete_)
+      post({.response = text_response(Status::internal, "the request got no answer"), .complete = true});
   }
 
   void watch(Watcher watcher) override {
     if (const auto connection = connection_.lock()) connection->watch(std::move(watcher));
   }
-  void respond(Response response) override { post(framing_.whole(std::move(response)), true); }
+  void respond(Response response) override { post({.response = std::move(response), .complete = true}); }
   void begin(Headers headers) override {
-    streaming_ = true;
-    if (framing_.keep_alive) headers["Transfer-Encoding"] = "chunked";
-    post(framing_.head(Status::ok, std::move(headers)), false);
+    streams_ = true;
+    post({.response = Response{.headers = std::move(headers)}, .streams = true});
   }
-  void write(std::string_view bytes) override {
-    if (!bytes.empty()) post(framing_.piece(bytes), false);
-  }
+  void write(std::string_view bytes) override { post({}, std::string(bytes)); }
   [[nodiscard]] std::size_t unread() const override { return *unread_; }
 
  private:
-  void post(std::string bytes, bool completes) {
+  void post(Answer part, std::string bytes = {}) {
     if (complete_) return;
-    const bool overrun = !completes && *unread_ > max_unread_bytes;
-    complete_ = completes || overrun;
+    const bool overrun = !bytes.empty() && *unread_ > max_unread_bytes;
+    complete_ = part.complete || overrun;
     *unread_ += bytes.size();
-    asio::post(loop_, [weak = connection_, bytes = std::move(bytes), completes, overrun] {
-      if (const auto connection = weak.lock())
-        overrun ? connection->close() : connection->send(bytes, completes);
-    });
+    asio::post(loop_,
+               [weak = connection_, part = std::move(part), bytes = std::move(bytes), overrun]() mutable {
+                 if (const auto connection = weak.lock())
+                   overrun ? connection->close() : connection->add_to_answer(std::move(part), bytes);
+               });
   }
 
-  asio::io_context& loop_;
+  asio::any_io_executor loop_;
   std::weak_ptr<Connection> connection_;
-  Framing framing_;
   std::shared_ptr<std::atomic<std::size_t>> unread_;
-  bool streaming_ = false;
+  bool streams_ = false;
   bool complete_ = false;
 };
 
-// NOLINTBEGIN(misc-no-recursion): each step only schedules the next.
-void Connection::read() {
-  stream_.async_read_some(asio::buffer(arrived_),
-                          [self = shared_from_this()](Fault fault, std::size_t count) {
-                            if (fault) self->close();
-                            if (!self->is_closed()) self->take({self->arrived_.data(), count});
-                            if (!self->is_closed()) self->read();
-                          });
-}
-
-void Connection::enter(Phase phase) {
-  phase_ = phase;
-  since_ = Clock::now();
-  if (phase == Phase::reading) return;
-  parser_.reset();
-  body_share_.release();
-}
-
-void Connection::expect_request() {
-  enter(Phase::reading);
-  parser_.emplace();
-  parser_->header_limit(max_header_bytes);
-  parser_->body_limit(max_body_bytes);
-  framing_ = {};
-}
-
-void Connection::take(std::string_view bytes) {
-  if (phase_ != Phase::reading && !framing_.keep_alive) return;
-  input_ += bytes;
-  if (phase_ == Phase::reading) {
-    parse();
-  } else if (input_.size() > max_header_bytes) {
-    framing_.keep_alive = false;  // Requests sent this far ahead are not kept.
-  }
-}
-
-void Connection::parse() {
-  while (phase_ == Phase::reading && !input_.empty()) {
-    Fault fault;
-    input_.erase(0, parser_->put(asio::buffer(input_), fault));
-    if (fault == http::error::need_more && input_.size() <= max_header_bytes) return;
-    if (fault) {
-      refuse(refusal_for(fault));
-      return;
-    }
-    if (!handler_ && parser_->is_header_done()) route();
-    // A body without a stated length is counted as it comes.
-    if (handler_ && !body_share_.cover(parser_->get().body().size())) refuse(no_room_for_body());
-    if (handler_ && parser_->is_done()) dispatch();
-  }
-}
-
-void Connection::route() {
-  const auto& message = parser_->get();
-  request_ = request_from(message);
-  framing_ = {message.keep_alive() && message.version() == 11, request_.method == "HEAD"};
-  auto handler = router_(request_);
-  if (!handler) {
-    refuse(std::move(handler.error()));
-    return;
-  }
-  if (!body_share_.cover(parser_->content_length().value_or(0))) {
-    refuse(no_room_for_body());
-    return;
-  }
-  handler_ = std::move(*handler);
-  if (lower_case(request_.header("expect").value_or("")) != "100-continue") return;
-  const std::string go_on = "HTTP/1.1 100 Continue\r\n\r\n";
-  *unread_ += go_on.size();
-  send(go_on, false);
-}
-
-void Connection::dispatch() {
-  Request request = std::exchange(request_, {});
-  request.body = std::move(parser_->get().body());
-  enter(Phase::answering);
-  const Handler handler = std::exchange(handler_, {});
+awaitable<void> Connection::serve(std::shared_ptr<Connection> self, std::optional<Response> refusal) {
   try {
-    handler(request, std::make_unique<PostingResponder>(loop_, weak_from_this(), framing_, unread_));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the dropped responder answers 500.
+    for (bool goes_on = true; goes_on; goes_on = self->keep_alive_) {
+      if (!refusal) refusal = co_await self->read_and_dispatch();
+      if (refusal) {
+        self->keep_alive_ = false;
+        self->add_to_answer({.response = refusal, .complete = true});
+      }
+      co_await self->send_answer();
+    }
+    self->stream_.socket().shutdown(Socket::shutdown_send);
+    self->stream_.expires_after(linger);
+    self->input_.clear();
+    const auto discarded = self->input_.prepare(self->input_.capacity());
+    while (true) co_await self->stream_.async_read_some(discarded, use_awaitable);
+  } catch (const std::exception&) {
+    self->close();
   }
 }
 
-void Connection::refuse(Response response) {
-  framing_.keep_alive = false;
-  handler_ = {};
-  send(framing_.whole(std::move(response)), true);
-}
-
-void Connection::send(const std::string& bytes, bool completes) {
-  if (is_closed()) return;
-  queued_ += bytes;
-  if (completes) {
-    watcher_ = {};
-    enter(Phase::finishing);
-  }
-  if (sending_.empty()) flush();
-}
-
-void Connection::flush() {
-  if (sent_ == sending_.size()) {
-    sending_ = std::exchange(queued_, {});
-    sent_ = 0;
-  }
-  if (phase_ != Phase::reading) since_ = Clock::now();
-  if (sending_.empty()) {
-    if (phase_ == Phase::finishing) after_answer();
-    return;
-  }
-  stream_.async_write_some(asio::buffer(sending_) + sent_,
-                           [self = shared_from_this()](Fault fault, std::size_t count) {
-                             self->sent_ += count;
-                             *self->unread_ -= count;
-                             if (fault) self->close();
-                             if (!self->is_closed()) self->flush();
-                           });
-}
-
-void Connection::after_answer() {
-  if (framing_.keep_alive) {
-    expect_request();
-    parse();
-  } else {
-    shutdown(socket_.get(), SHUT_WR);
-    enter(Phase::lingering);
+// Gives a refusal, or nothing once a handler has the request.
+awaitable<std::optional<Response>> Connection::read_and_dispatch() {
+  static constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
+  Parser parser;
+  parser.header_limit(max_header_bytes);
+  parser.body_limit(max_body_bytes);
+  BodyShare share(arriving_bytes_);
+  headers_only_ = false;
+  stream_.expires_after(client_patience);
+  try {
+    co_await http::async_read_header(stream_, input_, parser, use_awaitable);
+    Request request = request_from(parser.get());
+    keep_alive_ = parser.get().keep_alive() && parser.get().version() == 11;
+    headers_only_ = request.method == "HEAD";
+    auto handler = router_(request);
+    if (!handler) co_return std::move(handler.error());
+    if (!share.cover(parser.content_length().value_or(0))) co_return no_room_for_body();
+    if (lower_case(request.header("expect").value_or("")) == "100-continue")
+      co_await asio::async_write(stream_, asio::buffer(go_on), use_awaitable);
+    parser.eager(true);
+    while (!parser.is_done()) {
+      co_await http::async_read_some(stream_, input_, parser, use_awaitable);
+      // A body without a stated length is counted as it comes.
+      if (!share.cover(parser.get().body().size())) co_return no_room_for_body();
+    }
+    request.body = std::move(parser.get().body());
+    watch_for_departure();
+    try {
+      (*handler)(request,
+                 std::make_unique<PostingResponder>(stream_.get_executor(), weak_from_this(), unread_));
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the dropped responder answers 500.
+    }
+    co_return std::nullopt;
+  } catch (const boost::system::system_error& error) {
+    if (!is_malformed_request(error.code())) throw;
+    co_return refusal_for(error.code());
   }
 }
-// NOLINTEND(misc-no-recursion)
 
-void Connection::check_time(Clock::time_point now) {
-  if (phase_ != Phase::answering || !sending_.empty()) {
-    if (now - since_ > (phase_ == Phase::lingering ? linger : client_patience)) close();
-  } else if (now - since_ > silence_interval && watcher_.silent) {
-    since_ = now;
-    watcher_.silent();
+// Only reading shows that a client has left, so this reads ahead until the answer is sent.
+void Connection::watch_for_departure() {  // NOLINT(misc-no-recursion): it only schedules itself.
+  stream_.socket().async_wait(
+      Socket::wait_read, [this, self = shared_from_this(), sent = answers_sent_](Fault fault) {
+        if (sent != answers_sent_) return;
+        if (input_.size() == input_.max_size()) {  // Requests sent this far ahead are not kept.
+          keep_alive_ = false;
+          input_.clear();
+        }
+        if (!fault)
+          input_.commit(stream_.socket().read_some(input_.prepare(input_.max_size() - input_.size()), fault));
+        fault&& fault != asio::error::would_block ? close() : watch_for_departure();
+      });
+}
+
+void Connection::add_to_answer(Answer part, std::string_view bytes) {
+  answer_.complete = part.complete;
+  if (part.response) answer_ = std::move(part);
+  if (answer_.response) answer_.response->body += bytes;
+  if (answer_.complete) watcher_ = {};
+  news_.cancel();
+}
+
+awaitable<void> Connection::send_answer() {
+  while (!answer_.response) co_await wait_for_handler();
+  Response& response = *answer_.response;
+  http::response<http::buffer_body> message(static_cast<http::status>(response.status), 11);
+  for (const auto& [name, value] : response.headers) message.set(name, value);
+  message.set(http::field::cache_control, "no-store");
+  message.set("X-Content-Type-Options", "nosniff");
+  message.keep_alive(keep_alive_);
+  // Without keep-alive, the connection's end is that of a stream.
+  message.chunked(answer_.streams && keep_alive_ && !headers_only_);
+  if (!answer_.streams) message.content_length(response.body.size());
+  Serializer serializer(message);
+  serializer.split(answer_.streams);  // Its headers go out before there is any of its body.
+  while (!serializer.is_done()) {
+    std::string piece = std::exchange(response.body, {});
+    message.body().data = piece.empty() || headers_only_ ? nullptr : piece.data();
+    message.body().size = piece.size();
+    message.body().more = !answer_.complete;
+    co_await write(serializer, answer_.streams ? piece.size() : 0);
+    while (response.body.empty() && !answer_.complete) co_await wait_for_handler();
   }
+  answer_ = {};
+  ++answers_sent_;
+}
+
+awaitable<void> Connection::wait_for_handler() {
+  if (closed_) throw boost::system::system_error(asio::error::connection_aborted);
+  Fault cancelled;
+  news_.expires_after(silence_interval);
+  co_await news_.async_wait(asio::redirect_error(use_awaitable, cancelled));
+  if (!cancelled && watcher_.silent) watcher_.silent();
+}
+
+// Writes what the serializer has. The time limit is for each pause in the client's reading.
+awaitable<void> Connection::write(Serializer& serializer, std::size_t counted_as_unread) {
+  Fault fault;
+  while (!fault && !serializer.is_done()) {
+    stream_.expires_after(client_patience);
+    const auto written =
+        co_await http::async_write_some(stream_, serializer, asio::redirect_error(use_awaitable, fault));
+    const auto taken = std::min(written, counted_as_unread);
+    counted_as_unread -= taken;
+    *unread_ -= taken;
+  }
+  *unread_ -= counted_as_unread;
+  if (fault && fault != http::error::need_buffer) throw boost::system::system_error(fault);
 }
 
 void Connection::close() {
-  if (is_closed()) return;
-  enter(Phase::closed);
-  stream_.release();
-  socket_.reset();
+  closed_ = true;
+  stream_.close();
+  news_.cancel();
   if (const auto watcher = std::exchange(watcher_, {}); watcher.gone) watcher.gone();
 }
 
@@ -369,8 +333,6 @@ class AsioServer final : public HttpServer {
       // Also the retry after a lack of descriptors.
       admit(router);
       loop_.run_for(tick);
-      const auto now = Clock::now();
-      for (const auto& connection : connections_) connection->check_time(now);
     }
     door_.release();
     listener_.socket.reset();
@@ -380,16 +342,18 @@ class AsioServer final : public HttpServer {
  private:
   void admit(const Router& router) {  // NOLINT(misc-no-recursion)
     connections_.remove_if([](const auto& connection) { return connection->is_closed(); });
-    while (Fd socket = listener_.accept()) {
+    for (int accepted = listener_.accept(); accepted >= 0; accepted = listener_.accept()) {
+      Socket socket(loop_, asio::ip::tcp::v4(), accepted);
       if (connections_.size() >= 2 * max_connections) continue;  // Too many even to refuse in words.
-      const auto& added = connections_.emplace_back(
-          std::make_shared<Connection>(loop_, std::move(socket), router, arriving_bytes_));
-      added->read();
+      const auto& added =
+          connections_.emplace_back(std::make_shared<Connection>(std::move(socket), router, arriving_bytes_));
+      std::optional<Response> refusal;
       if (connections_.size() > max_connections) {
-        added->refuse(text_response(Status::unavailable,
-                                    fmt::format("the server holds at most {} connections", max_connections),
-                                    {{"Retry-After", "1"}}));
+        refusal = text_response(Status::unavailable,
+                                fmt::format("the server holds at most {} connections", max_connections),
+                                {{"Retry-After", "1"}});
       }
+      asio::co_spawn(loop_, Connection::serve(added, std::move(refusal)), asio::detached);
     }
     if (errno != EAGAIN || std::exchange(waiting_, true)) return;
     door_.async_wait(Descriptor::wait_read, [this, &router](Fault fault) {

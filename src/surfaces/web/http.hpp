@@ -13,7 +13,7 @@
 #include "core/base/units.hpp"
 #include "opkit/outcome.hpp"
 
-// HTTP/1.1 on loopback. Only http.cpp includes Boost, which is slow to compile.
+// HTTP/1.1 on loopback. Boost is slow to compile, so it stays out of this header.
 namespace opkit::web {
 
 inline constexpr std::size_t max_header_bytes = 32 * kib;

@@ -16,9 +16,9 @@ namespace {
 
 constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
-void switch_on(const Fd& socket, int level, int option) {
+void switch_on(int socket, int level, int option) {
   const int on = 1;
-  setsockopt(socket.get(), level, option, &on, sizeof on);
+  setsockopt(socket, level, option, &on, sizeof on);
 }
 
 // Under the usual limit of 1,024, connections would use up the descriptors that calls need.
@@ -31,16 +31,16 @@ void make_room_for_connections() {
 
 }  // namespace
 
-Fd Listener::accept() const {
-  Fd connection(accept4(socket.get(), nullptr, nullptr, socket_flags));
-  if (connection) switch_on(connection, IPPROTO_TCP, TCP_NODELAY);
+int Listener::accept() const {
+  const int connection = accept4(socket.get(), nullptr, nullptr, socket_flags);
+  if (connection >= 0) switch_on(connection, IPPROTO_TCP, TCP_NODELAY);
   return connection;
 }
 
 Result<Listener> listen_on_loopback(std::uint16_t port) {
   make_room_for_connections();
   Fd socket(::socket(AF_INET, SOCK_STREAM | socket_flags, 0));
-  if (socket) switch_on(socket, SOL_SOCKET, SO_REUSEADDR);
+  if (socket) switch_on(socket.get(), SOL_SOCKET, SO_REUSEADDR);
   sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* const general = reinterpret_cast<sockaddr*>(&address);  // NOLINT(*-reinterpret-cast)
   socklen_t size = sizeof address;

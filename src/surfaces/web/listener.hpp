@@ -10,8 +10,9 @@ struct Listener {
   Fd socket;
   std::uint16_t port = 0;
 
-  /// A waiting connection. Empty where there is none to be had, with the cause in errno.
-  [[nodiscard]] Fd accept() const;
+  /// The descriptor of a waiting connection, which the caller then owns; or -1, with the cause in errno.
+  /// Asio's own acceptor cannot set close-on-exec at once, so a command could inherit the connection.
+  [[nodiscard]] int accept() const;
 };
 
 /// Its sockets never block, and no program that opkit starts inherits them.
