@@ -6,8 +6,11 @@
 #include <array>
 #include <mutex>
 #include <optional>
+#include <set>
 
+#include "core/base/paths.hpp"
 #include "core/base/scanning.hpp"
+#include "core/base/shell.hpp"
 #include "core/base/units.hpp"
 
 namespace opkit {
@@ -20,7 +23,7 @@ constexpr char word_break = '\f';
 struct SecretSpan {
   std::size_t start;
   std::size_t end;
-  bool open_ended = false;  ///< Only the shell's syntax ended it, and a word of an argv has none.
+  bool open_ended = false;  ///< In a plain argument, it runs to the end: quotes and `;` are text.
 };
 
 // Text that announces a secret. Compiling all of these takes as long as a whole call, so each waits until
@@ -39,7 +42,7 @@ class Announcement {
          compiled_->Match({text.data(), text.size()}, at, text.size(), RE2::UNANCHORED, match.data(), 2);) {
       const auto start = static_cast<std::size_t>(match[1].data() - text.data());
       at = start + match[1].size();
-      // In prose, such as opkit's own messages, a name follows these words.
+      // In a message such as "the secret NAME is not set", what follows is a name and no value.
       if (!text.substr(0, start).ends_with("the secret ")) spans.push_back({start, at, takes_word_});
     }
   }
@@ -109,20 +112,45 @@ bool is_token(std::string_view rest) {
   return false;
 }
 
+bool is_commit_hash(std::string_view text) {
+  constexpr std::size_t hash_digits = 40;
+  return text.size() == hash_digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// The full hashes that git gets as revisions: HASH, HASH~1, HASH:path or HASH..HASH. A value for
+// `git config` may be a token of the same shape.
+std::set<std::string, std::less<>> revisions_for_git(const Strings& argv) {
+  std::set<std::string, std::less<>> hashes;
+  for (const auto& command : simple_commands(argv)) {
+    if (name_of(command.front()) != "git" || std::ranges::count(command, "config") > 0) continue;
+    for (const std::string_view word : command) {
+      const auto ends = split(word.substr(0, word.find_first_of("^~:")), '.');
+      if (word.find_first_of("=@") != std::string_view::npos) continue;
+      for (const auto end : ends) {
+        if (is_commit_hash(end)) hashes.emplace(end);
+      }
+    }
+  }
+  return hashes;
+}
+
 // A token is masked whole, with the parts that `-`, `_` or `+` join to it.
-void find_tokens(std::string_view text, std::vector<SecretSpan>& spans) {
+void find_tokens(std::string_view text, const Strings& argv, std::vector<SecretSpan>& spans) {
+  std::optional<std::set<std::string, std::less<>>> revisions;  // Few command lines need them.
   const auto joins = [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '+' || c == '-'; };
   for (std::size_t start = 0, end = 0; start < text.size(); start = ++end) {
     while (end < text.size() && joins(text[end])) ++end;
-    if (is_token(text.substr(start, end - start))) spans.push_back({start, end});
+    const auto run = text.substr(start, end - start);
+    if (!revisions && is_commit_hash(run)) revisions = revisions_for_git(argv);
+    if (is_token(run) && !(revisions && revisions->contains(run))) spans.push_back({start, end});
   }
 }
 
-// In the order of their starts.
-std::vector<SecretSpan> find_secret_spans(std::string_view text) {
+// In the order of their starts. `argv` is the command line that `text` spells, if it is one.
+std::vector<SecretSpan> find_secret_spans(std::string_view text, const Strings& argv = {}) {
   std::vector<SecretSpan> spans;
   find_announced(text, spans);
-  find_tokens(text, spans);
+  find_tokens(text, argv, spans);
   std::ranges::sort(spans, {}, &SecretSpan::start);
   return spans;
 }
@@ -143,7 +171,7 @@ std::string with_marks(std::string_view text, const std::vector<SecretSpan>& spa
 std::string redact(std::string_view text) { return with_marks(text, find_secret_spans(text)); }
 
 Strings redact_words(const Strings& words) {
-  const auto spans = find_secret_spans(join(words, {&word_break, 1}));
+  const auto spans = find_secret_spans(join(words, {&word_break, 1}), words);
   auto span = spans.begin();
   std::size_t offset = 0;
   Strings shown;
@@ -151,7 +179,7 @@ Strings redact_words(const Strings& words) {
     std::vector<SecretSpan> own;
     for (; span != spans.end() && span->start <= offset + word.size(); ++span) {
       const std::size_t start = span->start - offset;
-      // White space before it makes the word a script, whose syntax does count.
+      // A word with white space before the secret is a script, where quotes and `;` do end a secret.
       const bool takes_the_rest = span->open_ended && word.find_first_of(" \t\n") >= start;
       if (start < word.size())
         own.push_back({start, takes_the_rest ? word.size() : std::min(span->end - offset, word.size())});

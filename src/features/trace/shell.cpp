@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/scanning.hpp"
+#include "core/base/shell.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -50,23 +51,10 @@ std::optional<Word> printed_by(const Stage& stage) {
 
 class ScriptParser {
  public:
-  ScriptParser(std::string_view script, bool with_substitutions)
-      : rest_(script), with_substitutions_(with_substitutions) {}
+  explicit ScriptParser(bool with_substitutions) : with_substitutions_(with_substitutions) {}
 
-  std::vector<Stage> parse() {
-    while (!rest_.empty()) {
-      if (take(" ") || take("\t") || take("\r") || take("\\\n")) continue;
-      if (take("#")) {
-        take_until('\n');
-      } else if (take("&>") || rest_.front() == '<' || rest_.front() == '>') {
-        take_redirection();
-      } else if (const auto sign = take_operator(); !sign.empty()) {
-        end_stage(sign);
-        if (sign == "\n") take_here_document();
-      } else {
-        add_word();
-      }
-    }
+  std::vector<Stage> parse(std::string_view script) {
+    for (auto& token : shell_tokens(script)) add_token(std::move(token));
     end_stage("");
     const auto proofs = flow_.proofs();
     for (std::size_t at = 0; at < stages_.size(); ++at) stages_[at].proof = proofs[at];
@@ -75,123 +63,17 @@ class ScriptParser {
   }
 
  private:
-  std::string_view take_operator() {
-    if (take("|&")) return "|";
-    for (const std::string_view sign : {"\n", "&&", "||", "()", "&", ";", "(", ")", "|"}) {
-      if (take(sign)) return sign;
+  void add_token(ShellToken token) {
+    substitutions_.insert(substitutions_.end(), token.substitutions.begin(), token.substitutions.end());
+    Word word{std::move(token.text), token.expands};
+    if (token.kind == ShellToken::Kind::separator) {
+      end_stage(token.sign);
+    } else if (token.kind == ShellToken::Kind::word) {
+      words_.push_back(std::move(word));
+    } else if (token.sign.starts_with('<')) {
+      reads_other_input_ = true;
+      if (token.sign.starts_with("<<")) input_ = std::move(word);
     }
-    return {};
-  }
-
-  bool take(std::string_view start) {
-    if (!rest_.starts_with(start)) return false;
-    rest_.remove_prefix(start.size());
-    return true;
-  }
-
-  std::string_view take_bytes(std::size_t count) {
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  std::string_view take_until(char end) { return take_bytes(rest_.find(end)); }
-
-  void add_word() {
-    Word word = take_word();
-    const bool is_descriptor = word.text.size() == 1 && is_digit(word.text.front()) &&
-                               (rest_.starts_with('>') || rest_.starts_with('<'));
-    if (!is_descriptor) words_.push_back(std::move(word));
-  }
-
-  static bool ends_word(char c) {
-    return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == ';' || c == '&' || c == '|' || c == '<' ||
-           c == '>' || c == '(' || c == ')';
-  }
-
-  Word take_word() {
-    Word word{.expands = rest_.starts_with('~')};
-    bool quoted = false;
-    while (!rest_.empty() && (quoted || !ends_word(rest_.front()))) {
-      const char c = take_bytes(1).front();
-      if (c == '"') {
-        quoted = !quoted;
-      } else if (c == '\'' && !quoted) {
-        word.text += take_until('\'');
-        take("'");
-      } else if (c == '\\') {
-        if (quoted && rest_.substr(0, 1).find_first_of("\"\\$`\n") != 0) word.text += c;
-        if (!take("\n")) word.text += take_bytes(1);
-      } else {
-        word.text += c;
-        word.expands = word.expands || c == '$' || c == '`' || (!quoted && (c == '*' || c == '?'));
-        word.text += take_substitution(c);
-      }
-    }
-    return word;
-  }
-
-  [[nodiscard]] std::size_t size_through(char end) const {
-    return std::min(rest_.find(end), rest_.size()) + 1;
-  }
-
-  std::string_view take_parentheses() {
-    std::size_t size = 0;
-    for (int depth = 0; size < rest_.size() && (size == 0 || depth > 0); ++size) {
-      if (rest_[size] == '(') ++depth;
-      if (rest_[size] == ')') --depth;
-    }
-    const std::string_view taken = take_bytes(size);
-    substitutions_.push_back(taken);
-    return taken;
-  }
-
-  // The rest of one that `first` starts.
-  std::string_view take_substitution(char first) {
-    if (first == '$' && rest_.starts_with('(')) return take_parentheses();
-    if (first != '`') return {};
-    substitutions_.push_back(rest_.substr(0, rest_.find('`')));
-    return take_bytes(size_through('`'));
-  }
-
-  void take_redirection() {
-    const std::string_view sign = take_bytes(rest_.find_first_not_of("<>&|-"));
-    if (rest_.starts_with('(')) {
-      words_.push_back({std::string(take_parentheses()), true});
-      return;
-    }
-    take_bytes(rest_.find_first_not_of(" \t"));
-    const bool quoted = rest_.substr(0, 1).find_first_of("'\"\\") == 0;
-    Word target = take_word();
-    reads_other_input_ |= sign.starts_with('<');
-    if (sign == "<<<") {
-      input_ = std::move(target);
-    } else if (sign.starts_with("<<")) {
-      here_ = {.end = std::move(target.text), .quoted = quoted};
-    }
-  }
-
-  void take_here_document() {
-    const HereDocument here = std::exchange(here_, {});
-    if (here.end.empty()) return;
-    std::string text;
-    while (!rest_.empty()) {
-      const std::string_view line = take_bytes(size_through('\n'));
-      if (trim(line) == here.end) break;
-      text += line;
-    }
-    const bool expands = !here.quoted && text.find_first_of("$`") != std::string::npos;
-    if (here.reader) stages_[*here.reader].input = {text, expands};
-    if (!expands) return;
-    const std::string_view after = std::exchange(rest_, text);
-    while (!rest_.empty()) {
-      if (take("\\"))
-        take_bytes(1);
-      else
-        take_substitution(take_bytes(1).front());
-    }
-    add_substitutions();
-    rest_ = after;
   }
 
   void add_stage(Stage stage) {
@@ -200,8 +82,8 @@ class ScriptParser {
   }
 
   void add_substitutions() {
-    for (const auto script : std::exchange(substitutions_, {})) {
-      if (with_substitutions_) add_stage({{{std::string(substitution)}, {std::string(script)}}});
+    for (const auto& script : std::exchange(substitutions_, {})) {
+      if (with_substitutions_) add_stage({{{std::string(substitution)}, {script}}});
     }
   }
 
@@ -217,7 +99,6 @@ class ScriptParser {
     const bool has_command = !words_.empty();
     if (has_command) {
       if (pipe_from_ && !reads_other_input_) pipes_.emplace_back(*pipe_from_, stages_.size());
-      if (!here_.end.empty() && !here_.reader) here_.reader = stages_.size();
       add_stage({.words = std::exchange(words_, {}), .after = last_sign_, .input = std::move(input_)});
     }
     input_.reset();
@@ -230,21 +111,13 @@ class ScriptParser {
     flow_.add_syntax(sign);
   }
 
-  struct HereDocument {
-    std::string end;
-    bool quoted;
-    std::optional<std::size_t> reader;
-  };
-
-  std::string_view rest_;
   bool with_substitutions_;
   std::vector<Stage> stages_;
   std::vector<std::pair<std::size_t, std::size_t>> pipes_;  // Between stages.
   Flow flow_;
-  HereDocument here_{};
   // Of the stage that is being read.
   std::vector<Word> words_;
-  std::vector<std::string_view> substitutions_;
+  Strings substitutions_;
   std::optional<Word> input_;
   std::optional<std::size_t> pipe_from_;
   bool reads_other_input_ = false;
@@ -295,10 +168,10 @@ std::string Stage::name() const {
 }
 
 std::vector<Stage> parse_script(std::string_view script) {
-  return ScriptParser(script.substr(0, longest_script), false).parse();
+  return ScriptParser(false).parse(script.substr(0, longest_script));
 }
 
-std::vector<Stage> parse_whole_script(std::string_view script) { return ScriptParser(script, true).parse(); }
+std::vector<Stage> parse_whole_script(std::string_view script) { return ScriptParser(true).parse(script); }
 
 std::string inner_script(std::string command) {
   auto stages = parse_script(command);

@@ -6,6 +6,7 @@
 
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
+#include "core/base/shell.hpp"
 #include "core/base/units.hpp"
 #include "core/op/expand.hpp"
 #include "sandbox/policy/environment.hpp"
@@ -51,11 +52,15 @@ void blank_redirect_targets(std::string& script) {
   }
 }
 
-// Each element, and each word within it: a script or an `--option=file` names files too.
+// Whatever could name a file: each element, each word as a shell reads it, and each piece between
+// punctuation, since an `--option=file` or a script in another language names files too.
 std::set<std::string> words_of(const Op& op) {
   std::set<std::string> words(op.also_named.begin(), op.also_named.end());
   for (std::string element : literal_elements(op)) {
     words.insert(element);
+    for (auto& token : shell_tokens(element)) {
+      if (token.kind == ShellToken::Kind::word && !token.text.empty()) words.insert(std::move(token.text));
+    }
     blank_redirect_targets(element);
     std::ranges::replace_if(element, [](char c) { return contains("\t\n;&|()<>=\"'`", {&c, 1}); }, ' ');
     for (const auto word : split(element, ' ')) words.emplace(word);

@@ -8,7 +8,8 @@
 #include <csignal>
 
 #include "core/base/digest.hpp"
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
+#include "core/base/shell.hpp"
 
 namespace opkit {
 namespace {
@@ -31,35 +32,18 @@ bool is_open_elsewhere(const std::string& path) {
   return fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0 && errno == EAGAIN;
 }
 
-// The simple commands of `argv` and of any script in it, each as its words.
-std::vector<Strings> simple_commands(const Strings& argv) {
-  std::vector<Strings> commands{argv};
-  for (std::string script : argv) {
-    std::ranges::replace_if(script, [](char c) { return contains("\n&|()`", {&c, 1}); }, ';');
-    std::ranges::replace_if(script, [](char c) { return contains("\t\"'", {&c, 1}); }, ' ');
-    for (const auto command : split(script, ';')) {
-      Strings& words = commands.emplace_back();
-      for (const auto word : split(command, ' ')) {
-        if (contains(word, ">")) break;
-        if (!word.empty()) words.emplace_back(word);
-      }
-    }
-  }
-  return commands;
-}
-
 bool is_copy_target(const std::vector<Strings>& commands, const PathGrant& grant, const std::string& cwd) {
   const auto names_it = [&](const std::string& word) {
     return normal_path(join_path(cwd, word)) == grant.spelled;
   };
   bool found = false;
   for (const auto& words : commands) {
-    const auto has = [&](std::string_view names) {
-      return std::ranges::any_of(words, [&](const auto& word) { return is_among(name_of(word), names); });
+    const auto has = [&](std::initializer_list<std::string_view> names) {
+      return std::ranges::any_of(words, [&](const auto& word) { return is_one_of(name_of(word), names); });
     };
-    if (has("mkdir -d -t") && std::ranges::any_of(words, names_it)) return false;
+    if (has({"mkdir", "-d", "-t"}) && std::ranges::any_of(words, names_it)) return false;
     // As a later word, `install` belongs to npm, pip or make.
-    const bool copies = has("cp mv ln") || (!words.empty() && is_among(name_of(words[0]), "install rsync"));
+    const bool copies = has({"cp", "mv", "ln"}) || is_one_of(name_of(words[0]), {"install", "rsync"});
     found = found || (copies && !words.back().ends_with('/') && names_it(words.back()));
   }
   return found;

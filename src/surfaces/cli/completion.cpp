@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/base/shell.hpp"
 #include "surfaces/cli/dispatch.hpp"
 #include "surfaces/cli/help.hpp"
 #include "surfaces/cli/layout.hpp"
@@ -21,29 +22,6 @@ struct Offer {
   std::string_view kind = "words";
   std::vector<std::pair<std::string, std::string>> words;  ///< Each with its description.
 };
-
-// Quotes are removed and nothing is expanded. The last word, which may be empty, is the one being typed.
-Strings typed_words(std::string_view typed) {
-  Strings words(1);
-  bool begun = false;
-  char quote = 0;
-  for (std::size_t at = 0; at < typed.size(); ++at) {
-    const char c = typed[at];
-    if (quote == 0 && (c == ' ' || c == '\t' || c == '\n')) {
-      if (std::exchange(begun, false)) words.emplace_back();
-      continue;
-    }
-    begun = true;
-    if (c == '\\' && quote != '\'') {
-      words.back() += typed.substr(++at, 1);
-    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c;
-    }
-  }
-  return words;
-}
 
 // The next word of each command whose name starts with the words of `group`.
 Offer offer_commands(const std::string& group) {
@@ -215,11 +193,17 @@ std::string short_description(std::string_view text) {
 }  // namespace
 
 std::string completions(Invocation& invocation, std::string_view typed) {
-  Strings words = typed_words(typed);
-  const std::string word = words.back();
-  if (words.size() == 1 || !fits_one_field(word)) return {};
-  const std::string& before = words[words.size() - 2];
-  if (before.ends_with('<') || before.ends_with('>')) return fmt::format("files\t{}\n", word);
+  auto tokens = shell_tokens(typed);
+  // The last token is the one being typed, and may be empty.
+  if (tokens.empty() || tokens.back().end < typed.size()) tokens.emplace_back();
+  const std::string word = tokens.back().text;
+  if (!fits_one_field(word)) return {};
+  if (tokens.back().kind == ShellToken::Kind::redirection) return fmt::format("files\t{}\n", word);
+  Strings words;
+  for (auto& token : tokens) {
+    if (token.kind == ShellToken::Kind::word) words.push_back(std::move(token.text));
+  }
+  if (words.size() < 2 || tokens.back().kind != ShellToken::Kind::word) return {};
 
   const std::string flag = word.starts_with('-') ? word.substr(0, word.find('=') + 1) : "";
   words.back() = flag + std::string(cursor_word);

@@ -139,6 +139,16 @@ def test_an_edit_to_a_bound_file_ends_trust(ws: Workspace, run: str, file: str) 
     assert refused.code == 6 and f"the file {file} was edited" in refused.stderr
 
 
+def test_a_file_with_a_space_in_its_name_is_bound_too(ws: Workspace) -> None:
+    run = json.dumps(["sh", "-c", "sh 'my task.sh'"])
+    ws.manifest(f'[op.job]\ndescription = "A job"\nrun = {run}\npass_env = ["CI"]\n')
+    ws.write("my task.sh", "true\n")
+    trust(ws)
+    assert outcome(ws) == "ok"
+    ws.write("my task.sh", "echo changed\n")
+    assert outcome(ws) == "denied"
+
+
 def test_a_new_file_that_the_runner_prefers_ends_trust(ws: Workspace) -> None:
     ws.write("Makefile", "all:\n")
     declare(ws, run="make")
