@@ -40,13 +40,16 @@ Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const C
     : op_(op),
       options_(options),
       id_(id),
-      channels_{{{masker_of(secrets, options), Excerpt(op.max_output)},
-                 {masker_of(secrets, options), Excerpt(op.max_output)}}},
+      channels_(channels_for(masker_of(secrets, options), op.max_output)),
       has_secrets_(!secrets.empty() || !options.masked.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
   const bool save_all = options.save_output || (site.keeps_records && page_is_open(site));
   if (save_all || is_bounded()) saver_.emplace(site, id);
   if (save_all) saver_->keep();
+}
+
+std::array<Capture::Channel, 2> Capture::channels_for(const Masker& masker, std::size_t budget) {
+  return {{{masker, Excerpt(budget)}, {masker, Excerpt(budget)}}};
 }
 
 bool Capture::add(Stream stream, std::string_view bytes) {

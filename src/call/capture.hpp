@@ -48,6 +48,7 @@ class Capture {
     StyledSecrets styled;
   };
 
+  static std::array<Channel, 2> channels_for(const Masker& masker, std::size_t budget);
   Channel& channel(Stream stream) { return channels_.at(static_cast<std::size_t>(stream)); }
   /// Whether the result holds the output, within its budget.
   [[nodiscard]] bool is_bounded() const { return !options_.on_output || options_.bound_output; }

@@ -1,9 +1,8 @@
 #include "call/result.hpp"
 
 #include "core/base/json.hpp"
-#include "core/base/json_writer.hpp"
+#include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
-#include "core/op/names.hpp"
 
 namespace opkit {
 namespace {
@@ -34,42 +33,6 @@ Changes changes_from_json(const Json& json) {
   }
   if (json.contains("diff")) changes.diff = text_member(json, "diff");
   return changes;
-}
-
-template <class Put>
-void visit_members(const CallResult& result, const Put& put) {
-  const auto put_text = [&](std::string_view key, const std::string& text) {
-    if (!text.empty()) put(key, text);
-  };
-  put("schema_version", result_schema_version);
-  put_text("id", result.id);
-  put_text("op", result.op);
-  put("ok", result.ok());
-  put("outcome", traits(result.outcome).name);
-  if (result.exit_code) put("exit_code", *result.exit_code);
-  if (result.signal) put("signal", *result.signal);
-  if (!result.id.empty()) put("duration_ms", result.duration.count());
-  if (result.sandbox || !result.stdout_text.empty() || !result.stderr_text.empty()) {
-    put("stdout", result.stdout_text);
-    put("stderr", result.stderr_text);
-    if (result.sandbox) {
-      put("stdout_bytes", result.stdout_bytes);
-      put("stderr_bytes", result.stderr_bytes);
-    }
-    put("truncated", result.truncated);
-  }
-  if (result.sandbox) put("sandbox", name_of(*result.sandbox));
-  if (result.data) put("data", *result.data);
-  if (result.plan) put("plan", result.plan->to_json());
-  if (const auto& changes = result.changes) {
-    if (changes->omitted > 0) put("changes_omitted", changes->omitted);
-    put("changes", changes_json(*changes));
-    if (changes->diff) put("diff", *changes->diff);
-  }
-  for (const auto& detail : result.details.items()) put(detail.key(), detail.value());
-  put_text("message", result.message);
-  put_text("hint", result.hint);
-  if (!result.notes.empty()) put("notes", Json(result.notes));
 }
 
 }  // namespace
@@ -106,9 +69,9 @@ CallResult result_from_json(const Json& json) {
       *text->second = text_member(json, key);
     } else if (key == "data") {
       result.data = value;
-    } else if (!is_among(key,
-                         "schema_version ok outcome exit_code signal duration_ms stdout_bytes stderr_bytes "
-                         "truncated sandbox notes changes changes_omitted diff")) {
+    } else if (!is_one_of(key, {"schema_version", "ok", "outcome", "exit_code", "signal", "duration_ms",
+                                "stdout_bytes", "stderr_bytes", "truncated", "sandbox", "notes", "changes",
+                                "changes_omitted", "diff"})) {
       result.details[key] = value;
     }
   }
@@ -142,16 +105,39 @@ CallResult CallResult::from(Error error, std::string op) {
 
 Json CallResult::to_json() const {
   Json json = object_for(20 + details.size());
-  visit_members(*this, [&](std::string_view key, const auto& value) { json[key] = value; });
+  const auto put_text = [&](std::string_view key, const std::string& text) {
+    if (!text.empty()) json[key] = text;
+  };
+  json["schema_version"] = result_schema_version;
+  put_text("id", id);
+  put_text("op", op);
+  json["ok"] = ok();
+  json["outcome"] = traits(outcome).name;
+  if (exit_code) json["exit_code"] = *exit_code;
+  if (signal) json["signal"] = *signal;
+  if (!id.empty()) json["duration_ms"] = duration.count();
+  if (sandbox || !stdout_text.empty() || !stderr_text.empty()) {
+    json["stdout"] = stdout_text;
+    json["stderr"] = stderr_text;
+    if (sandbox) {
+      json["stdout_bytes"] = stdout_bytes;
+      json["stderr_bytes"] = stderr_bytes;
+    }
+    json["truncated"] = truncated;
+  }
+  if (sandbox) json["sandbox"] = name_of(*sandbox);
+  if (data) json["data"] = *data;
+  if (plan) json["plan"] = plan->to_json();
+  if (changes) {
+    if (changes->omitted > 0) json["changes_omitted"] = changes->omitted;
+    json["changes"] = changes_json(*changes);
+    if (changes->diff) json["diff"] = *changes->diff;
+  }
+  for (const auto& detail : details.items()) json[detail.key()] = detail.value();
+  put_text("message", message);
+  put_text("hint", hint);
+  if (!notes.empty()) json["notes"] = notes;
   return json;
-}
-
-Json sealed_json(const CallResult& result) {
-  // A detail may replace a member.
-  if (!result.details.empty()) return result.to_json();
-  JsonWriter writer;
-  writer.add_object([&](const auto& put) { visit_members(result, put); });
-  return writer.sealed();
 }
 
 std::string CallResult::brief() const {

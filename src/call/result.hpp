@@ -12,9 +12,6 @@ std::string_view name_of(ChangeKind kind);
 /// As results and records hold the list.
 Json changes_json(const Changes& changes);
 
-/// What `to_json` gives, for a value that is only going to be written.
-Json sealed_json(const CallResult& result);
-
 /// The reverse of `CallResult::to_json`. What is missing or of the wrong type keeps its default.
 CallResult result_from_json(const Json& json);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "call/op_memo.hpp"
 #include "call/pipeline.hpp"
 #include "core/base/files.hpp"
 #include "core/manifest/manifest.hpp"
@@ -64,17 +63,6 @@ struct Toolbox::State {
     added_since = false;
     catalog = std::make_shared<const Catalog>(std::move(manifest->catalog));
     return catalog;
-  }
-
-  Result<std::shared_ptr<const Op>> find(std::string_view op_name) {
-    constexpr std::size_t quick_to_read = 16;
-    const bool starts_afresh = reads_manifest && !catalog && added.empty();
-    if (auto op = starts_afresh ? remembered_op(site, op_name) : std::nullopt)
-      return std::make_shared<const Op>(std::move(*op));
-    const auto op = current_catalog().and_then([&](const auto& ops) { return ops->find(op_name); });
-    if (!op) return fail(op.error());
-    if (starts_afresh && catalog->ops.size() > quick_to_read) remember_op(site, **op, files, stamps);
-    return std::shared_ptr<const Op>(catalog, *op);
   }
 };
 
@@ -144,8 +132,9 @@ Result<std::shared_ptr<const Catalog>> Toolbox::catalog() const {
 }
 
 Result<std::shared_ptr<const Op>> Toolbox::find(std::string_view op) const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->find(op);
+  const auto ops = catalog();
+  if (!ops) return fail(ops.error());
+  return (*ops)->find(op).map([&](const Op* found) { return std::shared_ptr<const Op>(*ops, found); });
 }
 
 std::optional<Error> Toolbox::manifest_fault() const {

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/json_writer.hpp"
 #include "core/base/request_json.hpp"
 
 namespace opkit {
@@ -162,10 +161,7 @@ bool same_json(const Json& left, const Json& right) {
 }
 
 std::string dump_json(const Json& value, int indent) {
-  if (indent >= 0) return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-  JsonWriter writer(0);
-  writer.add(value);
-  return std::move(writer).text();
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 const Json& member(const Json& object, std::string_view key) {

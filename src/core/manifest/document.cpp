@@ -77,14 +77,6 @@ Json Node::to_json() const {
   return members;
 }
 
-Node Node::from_json(const std::string& key, const Json& value) {
-  if (!value.is_structured()) return {.key = key, .scalar = value};
-  Node node{.kind = value.is_array() ? Kind::list : Kind::table, .key = key};
-  for (const auto& entry : value.items())
-    node.children.push_back(from_json(value.is_array() ? key : entry.key(), entry.value()));
-  return node;
-}
-
 std::size_t Node::line_of(std::string_view path) const {
   const Node* node = this;
   for (const auto part : split(path, '.')) {

@@ -54,7 +54,6 @@ struct Node {
   [[nodiscard]] const std::vector<Node>& entries(std::string_view sample) const;
 
   [[nodiscard]] Json to_json() const;
-  static Node from_json(const std::string& key, const Json& value);
 
   /// The line of the deepest node that exists along a dotted path.
   [[nodiscard]] std::size_t line_of(std::string_view path) const;

@@ -160,7 +160,7 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label, c
 Result<Strings> load_hide_patterns(const std::string& workspace) {
   const auto text = toml_reader::read_manifest_text(join_path(workspace, manifest_name));
   if (!text) return fail(text.error());
-  // Most manifests have no such key, however it is spelled, and `exec` needs nothing else of them.
+  // Parsing is skipped where the text cannot hold a `hide` key, since `exec` needs nothing else from it.
   if (!contains(*text, "hide") && !contains(*text, "\\u") && !contains(*text, "\\U")) return Strings();
   try {
     const auto document = toml_reader::parse_document(*text);
@@ -181,16 +181,6 @@ Result<Manifest> load_manifest(const std::string& workspace) {
   loaded->files.push_back(path);
   loaded->stamps.push_back(std::move(stamp));
   return loaded;
-}
-
-std::optional<Op> op_from_definition(const Json& definition) {
-  auto table = toml_reader::Node::from_json(text_member(definition, "name"), definition);
-  std::erase_if(table.children, [](const auto& entry) { return entry.key == "name"; });
-  try {
-    return toml_reader::read_op(table, "");
-  } catch (const toml_reader::Mistake&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace opkit

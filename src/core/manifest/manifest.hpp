@@ -30,7 +30,4 @@ Result<Manifest> load_manifest(const std::string& workspace);
 /// The manifest's `hide`, as patterns for fnmatch. It is read alone, so a mistake in an op does not matter.
 Result<Strings> load_hide_patterns(const std::string& workspace);
 
-/// The reverse of `definition_json`, for an op that runs a program. Unset where that is no sound op.
-std::optional<Op> op_from_definition(const Json& definition);
-
 }  // namespace opkit

@@ -169,6 +169,12 @@ Outcome read_outcome(const Node& node) {
               name_hint(node.text(), outcome_names(), "outcomes"));
 }
 
+Strings op_key_names() {
+  Strings names;
+  for (const auto& key : op_keys) names.emplace_back(key.name);
+  return names;
+}
+
 Duration read_duration(const Node& node) { return read_quantity(node, parse_duration, R"("30s")"); }
 
 Op read_op(const Node& table, std::string_view label) {

@@ -11,4 +11,7 @@ Op read_op(const Node& table, std::string_view label);
 Outcome read_outcome(const Node& node);
 Duration read_duration(const Node& node);
 
+/// Every key that an `[op.NAME]` table may have.
+Strings op_key_names();
+
 }  // namespace opkit::toml_reader

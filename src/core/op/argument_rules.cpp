@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/names.hpp"
 #include "core/op/rules.hpp"
 #include "core/op/template.hpp"
@@ -15,7 +16,7 @@ Flaw argument_flaw(const Argument& argument, std::string_view key, std::string m
 }
 
 std::optional<Flaw> find_argument_name_flaw(const Argument& argument) {
-  if (is_among(argument.name, "args json brief help yes preview dry-run dry_run")) {
+  if (is_one_of(argument.name, {"args", "json", "brief", "help", "yes", "preview", "dry-run", "dry_run"})) {
     return argument_flaw(argument, "",
                          fmt::format("the name '{}' is reserved for a flag of opkit", argument.name),
                          "give the argument another name");
@@ -64,7 +65,7 @@ std::optional<Flaw> find_bounds_flaw(const Argument& argument) {
   return std::nullopt;
 }
 
-// What a definition states is published as it stands, so it gets none of the decoding that callers get.
+// Values in a definition go into the schema unchanged, so strings are not decoded as a caller's are.
 std::optional<Flaw> find_stated_value_flaw(const Argument& argument, std::string_view key,
                                            const Json& stated) {
   const auto checked = checked_value(argument, stated);

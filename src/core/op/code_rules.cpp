@@ -2,7 +2,7 @@
 #include <array>
 #include <span>
 
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/rules.hpp"
 #include "core/op/template.hpp"
 
@@ -16,12 +16,14 @@ enum class ScriptPlace : std::uint8_t {
   any_option,      // su USER -c SCRIPT
 };
 
+using WordList = std::initializer_list<std::string_view>;
+
 struct Interpreter {
-  std::string_view names;
+  WordList names;
   ScriptPlace place;
-  std::string_view script_options;
-  std::string_view value_options;  // They take the next word.
-  std::string_view file_options;   // They name a script that is kept elsewhere.
+  WordList script_options;
+  WordList value_options;  // They take the next word.
+  WordList file_options;   // They name a script that is kept elsewhere.
   std::string_view fix;
   bool takes_limited_values = false;  // It has no arguments to pass a value by.
 };
@@ -32,39 +34,82 @@ constexpr std::string_view script_argument_fix =
     R"(pass it after the script, which reads it as its first argument, as a shell reads "$1")";
 
 constexpr std::array<Interpreter, 13> interpreters{{
-    {"sh bash rbash dash ash zsh ksh mksh yash csh tcsh", ScriptPlace::operand_if_set, "-c",
-     "-o -O +o +O --rcfile --init-file", "", shell_fix},
-    {"fish", ScriptPlace::option_value, "-c -C --command --init-command", "", "", script_argument_fix},
-    {"su runuser script flock npx", ScriptPlace::any_option, "-c --command --call", "", "", shell_fix},
-    {"env", ScriptPlace::option_value, "-S --split-string", "-u -C", "", shell_fix},
-    {"python pypy ipython", ScriptPlace::option_value, "-c", "-W -X", "-m",
+    {{"sh", "bash", "rbash", "dash", "ash", "zsh", "ksh", "mksh", "yash", "csh", "tcsh"},
+     ScriptPlace::operand_if_set,
+     {"-c"},
+     {"-o", "-O", "+o", "+O", "--rcfile", "--init-file"},
+     {},
+     shell_fix},
+    {{"fish"},
+     ScriptPlace::option_value,
+     {"-c", "-C", "--command", "--init-command"},
+     {},
+     {},
+     script_argument_fix},
+    {{"su", "runuser", "script", "flock", "npx"},
+     ScriptPlace::any_option,
+     {"-c", "--command", "--call"},
+     {},
+     {},
+     shell_fix},
+    {{"env"}, ScriptPlace::option_value, {"-S", "--split-string"}, {"-u", "-C"}, {}, shell_fix},
+    {{"python", "pypy", "ipython"},
+     ScriptPlace::option_value,
+     {"-c"},
+     {"-W", "-X"},
+     {"-m"},
      R"(pass it after the script and read sys.argv[1], as a shell reads "$1")"},
-    {"node nodejs bun tsx ts-node", ScriptPlace::option_value, "-e -p -pe --eval --print",
-     "-r -C --require --import --loader --input-type --conditions --env-file", "",
+    {{"node", "nodejs", "bun", "tsx", "ts-node"},
+     ScriptPlace::option_value,
+     {"-e", "-p", "-pe", "--eval", "--print"},
+     {"-r", "-C", "--require", "--import", "--loader", "--input-type", "--conditions", "--env-file"},
+     {},
      R"(pass it after the script and "--" and read process.argv[1], as a shell reads "$1")"},
-    {"perl", ScriptPlace::option_value, "-e -E", "-I -M -m", "", script_argument_fix},
-    {"ruby jruby", ScriptPlace::option_value, "-e", "-I -r -C -E", "", script_argument_fix},
-    {"php", ScriptPlace::option_value, "-r -B -R -E --run", "-d -c", "-f", script_argument_fix},
-    {"lua luajit R Rscript julia osascript elixir groovy", ScriptPlace::option_value, "-e -E --eval", "-l",
-     "", script_argument_fix},
-    {"pwsh powershell expect guile", ScriptPlace::option_value, "-c -Command -command", "-ExecutionPolicy",
-     "-f -File", script_argument_fix},
-    {"awk gawk mawk nawk", ScriptPlace::operand, "-e --source", "-v -F -i --assign --field-separator",
-     "-f -E --file",
+    {{"perl"}, ScriptPlace::option_value, {"-e", "-E"}, {"-I", "-M", "-m"}, {}, script_argument_fix},
+    {{"ruby", "jruby"}, ScriptPlace::option_value, {"-e"}, {"-I", "-r", "-C", "-E"}, {}, script_argument_fix},
+    {{"php"},
+     ScriptPlace::option_value,
+     {"-r", "-B", "-R", "-E", "--run"},
+     {"-d", "-c"},
+     {"-f"},
+     script_argument_fix},
+    {{"lua", "luajit", "R", "Rscript", "julia", "osascript", "elixir", "groovy"},
+     ScriptPlace::option_value,
+     {"-e", "-E", "--eval"},
+     {"-l"},
+     {},
+     script_argument_fix},
+    {{"pwsh", "powershell", "expect", "guile"},
+     ScriptPlace::option_value,
+     {"-c", "-Command", "-command"},
+     {"-ExecutionPolicy"},
+     {"-f", "-File"},
+     script_argument_fix},
+    {{"awk", "gawk", "mawk", "nawk"},
+     ScriptPlace::operand,
+     {"-e", "--source"},
+     {"-v", "-F", "-i", "--assign", "--field-separator"},
+     {"-f", "-E", "--file"},
      R"(pass it as a variable, as a shell gets "$1": ["awk", "-v", "value={name}", "$1 == value"])"},
-    {"sed gsed", ScriptPlace::operand, "-e --expression", "-l", "-f --file",
-     R"(sed has no "$1" and can run commands: limit the argument with choices or a pattern)", true},
+    {{"sed", "gsed"},
+     ScriptPlace::operand,
+     {"-e", "--expression"},
+     {"-l"},
+     {"-f", "--file"},
+     R"(sed has no "$1" and can run commands: limit the argument with choices or a pattern)",
+     true},
 }};
 
 // Their first plain operand is a program.
-constexpr std::string_view plain_wrappers =
-    "env timeout nice nohup setsid stdbuf time xargs sudo doas busybox";
+constexpr WordList plain_wrappers = {"env",  "timeout", "nice", "nohup", "setsid", "stdbuf",
+                                     "time", "xargs",   "sudo", "doas",  "busybox"};
 // They start a program that is named somewhere among their arguments.
-constexpr std::string_view other_wrappers =
-    "ionice chrt taskset flock chroot unshare nsenter setpriv prlimit runuser strace valgrind xvfb-run find "
-    "fd "
-    "docker podman kubectl ssh srun uv uvx poetry pipenv pdm hatch conda mamba micromamba pixi npx npm pnpm "
-    "yarn bundle mise direnv nix";
+constexpr WordList other_wrappers = {
+    "ionice",  "chrt",    "taskset", "flock",    "chroot",     "unshare", "nsenter", "setpriv",
+    "prlimit", "runuser", "strace",  "valgrind", "xvfb-run",   "find",    "fd",      "docker",
+    "podman",  "kubectl", "ssh",     "srun",     "uv",         "uvx",     "poetry",  "pipenv",
+    "pdm",     "hatch",   "conda",   "mamba",    "micromamba", "pixi",    "npx",     "npm",
+    "pnpm",    "yarn",    "bundle",  "mise",     "direnv",     "nix"};
 
 struct RunWord {
   std::string_view text;
@@ -114,9 +159,9 @@ struct OptionUse {
 };
 
 OptionRole role_of_option(const Interpreter& interpreter, std::string_view option) {
-  if (is_among(option, interpreter.script_options)) return OptionRole::script;
-  if (is_among(option, interpreter.value_options)) return OptionRole::value;
-  return is_among(option, interpreter.file_options) ? OptionRole::file : OptionRole::plain;
+  if (is_one_of(option, interpreter.script_options)) return OptionRole::script;
+  if (is_one_of(option, interpreter.value_options)) return OptionRole::value;
+  return is_one_of(option, interpreter.file_options) ? OptionRole::file : OptionRole::plain;
 }
 
 OptionUse read_option_word(const Interpreter& interpreter, std::string_view word) {
@@ -143,7 +188,7 @@ Scripts shell_scripts(const Interpreter& shell, RunWords words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const auto text = words[i].text;
     if (text.starts_with("--")) {
-      if (is_among(text, shell.value_options)) ++i;
+      if (is_one_of(text, shell.value_options)) ++i;
     } else if (text.starts_with('-') || text.starts_with('+')) {
       has_script |= contains(text, "c");
       if (!has_script && contains(text, "s")) break;
@@ -160,7 +205,7 @@ Scripts shell_scripts(const Interpreter& shell, RunWords words) {
 // After python's -c or -m, every word belongs to the script.
 bool ends_options(const Interpreter& interpreter, OptionRole role) {
   return role == OptionRole::file ? interpreter.place != ScriptPlace::operand
-                                  : interpreter.script_options == "-c";
+                                  : std::ranges::equal(interpreter.script_options, WordList{"-c"});
 }
 
 // `words` are those after the interpreter's name.
@@ -205,7 +250,7 @@ Flaw script_flaw(const char* key, std::string_view program, const Argument& argu
 std::optional<Flaw> find_script_flaw(const Op& op, RunWords command) {
   const auto program = program_family(command.front().text);
   const auto* interpreter = std::ranges::find_if(
-      interpreters, [&](const Interpreter& row) { return is_among(program, row.names); });
+      interpreters, [&](const Interpreter& row) { return is_one_of(program, row.names); });
   if (interpreter == interpreters.end()) return std::nullopt;
   const auto scripts = scripts_of(*interpreter, command.subspan(1));
   for (const auto* word : scripts.words) {
@@ -228,7 +273,7 @@ std::optional<Flaw> find_wrapped_program_flaw(RunWords words) {
   for (const auto& word : words) {
     const bool maybe_value = std::exchange(after_option, word.text.starts_with('-') && word.text != "--");
     if (word.text.starts_with('-') || contains(word.text, "=")) continue;
-    if (word.arguments.empty() && is_among(program_family(word.text), plain_wrappers)) {
+    if (word.arguments.empty() && is_one_of(program_family(word.text), plain_wrappers)) {
       wants_duration = program_family(word.text) == "timeout";
     } else if (wants_duration) {
       wants_duration = maybe_value;
@@ -250,8 +295,8 @@ std::optional<Flaw> find_code_flaw(const Op& op) {
   const auto words = run_words(op);
   if (words.empty()) return std::nullopt;
   const auto program = program_family(words.front().text);
-  const bool plain = is_among(program, plain_wrappers);
-  const std::size_t candidates = plain || is_among(program, other_wrappers) ? words.size() : 1;
+  const bool plain = is_one_of(program, plain_wrappers);
+  const std::size_t candidates = plain || is_one_of(program, other_wrappers) ? words.size() : 1;
   for (std::size_t i = 0; i < candidates; ++i) {
     if (auto flaw = find_script_flaw(op, std::span(words).subspan(i))) return flaw;
   }

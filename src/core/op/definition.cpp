@@ -18,48 +18,55 @@ void put_setting(Json& object, const char* key, const std::optional<Value>& valu
   if (value) object[key] = *value;
 }
 
+// Each function below binds every member of its struct by name, so a new member does not compile until it
+// is dealt with here. Stored trust and evidence depend on these bytes: keep the order, and omit defaults.
 Json argument_definition(const Argument& argument) {
+  const auto& [name, description, type, default_value, optional, list, choices, pattern, min, max, max_length,
+               flag, allow_dash] = argument;
   Json json = Json::object();
-  if (argument.type != ArgumentType::string) json["type"] = name_of(argument.type);
-  put_setting(json, "description", argument.description);
-  put_setting(json, "default", argument.default_value);
-  put_setting(json, "optional", argument.optional);
-  put_setting(json, "list", argument.list);
-  put_setting(json, "choices", argument.choices);
-  put_setting(json, "pattern", argument.pattern);
-  put_setting(json, "min", argument.min);
-  put_setting(json, "max", argument.max);
-  put_setting(json, "max_length", argument.max_length);
-  put_setting(json, "flag", argument.flag);
-  put_setting(json, "allow_dash", argument.allow_dash);
+  if (type != ArgumentType::string) json["type"] = name_of(type);
+  put_setting(json, "description", description);
+  put_setting(json, "default", default_value);
+  put_setting(json, "optional", optional);
+  put_setting(json, "list", list);
+  put_setting(json, "choices", choices);
+  put_setting(json, "pattern", pattern);
+  put_setting(json, "min", min);
+  put_setting(json, "max", max);
+  put_setting(json, "max_length", max_length);
+  put_setting(json, "flag", flag);
+  put_setting(json, "allow_dash", allow_dash);
   return json;
 }
 
 void put_grants(Json& json, const Grants& grants) {
-  if (grants.effect != Effect::read) json["effect"] = name_of(grants.effect);
-  put_setting(json, "write", grants.write);
-  put_setting(json, "read", grants.read);
-  put_setting(json, "network", grants.hosts);
-  put_setting(json, "network", grants.network);
-  put_setting(json, "sockets", grants.sockets);
-  put_setting(json, "pass_env", grants.pass_env);
-  put_setting(json, "secrets", grants.secrets);
-  if (!grants.sandbox) json["sandbox"] = false;
+  const auto& [effect, writable, readable, network, hosts, sockets, pass_env, secrets, sandbox] = grants;
+  if (effect != Effect::read) json["effect"] = name_of(effect);
+  put_setting(json, "write", writable);
+  put_setting(json, "read", readable);
+  put_setting(json, "network", hosts);
+  put_setting(json, "network", network);
+  put_setting(json, "sockets", sockets);
+  put_setting(json, "pass_env", pass_env);
+  put_setting(json, "secrets", secrets);
+  if (!sandbox) json["sandbox"] = false;
 }
 
 Json limits_definition(const Limits& limits) {
+  const auto& [memory, processes, temp] = limits;
   Json json;
-  put_setting(json, "memory", limits.memory);
-  put_setting(json, "processes", limits.processes);
-  put_setting(json, "temp", limits.temp);
+  put_setting(json, "memory", memory);
+  put_setting(json, "processes", processes);
+  put_setting(json, "temp", temp);
   return json;
 }
 
 Json example_definition(const Example& example) {
+  const auto& [description, args, expect] = example;
   Json json = Json::object();
-  put_setting(json, "description", example.description);
-  if (!example.args.empty()) json["args"] = example.args;
-  if (example.expect.is_object()) json.update(example.expect);
+  put_setting(json, "description", description);
+  if (!args.empty()) json["args"] = args;
+  if (expect.is_object()) json.update(expect);
   return json;
 }
 
@@ -81,23 +88,25 @@ std::string_view name_of(OutputFormat format) {
 }
 
 Json definition_json(const Op& op) {
-  Json json{{"name", op.name}, {"description", op.description}};
-  for (const auto& group : op.run)
-    json["run"].push_back(group.size() == 1 ? Json(group.front()) : Json(group));
-  for (const auto& argument : op.arguments) json["args"][argument.name] = argument_definition(argument);
-  put_setting(json, "also_named", op.also_named);
-  put_grants(json, op.grants);
-  put_setting(json, "limits", limits_definition(op.limits));
-  put_setting(json, "env", op.env);
-  put_setting(json, "stdin", op.stdin_template);
-  put_setting(json, "cwd", op.cwd);
-  if (op.timeout) json["timeout"] = format_duration(*op.timeout);
-  if (op.max_output != default_max_output) json["max_output"] = op.max_output;
-  if (op.output != OutputFormat::text) json["output"] = name_of(op.output);
-  for (const auto& [code, outcome] : op.exit) json["exit"][std::to_string(code)] = traits(outcome).name;
-  put_setting(json, "check", op.check);
-  if (!op.needs.empty()) json["needs"] = op.needs;
-  for (const auto& example : op.examples) json["example"].push_back(example_definition(example));
+  // Left out: `handler` is code, and `origin` and `editable` only say where the op is defined.
+  const auto& [name, description, arguments, run, also_named, handler, grants, limits, env, stdin_template,
+               cwd, timeout, max_output, output, exit_codes, check, needs, examples, origin, editable] = op;
+  Json json{{"name", name}, {"description", description}};
+  for (const auto& group : run) json["run"].push_back(group.size() == 1 ? Json(group.front()) : Json(group));
+  for (const auto& argument : arguments) json["args"][argument.name] = argument_definition(argument);
+  put_setting(json, "also_named", also_named);
+  put_grants(json, grants);
+  put_setting(json, "limits", limits_definition(limits));
+  put_setting(json, "env", env);
+  put_setting(json, "stdin", stdin_template);
+  put_setting(json, "cwd", cwd);
+  if (timeout) json["timeout"] = format_duration(*timeout);
+  if (max_output != default_max_output) json["max_output"] = max_output;
+  if (output != OutputFormat::text) json["output"] = name_of(output);
+  for (const auto& [code, outcome] : exit_codes) json["exit"][std::to_string(code)] = traits(outcome).name;
+  put_setting(json, "check", check);
+  if (!needs.empty()) json["needs"] = needs;
+  for (const auto& example : examples) json["example"].push_back(example_definition(example));
   return json;
 }
 

@@ -26,7 +26,7 @@ bool stands_alone(std::string_view bytes, std::size_t at) {
          !before.ends_with(" 0 ");
 }
 
-// The lanes at which eRROR, FAIL, FATAl, PANIc, EXCEption or "noT OK" start, in any case.
+// The vector lanes that start "rror", "fail", "fata", "pani", "exce" or "t ok", in any case.
 ByteLanes alarm_lanes(const char* bytes) {
   const auto folded = [&](std::size_t at) {
     ByteLanes lanes;

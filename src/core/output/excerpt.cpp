@@ -15,7 +15,7 @@ constexpr std::size_t lines_at_each_end = 25'000;
 constexpr std::size_t before_an_error = kib;
 constexpr std::size_t after_an_error = 3 * kib;
 constexpr std::size_t lines_after_an_error = 200;
-// Keeps a flood of alarming words from slowing the capture down: so many lines are read, and more in time.
+// Bounds how many lines are examined, so that a flood of error words cannot slow the capture down.
 constexpr std::size_t first_alarm_reads = 50'000;
 constexpr std::size_t bytes_per_alarm_read = 16 * kib;
 
@@ -75,7 +75,7 @@ void Excerpt::add(std::string_view bytes) {
 
 std::vector<Passage> Excerpt::finish() {
   const bool small = recent_.offset == 0 && recent_.bytes.size() <= 4 * end_lines_;
-  // Memory goes by the line later on, so short lines make the ends shorter.
+  // Later steps need memory for each line, so the kept start and end are bounded in lines too.
   const auto lines = small ? 0 : count_newlines(recent_.bytes);
   if (lines > (recent_.offset == 0 ? 2 : 1) * end_lines_)
     retire(after_lines(recent_.bytes, lines - end_lines_));

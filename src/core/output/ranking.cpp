@@ -150,7 +150,7 @@ void reserve_essentials(std::vector<Rated>& rated) {
   }
 }
 
-// Four parts of the start to one of the end.
+// The start gets four times as much room as the end.
 void favour_start(std::vector<Rated>& rated) {
   double from_start = 0;
   for (auto& line : rated) {

@@ -16,7 +16,7 @@ namespace opkit {
 struct HoldingKind {
   std::string_view name;
   std::string_view folders;  ///< In the workspace's state, with spaces between. Their entries are the items.
-  bool only_if_named;        ///< Nothing can make it again.
+  bool only_if_named;        ///< It cannot be made again, so it is removed only on request.
 };
 
 inline constexpr auto holding_kinds = std::to_array<HoldingKind>({

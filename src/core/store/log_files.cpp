@@ -94,7 +94,7 @@ Result<std::vector<LogFile>> open_log_files(const Site& site) {
     files.push_back({number.value_or(0), path, std::move(fd), static_cast<std::uint64_t>(status.st_size)});
     return {};
   };
-  // In this order, a rotation in between hides nothing.
+  // The order of these steps keeps a rotation between them from hiding a file.
   const auto numbers = add(log_path(site), std::nullopt).and_then([&] { return full_log_numbers(site); });
   if (!numbers) return fail(numbers.error());
   for (const auto number : *numbers) {

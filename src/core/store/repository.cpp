@@ -137,7 +137,7 @@ std::optional<Repository> find_repository(const std::string& folder, const Strin
   if (found.git_dir.empty()) return std::nullopt;
   Repository repository{folders.back()};
   if (!points_back(found, repository.root)) {
-    // Only a grant of the very place will do, since a `.git` write grant then leads there.
+    // A grant of a parent folder is not enough: a write grant for `.git` would then reach this folder.
     const auto require = [&](const std::string& place) {
       if (std::ranges::count(granted, place) == 0) repository.unverified.push_back(place);
     };

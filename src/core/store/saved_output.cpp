@@ -187,7 +187,7 @@ Result<SavedStream> read_saved_output(const Site& site, const std::string& id, S
   const Fd file = Fd::open(path, O_RDONLY);
   if (!file && errno != ENOENT)
     return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", path, error_text(errno)));
-  // The size first: bytes that come after it might already belong to the ring.
+  // The size is read before the header, as bytes written later might belong to the ring.
   const auto size = stored_bytes(file);
   SavedHeader header;
   if (!file || !read_header(file, header))

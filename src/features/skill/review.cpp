@@ -16,7 +16,8 @@ namespace {
 
 constexpr std::size_t max_compatibility = 500;
 constexpr std::size_t max_front_matter = std::size_t{64} << 10U;
-constexpr std::string_view known_fields = "name description license compatibility metadata allowed-tools";
+constexpr std::initializer_list<std::string_view> known_fields = {
+    "name", "description", "license", "compatibility", "metadata", "allowed-tools"};
 
 // Where the first line of "---" starts, from `from` on.
 std::size_t find_fence(std::string_view text, std::size_t from) {
@@ -89,7 +90,7 @@ class SkillReviewer {
       if (!value.IsMap() || !std::all_of(value.begin(), value.end(), holds_text)) {
         warn(line, "metadata should map strings to strings");
       }
-    } else if (!is_among(key, known_fields)) {
+    } else if (!is_one_of(key, known_fields)) {
       warn(line, in_quotes(key) + " is not in the format, and validators refuse it; move it below metadata");
     } else if (!value.IsScalar()) {
       warn(line, key + " should be one string");
@@ -115,7 +116,7 @@ class SkillReviewer {
       text.remove_prefix(at + 2);
       auto target = text.substr(0, text.find_first_of(")]# \n"));
       if (target.starts_with("./")) target.remove_prefix(2);
-      if (is_among(target.substr(0, target.find('/')), "references scripts assets") &&
+      if (is_one_of(target.substr(0, target.find('/')), {"references", "scripts", "assets"}) &&
           !contains(target, "%") && !exists(join_path(folder_, target))) {
         warn(line, fmt::format("the link to {} leads nowhere", in_quotes(target)));
       }

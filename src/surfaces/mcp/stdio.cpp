@@ -14,7 +14,7 @@
 #include <mutex>
 
 #include "core/base/files.hpp"
-#include "core/base/json_writer.hpp"
+#include "core/base/json.hpp"
 #include "surfaces/mcp/dispatcher.hpp"
 #include "surfaces/mcp/framing.hpp"
 #include "surfaces/mcp/reading_turns.hpp"
@@ -61,9 +61,7 @@ class StdioChannel {
   }
 
   void send(const Json& message) {
-    JsonWriter writer;
-    writer.add(message);
-    const std::string line = std::move(writer).text();
+    const std::string line = dump_json(message);
     const std::scoped_lock lock(writing_);
     unsent_.append(line).push_back('\n');
     if (!corked_ || unsent_.size() >= 16 * kib) flush();

@@ -6,7 +6,6 @@
 #include "call/toolbox.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
-#include "core/base/json_writer.hpp"
 #include "core/base/request_json.hpp"
 #include "core/base/text.hpp"
 #include "core/op/definition.hpp"
@@ -98,17 +97,12 @@ Json listed_tools(const Catalog& catalog, const std::vector<BuiltinTool>& builti
 }
 
 Json tool_result(const CallResult& result) {
-  JsonWriter content;
-  content.add_array(std::array{result.brief()}, [&](const std::string& text) {
-    content.add_object([&](const auto& put) {
-      put("type", std::string_view("text"));
-      put("text", text);
-    });
-  });
   Json answer = object_for(5);  // The stateless revision adds two members.
-  answer["content"] = content.sealed();
+  Json& content = answer["content"].emplace_back(object_for(2));
+  content["type"] = "text";
+  content["text"] = result.brief();
   answer["isError"] = !result.ok();
-  answer["structuredContent"] = sealed_json(result);
+  answer["structuredContent"] = result.to_json();
   return answer;
 }
 

@@ -1,6 +1,4 @@
-"""One op of a large manifest is remembered between commands, and never outlives what it came from."""
-
-import time
+"""One op of a large manifest follows every edit, and keeps its trust."""
 
 from harness import Workspace
 
@@ -11,20 +9,11 @@ def saying(word: str, name: str = "say") -> str:
     return f'[op.{name}]\ndescription = "Say it"\nrun = ["echo", "{word}"]\n'
 
 
-def remember(ws: Workspace, op: str) -> None:
-    time.sleep(0.05)  # A file that has only just changed is always read again.
-    first = ws.run("describe", op, "--json").json
-    assert list(ws.state.rglob("ops/*.memo"))
-    assert ws.run("describe", op, "--json").json["data"] == first["data"]
-
-
 def test_an_edit_shows_at_once(ws: Workspace) -> None:
     ws.manifest(FILLERS + saying("one"))
-    remember(ws, "say")
     assert ws.run("run", "say").stdout == "one\n"
     ws.manifest(FILLERS + saying("two"))
     assert ws.run("run", "say").stdout == "two\n"
-    remember(ws, "say")
     ws.manifest(FILLERS + saying("two") + "[op.broken]\n")
     assert ws.run("run", "say", "--json").json["outcome"] == "bad_config"
     (ws.path / "opkit.toml").unlink()
@@ -34,17 +23,15 @@ def test_an_edit_shows_at_once(ws: Workspace) -> None:
 def test_an_edit_of_a_pack_shows_at_once(ws: Workspace) -> None:
     ws.manifest('use = ["team.toml"]\n' + FILLERS)
     ws.write("team.toml", saying("one"))
-    remember(ws, "say")
-    remember(ws, "filler0")
+    assert ws.run("run", "say").stdout == "one\n"
     ws.write("team.toml", saying("two"))
     assert ws.run("run", "say").stdout == "two\n"
     ws.write("team.toml", saying("two", "filler0"))
     assert ws.run("run", "filler0", "--json").json["outcome"] == "bad_config"
 
 
-def test_a_remembered_op_needs_trust_and_keeps_it(ws: Workspace) -> None:
+def test_one_of_many_ops_needs_trust_and_keeps_it(ws: Workspace) -> None:
     ws.manifest(FILLERS + saying("one") + 'read = ["/var"]\ntimeout = 1.5\nexit = { 3 = "empty" }\n')
-    remember(ws, "say")
     assert ws.run("run", "say", "--json").json["outcome"] == "denied"
     ws.run("trust", "--yes")
     assert ws.run("run", "say").stdout == "one\n"

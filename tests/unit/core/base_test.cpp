@@ -2,7 +2,6 @@
 #include <rapidcheck.h>
 
 #include "core/base/json.hpp"
-#include "core/base/json_writer.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -40,13 +39,11 @@ Json any_json(int depth) {
   return container;
 }
 
-TEST(JsonOutput, IsWhatTheLibraryWritesAlsoWhenSealed) {
+TEST(JsonOutput, IsWhatTheLibraryWritesAndReadsBack) {
   EXPECT_TRUE(rc::check([] {
     const Json value = any_json(2);
-    JsonWriter writer;
-    writer.add(value);
-    const std::string text = dump_json(Json::array({value, writer.sealed()}));
-    RC_ASSERT(text == Json::array({value, value}).dump());
+    const std::string text = dump_json(value);
+    RC_ASSERT(text == value.dump());
     RC_ASSERT(*parse_json(text) == Json::parse(text));
   }));
 }

@@ -4,6 +4,7 @@
 
 #include "../op_testing.hpp"
 #include "core/base/files.hpp"
+#include "core/manifest/read_op.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/template.hpp"
 
@@ -71,11 +72,26 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
             R"({"name":"x","description":"X","run":["p"]})");
 }
 
-TEST(ManifestFile, ADefinitionGivesItsOpBack) {
-  const Json definition = definition_json(op_with(every_key));
-  EXPECT_EQ(definition_json(op_from_definition(definition).value_or(Op())), definition);
-  EXPECT_FALSE(op_from_definition({{"name", "x"}, {"description", "It lacks run"}}));
-  EXPECT_FALSE(op_from_definition(nullptr));
+TEST(ManifestFile, EveryKeyOfAnOpIsInItsDefinition) {
+  Json definition = definition_json(op_with(every_key));
+  definition.update(definition_json(op_with("run = ['p']\nsandbox = false")));
+  for (const auto& key : toml_reader::op_key_names()) EXPECT_TRUE(definition.contains(key)) << key;
+}
+
+TEST(ManifestFile, TextBeyondAsciiSurvivesEveryKindOfString) {
+  EXPECT_TRUE(rc::check([] {
+    const auto pieces = rc::gen::element<std::string>("é", "\u00A0", "あ", "\uFE0F", "😀", "a", "#", " ");
+    const std::string text = "é" + join(*rc::gen::container<Strings>(pieces), "");
+    const auto read = [&](const std::string& value) {
+      return op_with("run = ['p'] # " + text + "\nstdin = " + value).stdin_template.value_or("");
+    };
+    RC_ASSERT(read('"' + text + R"(\\é\"")") == text + R"(\é")");
+    RC_ASSERT(read("'" + text + R"(\n"')") == text + R"(\n")");
+    RC_ASSERT(read("'''\n" + text + "\\\n\"\"\"''''") == text + "\\\n\"\"\"'");
+    RC_ASSERT(read("\"\"\"\\\n  " + text + "\"\"\"") == text);
+  }));
+  EXPECT_THAT(verdict_on("\nname = \"\\é\""), StartsWith("bad_config: opkit.toml:2: "));
+  EXPECT_THAT(verdict_on("'é' = 1"), testing::HasSubstr("'é'"));
 }
 
 TEST(ManifestFile, ABomAndCrlfChangeNothing) {
