@@ -2,7 +2,6 @@
 #include <array>
 #include <span>
 
-#include "core/base/scanning.hpp"
 #include "core/op/rules.hpp"
 #include "core/op/template.hpp"
 
@@ -16,7 +15,11 @@ enum class ScriptPlace : std::uint8_t {
   any_option,      // su USER -c SCRIPT
 };
 
-using WordList = std::initializer_list<std::string_view>;
+using WordList = std::array<std::string_view, 12>;  // Unused places are empty.
+
+bool is_listed(std::string_view word, std::span<const std::string_view> list) {
+  return !word.empty() && std::ranges::find(list, word) != list.end();
+}
 
 struct Interpreter {
   WordList names;
@@ -101,15 +104,15 @@ constexpr std::array<Interpreter, 13> interpreters{{
 }};
 
 // Their first plain operand is a program.
-constexpr WordList plain_wrappers = {"env",  "timeout", "nice", "nohup", "setsid", "stdbuf",
-                                     "time", "xargs",   "sudo", "doas",  "busybox"};
+constexpr auto plain_wrappers = std::to_array<std::string_view>(
+    {"env", "timeout", "nice", "nohup", "setsid", "stdbuf", "time", "xargs", "sudo", "doas", "busybox"});
 // They start a program that is named somewhere among their arguments.
-constexpr WordList other_wrappers = {
-    "ionice",  "chrt",    "taskset", "flock",    "chroot",     "unshare", "nsenter", "setpriv",
-    "prlimit", "runuser", "strace",  "valgrind", "xvfb-run",   "find",    "fd",      "docker",
-    "podman",  "kubectl", "ssh",     "srun",     "uv",         "uvx",     "poetry",  "pipenv",
-    "pdm",     "hatch",   "conda",   "mamba",    "micromamba", "pixi",    "npx",     "npm",
-    "pnpm",    "yarn",    "bundle",  "mise",     "direnv",     "nix"};
+constexpr auto other_wrappers = std::to_array<std::string_view>(
+    {"ionice",  "chrt",    "taskset", "flock",    "chroot",     "unshare", "nsenter", "setpriv",
+     "prlimit", "runuser", "strace",  "valgrind", "xvfb-run",   "find",    "fd",      "docker",
+     "podman",  "kubectl", "ssh",     "srun",     "uv",         "uvx",     "poetry",  "pipenv",
+     "pdm",     "hatch",   "conda",   "mamba",    "micromamba", "pixi",    "npx",     "npm",
+     "pnpm",    "yarn",    "bundle",  "mise",     "direnv",     "nix"});
 
 struct RunWord {
   std::string_view text;
@@ -159,9 +162,9 @@ struct OptionUse {
 };
 
 OptionRole role_of_option(const Interpreter& interpreter, std::string_view option) {
-  if (is_one_of(option, interpreter.script_options)) return OptionRole::script;
-  if (is_one_of(option, interpreter.value_options)) return OptionRole::value;
-  return is_one_of(option, interpreter.file_options) ? OptionRole::file : OptionRole::plain;
+  if (is_listed(option, interpreter.script_options)) return OptionRole::script;
+  if (is_listed(option, interpreter.value_options)) return OptionRole::value;
+  return is_listed(option, interpreter.file_options) ? OptionRole::file : OptionRole::plain;
 }
 
 OptionUse read_option_word(const Interpreter& interpreter, std::string_view word) {
@@ -188,7 +191,7 @@ Scripts shell_scripts(const Interpreter& shell, RunWords words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const auto text = words[i].text;
     if (text.starts_with("--")) {
-      if (is_one_of(text, shell.value_options)) ++i;
+      if (is_listed(text, shell.value_options)) ++i;
     } else if (text.starts_with('-') || text.starts_with('+')) {
       has_script |= contains(text, "c");
       if (!has_script && contains(text, "s")) break;
@@ -205,7 +208,7 @@ Scripts shell_scripts(const Interpreter& shell, RunWords words) {
 // After python's -c or -m, every word belongs to the script.
 bool ends_options(const Interpreter& interpreter, OptionRole role) {
   return role == OptionRole::file ? interpreter.place != ScriptPlace::operand
-                                  : std::ranges::equal(interpreter.script_options, WordList{"-c"});
+                                  : interpreter.script_options == WordList{"-c"};
 }
 
 // `words` are those after the interpreter's name.
@@ -250,7 +253,7 @@ Flaw script_flaw(const char* key, std::string_view program, const Argument& argu
 std::optional<Flaw> find_script_flaw(const Op& op, RunWords command) {
   const auto program = program_family(command.front().text);
   const auto* interpreter = std::ranges::find_if(
-      interpreters, [&](const Interpreter& row) { return is_one_of(program, row.names); });
+      interpreters, [&](const Interpreter& row) { return is_listed(program, row.names); });
   if (interpreter == interpreters.end()) return std::nullopt;
   const auto scripts = scripts_of(*interpreter, command.subspan(1));
   for (const auto* word : scripts.words) {
@@ -273,7 +276,7 @@ std::optional<Flaw> find_wrapped_program_flaw(RunWords words) {
   for (const auto& word : words) {
     const bool maybe_value = std::exchange(after_option, word.text.starts_with('-') && word.text != "--");
     if (word.text.starts_with('-') || contains(word.text, "=")) continue;
-    if (word.arguments.empty() && is_one_of(program_family(word.text), plain_wrappers)) {
+    if (word.arguments.empty() && is_listed(program_family(word.text), plain_wrappers)) {
       wants_duration = program_family(word.text) == "timeout";
     } else if (wants_duration) {
       wants_duration = maybe_value;
@@ -295,8 +298,8 @@ std::optional<Flaw> find_code_flaw(const Op& op) {
   const auto words = run_words(op);
   if (words.empty()) return std::nullopt;
   const auto program = program_family(words.front().text);
-  const bool plain = is_one_of(program, plain_wrappers);
-  const std::size_t candidates = plain || is_one_of(program, other_wrappers) ? words.size() : 1;
+  const bool plain = is_listed(program, plain_wrappers);
+  const std::size_t candidates = plain || is_listed(program, other_wrappers) ? words.size() : 1;
   for (std::size_t i = 0; i < candidates; ++i) {
     if (auto flaw = find_script_flaw(op, std::span(words).subspan(i))) return flaw;
   }

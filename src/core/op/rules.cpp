@@ -1,9 +1,9 @@
 #include "core/op/rules.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/json.hpp"
-#include "core/base/scanning.hpp"
 #include "core/base/units.hpp"
 #include "core/op/expand.hpp"
 #include "core/op/names.hpp"
@@ -153,13 +153,13 @@ std::optional<Flaw> find_budget_flaw(const Op& op) {
 
 std::optional<Flaw> find_exit_flaw(const Op& op) {
   constexpr int highest_code = 255;
-  static constexpr std::initializer_list<std::string_view> mappable = {"ok",      "empty",  "not_found",
-                                                                       "invalid", "denied", "failed"};
+  constexpr auto mappable =
+      std::to_array<std::string_view>({"ok", "empty", "not_found", "invalid", "denied", "failed"});
   for (const auto& [code, outcome] : op.exit) {
     if (code < 0 || code > highest_code) {
       return Flaw{fmt::format("exit.{}", code), fmt::format("{} is not an exit code", code), "give 0 to 255"};
     }
-    if (!is_one_of(traits(outcome).name, mappable)) {
+    if (std::ranges::count(mappable, traits(outcome).name) == 0) {
       return Flaw{fmt::format("exit.{}", code),
                   fmt::format("an exit code cannot mean '{}'", traits(outcome).name),
                   "use one of: " + join(Strings(mappable.begin(), mappable.end()), " ")};

@@ -3,6 +3,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/base/files.hpp"
@@ -16,8 +17,8 @@ namespace {
 
 constexpr std::size_t max_compatibility = 500;
 constexpr std::size_t max_front_matter = std::size_t{64} << 10U;
-constexpr std::initializer_list<std::string_view> known_fields = {
-    "name", "description", "license", "compatibility", "metadata", "allowed-tools"};
+constexpr auto known_fields = std::to_array<std::string_view>(
+    {"name", "description", "license", "compatibility", "metadata", "allowed-tools"});
 
 // Where the first line of "---" starts, from `from` on.
 std::size_t find_fence(std::string_view text, std::size_t from) {
@@ -90,7 +91,7 @@ class SkillReviewer {
       if (!value.IsMap() || !std::all_of(value.begin(), value.end(), holds_text)) {
         warn(line, "metadata should map strings to strings");
       }
-    } else if (!is_one_of(key, known_fields)) {
+    } else if (std::ranges::count(known_fields, key) == 0) {
       warn(line, in_quotes(key) + " is not in the format, and validators refuse it; move it below metadata");
     } else if (!value.IsScalar()) {
       warn(line, key + " should be one string");
