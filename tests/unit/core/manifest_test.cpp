@@ -74,7 +74,9 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
 
 TEST(ManifestFile, EveryKeyOfAnOpIsInItsDefinition) {
   Json definition = definition_json(op_with(every_key));
-  definition.update(definition_json(op_with("run = ['p']\nsandbox = false")));
+  Op other = op_with("run = ['p']\nsandbox = false\nalso_named = ['q']");
+  other.needs = {"build"};
+  definition.update(definition_json(other));
   for (const auto& key : toml_reader::op_key_names()) EXPECT_TRUE(definition.contains(key)) << key;
 }
 
