@@ -1,10 +1,10 @@
 import { ask, unlessMissing } from "./api.js";
-import { followCall, remarks } from "./call.js";
+import { callsUnderWay, followCall, remarks } from "./call.js";
 import { button, code, emptyState, facts, fill, h } from "./dom.js";
 import { badge, duration, OUTCOMES, time, visible } from "./format.js";
 import { Browser } from "./list.js";
 import { Output } from "./output.js";
-import { keepFresh, onStanding } from "./pulse.js";
+import { keepFresh } from "./pulse.js";
 
 /** A row of the table of calls, or of jobs. @param {string} href @param {Partial<Call>} call */
 export function callRow(href, call) {
@@ -49,13 +49,13 @@ async function showRecord(place, id, signal) {
   await output.settle(record.sandbox ? notKept : "Nothing ran, so there is no output.");
 }
 
-/** A call of this page has no record until it ends. @param {HTMLElement} place @param {string} ticket @param {AbortSignal} signal */
-async function showCallUnderWay(place, ticket, signal) {
-  const progress = await ask("progress", { ticket }, signal).catch(unlessMissing);
+/** A call of this page has no record until it ends. @param {HTMLElement} place @param {string} id @param {AbortSignal} signal */
+async function showCallUnderWay(place, id, signal) {
+  const progress = await ask("progress", { id }, signal).catch(unlessMissing);
   if (!progress) return fill(place, emptyState("This call has ended", "Its record is in the list."));
   const body = h("div");
   fill(place, h("h1", {}, progress.op), body);
-  await followCall(body, ticket, signal);
+  await followCall(body, progress, signal);
 }
 
 /** @param {AbortSignal} signal @returns {View} */
@@ -67,7 +67,7 @@ export function activityView(signal) {
   const trail = /** @type {(number | undefined)[]} */ ([]);
   /** @type {Answers["activity"] | undefined} */
   let page;
-  /** @type {Pulse["calls"]} */
+  /** @type {Call[]} */
   let underWay = [];
   const turn = (/** @type {() => unknown} */ step) => () => {
     step();
@@ -85,20 +85,15 @@ export function activityView(signal) {
   const showList = () => {
     if (!page) return;
     const filtered = op.value !== "" || outcome.value !== "";
-    const running = (filtered || trail.length > 0 ? [] : underWay).map(({ ticket, op }) => {
-      return { id: `live/${ticket}`, op, outcome: "running", surface: "page" };
-    });
+    const running = (filtered || trail.length > 0 ? [] : underWay).map((job) => ({ ...job, id: `live/${job.id}`, time: job.created }));
     const rows = [...running, ...page.records];
     browser.show(rows, (call) => callRow(`#/activity/${call.id}`, call));
     const advice = "Run an op here, in a terminal or through an agent. Each call appears as it ends.";
     const none = filtered ? emptyState("No call matches", "Clear the filters.") : emptyState("No calls yet", advice);
     fill(browser.below, rows.length === 0 && none);
   };
-  onStanding(({ pulse }) => {
-    underWay = pulse?.calls ?? [];
-    showList();
-  }, signal);
   const refresh = keepFresh(signal, { part: "log" }, async () => {
+    underWay = await callsUnderWay(signal);
     page = await ask("activity", { op: op.value.trim(), outcome: outcome.value, before: trail.at(-1) }, signal);
     newer.disabled = trail.length === 0;
     older.disabled = page.older === undefined;

@@ -29,11 +29,12 @@ async function answerOf(response) {
 /**
  * Something that changes things. It is sent once, since a second try could do it twice.
  * @template {keyof Answers} Name
- * @param {Name} name @param {object} body
+ * @param {Name} name @param {object} body @param {AbortSignal} [signal] Ends the wait, not what was sent.
  * @returns {Promise<Answers[Name]>}
  */
-export async function act(name, body) {
-  const response = await post(name, body).catch(() => {
+export async function act(name, body, signal) {
+  const response = await post(name, body, signal).catch(() => {
+    signal?.throwIfAborted();
     throw new Error("the server did not answer; Activity will show whether anything ran");
   });
   return answerOf(response);

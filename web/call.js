@@ -1,9 +1,16 @@
-import { act, ask } from "./api.js";
+import { act, ask, Refusal, unlessMissing } from "./api.js";
 import { approvalCard } from "./approvals.js";
 import { button, fill, h } from "./dom.js";
 import { badge, duration } from "./format.js";
 import { Output } from "./output.js";
 import { changesView, planView } from "./plan.js";
+import { onStanding } from "./pulse.js";
+
+/** The op of a job that runs the gates. */
+export const CHECK = "_check";
+
+/** The ids of the approvals that this tab shows beside their own form. */
+export const approvalsInPlace = /** @type {Set<string>} */ (new Set());
 
 /** What went wrong and what to do, and the notes. @param {Call} result */
 export function remarks({ message, hint, notes = [] }) {
@@ -19,32 +26,57 @@ function verdict(result) {
   return [badge(result.outcome), h("span", { class: "dim" }, words)];
 }
 
+/** The page's own calls that have become jobs, and still run. @param {AbortSignal} signal */
+export async function callsUnderWay(signal) {
+  const { jobs } = await ask("jobs", {}, signal).catch((error) => {
+    // The Jobs view says why they cannot be listed.
+    if (error instanceof Refusal) return { jobs: /** @type {Call[]} */ ([]) };
+    throw error;
+  });
+  return jobs.filter(({ surface, state }) => surface === "page" && state === "running");
+}
+
+/**
+ * Starts a call, and shows in `place` the approval that it may wait for. Gives its result, or its `job`.
+ * @param {HTMLElement} place @param {"call" | "_check" | "_job_start"} name @param {object} body @param {AbortSignal} signal
+ */
+export function startCall(place, name, body, signal) {
+  const id = crypto.randomUUID().replaceAll("-", "");
+  const answered = new AbortController();
+  const waiting = AbortSignal.any([signal, answered.signal]);
+  let asked = false;
+  approvalsInPlace.add(id);
+  waiting.addEventListener("abort", () => approvalsInPlace.delete(id));
+  fill(place, h("div", { class: "bar verdict", role: "status" }, badge("running")));
+  onStanding(async ({ pulse }) => {
+    if (asked || !pulse?.approvals.includes(id)) return;
+    asked = true;
+    const approval = await ask("approval", { id }, waiting).catch(unlessMissing);
+    if (approval) fill(place, approvalCard(approval));
+  }, waiting);
+  return act(name, { ...body, approval: id }, signal).finally(() => answered.abort());
+}
+
 /**
  * Shows in `place` a call that the page has started, until it has ended, and gives its result.
- * @param {HTMLElement} place @param {string} ticket @param {AbortSignal} signal
+ * @param {HTMLElement} place @param {Call} call @param {AbortSignal} signal
  */
-export async function followCall(place, ticket, signal) {
-  const cancel = button("Cancel", () => act("cancel", { ticket }));
+export async function followCall(place, call, signal) {
+  const { job } = call;
+  const cancel = button("Cancel", () => act("_job_cancel", { id: job }));
   const status = h("div", { class: "bar verdict", role: "status" }, badge("running"), cancel);
   const body = h("div");
+  const output = new Output(call.id, signal);
   fill(place, status, body);
-  /** @type {Output | undefined} */
-  let output;
-  for (;;) {
-    const { id, approval, result } = await ask("progress", { ticket }, signal);
-    status.hidden = Boolean(approval);
-    if (result) {
-      fill(status, ...verdict(result));
-      showResult(body, result, output ?? new Output(result.id, signal));
-      return result;
-    }
-    if (approval && !body.firstChild) fill(body, approvalCard(approval));
-    if (id && !output) {
-      output = new Output(id, signal);
-      fill(body, output.element);
-      output.follow();
-    }
+  if (job && call.op !== CHECK) {
+    fill(body, output.element);
+    output.follow();
   }
+  let result = call;
+  while (result.job) result = await ask("progress", { id: job }, signal);
+  fill(status, ...verdict(result));
+  showResult(body, result, output);
+  return result;
 }
 
 /** @param {HTMLElement} body @param {Call} result @param {Output} output */

@@ -1,12 +1,9 @@
-import { act, ask } from "./api.js";
-import { followCall, remarks } from "./call.js";
+import { ask } from "./api.js";
+import { callsUnderWay, CHECK, followCall, remarks, startCall } from "./call.js";
 import { button, code, emptyState, fill, h, setText, turns } from "./dom.js";
 import { badge, duration, time } from "./format.js";
 import { showItems } from "./list.js";
-import { keepFresh, onStanding } from "./pulse.js";
-
-/** What the server calls a run of the gates. No op can have this name. */
-const CHECK = "(gates)";
+import { keepFresh } from "./pulse.js";
 
 /** @param {Call} gate @param {(gate: string) => unknown} run */
 function gateRow(gate, run) {
@@ -26,27 +23,23 @@ export function evidenceView(signal) {
   const obstacle = h("div");
   const result = h("div", { class: "result" });
   const nextCheck = turns(signal);
-  let followed = "";
-  const follow = async (/** @type {string} */ ticket) => {
-    if (ticket === followed) return;
-    followed = ticket;
+  const follow = async (/** @type {(turn: AbortSignal) => Promise<Call>} */ start) => {
     controls.disabled = true;
-    const { outcome } = await followCall(result, ticket, nextCheck()).finally(() => (controls.disabled = false));
+    const turn = nextCheck();
+    const { outcome } = await start(turn)
+      .then((call) => followCall(result, call, turn))
+      .finally(() => (controls.disabled = false));
     // The list says this much, and unlike a result it goes stale.
     if (outcome === "ok" || outcome === "failed") fill(result);
     refresh();
   };
-  const run = async (gate = "") => {
-    controls.disabled = true;
-    const { ticket } = await act("check", { gate }).finally(() => (controls.disabled = false));
-    await follow(ticket);
-  };
+  const run = (gate = "") => follow((turn) => startCall(result, "_check", { gates: gate ? [gate] : [] }, turn));
   const heading = h("h1", {}, title, button("Run all gates", run, "primary"));
   const controls = h("fieldset", { hidden: true }, heading, tree, gates);
 
   // An edit makes evidence stale without a word to the server, so this also asks now and then.
   const refresh = keepFresh(signal, { part: "log", every: 4000 }, async () => {
-    const answer = await ask("evidence", {}, signal);
+    const answer = await ask("_evidence", {}, signal);
     controls.hidden = !answer.data;
     const advice = ["A gate is an op with ", code("check = true"), "."];
     fill(obstacle, !answer.data && emptyState("No evidence to show", ...advice), !answer.data && remarks(answer));
@@ -55,10 +48,8 @@ export function evidenceView(signal) {
     setText(title, `${known.filter(({ state }) => state === "passed").length} of ${known.length} gates passed`);
     setText(tree, `About the working tree as it is now${head ? `, on commit ${head.slice(0, 7)}` : ""}.`);
     showItems(gates, known, (gate) => gateRow(gate, run));
+    const check = (await callsUnderWay(signal)).find(({ op }) => op === CHECK);
+    if (check && !controls.disabled) follow(async () => ({ ...check, job: check.id }));
   });
-  onStanding(({ pulse }) => {
-    const check = pulse?.calls.find(({ op }) => op === CHECK);
-    if (check && !controls.disabled) follow(check.ticket);
-  }, signal);
   return { element: h("div", { class: "sheet" }, controls, obstacle, result) };
 }

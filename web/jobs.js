@@ -18,7 +18,7 @@ function jobRow(job) {
 /** @param {Answers["job"]} status */
 function jobSummary(status) {
   const job = status.data;
-  const cancel = button("Cancel job", () => act("cancel_job", { id: job.id }));
+  const cancel = button("Cancel job", () => act("_job_cancel", { id: job.id }));
   const about = facts([
     ["command", job.command && code(visible(job.command))],
     ["created", time(job.created, true)],

@@ -1,6 +1,7 @@
 import { activityView } from "./activity.js";
 import { ask, signIn } from "./api.js";
 import { approvalsView } from "./approvals.js";
+import { approvalsInPlace } from "./call.js";
 import { button, code, emptyState, fill, h, setText, turns } from "./dom.js";
 import { evidenceView } from "./evidence.js";
 import { jobsView } from "./jobs.js";
@@ -64,7 +65,7 @@ function showStanding({ link, pulse }) {
   lostBanner.hidden = link !== "lost";
   const approvals = pulse?.approvals ?? [];
   waiting = approvals.length;
-  waitingElsewhere = approvals.filter((id) => !pulse?.calls.some(({ ticket }) => ticket === id)).length;
+  waitingElsewhere = approvals.filter((id) => !approvalsInPlace.has(id)).length;
   showWaiting();
   if (link === (signedOut ? "live" : "signed out")) {
     signedOut = !signedOut;

@@ -1,11 +1,11 @@
-import { act, ask, unlessMissing } from "./api.js";
-import { followCall } from "./call.js";
+import { ask, unlessMissing } from "./api.js";
+import { followCall, startCall } from "./call.js";
 import { button, code, facts, fill, h, pause, setText, turns } from "./dom.js";
 import { Fields } from "./form.js";
 import { effectTag } from "./format.js";
 
 /** What was typed and last run for each op, so that a look at another view loses neither. */
-const drafts = /** @type {Map<string, {values: Values, ticket?: string, mode?: string}>} */ (new Map());
+const drafts = /** @type {Map<string, {values: Values, call?: Call}>} */ (new Map());
 
 /** @param {Op} op */
 function heading(op) {
@@ -59,7 +59,8 @@ export class OpPane {
     });
     this.element = h("div", {}, ...heading(op), form, commandBar(this.command), this.result);
     this.#review(0);
-    if (this.draft.ticket) this.#busyWith(() => this.#follow().catch((error) => unlessMissing(error) ?? fill(this.result)));
+    const { call } = this.draft;
+    if (call) this.#busyWith(() => followCall(this.result, call, this.nextCall()).catch((error) => unlessMissing(error) ?? fill(this.result)));
   }
 
   focus() {
@@ -97,21 +98,18 @@ export class OpPane {
   #start(mode) {
     return this.#busyWith(async () => {
       this.tried = true;
-      const { ticket } = await act("call", { op: this.op.name, arguments: this.fields.read(), mode });
-      Object.assign(this.draft, { ticket, mode });
-      const followed = this.#follow();
+      const signal = this.nextCall();
+      const body = { op: this.op.name, arguments: this.fields.read() };
+      const started = mode === "job" ? startCall(this.result, "_job_start", body, signal) : startCall(this.result, "call", { ...body, mode }, signal);
       this.result.scrollIntoView({ block: "nearest" });
-      const result = await followed;
+      const call = await started;
+      if (mode === "job" && call.ok) {
+        location.hash = `#/jobs/${call.id}`;
+        return;
+      }
+      this.draft.call = call;
+      const result = await followCall(this.result, call, signal);
       await this.#review(0, result.ok || result.sandbox ? "" : result.message).catch(() => {});
     });
-  }
-
-  async #follow() {
-    const result = await followCall(this.result, this.draft.ticket ?? "", this.nextCall());
-    if (this.draft.mode === "job" && result.ok) {
-      this.draft.ticket = undefined;
-      location.hash = `#/jobs/${result.id}`;
-    }
-    return result;
   }
 }

@@ -1,4 +1,4 @@
-import { ask, unlessMissing } from "./api.js";
+import { ask, Refusal } from "./api.js";
 import { button, fill, h, pause, setText, turns } from "./dom.js";
 import { size } from "./format.js";
 
@@ -17,7 +17,7 @@ class StreamPane {
 
   /** @param {string} id @param {string} stream @param {AbortSignal} signal */
   constructor(id, stream, signal) {
-    this.about = { id, stream };
+    this.about = { id, stream, max_output: "32KiB" };
     this.nextTurn = turns(signal);
     this.text.ariaLabel = stream;
     this.pagers = [
@@ -33,8 +33,11 @@ class StreamPane {
   /** Whether any output is saved. With no `place` it shows the end. @param {{from?: number, to?: number}} place */
   async show(place, unasked = false) {
     this.following = place.from === undefined && place.to === undefined;
-    const shown = await ask("output", { ...this.about, ...place }, this.nextTurn()).catch(unlessMissing);
-    if (!shown) return false;
+    const range = place.from === undefined ? { window: "end", bytes: place.to && `:${place.to}` } : { window: "start", bytes: `${place.from + 1}:` };
+    const page = await ask("_output", { ...this.about, ...range }, this.nextTurn());
+    if (page.outcome === "not_found") return false;
+    if (!page.data) throw new Refusal({ message: "", ...page });
+    const shown = page.data;
     const { text } = this;
     const wasAtEnd = text.scrollHeight - text.scrollTop - text.clientHeight < 24;
     if (unasked && !wasAtEnd) {
@@ -45,7 +48,7 @@ class StreamPane {
     this.window = shown;
     this.total = shown.total;
     this.element.hidden = shown.total === 0;
-    setText(text, shown.binary ? "[binary output, not shown]" : shown.text);
+    setText(text, shown.binary ? "[binary output, not shown]" : (page.stdout ?? ""));
     text.scrollTop = place.from === undefined ? text.scrollHeight : 0;
     this.#describe(shown);
     return true;
@@ -66,7 +69,7 @@ class StreamPane {
   /** @param {string} grep */
   async search(grep, lines = "1:") {
     this.following = false;
-    const found = await ask("search", { ...this.about, grep, lines }, this.nextTurn());
+    const found = await ask("_output", { ...this.about, grep, lines }, this.nextTurn());
     const next = found.data?.next;
     setText(this.text, found.ok ? found.stdout || "No line matches." : (found.message ?? ""));
     setText(this.place, lines === "1:" ? "matching lines" : `matching lines from ${lines.slice(0, -1)}`);

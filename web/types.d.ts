@@ -35,6 +35,8 @@ interface Call {
   op: string;
   outcome: string;
   ok?: boolean;
+  /** Of a call of the page that has become a job, until it ends. */
+  job?: string;
   state?: string;
   time?: string;
   created?: string;
@@ -65,23 +67,13 @@ interface Approval {
   plan: Plan;
 }
 
-interface Progress {
-  ticket: string;
-  op: string;
-  id?: string;
-  approval?: Approval;
-  result?: Call;
-}
-
 interface Pulse {
   ops: string;
-  log: number;
+  log: string;
   approvals: string[];
-  calls: { ticket: string; op: string }[];
 }
 
 interface OutputWindow {
-  text: string;
   binary: boolean;
   from: number;
   to: number;
@@ -95,18 +87,17 @@ interface Answers {
   ops: { name: string; workspace: string; ops: OpHeading[]; fault?: string };
   op: Op;
   review: { command: string; errors: Record<string, string> };
-  call: Progress;
-  check: Progress;
-  progress: Progress;
-  cancel: Progress;
+  call: Call;
+  progress: Call;
+  _check: Call;
+  _job_start: Call;
   activity: { records: Call[]; older?: number };
   record: Call;
-  output: OutputWindow;
-  search: Call & { data?: { next: string } };
+  _output: Call & { data?: OutputWindow & { next?: string } };
   jobs: { jobs: Call[]; more: boolean };
   job: Call & { data: Call };
-  cancel_job: Call;
-  evidence: Call & { data?: { tree: string; head?: string; gates: Call[] } };
+  _job_cancel: Call;
+  _evidence: Call & { data?: { tree: string; head?: string; gates: Call[] } };
   approval: Approval;
   decide: object;
 }

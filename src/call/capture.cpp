@@ -9,7 +9,7 @@
 namespace opkit {
 namespace {
 
-// What is flagged as binary stands in the result as one line of ours.
+// The one line that a result shows in place of binary output.
 Lines binary_description(std::uint64_t bytes, std::string_view start) {
   constexpr std::size_t shown_bytes = 8;
   std::string text = fmt::format("[binary output, not shown: {}, starting", counted(bytes, "byte"));
@@ -19,7 +19,7 @@ Lines binary_description(std::uint64_t bytes, std::string_view start) {
 }
 
 // A command that failed may have said why after its binary output.
-void add_last_words(Lines& description, const Passage& last, const Masker& masker) {
+void add_trailing_text(Lines& description, const Passage& last, const Masker& masker) {
   const auto text = text_at_end(last.bytes);
   if (text.empty()) return;
   const auto number = last.first_line + count_newlines(last.bytes) - count_newlines(text);
@@ -95,7 +95,7 @@ bool Capture::parse_data(CallResult& result) {
   }
   if (!*data) result.notes.push_back("the output was not parsed, as it holds " + data_->obstacle());
   if (!*data || (!result.ok() && data_->blank())) return false;
-  // Cut as data, a failed run's records would lose the cause at their end, and a string all of itself.
+  // Cutting JSON drops a long string whole, and the last records, where a failed run has its cause.
   const bool better_as_text = (*data)->is_string() || (op_.output == OutputFormat::jsonl && !result.ok());
   if (better_as_text && is_bounded() && dump_json(**data).size() > op_.max_output) return false;
   channel(Stream::out).masker.mask_strings(**data);
@@ -112,7 +112,7 @@ const Lines& Capture::lines_of(Stream stream, CallResult* result) {
   source.binary = true;
   source.lines = binary_description(source.bytes, passages[0].bytes);
   if (result != nullptr) result->details["binary"].push_back(name_of(stream));
-  if (result == nullptr || !result->ok()) add_last_words(*source.lines, passages.back(), source.masker);
+  if (result == nullptr || !result->ok()) add_trailing_text(*source.lines, passages.back(), source.masker);
   return *source.lines;
 }
 
@@ -169,25 +169,15 @@ void Capture::offer_the_rest(CallResult& result) {
   if (saver_->lost_middle())
     result.notes.push_back("only the start and the end of the output were saved, " +
                            format_size(max_saved_per_run) + " at most");
-  if (options_.surface == "page") return;  // It shows the rest unasked.
   // Unlike a progress bar, a file whose lines end in CR alone has no final newline.
   if (!result.truncated && redrawn(Stream::out) && !channel(Stream::out).lines->final_newline)
     result.notes.push_back(
         fmt::format("text before a carriage return is left out; `opkit output {}` has it", id_));
   if (!result.truncated) return;
-  const bool only_stderr = !channel(Stream::out).shortened;
-  const bool as_data = result.details.contains("data_omitted");
-  std::string advice;
-  if (channel(only_stderr ? Stream::err : Stream::out).binary) {
-    advice = fmt::format("the bytes: opkit output {}{} > FILE", id_, only_stderr ? " --stream stderr" : "");
-  } else if (options_.surface == "cli" || options_.surface == "library") {
-    advice = fmt::format("the rest: opkit output {}{} {}", id_, only_stderr ? " --stream stderr" : "",
-                         as_data ? "--jq FILTER" : "[--lines A:B] [--grep RE]");
-  } else {
-    advice = fmt::format(R"(the rest: call _output with {{"id":"{}"{}}} and {})", id_,
-                         only_stderr ? R"(,"stream":"stderr")" : "", as_data ? "jq" : "lines or grep");
-  }
-  result.hint += (result.hint.empty() ? "" : "; ") + advice;
+  SavedRest rest{.id = id_, .stream = channel(Stream::out).shortened ? Stream::out : Stream::err};
+  if (result.details.contains("data_omitted")) rest.form = SavedRest::Form::json;
+  if (channel(rest.stream).binary) rest.form = SavedRest::Form::binary;
+  add_hint(result, rest, for_job_ ? nullptr : options_.wording);
 }
 
 }  // namespace opkit

@@ -22,8 +22,9 @@ class Capture {
   /// False once the reader has gone.
   bool add(Stream stream, std::string_view bytes);
 
-  /// Saves the output so far, and from now on all of it as it comes.
-  void save_output() {
+  /// The call has become a job: saves all of the output, and leaves the hint for the job's reader to word.
+  void keep_for_job() {
+    for_job_ = true;
     if (saver_) saver_->keep();
   }
 
@@ -64,6 +65,7 @@ class Capture {
   const std::string& id_;
   std::array<Channel, 2> channels_;
   bool has_secrets_;
+  bool for_job_ = false;
   std::optional<DataReader> data_;
   std::optional<OutputSaver> saver_;
 };

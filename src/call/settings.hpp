@@ -1,5 +1,6 @@
 #pragma once
 
+#include "call/hints.hpp"
 #include "opkit/call.hpp"
 #include "sandbox/process/wiring.hpp"
 
@@ -30,7 +31,8 @@ struct CallSettings {
   std::function<bool(const CallPlan& plan)> approve;
   bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
   CallObserver* observer = nullptr;
-  LazyView* view = nullptr;  ///< A test's view, for the mode `preview` to run in.
+  LazyView* view = nullptr;              ///< A test's view, for the mode `preview` to run in.
+  HintWording wording = hint_for_shell;  ///< Null where the reader is not known yet, as for a job.
 };
 
 inline CallSettings settings_for(const CallOptions& options, std::string surface = "library") {

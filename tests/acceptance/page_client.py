@@ -24,11 +24,20 @@ class PageClient:
         return answer
 
     def call(self, op: str, arguments: Json = {}, mode: str = "run") -> Json:
-        progress = self.ask("call", op=op, arguments=arguments, mode=mode)
-        while "result" not in progress:
-            progress = self.ask("progress", ticket=progress["ticket"])
-        result: Json = progress["result"]
-        return result
+        return self.follow(self.ask("call", op=op, arguments=arguments, mode=mode))
+
+    def follow(self, answer: Json) -> Json:
+        """The result of a call, which may have become a job."""
+        while "job" in answer:
+            answer = self.ask("progress", id=answer["job"])
+        return answer
+
+    def window(self, id: str, start: int | None = None, to: int | None = None) -> Json:
+        """Saved output from the offset `start` on, or up to `to`, or up to its end."""
+        place = f"{start + 1}:" if start is not None else f":{to}" if to else None
+        end = "end" if start is None else "start"
+        page = self.ask("_output", id=id, bytes=place, window=end, max_output="32KiB")
+        return {**page["data"], "text": page.get("stdout", "")}
 
     def open(self) -> Exchange:
         """The page counts as open until this stream is closed."""

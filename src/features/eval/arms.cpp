@@ -92,8 +92,10 @@ Result<ArmSetup> set_up_native(const Toolbox& toolbox, const CallOp& call) {
   return agent_tools(toolbox).map([&](AgentTools tools) {
     tools.call = [call, built_in = tools.call](std::string_view name, const Json& arguments,
                                                const CallOptions& options) {
-      return name == "_output" ? built_in(name, arguments, options)
-                               : call(name, arguments, settings_for(options, "eval"));
+      if (name == "_output") return built_in(name, arguments, options);
+      CallSettings settings = settings_for(options, "eval");
+      settings.wording = hint_for_tools;
+      return call(name, arguments, settings);
     };
     return ArmSetup{std::move(tools)};
   });

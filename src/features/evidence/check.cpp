@@ -7,6 +7,7 @@
 #include "call/ledger/as_committed.hpp"
 #include "call/ledger/git.hpp"
 #include "call/ledger/ledger.hpp"
+#include "call/ledger/tree.hpp"
 #include "call/ledger/working_tree.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/json.hpp"
@@ -291,11 +292,10 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   }
   std::vector<Step> old_steps = *steps;
   std::vector<Step> control_steps = *steps;
-  auto tree = Checker(site, **catalog, *repository, request, options).run(*steps);
+  const auto tree = Checker(site, **catalog, *repository, request, options).run(*steps);
   if (!tree) return fail(tree.error());
 
-  CheckReport report{
-      .result = {.op = "check", .data = Json::object()}, .tree = std::move(*tree), .repository = *repository};
+  CheckReport report{.result = {.op = "check", .data = Json{{"tree", tree_digest(*tree)}}}};
   describe_steps(*steps, "gates", report);
   conclude(*steps, report.result);
   if (!old || !report.result.ok()) return report;
@@ -315,12 +315,18 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
   return report;
 }
 
-CallResult as_of_now(const Site& site, const CheckReport& report) {
-  const auto now = working_tree(site, report.repository, {});
+CallResult as_of_now(const Toolbox& toolbox, CallResult result) {
+  const Site& site = site_of(toolbox);
+  const std::string checked = result.data ? text_member(*result.data, "tree") : "";
+  if (checked.empty()) return result;
+  const auto now =
+      toolbox.catalog()
+          .and_then([&](const auto& catalog) { return repository_for_evidence(site, *catalog); })
+          .and_then([&](const Repository& repository) { return working_tree(site, repository, {}); });
   if (!now) return CallResult::from(now.error(), "check");
-  CallResult result = report.result;
-  const Strings changed = differing_paths(report.tree, *now, Difference::content);
-  if (changed.empty()) return result;
+  if (tree_digest(*now) == checked) return result;
+  const auto then = stored_tree(site, checked);
+  const Strings changed = then ? differing_paths(*then, *now, Difference::content) : Strings{"the content"};
   result.outcome = Outcome::stale;
   result.message =
       "these results are about earlier content; changed since the gates began: " + name_some(changed);

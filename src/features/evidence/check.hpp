@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include "call/ledger/tree.hpp"
 #include "call/toolbox.hpp"
 #include "features/evidence/gates.hpp"
 
@@ -19,10 +18,8 @@ struct CheckRequest {
 };
 
 struct CheckReport {
-  CallResult result;  ///< `data.gates` has each step's own result.
+  CallResult result;  ///< `data.gates` has each step's own result, and `data.tree` the content's digest.
   std::string text;
-  Tree tree;  ///< What the gates started on.
-  Repository repository;
 };
 
 /// Runs the gates on the tree as it is, and stores the evidence. A tree that changes meanwhile makes
@@ -30,6 +27,6 @@ struct CheckReport {
 Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, const CallSettings& options);
 
 /// The result of an earlier check: as it was, or `stale` if the tree's content has changed since it began.
-CallResult as_of_now(const Site& site, const CheckReport& report);
+CallResult as_of_now(const Toolbox& toolbox, CallResult result);
 
 }  // namespace opkit

@@ -4,6 +4,7 @@
 
 #include "call/ledger/git.hpp"
 #include "call/ledger/ledger.hpp"
+#include "call/ledger/tree.hpp"
 #include "call/ledger/working_tree.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/json.hpp"
@@ -41,11 +42,11 @@ class Examiner {
       // A run outside a check leaves no list of files to compare with.
       const auto listed =
           std::ranges::find_if(*runs, [&](const GateRun& run) { return changes_since(run).has_value(); });
-      return stale_standing(gate, listed != runs->end() ? *listed : runs->front(), binding, needs_variables);
+      return stale_status(gate, listed != runs->end() ? *listed : runs->front(), binding, needs_variables);
     }
     if (traits(current->outcome).ok && current->needs_variables != needs_variables)
-      return stale_standing(gate, *current, binding, needs_variables);
-    Json json = standing(gate, *current, current->outcome);
+      return stale_status(gate, *current, binding, needs_variables);
+    Json json = status(gate, *current, current->outcome);
     if (current->failures > 0) json["failures"] = current->failures;
     if (traits(current->outcome).ok && current->failures > 0)
       json["message"] = "passed" + after_failures(current->failures);
@@ -53,7 +54,7 @@ class Examiner {
   }
 
  private:
-  static Json standing(const Op& gate, const GateRun& run, Outcome outcome) {
+  static Json status(const Op& gate, const GateRun& run, Outcome outcome) {
     const char* state = member(run.facts, "ran") == false ? "not_run" : "failed";
     if (outcome == Outcome::stale) state = "stale";
     Json json{{"op", gate.name},
@@ -63,9 +64,9 @@ class Examiner {
     return json;
   }
 
-  Json stale_standing(const Op& gate, const GateRun& run, const GateBinding& binding,
-                      const std::string& needs_variables) {
-    Json json = standing(gate, run, Outcome::stale);
+  Json stale_status(const Op& gate, const GateRun& run, const GateBinding& binding,
+                    const std::string& needs_variables) {
+    Json json = status(gate, run, Outcome::stale);
     json["last_outcome"] = traits(run.outcome).name;
     Strings reasons;
     if (run.binding.definition != binding.definition) reasons.emplace_back("its definition");
@@ -112,7 +113,7 @@ class Examiner {
 void summarise(const Json& gates, CheckReport& report) {
   CallResult& result = report.result;
   Strings open;
-  std::string unsteady;
+  std::string flaky;
   for (const auto& gate : gates) {
     const Outcome outcome = outcome_named(text_member(gate, "outcome")).value_or(Outcome::internal);
     const std::string& name = text_member(gate, "op");
@@ -123,7 +124,7 @@ void summarise(const Json& gates, CheckReport& report) {
             : fmt::format("{}: {} ({})", name, traits(outcome).name, text_member(gate, "message"));
     report.text += line + '\n';
     for (const auto& remark : remarks_on(gate)) report.text += fmt::format("  note: {}\n", remark);
-    if (traits(outcome).ok && !failures.empty()) unsteady += fmt::format("; {}{}", name, failures);
+    if (traits(outcome).ok && !failures.empty()) flaky += fmt::format("; {}{}", name, failures);
     if (traits(outcome).ok) continue;
     if (open.empty()) result.outcome = outcome;
     open.push_back(line);
@@ -131,7 +132,7 @@ void summarise(const Json& gates, CheckReport& report) {
   constexpr std::size_t most_in_message = 5;
   const std::size_t count = open.size();
   open.resize(std::min(count, most_in_message));
-  result.message = count == 0 ? counted(gates.size(), "gate") + " passed on this content" + unsteady
+  result.message = count == 0 ? counted(gates.size(), "gate") + " passed on this content" + flaky
                               : fmt::format("{} of {} not proven; {}", count, counted(gates.size(), "gate"),
                                             join(open, "; "));
   if (count > 0) result.hint = "run `opkit check`";
@@ -170,9 +171,9 @@ Result<CheckReport> evidence(const Toolbox& toolbox, const std::optional<std::st
       {"about", revision ? "commit" : "working tree"}, {"tree", examiner.digest()}, {"gates", Json::array()}};
   if (!commit->empty()) data["head"] = *commit;
   for (const Op* gate : *gates) {
-    auto standing = examiner.examine(**catalog, *gate);
-    if (!standing) return fail(standing.error());
-    data["gates"].push_back(std::move(*standing));
+    auto status = examiner.examine(**catalog, *gate);
+    if (!status) return fail(status.error());
+    data["gates"].push_back(std::move(*status));
   }
   CheckReport report{{.op = "evidence"}};
   summarise(data["gates"], report);

@@ -4,12 +4,13 @@
 #include <array>
 
 #include "call/capture.hpp"
-#include "call/result.hpp"
 #include "core/base/json.hpp"
 #include "features/jobs/watch.hpp"
 
 namespace opkit {
 namespace {
+
+using ByteSink = std::function<bool(Stream, std::string_view)>;
 
 std::string state_in_words(const Job& job, const std::string& cause) {
   const std::string name = "job " + job.id;
@@ -64,7 +65,7 @@ class LogReader {
 };
 
 // The end of a running job's output matters most, so it is shortened as a failure's would be.
-void show_output_so_far(const Site& site, const Job& job, CallResult& result) {
+void show_output_so_far(const Site& site, const Job& job, HintWording wording, CallResult& result) {
   const Json& budget = member(job.asked, "max_output");
   const Op op{.max_output = budget.is_number_unsigned() ? budget.get<std::size_t>() : default_max_output};
   const CallSettings options;
@@ -82,14 +83,14 @@ void show_output_so_far(const Site& site, const Job& job, CallResult& result) {
   result.stdout_text = std::move(shown.stdout_text);
   result.stderr_text = std::move(shown.stderr_text);
   result.truncated = shown.truncated;
-  if (result.truncated) result.hint = "the rest: `opkit output " + job.id + "`, or the _output tool";
+  if (result.truncated) add_hint(result, {.id = job.id}, wording);
   reader.add_notes(result);
 }
 
 }  // namespace
 
 CallResult job_status(const Job& job) {
-  const CallResult ended = result_from_json(member(job.ended, "result"));
+  const CallResult ended = job.own_result();
   return {.id = job.id,
           .op = text_member(job.asked, "op"),
           .outcome = job.outcome(),
@@ -122,9 +123,11 @@ CallResult job_stopped(const Job& job) {
           .message = state_in_words(job, "")};
 }
 
-CallResult job_result(const Site& site, const Job& job, const ByteSink& sink) {
+CallResult job_result(const Site& site, const Job& job, const CallSettings& options) {
+  const ByteSink& sink = options.on_output;
   if (job.state != JobState::ended) return job_status(job);
-  CallResult result = result_from_json(member(job.ended, "result"));
+  CallResult result = job.own_result();
+  word_stored_hint(result, options.wording);
   result.outcome = job.outcome();
   if (result.outcome != job.own_outcome()) {
     result.message = state_in_words(job, result.message);
@@ -147,7 +150,8 @@ CallResult job_result(const Site& site, const Job& job, const ByteSink& sink) {
   return result;
 }
 
-CallResult job_logs(const Site& site, Job job, const ByteSink& sink, bool follow) {
+CallResult job_logs(const Site& site, Job job, const CallSettings& options, bool follow) {
+  const ByteSink& sink = options.on_output;
   CallResult result{.id = job.id, .op = text_member(job.asked, "op")};
   if (sink) {
     LogReader reader(site, job.id);
@@ -158,11 +162,11 @@ CallResult job_logs(const Site& site, Job job, const ByteSink& sink, bool follow
     }
     reader.add_notes(result);
   } else {
-    show_output_so_far(site, job, result);
+    show_output_so_far(site, job, options.wording, result);
     if (result.stdout_text.empty() && result.stderr_text.empty()) result.outcome = Outcome::empty;
     result.message = state_in_words(job, "");
   }
-  const CallResult ended = result_from_json(member(job.ended, "result"));
+  const CallResult ended = job.own_result();
   if (ended.stdout_bytes + ended.stderr_bytes > 0 && !exists(saved_output_path(site, job.id, Stream::out))) {
     return CallResult::from({Outcome::not_found,
                              fmt::format("the output of job {} is no longer kept", job.id),

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "call/record.hpp"
+#include "call/result.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
@@ -84,7 +85,7 @@ std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site, 
   return jobs;
 }
 
-// The note of a key goes once its job has gone, and only under the lock that a start holds to reuse it.
+// Removes a key's file if its job is gone. The lock keeps a start from reusing the key meanwhile.
 void remove_unused_key(const Site& site, const std::string& path) {
   const Fd key = Fd::open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   FileStatus status{};
@@ -126,13 +127,14 @@ std::string_view name_of(JobState state) {
 
 bool Job::is_on_slurm() const { return text_member(asked, "on") == "slurm"; }
 
+CallResult Job::own_result() const { return result_from_json(member(ended, "result")); }
+
 Outcome Job::own_outcome() const {
   if (state != JobState::ended) return state == JobState::lost ? Outcome::lost : Outcome::running;
   return outcome_named(text_member(member(ended, "result"), "outcome")).value_or(Outcome::internal);
 }
 
-Outcome Job::outcome() const {
-  const Outcome own = own_outcome();
+Outcome job_outcome(Outcome own) {
   return own == Outcome::invalid || own == Outcome::not_found || own == Outcome::denied ? Outcome::failed
                                                                                         : own;
 }
@@ -142,7 +144,7 @@ Json Job::summary() const {
   const auto copy = [&](const Json& from, std::string_view key, const char* as) {
     if (const Json& value = member(from, key); !value.is_null()) summary[as] = value;
   };
-  for (const char* key : {"op", "argv", "key", "on"}) copy(asked, key, key);
+  for (const char* key : {"op", "argv", "key", "on", "mode"}) copy(asked, key, key);
   for (const char* key : {"exit_code", "signal", "duration_ms"}) copy(member(ended, "result"), key, key);
   copy(asked, "time", "created");
   copy(started, "time", "started");

@@ -22,6 +22,9 @@ enum class JobState : std::uint8_t { queued, running, ended, lost };
 
 std::string_view name_of(JobState state);
 
+/// An op's `invalid`, `not_found` and `denied` read as `failed`: of a job, those are about the question.
+Outcome job_outcome(Outcome own);
+
 /// A job as it was when it was read.
 struct Job {
   std::string id;
@@ -33,10 +36,11 @@ struct Job {
 
   [[nodiscard]] bool is_on_slurm() const;
   [[nodiscard]] bool is_over() const { return state == JobState::ended || state == JobState::lost; }
+  /// As its op gave it; blank until the job has ended.
+  [[nodiscard]] CallResult own_result() const;
   /// How its op ended, or `running`, or `lost`.
   [[nodiscard]] Outcome own_outcome() const;
-  /// The same, except that the outcomes that would be taken for a fault in the question read as `failed`.
-  [[nodiscard]] Outcome outcome() const;
+  [[nodiscard]] Outcome outcome() const { return job_outcome(own_outcome()); }
   /// The `data` of `job status`.
   [[nodiscard]] Json summary() const;
 };

@@ -14,7 +14,8 @@ Json stamped(const Json& content);
 /// What `job.json` says of a call. Secrets are named, and masked in its argv.
 Json describe_job(const Site& site, const Clearance& clearance);
 
-/// The living side of a job. While this, or a copy of its descriptors, exists, the job is not lost.
+/// Held by the process that runs a job. While this, or a copy of its descriptors, exists, the job is not
+/// lost.
 class JobOwner {
  public:
   /// From here on the job exists, queued.

@@ -9,6 +9,7 @@
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "features/jobs/owner.hpp"
+#include "features/jobs/queue.hpp"
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/supervise.hpp"
 #include "sandbox/os/this_program.hpp"
@@ -111,6 +112,8 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
 }  // namespace
 
 CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings& options) {
+  if (const auto slots = max_running_jobs(site_of(toolbox)); !slots)
+    return refuse_call(toolbox, start.order.command ? "exec" : start.order.op, slots.error(), options);
   if (start.slurm) start.order.default_timeout = start.slurm->time;
   auto clearance = clear_order(toolbox, start.order, options);
   if (!clearance && start.slurm && clearance.error().plan) {

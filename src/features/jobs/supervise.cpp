@@ -31,8 +31,8 @@ void leave_the_caller() {
   close_inherited_descriptors();
 }
 
-void live_out(const Site& site, JobOwner&& given_owner, JobPlace&& given_place, const JobOrder& order,
-              const Clearance& clearance, const std::stop_token& stop) {
+void queue_and_run(const Site& site, JobOwner&& given_owner, JobPlace&& given_place, const JobOrder& order,
+                   const Clearance& clearance, const std::stop_token& stop) {
   {
     JobPlace place = std::move(given_place);
     JobOwner owner = std::move(given_owner);
@@ -74,8 +74,11 @@ void run_job(const Site& site, JobOwner& owner, const JobOrder& order, const Cle
     end_without_running(site, owner, order, CallResult::from(marked.error()), &clearance);
     return;
   }
-  const CallSettings options{
-      .surface = order.surface, .stop = stop, .save_output = true, .idle_timeout = order.idle_timeout};
+  const CallSettings options{.surface = order.surface,
+                             .stop = stop,
+                             .save_output = true,
+                             .idle_timeout = order.idle_timeout,
+                             .wording = nullptr};
   std::ignore = owner.mark_ended(perform_call(site, clearance, options, owner.id(), amend));
 }
 
@@ -102,7 +105,7 @@ Result<void> supervise_job(const Toolbox& toolbox, const std::string& id, const 
   if (supervisor < 0) return fail(Outcome::unavailable, "cannot start a supervisor: " + error_text(errno));
   if (supervisor > 0) _exit(0);
 
-  live_out(site, std::move(owner), std::move(*place), *order, *clearance, stop);
+  queue_and_run(site, std::move(owner), std::move(*place), *order, *clearance, stop);
   return {};
 }
 
@@ -119,7 +122,7 @@ Result<void> fork_supervisor(const Site& site, JobOwner owner, const JobOrder& o
   // Until it has left, whatever ends the starter's shell would end it too.
   if (supervisor > 0)
     return read_all(detached.get(), 1, "the supervisor's start").map([](const std::string&) {});
-  live_out(site, std::move(owner), std::move(*place), order, clearance, stop);
+  queue_and_run(site, std::move(owner), std::move(*place), order, clearance, stop);
   _exit(0);
 }
 

@@ -1,15 +1,226 @@
 #include "features/recall/recall.hpp"
 
+#include <re2/re2.h>
+
+#include "core/base/digest.hpp"
+#include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "core/op/definition.hpp"
+#include "core/output/clean.hpp"
+#include "core/output/lines.hpp"
 #include "core/output/shorten.hpp"
 #include "core/store/records.hpp"
 #include "core/store/retention.hpp"
 #include "core/store/saved_output.hpp"
-#include "features/recall/pager.hpp"
 #include "sandbox/policy/helper.hpp"
 
 namespace opkit {
 namespace {
+
+std::string range_from(std::uint64_t next, const Range& range) {
+  return range.last == Range().last ? fmt::format("{}:", next) : fmt::format("{}:{}", next, range.last);
+}
+
+class LinePager {
+ public:
+  LinePager(const OutputQuery& query, const RE2* pattern, bool binary)
+      : query_(query), range_(query.lines.value_or(Range())), pattern_(pattern), binary_(binary) {}
+
+  // False once nothing more is wanted.
+  bool add(const SavedPassage& passage) {
+    std::string_view rest = passage.bytes;
+    for (auto number = skip_early_lines(rest, passage.first_line); !rest.empty(); ++number) {
+      const auto raw = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+      const auto offset = passage.offset + (passage.bytes.size() - rest.size());
+      rest.remove_prefix(raw.size());
+      if (number > range_.last || (number >= range_.first && !add_line(number, offset, raw))) return false;
+    }
+    return true;
+  }
+
+  CallResult finish() && {
+    if (query_.sink) flush();
+    result_.stdout_text = std::move(page_);
+    if (!any_) result_.outcome = Outcome::empty;
+    return std::move(result_);
+  }
+
+ private:
+  // Skips whole blocks of lines that lie before the range. Gives the number of the first line left in `rest`.
+  std::uint64_t skip_early_lines(std::string_view& rest, std::uint64_t number) const {
+    while (true) {
+      const auto lines = rest.substr(0, rest.find('\n', 64 * kib) + 1);
+      const auto count = count_newlines(lines);
+      if (count == 0 || number + count > range_.first) return number;
+      number += count;
+      rest.remove_prefix(lines.size());
+    }
+  }
+
+  bool add_line(std::uint64_t number, std::uint64_t offset, std::string_view raw) {
+    const auto bare = raw.ends_with('\n') ? raw.substr(0, raw.size() - 1) : raw;
+    if (pattern_ == nullptr && query_.sink) return pass_on(raw);
+    std::string text = clean_line(bare).text;
+    re2::StringPiece match(text.data(), 0);
+    if (pattern_ != nullptr && !pattern_->Match(text, 0, text.size(), RE2::UNANCHORED, &match,
+                                                text.size() > query_.max_output / 4 ? 1 : 0))
+      return true;
+    const std::string prefix = pattern_ != nullptr ? fmt::format("{}:", number) : "";
+    if (query_.sink) return pass_on(prefix + std::string(bare) + '\n');
+    auto match_at = static_cast<std::size_t>(match.data() - text.data());
+    if (const auto end = binary_ ? text_at_end(bare) : bare; end.size() < bare.size()) {
+      text = "[binary]" + clean_line(end).text;
+      match_at = 0;
+    }
+
+    const std::size_t width =
+        (pattern_ != nullptr ? query_.max_output / 4 : query_.max_output - 1) - prefix.size();
+    const std::string shown = prefix + (text.size() > width ? around(text, match_at, width) : text) + '\n';
+    if (page_.size() + shown.size() > query_.max_output) {
+      result_.truncated = true;
+      result_.data = Json{{"next", range_from(number, range_)}};
+      result_.hint = "the next page: lines " + range_from(number, range_);
+      return false;
+    }
+    if (text.size() > width && result_.notes.empty()) {
+      result_.truncated = true;
+      result_.notes.push_back(fmt::format("line {} is cut; the whole of it is bytes {}:{}", number,
+                                          offset + 1, offset + bare.size()));
+    }
+    any_ = true;
+    result_.stdout_bytes += raw.size();
+    page_ += shown;
+    return true;
+  }
+
+  static std::string around(std::string_view text, std::size_t match, std::size_t width) {
+    const std::size_t room = width - (2 * cut_marker.size());
+    const auto rest = utf8_tail(text, text.size() - (match - std::min(match, room / 3)));
+    return fmt::format("{}{}{}", rest.size() < text.size() ? cut_marker : "", utf8_head(rest, room),
+                       rest.size() > room ? cut_marker : "");
+  }
+
+  bool pass_on(std::string_view bytes) {
+    any_ = true;
+    page_ += bytes;
+    return page_.size() < 64 * kib || flush();
+  }
+
+  bool flush() {
+    const bool wanted = query_.sink(page_);
+    page_.clear();
+    return wanted;
+  }
+
+  const OutputQuery& query_;
+  Range range_;
+  const RE2* pattern_;
+  bool binary_;
+  CallResult result_;
+  std::string page_;
+  bool any_ = false;
+};
+
+Error binary_refusal(const OutputQuery& query) {
+  return {Outcome::invalid, "this output is binary, so it is not shown as text",
+          fmt::format("grep finds text in it; for its bytes: opkit output {} --stream {} > FILE", query.id,
+                      name_of(query.stream))};
+}
+
+Result<CallResult> page_lines(const std::vector<SavedPassage>& passages, const OutputQuery& query) {
+  std::optional<RE2> pattern;
+  if (query.grep && !pattern.emplace(*query.grep, RE2::Quiet).ok()) {
+    return fail(Outcome::invalid, "grep: " + pattern->error(),
+                "it takes a regular expression in RE2's syntax; start it with (?i) to ignore case");
+  }
+  const bool binary = looks_binary(passages[0].bytes);
+  if (binary && !query.sink && !query.grep && !query.lines) return fail(binary_refusal(query));
+  LinePager pager(query, pattern ? &*pattern : nullptr, binary);
+  for (const auto& passage : passages) {
+    if (!pager.add(passage)) break;
+  }
+  return std::move(pager).finish();
+}
+
+// The parts of the passages that lie in the range.
+std::vector<SavedPassage> clip(const std::vector<SavedPassage>& passages, const Range& range) {
+  std::vector<SavedPassage> parts;
+  for (const auto& passage : passages) {
+    const std::uint64_t from = std::max(range.first - 1, passage.offset);
+    const std::uint64_t to = std::min(range.last, passage.offset + passage.bytes.size());
+    if (from < to)
+      parts.push_back({.offset = from, .bytes = passage.bytes.substr(from - passage.offset, to - from)});
+  }
+  return parts;
+}
+
+// As much of one end of `parts` as fits a page. A window breaks between lines, unless one line fills it.
+SavedPassage fit_page(const std::vector<SavedPassage>& parts, const OutputQuery& query) {
+  if (query.window == Window::end) {
+    const SavedPassage& part = parts.back();
+    auto bytes = utf8_tail(part.bytes, query.max_output);
+    if (const auto end = bytes.find('\n'); bytes.size() < part.bytes.size() && end < bytes.size() - 1)
+      bytes.remove_prefix(end + 1);
+    return {.offset = part.offset + part.bytes.size() - bytes.size(), .bytes = bytes};
+  }
+  const SavedPassage& part = parts.front();
+  auto bytes = utf8_head(part.bytes, query.max_output);
+  // An invalid byte takes three to show.
+  if (!is_utf8(bytes) || bytes.empty()) bytes = part.bytes.substr(0, query.max_output / 3);
+  if (const auto end = bytes.rfind('\n');
+      query.window && bytes.size() < part.bytes.size() && end < bytes.size())
+    bytes = bytes.substr(0, end + 1);
+  return {.offset = part.offset, .bytes = bytes};
+}
+
+Result<CallResult> page_bytes(const SavedStream& saved, const OutputQuery& query) {
+  const Range range = query.bytes.value_or(Range());
+  const auto parts = clip(saved.passages, range);
+  CallResult result{.outcome = parts.empty() ? Outcome::empty : Outcome::ok};
+  if (query.sink) {
+    for (const auto& part : parts) query.sink(part.bytes);
+    return result;
+  }
+  const std::uint64_t total = saved.passages.back().offset + saved.passages.back().bytes.size();
+  const SavedPassage page = parts.empty() ? SavedPassage{.offset = total} : fit_page(parts, query);
+  const std::uint64_t end = page.offset + page.bytes.size();
+  const bool binary = looks_binary(page.bytes);
+  if (query.window) {
+    for (auto rest = page.bytes; !binary && !rest.empty();)
+      result.stdout_text += clean_line(take_until(rest, '\n')).text + '\n';
+    result.data = Json{{"from", page.offset},
+                       {"to", end},
+                       {"total", total},
+                       {"binary", binary},
+                       {"middle_lost", saved.passages.size() > 1},
+                       {"end_lost", saved.broken_off}};
+    return result;
+  }
+  if (binary) return fail(binary_refusal(query));
+  result.stdout_text = to_utf8(page.bytes);
+  result.stdout_bytes = page.bytes.size();
+  result.truncated = end < std::min(range.last, total);
+  if (result.truncated) {
+    result.data = Json{{"next", range_from(end + 1, range)}};
+    result.hint = "the next page: bytes " + range_from(end + 1, range);
+  }
+  return result;
+}
+
+// A window is asked for again and again while a job runs, so it reads no more than it may show.
+Result<CallResult> page_window(const Site& site, const OutputQuery& query) {
+  std::uint64_t from = query.bytes.value_or(Range()).first - 1;
+  if (query.window == Window::end && !query.bytes && is_id(query.id)) {
+    // A stream is at least as long as its file, less the header.
+    const auto status = status_of(saved_output_path(site, query.id, query.stream));
+    const std::uint64_t size = status ? status->st_size : 0;
+    from = size - std::min<std::uint64_t>(size, 2 * query.max_output);
+  }
+  return read_saved_output(site, query.id, query.stream, from).and_then([&](const SavedStream& saved) {
+    return page_bytes(saved, query);
+  });
+}
 
 Error explain_missing(const Site& site, const std::string& id, Error error) {
   if (error.outcome != Outcome::not_found) return error;
@@ -50,16 +261,22 @@ Result<CallResult> filter_with_jq(const Site& site, const OutputQuery& query, co
   return result;
 }
 
-Result<CallResult> recall(const Site& site, const OutputQuery& query) {
+}  // namespace
+
+Result<CallResult> recall_output(const Site& site, const OutputQuery& query) {
   const bool by_line = query.lines || query.grep;
   if ((query.jq && (by_line || query.bytes)) || (query.bytes && by_line)) {
     return fail(Outcome::invalid, "jq and bytes each go alone; only lines and grep go together");
   }
+  if (query.window && (by_line || query.jq || query.sink))
+    return fail(Outcome::invalid, "a window is one page of bytes",
+                "give it with --json or --brief, and no filter");
+  if (query.window) return page_window(site, query);
   if (const auto expired = expire_saved_output(site); !expired) return fail(expired.error());
   auto saved = read_saved_output(site, query.id, query.stream);
   if (!saved) return fail(explain_missing(site, query.id, saved.error()));
   if (query.jq) return filter_with_jq(site, query, *saved);
-  auto result = query.bytes ? page_bytes(saved->passages, query) : page_lines(saved->passages, query);
+  auto result = query.bytes ? page_bytes(*saved, query) : page_lines(saved->passages, query);
   if (result && saved->passages.size() > 1) {
     const SavedPassage& start = saved->passages[0];
     result->notes.push_back(fmt::format("the middle was not saved: from within line {} to within line {}",
@@ -69,8 +286,6 @@ Result<CallResult> recall(const Site& site, const OutputQuery& query) {
     result->notes.emplace_back("the end was not saved, as the disk refused it");
   return result;
 }
-
-}  // namespace
 
 Result<Range> parse_range(std::string_view text) {
   const auto colon = text.find(':');
@@ -84,11 +299,11 @@ Result<Range> parse_range(std::string_view text) {
               "write it as 10:20, 10: or 10, counting from 1");
 }
 
-CallResult recall_output(const Site& site, const OutputQuery& query) {
-  auto result = recall(site, query);
-  if (!result) return CallResult::from(result.error(), "output");
-  result->op = "output";
-  return std::move(*result);
+Result<std::uint64_t> parse_output_budget(std::string_view text) {
+  auto size = parse_size(text);
+  if (!size || (*size >= min_max_output && *size <= max_max_output)) return size;
+  return fail(Outcome::invalid, fmt::format("{} is not from {} to {}", in_quotes(text),
+                                            format_size(min_max_output), format_size(max_max_output)));
 }
 
 }  // namespace opkit

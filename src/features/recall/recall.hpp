@@ -22,11 +22,18 @@ struct Range {
 /// `A:B`, `A:`, `:B` or `A`. Errors are `invalid`.
 Result<Range> parse_range(std::string_view text);
 
+/// A size that `max_output` may have.
+Result<std::uint64_t> parse_output_budget(std::string_view text);
+
+enum class Window : std::uint8_t { start, end };
+
 struct OutputQuery {
   std::string id;
   Stream stream = Stream::out;
   std::optional<Range> lines;
   std::optional<Range> bytes;  ///< For a line that is too long for a page.
+  /// For a viewer: the cleaned lines at one end of `bytes`, with their place in the stream as `data`.
+  std::optional<Window> window;
   std::optional<std::string> grep;
   std::optional<std::string> jq;
   std::size_t max_output = default_max_output;
@@ -37,6 +44,6 @@ struct OutputQuery {
 };
 
 /// `empty` where nothing is selected.
-CallResult recall_output(const Site& site, const OutputQuery& query);
+Result<CallResult> recall_output(const Site& site, const OutputQuery& query);
 
 }  // namespace opkit

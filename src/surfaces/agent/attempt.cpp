@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "core/base/json.hpp"
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
 #include "surfaces/agent/events.hpp"
 
 namespace opkit::agent {
@@ -52,11 +52,12 @@ Failure status_failure(const HttpHead& head, const std::string& body) {
 }
 
 Failure reported_failure(const Json& error) {
-  constexpr std::string_view passing =
-      "overloaded_error api_error timeout_error rate_limit_error rate_limit_exceeded server_error";
+  const auto may_pass = [&](std::string_view key) {
+    return is_one_of(text_member(error, key), {"overloaded_error", "api_error", "timeout_error",
+                                               "rate_limit_error", "rate_limit_exceeded", "server_error"});
+  };
   return {{Outcome::unavailable, "the server reported an error: " + words_of(error)},
-          status_may_pass(count_member(error, "code")) || is_among(text_member(error, "type"), passing) ||
-              is_among(text_member(error, "code"), passing)};
+          status_may_pass(count_member(error, "code")) || may_pass("type") || may_pass("code")};
 }
 
 Failure unreadable(std::string_view cause) {

@@ -3,8 +3,8 @@
 
 #include "call/toolbox.hpp"
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/base/version.hpp"
-#include "core/op/names.hpp"
 #include "core/output/masker.hpp"
 #include "surfaces/agent/address.hpp"
 #include "surfaces/agent/attempt.hpp"
@@ -17,9 +17,8 @@ Result<void> check_endpoint(const Endpoint& endpoint) {
   if (endpoint.model.empty()) return fail(Outcome::invalid, "the model has no name");
   if (!endpoint.extra.is_object()) return fail(Outcome::invalid, "the extra fields are not a JSON object");
   for (const auto& field : endpoint.extra.items()) {
-    if (is_among(field.key(),
-                 "model messages input system instructions tools n max_tokens max_completion_tokens "
-                 "max_output_tokens")) {
+    if (is_one_of(field.key(), {"model", "messages", "input", "system", "instructions", "tools", "n",
+                                "max_tokens", "max_completion_tokens", "max_output_tokens"})) {
       return fail(Outcome::invalid, "the loop itself sets the field " + field.key(),
                   "leave it out; --model, --system and --max-output-tokens set their own");
     }

@@ -1,40 +1,74 @@
-#include "call/toolbox.hpp"
-#include "core/store/site.hpp"
-#include "features/recall/output_tool.hpp"
-#include "opkit/agent.hpp"
+#include "surfaces/agent/tools.hpp"
+
+#include <algorithm>
+
+#include "core/op/names.hpp"
+#include "features/builtins/builtin.hpp"
 
 namespace opkit {
 namespace {
 
-Op named_output_tool() {
-  Op tool = output_tool_definition();
-  tool.name.insert(0, "_");
+Result<std::vector<Builtin>> choose_builtins(const Strings& names) {
+  std::vector<Builtin> chosen = builtins_for(Audience::all_models);
+  std::vector<Builtin> allowed = builtins_for(Audience::agents);
+  // A strict schema cannot describe the arguments of any op.
+  std::erase_if(allowed, [](const Builtin& builtin) { return builtin.takes_op; });
+  for (const auto& name : names) {
+    const auto found = std::ranges::find(allowed, name, &Builtin::name);
+    if (found == allowed.end()) {
+      Strings known;
+      for (const auto& builtin : allowed) known.push_back(builtin.name);
+      return fail(Outcome::invalid, "the model cannot have a built-in " + in_quotes(name),
+                  name_hint(name, known, "built-ins"));
+    }
+    if (std::ranges::count(chosen, name, &Builtin::name) == 0) chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+// The loop runs a writing tool alone, and denies one that would get the model's key.
+Op with_grants_of_its_ops(const Builtin& builtin, const Catalog& catalog) {
+  Op tool = builtin.tool();
+  for (const auto& op : catalog.ops) {
+    if (builtin.may_run == nullptr || !builtin.may_run(op)) continue;
+    tool.grants.effect = std::max(tool.grants.effect, Effect::write);
+    std::ranges::copy(op.grants.secrets, std::back_inserter(tool.grants.secrets));
+    std::ranges::copy(op.grants.pass_env, std::back_inserter(tool.grants.pass_env));
+  }
   return tool;
 }
 
-CallResult call_agent_tool(const Toolbox& toolbox, std::string_view name, const Json& arguments,
-                           const CallOptions& given) {
-  const CallSettings options = settings_for(given, "agent");
-  if (!name.starts_with('_')) return call_op(toolbox, name, arguments, options);
-  const auto valid = validate(named_output_tool(), arguments, {});
-  return valid ? call_output_tool(toolbox, *valid, options)
-               : refuse_call(toolbox, name, valid.error(), options);
+CallResult call_agent_tool(const Toolbox& toolbox, const std::vector<Builtin>& builtins,
+                           std::string_view name, const Json& arguments, const CallOptions& given) {
+  CallSettings options = settings_for(given, "agent");
+  options.wording = hint_for_tools;
+  for (const auto& builtin : builtins) {
+    if (builtin.tool().name != name) continue;
+    options.on_output = nullptr;  // A built-in's answer is for the model, not output to watch.
+    return call_builtin(builtin, {.toolbox = toolbox, .arguments = arguments, .settings = options});
+  }
+  return call_op(toolbox, name, arguments, options);
 }
 
 }  // namespace
 
-Result<AgentTools> agent_tools(const Toolbox& toolbox) {
+Result<AgentTools> agent_tools_with(const Toolbox& toolbox, const Strings& builtin_names) {
   const auto catalog = toolbox.catalog();
   if (!catalog) return fail(catalog.error());
+  auto builtins = choose_builtins(builtin_names);
+  if (!builtins) return fail(builtins.error());
+  // Built-ins read what calls have stored.
+  if ((*catalog)->ops.empty() || !site_of(toolbox).keeps_records) builtins->clear();
   AgentTools tools{.definitions = (*catalog)->ops,
-                   .call = std::bind_front(call_agent_tool, toolbox),
+                   .call = std::bind_front(call_agent_tool, toolbox, *builtins),
                    .refuse = [toolbox](std::string_view name, Error error, const CallOptions& options) {
                      return refuse_call(toolbox, name, std::move(error), settings_for(options, "agent"));
                    }};
-  // Without records, no output is saved.
-  if (!tools.definitions.empty() && site_of(toolbox).keeps_records)
-    tools.definitions.push_back(named_output_tool());
+  for (const auto& builtin : *builtins)
+    tools.definitions.push_back(with_grants_of_its_ops(builtin, **catalog));
   return tools;
 }
+
+Result<AgentTools> agent_tools(const Toolbox& toolbox) { return agent_tools_with(toolbox, {}); }
 
 }  // namespace opkit

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/op/names.hpp"
 
 namespace opkit::agent {
@@ -44,7 +45,8 @@ void merge_delta(Json& whole, std::string_view key, const Json& piece) {
     target.insert(target.end(), piece.begin(), piece.end());
   } else if (piece.is_string() && target.is_string()) {
     // A label, such as a role or an id, may come again with every piece. Prose may repeat itself.
-    const bool is_prose = is_among(key, "content text thinking reasoning reasoning_content summary refusal");
+    const bool is_prose = is_one_of(
+        key, {"content", "text", "thinking", "reasoning", "reasoning_content", "summary", "refusal"});
     if (is_prose || target != piece) target.get_ref<std::string&>() += piece.get_ref<const std::string&>();
   } else {
     target = piece;

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "core/base/json.hpp"
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
@@ -91,16 +91,16 @@ class AnthropicReader final : public TurnReader {
 
   // Calls run only on `tool_use`, which rules out `schema_enforcement_failed` and any reason yet to come.
   [[nodiscard]] TurnEnd ending(bool has_calls) const {
-    if (is_among(reason_, "max_tokens model_context_window_exceeded")) return TurnEnd::truncated;
+    if (is_one_of(reason_, {"max_tokens", "model_context_window_exceeded"})) return TurnEnd::truncated;
     if (has_calls) return reason_ == "tool_use" ? TurnEnd::complete : TurnEnd::refused;
     if (reason_ == "pause_turn") return TurnEnd::paused;
-    return is_among(reason_, "end_turn stop_sequence") ? TurnEnd::complete : TurnEnd::refused;
+    return is_one_of(reason_, {"end_turn", "stop_sequence"}) ? TurnEnd::complete : TurnEnd::refused;
   }
 
   // Each count is a total so far.
   void add_usage(const Json& usage) {
     for (const auto name :
-         split("input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens", ' ')) {
+         {"input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"}) {
       if (const auto count = count_member(usage, name); count > 0) usage_[name] = count;
     }
   }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/base/json.hpp"
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
@@ -63,7 +63,7 @@ class ChatReader final : public TurnReader {
     // Only the usage, which comes last, shows whether calls were cut off.
     const bool told_all = !reason_.empty() && (calls_.empty() || turn_.usage.total() > 0);
     if (!saw_done && !is_whole_ && !told_all) return std::nullopt;
-    if (is_among(reason_, "error abort insufficient_system_resource")) return std::nullopt;
+    if (is_one_of(reason_, {"error", "abort", "insufficient_system_resource"})) return std::nullopt;
     turn_.end = ending();
     message_["content"] = turn_.text;
     for (auto& call : calls_) {
@@ -85,7 +85,7 @@ class ChatReader final : public TurnReader {
 
   // Calls count by their presence, since Gemini ends them with `stop`. vLLM ends cut ones with `tool_calls`.
   [[nodiscard]] TurnEnd ending() const {
-    if (is_among(reason_, "length model_length")) return TurnEnd::truncated;
+    if (is_one_of(reason_, {"length", "model_length"})) return TurnEnd::truncated;
     if (!calls_.empty() && turn_.usage.output_tokens >= cap_) return TurnEnd::truncated;
     const bool refused = reason_ == "content_filter" || !text_member(message_, "refusal").empty();
     return refused ? TurnEnd::refused : TurnEnd::complete;

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/base/json.hpp"
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
@@ -57,14 +57,14 @@ class ResponsesReader final : public TurnReader {
       items_.emplace(count_member(event, "output_index"), event.at("item"));
       limit_parts(items_.size());
     }
-    if (!is_among(type, "response.completed response.incomplete")) return false;
+    if (!is_one_of(type, {"response.completed", "response.incomplete"})) return false;
     add_response(member(event, "response"), type == "response.completed");
     return true;
   }
 
   void add_whole(const Json& body) override {
     const std::string& status = text_member(body, "status");
-    if (is_among(status, "completed incomplete")) add_response(body, status == "completed");
+    if (is_one_of(status, {"completed", "incomplete"})) add_response(body, status == "completed");
   }
 
   std::optional<ModelTurn> finish(bool /*saw_done*/) override {

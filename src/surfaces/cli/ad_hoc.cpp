@@ -4,6 +4,7 @@
 #include "core/base/units.hpp"
 #include "core/op/definition.hpp"
 #include "core/store/site.hpp"
+#include "features/recall/recall.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -24,13 +25,6 @@ Result<void> read_paths(const CommandLine& line, std::string_view flag, const Si
 }
 
 }  // namespace
-
-Result<std::uint64_t> parse_output_budget(std::string_view text) {
-  auto size = parse_size(text);
-  if (!size || (*size >= min_max_output && *size <= max_max_output)) return size;
-  return fail(Outcome::invalid, fmt::format("{} is not from {} to {}", in_quotes(text),
-                                            format_size(min_max_output), format_size(max_max_output)));
-}
 
 Flags ad_hoc_flags() {
   return {{"--read-only", "", "Do not let it write the workspace"},

@@ -6,8 +6,6 @@
 
 namespace opkit::cli {
 
-Result<std::uint64_t> parse_output_budget(std::string_view text);
-
 /// The grants and limits of an ad hoc command.
 Flags ad_hoc_flags();
 

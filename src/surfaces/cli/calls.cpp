@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
+#include "core/base/columns.hpp"
 #include "core/base/files.hpp"
 #include "surfaces/cli/console.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/op_arguments.hpp"
 #include "surfaces/cli/signals.hpp"
 

@@ -11,6 +11,10 @@
 #include "surfaces/cli/parse.hpp"
 #include "surfaces/cli/report.hpp"
 
+namespace opkit {
+struct BuiltinRow;
+}
+
 namespace opkit::cli {
 
 class Invocation;
@@ -40,12 +44,16 @@ struct Command {
   ExitStyle exit_style = ExitStyle::outcome;
   bool records_refusals = false;  ///< A usage error, or an error from the handler, goes into the log.
   Result<Report> (*handler)(Invocation&) = nullptr;
+  const BuiltinRow* builtin = nullptr;
 };
 
 struct CommandEntry {
   std::string_view name;     ///< Two words for a subcommand, as in "job start".
   std::string_view summary;  ///< Empty for a command that only opkit itself runs.
-  Command (*make)();
+  Command (*define)() = nullptr;
+  const BuiltinRow* builtin = nullptr;  ///< In place of `define`.
+
+  [[nodiscard]] Command make() const;
 };
 
 /// In the order of `--help`.

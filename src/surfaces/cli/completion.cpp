@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/base/columns.hpp"
 #include "core/base/shell.hpp"
 #include "surfaces/cli/dispatch.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/op_arguments.hpp"
 
 namespace opkit::cli {
@@ -154,7 +154,8 @@ class Completer {
     if (positional.name == "OP") return op_names();
     if (positional.name == "COMMAND")
       return offer_commands(join({line_.operands.begin(), line_.operands.end() - 1}, " "));
-    if (positional.name == "CASES" || positional.name == "FILE") return {.kind = "files"};
+    if (positional.name == "CASES" || positional.name == "FILE" || positional.name == "PATH")
+      return {.kind = "files"};
     Offer offer;
     for (const auto& choice : positional.choices) offer.words.emplace_back(choice, "");
     return offer;

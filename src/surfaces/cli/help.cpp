@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "surfaces/cli/layout.hpp"
+#include "core/base/columns.hpp"
 #include "surfaces/cli/op_arguments.hpp"
 
 namespace opkit::cli {

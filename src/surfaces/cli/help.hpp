@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/columns.hpp"
 #include "surfaces/cli/command.hpp"
-#include "surfaces/cli/layout.hpp"
 
 namespace opkit::cli {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/json.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/dispatch.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/op_arguments.hpp"
 
 namespace opkit::cli {

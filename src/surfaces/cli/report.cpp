@@ -4,10 +4,10 @@
 #include <csignal>
 
 #include "call/result.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/signals.hpp"
 
 namespace opkit::cli {

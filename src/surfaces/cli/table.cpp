@@ -1,12 +1,14 @@
-#include <array>
+#include <algorithm>
 
+#include "features/builtins/builtin.hpp"
 #include "surfaces/cli/command.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 
 namespace opkit::cli {
+namespace {
 
-std::span<const CommandEntry> command_table() {
-  static constexpr auto table = std::to_array<CommandEntry>({
+std::vector<CommandEntry> all_commands() {
+  std::vector<CommandEntry> table{
       {"run", "Call an op", run_command},
       {"exec", "Run any command, confined", exec_command},
       {"list", "List the ops of this workspace", list_command},
@@ -20,19 +22,9 @@ std::span<const CommandEntry> command_table() {
       {"secret set", "Store a secret for this workspace", secret_set_command},
       {"secret list", "List the names of secrets", secret_list_command},
       {"secret remove", "Remove a stored secret", secret_remove_command},
-      {"log", "Show past calls", log_command},
-      {"output", "Page or search the whole output of a shortened result", output_command},
       {"clean", "Show what opkit has stored, and free it", clean_command},
       {"job start", "Start an op or a command in the background", job_start_command},
-      {"job status", "Say how a job stands", job_status_command},
-      {"job wait", "Wait for jobs to end", job_wait_command},
-      {"job result", "Give a job's output, or a file that it left", job_result_command},
-      {"job logs", "Show a job's output so far", job_logs_command},
-      {"job cancel", "Stop a job", job_cancel_command},
-      {"job list", "List the jobs of this workspace", job_list_command},
       {"job supervise", "", job_supervise_command},
-      {"check", "Run the gates and store the evidence", check_command},
-      {"evidence", "Say what is proven about the tree as it is now", evidence_command},
       {"test", "Run the ops' examples and the manifest's tests", test_command},
       {"audit", "Judge how any command-line program behaves", audit_command},
       {"eval", "Compare the CLI, a skill and native tools on your own cases", eval_command},
@@ -46,8 +38,23 @@ std::span<const CommandEntry> command_table() {
       {"complete", "", complete_command},
       {"manual", "Print the man page", manual_command},
       {"help", "Show the help of a command", help_command},
-  });
+  };
+  // The built-ins go around `job start`, the one that the command line defines for itself.
+  auto next = std::ranges::find(table, "job start", &CommandEntry::name);
+  for (const auto& row : builtin_table()) {
+    if (next->name != row.name) next = table.insert(next, {row.name, row.summary, nullptr, &row});
+    ++next;
+  }
   return table;
 }
+
+}  // namespace
+
+std::span<const CommandEntry> command_table() {
+  static const auto table = all_commands();
+  return table;
+}
+
+Command CommandEntry::make() const { return builtin != nullptr ? builtin_command(*builtin) : define(); }
 
 }  // namespace opkit::cli

@@ -120,7 +120,7 @@ void Dispatcher::work_on(const Exchange& exchange) {
     reply(exchange, answer_task_request(site_of(toolbox_), exchange.request, exchange.stop));
     return;
   }
-  ToolCall({site_of(toolbox_), options_, tools_, approvals_, closing_.get_token()}, exchange,
+  ToolCall({site_of(toolbox_), options_, tools_, approvals_, joinable_, closing_.get_token()}, exchange,
            [&](Answer answer) { reply(exchange, std::move(answer)); })
       .run();
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "features/jobs/promotion.hpp"
 #include "surfaces/mcp/approval.hpp"
 #include "surfaces/mcp/changes.hpp"
 #include "surfaces/mcp/message.hpp"
@@ -39,10 +40,7 @@ class Dispatcher {
   /// The client will send nothing more: open approvals are denied, and subscriptions end.
   void end_input(const std::shared_ptr<Session>& session);
 
-  WorkerPool& workers() { return workers_; }
-
-  /// Whether no call is in flight, not even as a job, after waiting for that a little: `patience` or twice
-  /// it.
+  /// Waits up to `patience` for each pool. True if no call is left, not even one that became a job.
   bool wait_until_idle(std::chrono::milliseconds patience) {
     return workers_.wait_until_idle(patience) && job_workers_.wait_until_idle(patience);
   }
@@ -61,6 +59,7 @@ class Dispatcher {
   Tools tools_;
   Approvals approvals_{options_};
   ChangeNotices notices_{tools_};
+  JoinableJobs joinable_;
   std::stop_source closing_;
   // Last, because their tasks use the other members. Questions about jobs never queue behind the jobs.
   WorkerPool job_workers_{call_capacity};

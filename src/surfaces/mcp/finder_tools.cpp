@@ -39,11 +39,11 @@ std::vector<const Op*> ops_matching(const Catalog& catalog, std::string_view que
   return ops;
 }
 
-CallResult search_ops(const Toolbox& toolbox, const Arguments& arguments, const CallSettings& /*options*/) {
-  const auto catalog = toolbox.catalog();
-  if (!catalog) return CallResult::from(catalog.error());
-  const auto matches = ops_matching(**catalog, text_member(arguments.values(), "query"));
-  const auto first = std::min(arguments.values().value("skip", std::size_t{0}), matches.size());
+Result<CallResult> search_ops(const BuiltinCall& call) {
+  const auto catalog = call.toolbox.catalog();
+  if (!catalog) return fail(catalog.error());
+  const auto matches = ops_matching(**catalog, text_member(call.arguments, "query"));
+  const auto first = std::min(call.arguments.value("skip", std::size_t{0}), matches.size());
   const auto end = std::min(first + ops_per_page, matches.size());
   Json ops = Json::array();
   for (std::size_t at = first; at < end; ++at) {
@@ -59,52 +59,58 @@ CallResult search_ops(const Toolbox& toolbox, const Arguments& arguments, const 
   return result;
 }
 
-CallResult describe_op(const Toolbox& toolbox, const Arguments& arguments, const CallSettings& /*options*/) {
-  const auto request = op_request(toolbox, text_member(arguments.values(), "op"), {});
-  if (!request) return CallResult::from(request.error());
+Result<CallResult> describe_op(const BuiltinCall& call) {
+  const auto request = op_request(call.toolbox, text_member(call.arguments, "op"), {});
+  if (!request) return fail(request.error());
   Json about = tool_definition(*request->op);
   about.erase("outputSchema");
   about["call_with"] = calling_tool(*request->op);
-  return {.op = request->op->name, .data = std::move(about)};
+  return CallResult{.op = request->op->name, .data = std::move(about)};
 }
 
-BuiltinTool calling(Op definition, const std::function<bool(const Op&)>& accepts) {
-  definition.arguments = {{.name = "op"}};
-  const auto run = [accepts](const Toolbox& toolbox, const Arguments& own, const Json& arguments,
-                             const CallSettings& options) {
-    const std::string& name = text_member(own.values(), "op");
-    // Looked up once, so that the op that is checked is the one that runs.
-    auto request = op_request(toolbox, name, arguments);
-    if (request && accepts && !accepts(*request->op))
-      request =
-          fail(Outcome::denied, name + " can change things, and _call_read only reads", "use _call_write");
-    return request ? call_op(site_of(toolbox), *request, options)
-                   : refuse_call(toolbox, name, request.error(), options);
-  };
-  return {
-      .definition = std::move(definition), .is_listed = has_unlisted_ops, .run_op = run, .accepts = accepts};
+bool any_op(const Op& /*op*/) { return true; }
+
+template <bool (*Accepts)(const Op&)>
+Result<CallResult> call_named_op(const BuiltinCall& call) {
+  const std::string& name = text_member(call.arguments, "op");
+  // Looked up once, so that the op that is checked is the one that runs.
+  auto request = op_request(call.toolbox, name, call.op_arguments);
+  if (request && !Accepts(*request->op))
+    request =
+        fail(Outcome::denied, name + " can change things, and _call_read only reads", "use _call_write");
+  return request ? call_op(call.site(), *request, call.settings)
+                 : refuse_call(call.toolbox, name, request.error(), call.settings);
 }
 
 }  // namespace
 
-std::vector<BuiltinTool> finder_tools() {
-  return {{.definition =
-               {.name = "search",
-                .description = "Find this project's ops by keywords",
-                .arguments = {{.name = "query", .optional = true, .max_length = 500, .allow_dash = true},
-                              {.name = "skip", .type = ArgumentType::integer, .optional = true, .min = 0}}},
-           .run = search_ops,
-           .is_listed = has_unlisted_ops},
-          {.definition = {.name = "describe",
-                          .description = "Show an op's arguments",
-                          .arguments = {{.name = "op"}}},
-           .run = describe_op,
-           .is_listed = has_unlisted_ops},
-          calling({.name = "call_read", .description = "Call an op that only reads"}, only_reads),
-          calling({.name = "call_write",
-                   .description = "Call an op that changes things",
-                   .grants = {.effect = Effect::write}},
-                  nullptr)};
+std::vector<Builtin> finder_tools() {
+  const Parameter op{.argument = {.name = "op"}};
+  const Parameter query{
+      .argument = {.name = "query", .optional = true, .max_length = 500, .allow_dash = true}};
+  const Parameter skip{
+      .argument = {.name = "skip", .type = ArgumentType::integer, .optional = true, .min = 0}};
+  std::vector<Builtin> tools{
+      {.name = "search",
+       .description = "Find this project's ops by keywords",
+       .parameters = {query, skip},
+       .run = search_ops},
+      {.name = "describe", .description = "Show an op's arguments", .parameters = {op}, .run = describe_op},
+      {.name = "call_read",
+       .description = "Call an op that only reads",
+       .parameters = {op},
+       .run = call_named_op<only_reads>,
+       .may_run = only_reads,
+       .takes_op = true},
+      {.name = "call_write",
+       .description = "Call an op that changes things",
+       .parameters = {op},
+       .effect = Effect::write,
+       .run = call_named_op<any_op>,
+       .may_run = any_op,
+       .takes_op = true}};
+  for (auto& tool : tools) tool.is_listed = has_unlisted_ops;
+  return tools;
 }
 
 }  // namespace opkit::mcp

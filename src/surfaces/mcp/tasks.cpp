@@ -35,7 +35,7 @@ Json task_of(const Job& job) {
 Json task_with_result(const Site& site, const Job& job) {
   Json task = task_of(job);
   if (task_status(job) == "completed") {
-    task["result"] = tool_result(job_result(site, job, {}));
+    task["result"] = tool_result(job_result(site, job, {.wording = hint_for_tools}));
     task["result"]["resultType"] = "complete";
   } else if (task_status(job) == "failed") {
     const CallResult lost = job_status(job);

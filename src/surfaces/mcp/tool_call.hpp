@@ -21,6 +21,7 @@ class ToolCall final : CallObserver {
     const ServerOptions& options;
     Tools& tools;
     Approvals& approvals;
+    JoinableJobs& joinable;
     std::stop_token closing;  ///< Ends a call that has become a job.
   };
 
@@ -33,20 +34,15 @@ class ToolCall final : CallObserver {
   void starting(const Clearance& clearance, const std::string& id) override;
   void running(Capture& capture) override;
   CallSettings call_options();
-  void detach(Capture& capture);
+  void answer_with(const Job& job);
 
   Server server_;
   const Exchange& exchange_;
   std::function<void(Answer)> reply_;
-  std::stop_source stop_;
-  /// Passes on the client's cancellation, for as long as the call is the client's.
-  std::optional<std::stop_callback<std::function<void()>>> link_;
   Json progress_token_;
   std::optional<Progress> progress_;
   std::optional<Answer> instead_of_result_;
   Promotion promotion_;
-  Clock::time_point detach_at_ = Clock::time_point::max();
-  bool detached_ = false;
 };
 
 }  // namespace opkit::mcp

@@ -6,7 +6,6 @@
 #include "call/toolbox.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
-#include "core/base/request_json.hpp"
 #include "core/base/text.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/schema.hpp"
@@ -33,27 +32,18 @@ struct Hints {
   }
 };
 
-Json builtin_definition(const BuiltinTool& builtin, const Catalog& catalog) {
-  Json tool = tool_definition(builtin.definition);
-  tool["name"] = builtin_prefix + builtin.definition.name;
-  if (!builtin.run_op && !builtin.accepts) return tool;
-  if (builtin.run_op)
+Json builtin_definition(const Builtin& builtin, const Catalog& catalog) {
+  const Op definition = builtin.tool();
+  Json tool = tool_definition(definition);
+  if (builtin.may_run == nullptr) return tool;
+  if (builtin.takes_op)
     tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
-  Hints hints = Hints().cover(builtin.definition.grants);
+  Hints hints = Hints().cover(definition.grants);
   for (const auto& op : catalog.ops) {
-    if (!builtin.accepts || builtin.accepts(op)) hints.cover(op.grants);
+    if (builtin.may_run(op)) hints.cover(op.grants);
   }
   tool["annotations"] = hints.annotations();
   return tool;
-}
-
-// Like any other value, the object may come as a string.
-Json take_op_arguments(Json& input) {
-  if (!input.contains("arguments")) return nullptr;
-  Json arguments = std::move(input["arguments"]);
-  input.erase("arguments");
-  if (!arguments.is_string()) return arguments;
-  return parse_request_json(arguments.get_ref<const std::string&>()).value_or(arguments);
 }
 
 tl::unexpected<RpcError> protocol_error(ErrorCode code, const CallResult& result) {
@@ -75,23 +65,22 @@ Json tool_definition(const Op& op) {
   return tool;
 }
 
-std::vector<BuiltinTool> offered_tools(const ServerOptions& options) {
-  std::vector<BuiltinTool> tools = finder_tools();
-  if (options.records) {
-    std::ranges::move(builtin_tools(), std::back_inserter(tools));
-    std::ranges::move(evidence_tools(options.detach_after), std::back_inserter(tools));
-  }
-  if (options.jobs) std::ranges::move(job_tools(), std::back_inserter(tools));
+std::vector<Builtin> offered_tools(const ServerOptions& options) {
+  std::vector<Builtin> tools = finder_tools();
+  if (options.records)
+    std::ranges::move(builtins_for(options.jobs ? Audience::agents : Audience::all_models),
+                      std::back_inserter(tools));
   return tools;
 }
 
-Json listed_tools(const Catalog& catalog, const std::vector<BuiltinTool>& builtins) {
+Json listed_tools(const Catalog& catalog, const std::vector<Builtin>& builtins) {
   Json list = Json::array();
   if (catalog.ops.size() <= most_listed_ops) {
     for (const auto& op : catalog.ops) list.push_back(tool_definition(op));
   }
   for (const auto& tool : builtins) {
-    if (!tool.is_listed || tool.is_listed(catalog)) list.push_back(builtin_definition(tool, catalog));
+    if (tool.is_listed == nullptr || tool.is_listed(catalog))
+      list.push_back(builtin_definition(tool, catalog));
   }
   return list;
 }
@@ -139,10 +128,19 @@ void Tools::report_manifest_fault() {
 }
 
 tl::expected<CallResult, RpcError> Tools::call(std::string_view name, const Json& arguments,
-                                               const CallSettings& options) {
-  for (const auto& tool : builtins_) {
-    if (name.starts_with(builtin_prefix) && name.substr(1) == tool.definition.name)
-      return call_builtin(tool, arguments, options);
+                                               const CallSettings& options, Promotion* promotion) {
+  for (const auto& builtin : builtins_) {
+    if (!name.starts_with(builtin_prefix) || builtin.tool().name != name) continue;
+    // Unless the built-in stands for an op, the programs that it runs are not the call: none may become its
+    // job.
+    const CallSettings own{.surface = options.surface,
+                           .stop = options.stop,
+                           .approve = options.approve,
+                           .wording = options.wording};
+    return call_builtin(builtin, {.toolbox = toolbox_,
+                                  .arguments = arguments,
+                                  .settings = builtin.takes_op ? options : own,
+                                  .promotion = promotion});
   }
   // The pipeline sees an unknown name too, so that the refusal is recorded.
   CallResult result = call_op(toolbox_, name, arguments, options);
@@ -152,21 +150,6 @@ tl::expected<CallResult, RpcError> Tools::call(std::string_view name, const Json
     if (catalog && !(*catalog)->find(name)) return protocol_error(ErrorCode::invalid_params, result);
   }
   return result;
-}
-
-CallResult Tools::call_builtin(const BuiltinTool& tool, Json input, const CallSettings& options) const {
-  Op definition = tool.definition;
-  definition.name.insert(0, 1, builtin_prefix);
-  const Json op_arguments = tool.run_op ? take_op_arguments(input) : Json();
-  auto valid = validate(definition, input, [](const std::string&) -> Result<std::string> {
-    return fail(Outcome::internal, "a built-in tool takes a path as a string, and checks it itself");
-  });
-  if (!valid && tool.run_op) valid.error().hint += "; the op's own go into the object `arguments`";
-  if (!valid) return refuse_call(toolbox_, definition.name, valid.error(), options);
-  if (tool.run_op) return tool.run_op(toolbox_, *valid, op_arguments, options);
-  // Whatever programs this tool runs, none of them is the call, so none may become its job.
-  return tool.run(toolbox_, *valid,
-                  {.surface = options.surface, .stop = options.stop, .approve = options.approve});
 }
 
 }  // namespace opkit::mcp

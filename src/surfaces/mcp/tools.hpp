@@ -6,11 +6,15 @@
 #include <vector>
 
 #include "call/toolbox.hpp"
-#include "surfaces/mcp/builtin_tools.hpp"
+#include "features/builtins/builtin.hpp"
 #include "surfaces/mcp/message.hpp"
 #include "surfaces/mcp/options.hpp"
 
 namespace opkit::mcp {
+
+/// Past this many, ops are not listed, but found and called through `finder_tools`.
+inline constexpr std::size_t most_listed_ops = 40;
+std::vector<Builtin> finder_tools();
 
 /// Whether the sandbox keeps the op from changing anything.
 bool only_reads(const Op& op);
@@ -19,11 +23,11 @@ bool only_reads(const Op& op);
 Json tool_definition(const Op& op);
 
 /// The built-in tools of a server with these options.
-std::vector<BuiltinTool> offered_tools(const ServerOptions& options);
+std::vector<Builtin> offered_tools(const ServerOptions& options);
 
 /// The array that `tools/list` gives; by default, that of `opkit mcp`.
 Json listed_tools(const Catalog& catalog,
-                  const std::vector<BuiltinTool>& builtins = offered_tools({.jobs = true}));
+                  const std::vector<Builtin>& builtins = offered_tools({.jobs = true}));
 
 /// The result of `tools/call`. Its text and its structured content each stand alone.
 Json tool_result(const CallResult& result);
@@ -31,7 +35,7 @@ Json tool_result(const CallResult& result);
 /// The tools that a server offers: the ops, then the built-in tools. Every member is thread-safe.
 class Tools {
  public:
-  Tools(const Toolbox& toolbox, std::vector<BuiltinTool> builtins)
+  Tools(const Toolbox& toolbox, std::vector<Builtin> builtins)
       : toolbox_(toolbox), builtins_(std::move(builtins)) {}
 
   /// The array of definitions.
@@ -42,16 +46,14 @@ class Tools {
 
   /// Blocks until the call has ended. Only an unknown name is a protocol error.
   tl::expected<CallResult, RpcError> call(std::string_view name, const Json& arguments,
-                                          const CallSettings& options);
+                                          const CallSettings& options, Promotion* promotion);
 
  private:
   Result<void> refresh();
   void report_manifest_fault();
-  [[nodiscard]] CallResult call_builtin(const BuiltinTool& tool, Json input,
-                                        const CallSettings& options) const;
 
   Toolbox toolbox_;
-  std::vector<BuiltinTool> builtins_;
+  std::vector<Builtin> builtins_;
   std::mutex list_mutex_;
   std::shared_ptr<const Catalog> listed_catalog_;
   Json list_;

@@ -1,14 +1,10 @@
 #include "surfaces/web/page_api.hpp"
 
 #include "call/toolbox.hpp"
+#include "core/base/digest.hpp"
 #include "core/base/json.hpp"
-#include "core/op/names.hpp"
 #include "core/store/records.hpp"
-#include "features/evidence/evidence.hpp"
-#include "features/jobs/answers.hpp"
-#include "features/jobs/queue.hpp"
-#include "features/jobs/start.hpp"
-#include "features/jobs/watch.hpp"
+#include "features/jobs/promotion.hpp"
 #include "surfaces/web/approvals.hpp"
 #include "surfaces/web/mcp_reply.hpp"
 
@@ -21,42 +17,26 @@ Response api_refusal(const Error& error) {
                        CallResult::from(error).to_json());
 }
 
-Response api_answer(const std::function<Result<Json>(const Json&)>& action, const std::string& body) {
-  try {
-    const auto answer = parse_json(body).and_then(action);
-    return answer ? json_response(Status::ok, *answer) : api_refusal(answer.error());
-  } catch (const std::exception& fault) {
-    return api_refusal({Outcome::internal, fault.what()});
-  }
-}
+// A call becomes a job this soon, so that it holds none of a browser's few connections and shows its output
+// live.
+constexpr Duration page_patience{250};
 
-CallResult call_in_mode(const Toolbox& toolbox, const Json& given, CallSettings options) {
-  const std::string& op = text_member(given, "op");
+Result<CallResult> call_in_mode(const Toolbox& toolbox, const Json& given, CallSettings options,
+                                Promotion& promotion) {
   const std::string& mode = text_member(given, "mode");
-  const Json& arguments = member(given, "arguments");
-  if (mode == "job") {
-    if (const auto slots = max_running_jobs(site_of(toolbox)); !slots)
-      return refuse_call(toolbox, op, slots.error(), options);
-    return start_job(toolbox, {.order = {.op = op, .arguments = arguments}}, options);
-  }
-  if (mode == "dry_run") options.mode = CallMode::dry_run;
-  if (mode == "preview") {
+  options.save_output = true;
+  options.observer = &promotion;
+  if (mode == "dry_run") {
+    options.mode = CallMode::dry_run;
+  } else if (mode == "preview") {
     options.mode = CallMode::preview;
     // With a reader, the diff is not held to the budget for a model.
     options.on_output = [](Stream /*stream*/, std::string_view /*bytes*/) { return true; };
     options.bound_output = true;
+  } else if (mode != "run") {
+    return fail(Outcome::invalid, "mode must be run, dry_run or preview");
   }
-  return call_op(toolbox, op, arguments, options);
-}
-
-Result<Json> cancel_page_job(const Question& question) {
-  return cancel_job(site_of(question.toolbox), text_member(question.given, "id"), question.stop)
-      .map([](const Job& job) { return job_stopped(job).to_json(); });
-}
-
-Result<Json> current_evidence(const Question& question) {
-  const auto report = evidence(question.toolbox, std::nullopt, question.stop);
-  return (report ? report->result : CallResult::from(report.error())).to_json();
+  return call_op(toolbox, text_member(given, "op"), member(given, "arguments"), options);
 }
 
 Result<Json> describe_approval(const Question& question) {
@@ -72,16 +52,13 @@ Result<Json> take_decision(const Question& question) {
 
 }  // namespace
 
-PageApi::PageApi(const Toolbox& toolbox, const mcp::ServerOptions& options)
+PageApi::PageApi(const Toolbox& toolbox, mcp::ServerOptions options)
     : toolbox_(toolbox),
-      starts_jobs_(options.jobs),
-      calls_(site_of(toolbox), options.approval_lifetime),
-      pulse_(site_of(toolbox), [this] { return sense(); }),
-      workers_({.threads = 32, .tasks = 256, .bytes = 64 * mib}) {}
+      options_(std::move(options)),
+      pulse_(site_of(toolbox), [this] { return changes(); }) {}
 
 std::vector<Route> PageApi::routes(const std::string& session_key) {
-  const auto ticket = [](const Question& question) { return text_member(question.given, "ticket"); };
-  return {
+  std::vector<Route> all{
       route(
           "session", [session_key](const Question&) { return Json{{"session", session_key}}; },
           Access::owner),
@@ -90,76 +67,102 @@ std::vector<Route> PageApi::routes(const std::string& session_key) {
       route("ops", list_ops),
       route("op", describe_op),
       route("review", review_form),
-      route("call", std::bind_front(&PageApi::start_call, this)),
-      route("check", std::bind_front(&PageApi::start_check, this)),
-      route("progress",
-            [this, ticket](const Question& question) { return calls_.progress(ticket(question)); }),
-      route("cancel", [this, ticket](const Question& question) { return calls_.cancel(ticket(question)); }),
+      work_route("call", calls_, std::bind_front(call_in_mode, toolbox_)),
+      route("progress", await_call),
       route("activity", list_activity),
       route("record", describe_record),
-      route("output", output_window),
-      route("search", search_output),
       route("jobs", list_recent_jobs),
       route("job", describe_recent_job),
-      route("cancel_job", cancel_page_job),
-      route("evidence", current_evidence),
       route("approval", describe_approval),
       route("decide", take_decision),
   };
+  for (auto& builtin : builtins_for(options_.jobs ? Audience::owner : Audience::all_models))
+    all.push_back(builtin_route(std::move(builtin)));
+  return all;
 }
 
-Route PageApi::route(std::string_view name, Action action, Access access) {
-  const auto act = [this, action = std::move(action)](const Json& given) {
-    return action({toolbox_, given, closing_.get_token()});
-  };
-  const auto handle = [this, act](const Request& request, std::unique_ptr<Responder> given_responder) {
-    const std::shared_ptr<Responder> responder = std::move(given_responder);
-    const auto answer = [act, responder, body = request.body] { responder->respond(api_answer(act, body)); };
+Route PageApi::task_route(std::string_view name, mcp::WorkerPool& pool, Task task, Access access) {
+  const auto handle = [&pool, task = std::move(task)](const Request& request,
+                                                      std::unique_ptr<Responder> owned) {
+    const std::shared_ptr<Responder> responder = std::move(owned);
+    const auto run = [task, responder, body = request.body] {
+      bool replied = false;
+      const Reply reply = [&](const Result<Json>& answer) {
+        if (!std::exchange(replied, true))
+          responder->respond(answer ? json_response(Status::ok, *answer) : api_refusal(answer.error()));
+      };
+      try {
+        const auto given = parse_json(body);
+        given ? task(*given, reply) : reply(given);
+      } catch (const std::exception& fault) {
+        reply(fail(Outcome::internal, fault.what()));
+      }
+    };
     if (request.method != "POST") {
       responder->respond(text_response(Status::method_not_allowed, "send a POST", {{"Allow", "POST"}}));
-    } else if (!workers_.submit(answer, request.body.size())) {
-      responder->respond(api_refusal({Outcome::unavailable, "the server is busy", "try again"}));
+    } else if (!pool.submit(run, request.body.size())) {
+      responder->respond(api_refusal(
+          {Outcome::unavailable, "the page has too many calls under way", "cancel some, or wait"}));
     }
   };
   return {fmt::format("/api/{}", name), access, handle};
 }
 
-Result<Json> PageApi::start_call(const Question& question) {
-  constexpr std::size_t longest_shown_name = 64;
-  const std::string& mode = text_member(question.given, "mode");
-  if (!is_among(mode, "run dry_run preview job"))
-    return fail(Outcome::invalid, "mode must be run, dry_run, preview or job");
-  if (mode == "job" && !starts_jobs_) return fail(Outcome::unavailable, "this program cannot start jobs");
-  return calls_.start(
-      std::string(utf8_head(text_member(question.given, "op"), longest_shown_name)),
-      [&toolbox = toolbox_, given = question.given](CallSettings options) {
-        return call_in_mode(toolbox, given, std::move(options));
-      },
-      dump_json(question.given).size());
+Route PageApi::route(std::string_view name, Action action, Access access) {
+  const auto task = [this, action = std::move(action)](const Json& given, const Reply& reply) {
+    reply(action({toolbox_, given, closing_.get_token()}));
+  };
+  return task_route(name, questions_, task, access);
 }
 
-Result<Json> PageApi::start_check(const Question& question) {
-  CheckRequest request;
-  if (const std::string& gate = text_member(question.given, "gate"); !gate.empty()) request.gates = {gate};
-  const auto work = [&toolbox = toolbox_, request](CallSettings options) {
-    // Gates run side by side, so none can ask for approval.
-    options.approve = nullptr;
-    options.observer = nullptr;
-    const auto report = check(toolbox, request, options);
-    return report ? report->result : CallResult::from(report.error(), "check");
+Route PageApi::work_route(std::string_view name, mcp::WorkerPool& pool, Work work) {
+  return task_route(name, pool, [this, work = std::move(work)](Json given, const Reply& reply) {
+    // The page names the approval, so that it can show it while this request waits.
+    const std::string approval =
+        is_id(text_member(given, "approval")) ? text_member(given, "approval") : random_id();
+    if (given.is_object()) given.erase("approval");
+    Json labels{{"surface", "page"}};
+    if (text_member(given, "mode") == "preview") labels.update(Json{{"mode", "preview"}, {"writes", false}});
+    const auto answer = [&](const Job& job) {
+      ++job_changes_;
+      reply(call_progress(job));
+    };
+    const Site& site = site_of(toolbox_);
+    Promotion promotion(
+        site,
+        {.patience = page_patience, .closing = closing_.get_token(), .answer = answer, .labels = labels});
+    const auto approve = [&](const CallPlan& plan) {
+      return await_approval(site, {approval, "page", options_.approval_lifetime}, plan.to_json(),
+                            promotion.stop());
+    };
+    // No hint about the rest of the output: the page shows it unasked.
+    const CallSettings settings{
+        .surface = "page", .stop = promotion.stop(), .approve = approve, .wording = nullptr};
+    const auto result = work(given, settings, promotion);
+    if (result) promotion.finish(*result);
+    if (promotion.has_answered()) ++job_changes_;
+    reply(result ? Result<Json>(tl::in_place, result->to_json()) : fail(result.error()));
+  });
+}
+
+Route PageApi::builtin_route(Builtin builtin) {
+  const std::string name = builtin.tool().name;
+  mcp::WorkerPool& pool = builtin.may_run != nullptr ? calls_ : questions_;
+  const auto work = [this, builtin = std::move(builtin)](const Json& given, CallSettings options,
+                                                         Promotion& promotion) {
+    return call_builtin(builtin, {toolbox_, Caller::owner, given, std::move(options), &promotion});
   };
-  return calls_.start("(gates)", work, dump_json(question.given).size());
+  return work_route(name, pool, work);
 }
 
 // Only says what has changed. A page asks for the rest if it shows it.
-Json PageApi::sense() {
+Json PageApi::changes() {
   const auto catalog = toolbox_.catalog().value_or(nullptr);
-  if (std::exchange(sensed_catalog_, catalog) != catalog) ++catalog_changes_;
+  if (std::exchange(seen_catalog_, catalog) != catalog) ++catalog_changes_;
   return {
       {"ops", fmt::format("{} {}", catalog_changes_, toolbox_.manifest_fault().value_or(Error()).message)},
-      {"log", log_size(site_of(toolbox_))},
-      {"approvals", waiting_approvals(site_of(toolbox_))},
-      {"calls", calls_.under_way()}};
+      {"log", fmt::format("{} {}", log_size(site_of(toolbox_)), job_changes_.load())},
+      {"approvals", waiting_approvals(site_of(toolbox_))}};
 }
 
 }  // namespace opkit::web

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <stop_token>
 #include <vector>
 
+#include "features/builtins/builtin.hpp"
 #include "surfaces/mcp/options.hpp"
+#include "surfaces/mcp/workers.hpp"
 #include "surfaces/web/guard.hpp"
-#include "surfaces/web/page_calls.hpp"
 #include "surfaces/web/page_questions.hpp"
 #include "surfaces/web/pulse.hpp"
 
@@ -15,7 +17,7 @@ namespace opkit::web {
 /// What the page's scripts call: each action is a POST of a JSON object to `/api/NAME`.
 class PageApi {
  public:
-  PageApi(const Toolbox& toolbox, const mcp::ServerOptions& options);
+  PageApi(const Toolbox& toolbox, mcp::ServerOptions options);
   PageApi(const PageApi&) = delete;
   PageApi& operator=(const PageApi&) = delete;
   ~PageApi() { closing_.request_stop(); }
@@ -25,20 +27,28 @@ class PageApi {
 
  private:
   using Action = std::function<Result<Json>(const Question&)>;
+  using Reply = std::function<void(const Result<Json>&)>;
+  using Task = std::function<void(const Json& given, const Reply&)>;
+  using Work = std::function<Result<CallResult>(const Json& given, CallSettings, Promotion&)>;
 
+  static Route task_route(std::string_view name, mcp::WorkerPool& pool, Task task,
+                          Access access = Access::session);
   Route route(std::string_view name, Action action, Access access = Access::session);
-  Result<Json> start_call(const Question& question);
-  Result<Json> start_check(const Question& question);
-  Json sense();
+  /// For work that may wait for approval, or become a job.
+  Route work_route(std::string_view name, mcp::WorkerPool& pool, Work work);
+  Route builtin_route(Builtin builtin);
+  Json changes();
 
   const Toolbox& toolbox_;
-  bool starts_jobs_;
+  mcp::ServerOptions options_;
   std::stop_source closing_;
-  std::shared_ptr<const Catalog> sensed_catalog_;
+  std::shared_ptr<const Catalog> seen_catalog_;
   std::uint64_t catalog_changes_ = 0;
-  PageCalls calls_;
+  std::atomic<std::uint64_t> job_changes_ = 0;  ///< Starts and ends of the jobs that the page's calls became.
   Pulse pulse_;
-  mcp::WorkerPool workers_;
+  // Questions never queue behind calls.
+  mcp::WorkerPool calls_{{.threads = 64, .tasks = 64, .bytes = 64 * mib}};
+  mcp::WorkerPool questions_{{.threads = 32, .tasks = 256, .bytes = 64 * mib}};
 };
 
 }  // namespace opkit::web

@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include "features/jobs/job.hpp"
 #include "opkit/toolbox.hpp"
 
 // What the page asks about the workspace. None of these runs an op.
@@ -26,10 +27,9 @@ Result<Json> describe_record(const Question& question);
 Result<Json> list_recent_jobs(const Question& question);
 Result<Json> describe_recent_job(const Question& question);
 
-/// For `id` and `stream`: a window of saved output that starts at byte `from`, or ends at `to`, or ends
-/// where the stream does.
-Result<Json> output_window(const Question& question);
-/// For `id` and `stream`: a page of the lines that match `grep`, within `lines`.
-Result<Json> search_output(const Question& question);
+/// `call_progress` of the job `id`, after a short wait for its end.
+Result<Json> await_call(const Question& question);
+/// The result of a call that has become a job, as its op gave it. Until then, a status with `job`.
+Json call_progress(const Job& job);
 
 }  // namespace opkit::web

@@ -12,7 +12,8 @@ void Pulse::listen(std::unique_ptr<Responder> responder) {
   responder->begin({{"Content-Type", "application/x-ndjson"}});
   listeners_.emplace(key, std::move(responder));
   last_line_.clear();
-  if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
+  if (!thread_.joinable())
+    thread_ = std::jthread([this](const std::stop_token& stop) { send_changes(stop); });
   joined_.notify_one();
 }
 
@@ -22,14 +23,14 @@ void Pulse::forget(const Responder* responder) {
   if (listeners_.empty()) open_.reset();
 }
 
-void Pulse::beat(const std::stop_token& stop) {
+void Pulse::send_changes(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds interval{250};
   constexpr std::chrono::seconds longest_silence{3};
   auto last_sent = Clock::now();
   std::unique_lock lock(mutex_);
   while (joined_.wait(lock, stop, [&] { return !listeners_.empty(); }) && !stop.stop_requested()) {
     lock.unlock();
-    const std::string line = dump_json(sense_()) + '\n';
+    const std::string line = dump_json(changes_()) + '\n';
     lock.lock();
     if (line != last_line_ || Clock::now() - last_sent > longest_silence) {
       for (const auto& [key, listener] : listeners_) listener->write(line);

@@ -14,21 +14,21 @@
 
 namespace opkit::web {
 
-/// Sends open pages a line of JSON whenever `sense` gives a new one, and now and then to show that the
+/// Sends open pages a line of JSON whenever `changes` gives a new one, and now and then to show that the
 /// connection lives. While any listens, the workspace's page counts as open.
 class Pulse {
  public:
-  Pulse(const Site& site, std::function<Json()> sense) : site_(site), sense_(std::move(sense)) {}
+  Pulse(const Site& site, std::function<Json()> changes) : site_(site), changes_(std::move(changes)) {}
 
   /// On the server's thread.
   void listen(std::unique_ptr<Responder> responder);
 
  private:
-  void beat(const std::stop_token& stop);
+  void send_changes(const std::stop_token& stop);
   void forget(const Responder* responder);
 
   const Site& site_;
-  std::function<Json()> sense_;
+  std::function<Json()> changes_;
   std::mutex mutex_;
   std::condition_variable_any joined_;
   std::map<const Responder*, std::unique_ptr<Responder>> listeners_;

@@ -75,7 +75,7 @@ def test_a_request_without_the_session_or_from_elsewhere_runs_nothing(
         ({"Host": f"example.org:{server.port}"}, 403),
     ]
     for headers, status in refusals:
-        for name in ("session", "pulse", "call", "check", "decide", "activity", "output"):
+        for name in ("session", "pulse", "call", "_check", "decide", "activity", "_output"):
             assert page.post(name, call, headers).status == status, (name, headers)
     assert server.call("mark", headers={"Authorization": f"Bearer {page.key}"}).status == 401
     assert page.post("call", call | {"mode": "dry-run"}).status == 400
@@ -169,11 +169,11 @@ def test_windows_cover_the_output_in_both_directions(ws: Workspace, page: PageCl
     ws.write("text", text)
     ws.write("script.sh", "cat text")
     id = page.call("sh")["id"]
-    forward, backward = [page.ask("output", id=id, **{"from": 0})], [page.ask("output", id=id)]
+    forward, backward = [page.window(id, 0)], [page.window(id)]
     while forward[-1]["to"] < len(text.encode()):
-        forward.append(page.ask("output", id=id, **{"from": forward[-1]["to"]}))
+        forward.append(page.window(id, forward[-1]["to"]))
     while backward[0]["from"] > 0:
-        backward.insert(0, page.ask("output", id=id, to=backward[0]["from"]))
+        backward.insert(0, page.window(id, to=backward[0]["from"]))
     for windows in (forward, backward):
         joined = "".join(window["text"] for window in windows)
         assert len(windows) > 2 and (joined if "\n" in text else joined.replace("\n", "")) == text
@@ -183,9 +183,18 @@ def test_windows_cover_the_output_in_both_directions(ws: Workspace, page: PageCl
 def test_windows_step_over_a_middle_that_was_not_kept(ws: Workspace, page: PageClient) -> None:
     ws.write("script.sh", "yes $(printf %099d 0) | head -n 700000; echo last")
     id = page.call("sh")["id"]
-    end = page.ask("output", id=id)
+    end = page.window(id)
     assert end["text"].endswith("0\nlast\n") and end["to"] == end["total"] == 70_000_005
-    after = page.ask("output", id=id, **{"from": 62_000_000})
-    before = page.ask("output", id=id, to=after["from"])
+    after = page.window(id, 62_000_000)
+    before = page.window(id, to=after["from"])
     assert before["middle_lost"] and before["text"] and before["to"] < 62_000_000 < after["from"]
-    assert page.ask("output", id=id, **{"from": before["to"]}) == after
+    assert page.window(id, before["to"]) == after
+
+
+def test_a_long_call_is_a_job_that_any_surface_can_follow(ws: Workspace, page: PageClient) -> None:
+    ws.write("script.sh", "echo begun; until test -e go; do sleep 0.02; done; exit 7")
+    answer = page.ask("call", op="sh", mode="run")
+    assert ws.run("job", "status", answer["job"]).code == 5
+    ws.write("go")
+    result = page.follow(answer)
+    assert (result["id"], result["exit_code"], result["stdout"]) == (answer["job"], 7, "begun\n")

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pytest
-from harness import OPKIT, Json, Workspace
+from harness import OPKIT, Json, Workspace, wait_until
 from http_client import Server
-from mcp_client import McpClient
+from mcp_client import STATELESS, McpClient
+from model_mocks import ModelServer, turn
 from page_client import PageClient
 
 LIBRARY_CALL = OPKIT.parent / "fixture-library_call"
@@ -190,3 +191,106 @@ def test_the_static_program_gives_it_too(ws: Workspace, name: str) -> None:
 def test_a_command_outlives_the_threads_of_other_calls(ws: Workspace) -> None:
     done = ws.command(LIBRARY_CALL, "show", "{}", "wait", '{"seconds": 0.5}', "show", "{}")
     assert [json.loads(line)["stdout"] for line in done.stdout.splitlines()] == ["[1]", "woke\n", "[1]"]
+
+
+GATE = """
+    [op.tea]
+    description = "Whether there is tea"
+    run = ["sh", "-c", "until test -e go.log; do sleep 0.02; done; grep -q tea notes.txt"]
+    check = true
+"""
+
+# The command's words, the same as arguments, and the outcome. JOB stands for the id of a job that has ended.
+BUILTINS: dict[str, tuple[str, list[str], Json, str]] = {
+    "log": ("log", ["--op", "flood"], {"op": "flood"}, "ok"),
+    "empty log": ("log", ["--op", "wipe"], {"op": "wipe"}, "empty"),
+    "bad time": ("log", ["--since", "never"], {"since": "never"}, "invalid"),
+    "bad range": ("output", ["JOB", "--lines", "0"], {"id": "JOB", "lines": "0"}, "invalid"),
+    "output": ("output", ["JOB", "--lines", "7:8"], {"id": "JOB", "lines": "7:8"}, "ok"),
+    "no output": ("output", ["abc"], {"id": "abc"}, "not_found"),
+    "status": ("job status", ["JOB"], {"id": "JOB"}, "ok"),
+    "result": ("job result", ["JOB"], {"id": "JOB"}, "ok"),
+    "artifact": ("job result", ["JOB", "--path", "x"], {"id": "JOB", "path": "x"}, "absent"),
+    "logs": ("job logs", ["JOB"], {"id": "JOB"}, "ok"),
+    "cancel": ("job cancel", ["JOB"], {"id": "JOB"}, "ok"),
+    "list": ("job list", ["--limit", "1"], {"limit": 1}, "ok"),
+    "evidence": ("evidence", ["--rev", "HEAD"], {"rev": "HEAD"}, "not_found"),
+    "no revision": ("check", ["tea", "--against", "x"], {"gates": ["tea"], "against": "x"}, "not_found"),
+}
+
+
+@pytest.fixture
+def job(ws: Workspace) -> str:
+    ws.manifest(MANIFEST + GATE)
+    ws.write(".gitignore", "*.log\n")
+    ws.git_init()
+    id = ws.run("job", "start", "flood").stdout.strip()
+    assert ws.run("job", "wait", id).code == 0
+    return id
+
+
+@pytest.mark.parametrize("case", BUILTINS)
+def test_a_builtin_answers_alike_on_every_surface(
+    ws: Workspace, model: ModelServer, job: str, case: str
+) -> None:
+    name, words, arguments, outcome = json.loads(json.dumps(BUILTINS[case]).replace("JOB", job))
+    tool = "_" + name.replace(" ", "_")
+    results = [ws.run(*name.split(), *words, "--json").json]
+    with McpClient(ws) as client:
+        results.append(client.call(tool, arguments))
+    with Server(ws) as server:
+        page = PageClient(server)
+        results.append(page.follow(page.ask(tool, **arguments)))
+    shared = [[result.get(key) for key in ("outcome", "message", "data", "stdout")] for result in results]
+    assert shared == [shared[0]] * 3 and shared[0][0] == outcome
+
+    model.replies = [turn("openai", (tool, arguments)), turn("openai", text="Done")]
+    assert ws.run(*model.words(), "--builtin", name).code == 0
+    brief = ws.run(*name.split(), *words, "--brief")
+    told, shown = (
+        text.partition("hint: the rest")[0] for text in (*model.results(), brief.stdout + brief.stderr)
+    )
+    assert told == shown
+
+
+def test_what_is_the_owners_is_kept_from_agents(ws: Workspace, model: ModelServer, job: str) -> None:
+    with McpClient(ws) as client:
+        tools = client.tools()
+        assert "_job_wait" not in tools and "_job_list" in tools
+        assert list(tools["_check"]["inputSchema"]["properties"]) == ["gates", "against"]
+        assert client.call("_check", {"yes": True})["outcome"] == "invalid"
+    assert ws.run(*model.words(), "--builtin", "job wait").code == 2 and not model.requests
+
+
+def test_a_jobs_hint_is_worded_for_its_reader(ws: Workspace, job: str) -> None:
+    ws.manifest(MANIFEST + '[op.slow]\ndescription = "x"\nrun = ["sh", "slow.sh"]\n')
+    ws.write("slow.sh", "until test -e go.log; do sleep 0.02; done; seq 100000")
+    with McpClient(ws, STATELESS, "--detach-after", "100ms") as client:
+        promoted = client.call("slow")["id"]
+        ws.write("go.log")
+        assert ws.run("job", "wait", promoted).code == 0
+        for id in (job, promoted):
+            assert f'call _output with {{"id":"{id}"}}' in client.call("_job_result", {"id": id})["hint"]
+            brief = ws.run("job", "result", id, "--brief").stdout
+            assert f"opkit output {id}" in brief and "_output" not in brief
+
+
+def test_a_long_check_is_a_job(ws: Workspace, job: str) -> None:
+    with McpClient(ws, STATELESS, "--detach-after", "100ms") as client:
+        id = client.call("_check")["id"]
+        assert client.call("_check")["id"] == id == client.call("_job_list")["data"]["jobs"][0]["id"]
+        assert ws.run("job", "cancel", id).code == 0
+        again = client.call("_check")
+        assert again["outcome"] == "running" and again["id"] != id
+        ws.write("go.log")
+        assert wait_until(lambda: ws.run("job", "status", again["id"]).code == 0)
+        assert client.call("_check")["message"] == "1 gate passed"
+
+
+def test_a_long_list_fits_a_models_budget(ws: Workspace) -> None:
+    with McpClient(ws) as client:
+        for _ in range(80):
+            client.call("find")
+        listed = client.call("_log", {"limit": 80})
+    kept = listed["data"]["records"]
+    assert kept == ws.records(80)[: len(kept)] and listed["notes"] == [f"{80 - len(kept)} more did not fit"]

@@ -35,19 +35,22 @@ TEST(McpTools, ABuiltinToolIsValidatedAndDoesNotHideAnOpOfItsName) {
   Toolbox toolbox;
   const auto from_op = [](const Json&, const std::stop_token&) { return Reply{.data = "op"}; };
   ASSERT_TRUE(toolbox.add({.name = "page", .description = "An op", .handler = from_op}));
-  const auto echo = [](const Toolbox&, const Arguments& arguments, const CallSettings&) {
-    return CallResult{.data = arguments.values().at("id")};
+  const auto echo = [](const BuiltinCall& call) -> Result<CallResult> {
+    return CallResult{.data = call.arguments.at("id")};
   };
-  const Op page{.name = "page", .description = "A built-in tool", .arguments = {{.name = "id"}}};
+  const Builtin page{.name = "page",
+                     .description = "A built-in tool",
+                     .parameters = {{.argument = {.name = "id"}}},
+                     .run = echo};
   const auto never = [](const Catalog&) { return false; };
-  Tools tools(toolbox, {{page, echo}, {{.name = "unlisted"}, echo, never}});
+  Tools tools(toolbox, {page, {.name = "unlisted", .run = echo, .is_listed = never}});
 
   Strings names;
   for (const Json list = tools.list().value(); const auto& tool : list) names.push_back(tool.at("name"));
   EXPECT_THAT(names, testing::ElementsAre("page", "_page"));
 
   const auto call = [&](std::string_view name, const Json& arguments) -> Json {
-    return tools.call(name, arguments, {}).value().to_json();
+    return tools.call(name, arguments, {}, nullptr).value().to_json();
   };
   EXPECT_EQ(call("page", nullptr).at("data"), "op");
   EXPECT_EQ(call("_page", {{"id", "a1"}}).at("data"), "a1");

@@ -5,6 +5,7 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/units.hpp"
+#include "surfaces/agent/tools.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
@@ -51,6 +52,8 @@ Result<Report> drive_agent(Invocation& invocation) {
   if (!model) return fail(model.error());
   const auto catalog = invocation.catalog();
   if (!catalog) return fail(catalog.error());
+  const auto tools = agent_tools_with(*invocation.toolbox(), line.values("--builtin"));
+  if (!tools) return fail(tools.error());
   auto task = read_agent_task(line.operands.front());
   if (!task) return fail(task.error());
   if (line.has("--dry-run")) return agent_plan(*model, **catalog, options->budget);
@@ -59,7 +62,7 @@ Result<Report> drive_agent(Invocation& invocation) {
   options->stop = calls->stop;
   options->approve = calls->approve;
 
-  const AgentRun run = run_agent(*model, *invocation.toolbox(), std::move(*task), std::move(*options));
+  const AgentRun run = run_agent(*model, *tools, std::move(*task), *options);
   const bool ends_line = run.answer.empty() || run.answer.ends_with('\n');
   Report report = Report::of(run.to_json(), ends_line ? run.answer : run.answer + '\n', run.outcome);
   report.result.message = run.message;
@@ -78,6 +81,7 @@ Command agent_command() {
       .positionals = {{.name = "TASK", .help = "What to do, or - to read that from standard input"}},
       .flags = model_flags() + budget_flags() +
                Flags{{"--system", "TEXT", "The system prompt"},
+                     {"--builtin", "NAME", "Also offer this command of opkit's, such as log or check", true},
                      {"--transcript", "FILE", "Append the transcript here, not in the state folder"},
                      {"--dry-run", "", "Show the model, the key's name and the ops, and send nothing"}},
       .examples = {"opkit agent 'Which pubs are vegan?' --base-url http://localhost:8080/v1 --model qwen3"},

@@ -1,10 +1,10 @@
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/schema.hpp"
 #include "sandbox/policy/trust.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/layout.hpp"
 
 namespace opkit::cli {
 namespace {

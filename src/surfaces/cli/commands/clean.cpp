@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/units.hpp"
 #include "core/op/names.hpp"
 #include "core/store/holdings.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/layout.hpp"
 
 namespace opkit::cli {
 namespace {

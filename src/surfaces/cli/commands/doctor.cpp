@@ -5,10 +5,10 @@
 
 #include "call/result.hpp"
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/paths.hpp"
 #include "sandbox/os/this_program.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/signals.hpp"
 
 namespace opkit::cli {

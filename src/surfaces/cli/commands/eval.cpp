@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
@@ -16,7 +17,6 @@
 #include "sandbox/os/descriptors.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/layout.hpp"
 #include "surfaces/cli/model_commands.hpp"
 #include "surfaces/cli/model_flags.hpp"
 #include "surfaces/cli/signals.hpp"

@@ -1,6 +1,5 @@
 #include "call/toolbox.hpp"
 #include "core/base/units.hpp"
-#include "features/jobs/queue.hpp"
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/start.hpp"
 #include "features/jobs/supervise.hpp"
@@ -81,8 +80,7 @@ Result<Report> start_in_background(Invocation& invocation) {
   start.key = line.value("--key");
   const auto options = read_value(line, "--idle-timeout", parse_duration, start.order.idle_timeout)
                            .and_then([&] { return read_slurm_request(line, start.slurm); })
-                           .and_then([&] { return max_running_jobs(site_of(*toolbox)); })
-                           .and_then([&](std::uint64_t /*slots*/) { return call_options(line); });
+                           .and_then([&] { return call_options(line); });
   if (!options) return fail(options.error());
   Report report{.result = start_job(*toolbox, std::move(start), *options)};
   if (report.result.data) report.text = report.result.id + '\n';
@@ -92,8 +90,8 @@ Result<Report> start_in_background(Invocation& invocation) {
 Result<Report> supervise(Invocation& invocation) {
   return invocation.toolbox()
       .and_then([&](const Toolbox& toolbox) {
-        const auto live = invocation.line.has("--slurm") ? run_slurm_job : supervise_job;
-        return live(toolbox, invocation.line.operands[0], stop_on_signals());
+        const auto run = invocation.line.has("--slurm") ? run_slurm_job : supervise_job;
+        return run(toolbox, invocation.line.operands[0], stop_on_signals());
       })
       .map([] { return Report{.done = 0}; });
 }

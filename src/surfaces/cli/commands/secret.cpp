@@ -4,6 +4,7 @@
 #include <map>
 
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/files.hpp"
 #include "core/base/scanning.hpp"
 #include "core/store/secrets.hpp"
@@ -11,7 +12,6 @@
 #include "surfaces/cli/dispatch.hpp"
 #include "surfaces/cli/help.hpp"
 #include "surfaces/cli/hidden_prompt.hpp"
-#include "surfaces/cli/layout.hpp"
 
 namespace opkit::cli {
 namespace {

@@ -1,8 +1,8 @@
+#include "core/base/columns.hpp"
 #include "core/base/json.hpp"
 #include "core/base/units.hpp"
 #include "features/trace/analysis.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/layout.hpp"
 
 namespace opkit::cli {
 namespace {

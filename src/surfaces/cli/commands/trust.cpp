@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "call/toolbox.hpp"
+#include "core/base/columns.hpp"
 #include "core/base/json.hpp"
 #include "core/op/definition.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/layout.hpp"
 
 namespace opkit::cli {
 namespace {

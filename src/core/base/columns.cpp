@@ -1,10 +1,10 @@
-#include "surfaces/cli/layout.hpp"
+#include "core/base/columns.hpp"
 
 #include <algorithm>
 
 #include "core/base/json.hpp"
 
-namespace opkit::cli {
+namespace opkit {
 
 std::string columns(Rows rows, std::string_view indent) {
   // One long cell must not push every other row aside.
@@ -49,4 +49,4 @@ Rows member_rows(const Json& object) {
   return rows;
 }
 
-}  // namespace opkit::cli
+}  // namespace opkit

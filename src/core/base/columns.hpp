@@ -7,7 +7,7 @@
 #include "core/base/text.hpp"
 #include "opkit/json.hpp"
 
-namespace opkit::cli {
+namespace opkit {
 
 using Rows = std::vector<Strings>;
 
@@ -23,4 +23,4 @@ std::string in_words(const Json& value);
 /// A row for each member of an object.
 Rows member_rows(const Json& object);
 
-}  // namespace opkit::cli
+}  // namespace opkit

@@ -1,0 +1,41 @@
+#include "call/hints.hpp"
+
+#include "core/base/json.hpp"
+#include "core/base/text.hpp"
+
+namespace opkit {
+
+std::string hint_for_shell(const SavedRest& rest) {
+  const std::string command =
+      "opkit output " + rest.id + (rest.stream == Stream::err ? " --stream stderr" : "");
+  if (rest.form == SavedRest::Form::binary) return fmt::format("the bytes: {} > FILE", command);
+  return fmt::format("the rest: {} {}", command,
+                     rest.form == SavedRest::Form::json ? "--jq FILTER" : "[--lines A:B] [--grep RE]");
+}
+
+std::string hint_for_tools(const SavedRest& rest) {
+  if (rest.form == SavedRest::Form::binary) return hint_for_shell(rest);  // No tool gives binary output.
+  return fmt::format(R"(the rest: call _output with {{"id":"{}"{}}} and {})", rest.id,
+                     rest.stream == Stream::err ? R"(,"stream":"stderr")" : "",
+                     rest.form == SavedRest::Form::json ? "jq" : "lines or grep");
+}
+
+void add_hint(CallResult& result, const SavedRest& rest, HintWording wording) {
+  if (wording == nullptr) {
+    result.details["rest"] = {{"id", rest.id}, {"stream", rest.stream}, {"form", rest.form}};
+  } else {
+    result.hint += (result.hint.empty() ? "" : "; ") + wording(rest);
+  }
+}
+
+void word_stored_hint(CallResult& result, HintWording wording) {
+  const Json rest = member(result.details, "rest");
+  if (!rest.is_object()) return;
+  result.details.erase("rest");
+  add_hint(
+      result,
+      {text_member(rest, "id"), rest.value("stream", Stream::out), rest.value("form", SavedRest::Form::text)},
+      wording);
+}
+
+}  // namespace opkit

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+
+#include "features/builtins/builtin.hpp"
+
+namespace opkit {
+
+Builtin output_builtin();
+Builtin log_builtin();
+Builtin check_builtin();
+Builtin evidence_builtin();
+Builtin job_start_builtin();
+Builtin job_status_builtin();
+Builtin job_wait_builtin();
+Builtin job_result_builtin();
+Builtin job_logs_builtin();
+Builtin job_cancel_builtin();
+Builtin job_list_builtin();
+
+inline constexpr auto builtin_rows = std::to_array<BuiltinRow>({
+    {"output", "Page or search the whole output of a shortened result", Audience::all_models, output_builtin},
+    {"log", "Show past calls", Audience::agents, log_builtin},
+    {"check", "Run the gates and store the evidence", Audience::agents, check_builtin},
+    {"evidence", "Say what is proven about the tree as it is now", Audience::agents, evidence_builtin},
+    {"job start", "Start an op in the background; gives a job id", Audience::agents, job_start_builtin},
+    {"job status", "Say how a job stands", Audience::agents, job_status_builtin},
+    {"job wait", "Wait for jobs to end", Audience::owner, job_wait_builtin},
+    {"job result", "Give a job's output, or a file that it left", Audience::agents, job_result_builtin},
+    {"job logs", "Show a job's output so far", Audience::agents, job_logs_builtin},
+    {"job cancel", "Stop a job", Audience::agents, job_cancel_builtin},
+    {"job list", "List the jobs of this workspace", Audience::agents, job_list_builtin},
+});
+
+}  // namespace opkit
