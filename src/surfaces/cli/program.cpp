@@ -96,7 +96,8 @@ Result<Report> call_subcommand(Invocation& invocation, const Op& op) {
     if (line.has("--json")) return call_program_for_json(toolbox, op, *call, *options);
   }
   Report report{.result = call_op(toolbox, call->op, call->arguments, *options)};
-  if (line.has("--json") && report.result.ok()) report.result.data = report.result.details;
+  if (line.has("--json") && report.result.plan)
+    report.result.data = Json{{"plan", report.result.plan->to_json()}};
   return report;
 }
 
