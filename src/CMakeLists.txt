@@ -23,6 +23,7 @@ set_source_files_properties(${bare_sources} PROPERTIES
 
 add_executable(opkit-filters sandbox/linux/filters_main.cpp)
 set_target_properties(opkit-filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(opkit-filters PRIVATE .)
 target_link_libraries(opkit-filters PRIVATE ${OPKIT_SECCOMP})
 add_custom_command(OUTPUT generated/seccomp_filters.hpp
   COMMAND ${CMAKE_COMMAND} -E make_directory generated

@@ -9,7 +9,7 @@ from pathlib import Path
 PUBLIC = "opkit"
 FOLDERS = {
     "core": "base op manifest output store",
-    "sandbox": "os process linux proxy policy",
+    "sandbox": "os process linux proxy policy journal broker",
     "call": "",
     "features": "recall doctor jobs trace evidence builtins init contract audit export skill install eval",
     "surfaces": "agent curl mcp web cli",

@@ -1,23 +1,25 @@
 #include <algorithm>
+#include <atomic>
 
 #include "call/capture.hpp"
 #include "call/execute.hpp"
 #include "call/observer.hpp"
 #include "call/verdict.hpp"
 #include "call/view/preview.hpp"
+#include "call/writes.hpp"
 #include "core/store/holdings.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/environment.hpp"
 #include "sandbox/policy/git_signing.hpp"
 #include "sandbox/policy/hints.hpp"
-#include "sandbox/policy/placeholders.hpp"
-#include "sandbox/policy/quarantine.hpp"
-#include "sandbox/policy/rescue.hpp"
 #include "sandbox/policy/trust_watch.hpp"
 #include "sandbox/proxy/proxy.hpp"
 
 namespace opkit {
 namespace {
+
+// A process tree has one seccomp listener, and WSL2 with mirrored networking keeps it. Only trying tells.
+std::atomic<bool> listener_is_taken = false;
 
 bool keeps_network(const Grants& grants, const CallSettings& options) {
   return options.mode == CallMode::run || (options.view != nullptr && LazyView::keeps_connections(grants));
@@ -38,30 +40,32 @@ class Execution {
     describe_launch();
     if (launch_.program.empty()) return program_missing(plan_);
     if (options_.observer != nullptr) options_.observer->starting(clearance_, id);
-    auto watch = TrustWatch::begin(clearance_.trust.files(), site_.workspace);
-    if (!watch) return fail(watch.error());
-    std::optional<std::string> changed_file;
-    const timespec start = file_clock();
-    if (auto started = confine_launch().and_then([&] { return child.start(launch_); }); !started)
-      return fail(started.error());
+    const auto started = trust_watch_.begin(clearance_.trust.files(), site_.workspace)
+                             .and_then([&] { return confine_launch(child.is_brokered()); })
+                             .and_then([&] { return child.start(launch_); });
+    if (!started) return fail(started.error());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
+    writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run);
 
     Capture capture(site_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
+    std::optional<std::string> changed_file;
     const auto tick = [&] {
       if (options_.observer != nullptr) options_.observer->running(capture);
-      protected_.glance();
-      if (!changed_file && (changed_file = watch->changed_file())) child.kill();
+      if (!changed_file) changed_file = trust_watch_.changed_file();
+      if (!writes_.tick() || changed_file) child.kill();
     };
-    const Run run = follow(child, launch_, sink, options_.stop, tick);
+    const Run run = follow(child, launch_, sink, options_.stop,
+                           {tick, writes_.first_write_fd(), [&] { writes_.start_broker(); }});
+    writes_.end();
+
     CallResult result = judge(site_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
+    result.id = id;
     result.sandbox = child.level();
     if (changed_file && run.ending.signal) explain_lost_trust(*changed_file, result);
-    if (options_.mode == CallMode::run) result.notes = quarantine(site_, protected_.unguarded(child), id);
-    std::ranges::move(rescue(site_, child.leftovers(), start, launch_.ceilings.temp, id),
-                      std::back_inserter(result.notes));
     capture.finish(result);
+    writes_.report(result);
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
     capture.offer_the_rest(result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
@@ -97,29 +101,18 @@ class Execution {
     }
   }
 
-  Result<void> confine_launch() {
+  Result<void> confine_launch(bool brokered) {
     if (!op_.grants.sandbox) return {};
-    const bool previewing = options_.mode == CallMode::preview;
-    if (!previewing) {
-      if (auto made = placeholders_.create(plan_.reach, SandboxLevel::full); !made) return made;
-      launch_.before_basic_level = [this] { return placeholders_.create(plan_.reach, SandboxLevel::basic); };
-    }
     auto confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
-                               options_.prepare_next ? Scanning::repeatedly : Scanning::once);
+                               {options_.prepare_next ? Scanning::repeatedly : Scanning::once, brokered});
     if (!confinement) return fail(confinement.error());
     cache_hold_ = hold_caches(site_);
+    writes_.prepare(*confinement);
     launch_.policy = std::move(confinement->policy);
     launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
-    protected_ = {std::move(confinement->absent_protected), std::move(confinement->present_protected)};
     launch_.environment.merge(lend_signing_agent(site_, plan_.reach, launch_.policy));
-    if (is_built_in(op_)) {
-      for (auto& [folder, advice] : launch_.policy.needed_whole)
-        advice = op_.name + " needs the full sandbox; run `opkit doctor` to see how to get it";
-    }
     if (options_.view != nullptr) return options_.view->enter(plan_, secrets_, launch_);
-    if (previewing) return preview_.enter(plan_, secrets_, launch_);
-    // Only a command that writes can move a file there. What one with secrets leaves is never stored.
-    launch_.lists_leftovers = plan_.reach.writes() && secrets_.empty();
+    if (options_.mode == CallMode::preview) return preview_.enter(plan_, secrets_, launch_);
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
     return {};
   }
@@ -130,11 +123,6 @@ class Execution {
                                  in_quotes(spell_path(site_, file)));
     result.hint =
         "the user can review it with `opkit trust`; if the op changes that file itself, name it in `write`";
-  }
-
-  [[nodiscard]] bool may_write_git_data() const {
-    const auto& repository = plan_.reach.repository;
-    return repository && launch_.policy.access_to(repository->common_dir) == Access::write;
   }
 
   void explain_denials(Capture& capture, SandboxLevel level, CallResult& result) const {
@@ -151,10 +139,6 @@ class Execution {
     } else if (!result.ok() && result.exit_code && result.hint.empty()) {
       const std::string output = capture.sample();
       result.hint = denial_hint({site_, plan_.reach, launch_, adviser, level, output});
-    } else if (result.ok() && (result.stderr_bytes > 0 || launch_.joins_streams) && may_write_git_data()) {
-      const std::string output = capture.sample();
-      if (auto note = half_done_note({site_, plan_.reach, launch_, adviser, level, output}); !note.empty())
-        result.notes.push_back(std::move(note));
     }
   }
 
@@ -166,8 +150,8 @@ class Execution {
   const CallSettings& options_;
   Launch launch_;
   Fd cache_hold_;
-  Placeholders placeholders_{site_};
-  ProtectedPaths protected_;
+  TrustWatch trust_watch_;
+  Writes writes_{site_, clearance_, trust_watch_};
   LazyView preview_{site_};
   std::optional<Proxy> proxy_;
 };
@@ -178,6 +162,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
                                              const CallSettings& options) {
   auto isolation = isolation_for(site, grants);
   if (!isolation) return fail(isolation.error());
+  isolation->brokered = grants.sandbox && !listener_is_taken;
   isolation->pass_stdin = options.pass_stdin;
   isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;
@@ -195,22 +180,33 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
 }
 
 void anticipate_call(const Site& site) {
-  if (const auto isolation = isolation_for(site, {})) prepare_spare_sandbox(*isolation);
+  auto isolation = isolation_for(site, {});
+  if (!isolation) return;
+  isolation->brokered = !listener_is_taken;
+  prepare_spare_sandbox(*isolation);
 }
 
 Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallSettings& options,
                                    const std::string& id, std::unique_ptr<Child> child) {
   if (options.stop.stop_requested())
     return fail(Outcome::cancelled, "the call was cancelled before it started");
+  bool lacks_listener = false;
   const auto attempt = [&](std::unique_ptr<Child> ready) -> Result<CallResult> {
     if (!ready) {
       auto prepared = prepare_child(site, clearance.plan.op->grants, options);
       if (!prepared) return fail(prepared.error());
       ready = std::move(*prepared);
     }
-    return Execution(site, clearance, options).run(*ready, id);
+    auto result = Execution(site, clearance, options).run(*ready, id);
+    lacks_listener = !result && ready->lacks_listener();
+    return result;
   };
   auto result = attempt(std::move(child));
+  if (lacks_listener) {
+    listener_is_taken = true;
+    if (options.view != nullptr) options.view->start_anew();
+    result = attempt(nullptr);
+  }
   if (options.view == nullptr) return result;
   // An error means that nothing has run. Only trying tells whether this machine can mount an overlay.
   if (!result && result.error().outcome == Outcome::unavailable && options.view->become_copy())

@@ -4,7 +4,6 @@
 #include "core/op/definition.hpp"
 #include "core/op/expand.hpp"
 #include "sandbox/policy/environment.hpp"
-#include "sandbox/policy/placeholders.hpp"
 
 namespace opkit {
 namespace {
@@ -111,7 +110,9 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
   auto reach = resolve_reach(site, op.grants);
   if (!reach) return fail(reach.error());
   plan.reach = std::move(*reach);
-  mark_copy_targets(plan.reach, plan.argv, plan.cwd);
+  plan.reach.writes_git = plan.ad_hoc && std::ranges::any_of(plan.reach.paths, [&](const PathGrant& grant) {
+                            return grant.access == Access::write && grant.path == site.workspace;
+                          });
   return plan;
 }
 

@@ -24,6 +24,26 @@ std::string cut_for_record(std::string shown, std::size_t full_size) {
   return fmt::format("{}[... of {} bytes]", utf8_head(shown, longest_recorded_text), full_size);
 }
 
+Json recorded_grants(const CallPlan& plan, const Redactor& redactor) {
+  const Json whole = plan.to_json();
+  Json grants = Json::object();
+  for (const char* key : {"effect", "read", "write", "network", "sockets", "pass_env", "secrets"}) {
+    if (const Json& value = member(whole, key); !value.is_null() && value != false) grants[key] = value;
+  }
+  if (!plan.grants.sandbox) grants["sandbox"] = false;
+  redactor.known().mask_strings(grants);
+  return grants;
+}
+
+// A preview's list may be as long as its output.
+void add_changes(Changes changes, const Redactor& redactor, Json& record) {
+  constexpr std::size_t most_recorded_changes = 128;
+  changes.omitted += changes.listed.size() - std::min(changes.listed.size(), most_recorded_changes);
+  changes.listed.resize(std::min(changes.listed.size(), most_recorded_changes));
+  redactor.known().mask_strings(record["changes"] = changes_json(changes));
+  if (changes.omitted > 0) record["changes_omitted"] = changes.omitted;
+}
+
 Secrets with_stored_secrets(Secrets secrets, const Result<Secrets>& stored) {
   // A shorter one that the call does not name would garble ordinary words.
   constexpr std::size_t shortest_stored = 4;
@@ -117,6 +137,13 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
   const auto repository =
       plan != nullptr && plan->reach.repository ? plan->reach.repository : find_repository(site_.workspace);
+  if (plan != nullptr && !plan->op->handler)
+    record["grants"] = recorded_grants(shown_plan(site_, *plan), redactor);
+  if (result.changes) add_changes(*result.changes, redactor, record);
+  for (const char* refused : {"refused_writes", "refused_hosts"}) {
+    if (result.details.contains(refused))
+      redactor.known().mask_strings(record[refused] = result.details[refused]);
+  }
   if (!result.message.empty()) record["message"] = redactor.text(result.message);
   if (const auto head = repository ? checked_out_commit(site_, *repository) : std::nullopt)
     record["head"] = *head;

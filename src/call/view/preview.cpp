@@ -62,7 +62,7 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
       if (access == Access::connect && !(for_test_ && keeps_connections(plan.op->grants)))
         access = Access::hidden;
     }
-    auto made = is_copy_ ? make_copy(plan.reach) : make_overlay(plan.reach);
+    auto made = is_copy_ ? make_copy(plan.reach) : make_overlay();
     if (auto added = made.and_then([&](View& view) { return view.add_files(files_); }); !added) return added;
     view_ = std::move(*made);
   }
@@ -78,15 +78,14 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
   return view_->mark();
 }
 
-Result<View> LazyView::make_overlay(const Reach& reach) {
+Result<View> LazyView::make_overlay() {
   std::set<std::string> folders;
   if (for_test_) folders.insert(site_.workspace);
   for (const auto& [path, access] : policy_.paths) {
     if (access == Access::write) folders.insert(folder_to_cover(site_, path));
   }
   auto view = View::overlay(site_, folders);
-  if (auto added = view.and_then([&](View& made) { return made.add_placeholders(reach); }); !added)
-    return fail(added.error());
+  if (!view) return view;
   policy_.overlays = view->layers();
   // An added file covers the real one, which then needs no hiding.
   std::erase_if(policy_.paths,
@@ -104,10 +103,8 @@ Result<View> LazyView::make_copy(const Reach& reach) {
   }
   auto view = View::private_copy(site_, site_.workspace);
   const auto filled = view.and_then([&](View& made) { return made.fill(policy_); });
-  if (auto added = filled.and_then([&] { return view->add_placeholders(reach); }); !added)
-    return fail(added.error());
-
-  policy_.needed_whole.clear();
+  if (!filled) return fail(filled.error());
+  policy_.workspace = view->root();
   for (auto& [path, access] : policy_.paths) {
     if (access == Access::write) access = Access::read;
   }
@@ -115,7 +112,7 @@ Result<View> LazyView::make_copy(const Reach& reach) {
   for (const auto& grant : reach.paths) {
     // A grant must never follow a link back into the real tree.
     if (const std::string place = view->place_of(grant.path);
-        grant.access == Access::write && real_path(place) == place)
+        grant.access == Access::write && resolve_path(place) == place)
       policy_.paths[place] = Access::write;
   }
   return view;

@@ -39,6 +39,10 @@ class LazyView {
   // The rest is for the pipeline.
   [[nodiscard]] bool adds(const std::string& path) const;
   [[nodiscard]] bool is_copy() const { return is_copy_; }
+  /// Forgets a view in which nothing has run.
+  void start_anew() {
+    if (!used_) view_.reset();
+  }
   /// Starts anew as a copy. False if it is one, or has been used.
   bool become_copy();
   /// Rewrites a confined launch so that nothing that it writes reaches the disk or the cache.
@@ -46,7 +50,7 @@ class LazyView {
   void note_attempt(std::optional<Error> fault);
 
  private:
-  Result<View> make_overlay(const Reach& reach);
+  Result<View> make_overlay();
   Result<View> make_copy(const Reach& reach);
 
   const Site& site_;

@@ -7,7 +7,6 @@
 #include "call/view/copy.hpp"
 #include "sandbox/os/file_clock.hpp"
 #include "sandbox/os/file_system.hpp"
-#include "sandbox/policy/placeholders.hpp"
 
 namespace opkit {
 namespace {
@@ -148,23 +147,6 @@ Result<void> View::add_files(const Files& files) {
   return {};
 }
 
-Result<void> View::add_placeholders(const Reach& reach) {
-  for (const auto& grant : reach.paths) {
-    if (!needs_placeholder(grant) || is_left_to_the_command(reach, grant)) continue;
-    const std::string place = place_of(grant.path);
-    if (place.empty() || has_link_above(place)) continue;
-    for (std::string path = grant.path; !link_status_of(path); path = std::string(parent_of(path)))
-      placeholders_.insert(path);
-    auto made = make_folders_for(std::string(parent_of(grant.path)));
-    if (made = made.and_then([&] { return make_placeholder(place, grant.is_file); }); !made) return made;
-  }
-  return {};
-}
-
-bool View::is_placeholder(const std::string& path, const FileState& state) const {
-  return placeholders_.contains(path) && (state.is_folder() || is_untouched_placeholder(state.source));
-}
-
 Result<View::Scan> View::scan() const {
   Scan found;
   for (const auto& layer : layers_) {
@@ -175,7 +157,7 @@ Result<View::Scan> View::scan() const {
     found.now.merge(upper);
   }
   for (auto& [path, state] : found.now) {
-    if (is_whiteout(state.status) || is_placeholder(path, state)) state = {};
+    if (is_whiteout(state.status)) state = {};
   }
   for (const auto& [path, state] : found.real) found.now.try_emplace(path);
   return found;
@@ -210,8 +192,7 @@ Result<FileState> View::state_now(const std::string& path) const {
   }
   const std::string place = is_copy_ ? place_of(path) : path;
   if (has_link_above(place)) return FileState{};
-  return state_of(place).map(
-      [&](const auto& state) { return is_placeholder(path, state) ? FileState{} : state; });
+  return state_of(place);
 }
 
 Result<std::string> View::read(const std::string& name, std::size_t limit, const Policy& policy) const {

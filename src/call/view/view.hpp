@@ -33,8 +33,6 @@ class View {
   /// earlier copy of the same unchanged folder.
   Result<void> fill(const Policy& shown, const View* spent = nullptr);
   Result<void> add_files(const Files& files);
-  /// Makes the missing paths that `reach` may write. They count as absent until they are written.
-  Result<void> add_placeholders(const Reach& reach);
 
   /// `changes` counts from here on. Before the first mark it counts from the real files.
   Result<void> mark();
@@ -64,7 +62,6 @@ class View {
   [[nodiscard]] Result<Scan> scan() const;
   [[nodiscard]] Result<FileState> state_now(const std::string& path) const;
   [[nodiscard]] Result<void> make_folders_for(const std::string& folder) const;
-  [[nodiscard]] bool is_placeholder(const std::string& path, const FileState& state) const;
 
   Site site_;
   bool is_copy_ = false;
@@ -73,7 +70,6 @@ class View {
   TempFolder temp_;
   std::vector<Overlay> layers_;
   Snapshot marked_;
-  std::set<std::string> placeholders_;
 };
 
 }  // namespace opkit

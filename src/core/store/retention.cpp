@@ -22,11 +22,6 @@ constexpr std::size_t most_saved_runs = 10'000;
 constexpr std::uint64_t parts_of_allowance = 4096;
 constexpr std::uint64_t parts_between_sweeps = 256;
 
-struct Retention {
-  std::uint64_t bytes;
-  std::chrono::milliseconds age;
-};
-
 constexpr Retention usual_retention{gib, 14 * 24h};
 
 struct SavedRun {
@@ -60,13 +55,10 @@ void sweep_saved_output(const std::string& folder, const Retention& retention) {
   runs.reserve(by_name.size());
   for (const auto& [name, run] : by_name) runs.push_back(&run);
   std::ranges::sort(runs, {}, &SavedRun::written);
-  // Leaves room for what is saved until the next sweep.
-  const std::uint64_t allowed =
-      retention.bytes - (retention.bytes / parts_of_allowance * parts_between_sweeps);
   std::uint64_t total = 0;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     total += runs[i]->bytes;
-    const bool within = total <= allowed && i < most_saved_runs && runs[i]->written <= retention.age;
+    const bool within = total <= retention.bytes && i < most_saved_runs && runs[i]->written <= retention.age;
     if (within || is_being_written(runs[i]->files[0])) continue;
     for (const auto& file : runs[i]->files) unlink(file.c_str());
   }
@@ -93,10 +85,12 @@ bool sweep_is_due(const FileStatus& swept, const Retention& retention) {
   return age_of(swept) >= std::min<std::chrono::milliseconds>(1h, retention.age / 16);
 }
 
-void sweep(const std::string& folder, const Retention& retention) {
+void sweep(const std::string& folder, const Retention& retention, const Sweeper& sweeper) {
   std::ignore = truncate((folder + "/tally").c_str(), 0);
   futimens(Fd::open(folder + "/swept", O_WRONLY | O_CREAT).get(), nullptr);
-  sweep_saved_output(folder, retention);
+  // Leaves room for what is saved until the next sweep.
+  sweeper(folder,
+          {retention.bytes - (retention.bytes / parts_of_allowance * parts_between_sweeps), retention.age});
 }
 
 }  // namespace
@@ -104,9 +98,12 @@ void sweep(const std::string& folder, const Retention& retention) {
 std::string saved_output_folder(const Site& site) { return site.state + "/output"; }
 
 void note_saved(const Site& site, std::uint64_t bytes) {
+  note_kept(site, saved_output_folder(site), bytes, sweep_saved_output);
+}
+
+void note_kept(const Site& site, const std::string& folder, std::uint64_t bytes, const Sweeper& sweeper) {
   if (!require_state(site)) return;
   const Retention retention = retention_of(site).value_or(usual_retention);
-  const std::string folder = saved_output_folder(site);
   const Fd tally = Fd::open(folder + "/tally", O_WRONLY | O_APPEND | O_CREAT);
   const auto parts = std::min((bytes / std::max<std::uint64_t>(retention.bytes / parts_of_allowance, 1)) + 1,
                               parts_between_sweeps);
@@ -114,7 +111,7 @@ void note_saved(const Site& site, std::uint64_t bytes) {
   const auto swept = status_of(folder + "/swept");
   if (!counted || !swept || sweep_is_due(*swept, retention) ||
       lseek(tally.get(), 0, SEEK_END) >= static_cast<off_t>(parts_between_sweeps))
-    sweep(folder, retention);
+    sweep(folder, retention, sweeper);
 }
 
 Result<std::uint64_t> cache_allowance(const Site& site) {
@@ -126,7 +123,8 @@ Result<void> expire_saved_output(const Site& site) {
   return retention_of(site).map([&](const Retention& retention) {
     const std::string folder = saved_output_folder(site);
     const auto swept = status_of(folder + "/swept");
-    if (swept && sweep_is_due(*swept, retention) && require_state(site)) sweep(folder, retention);
+    if (swept && sweep_is_due(*swept, retention) && require_state(site))
+      sweep(folder, retention, sweep_saved_output);
   });
 }
 

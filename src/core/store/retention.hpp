@@ -1,11 +1,25 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "core/store/site.hpp"
 
 namespace opkit {
+
+/// OPKIT_KEEP_BYTES and OPKIT_KEEP_FOR.
+struct Retention {
+  std::uint64_t bytes;
+  std::chrono::milliseconds age;
+};
+
+/// Removes from a folder what is past the bounds.
+using Sweeper = std::function<void(const std::string& folder, const Retention& retention)>;
+
+/// Counts what has just been kept in a folder, and sweeps it once enough of that or of time has gone by.
+void note_kept(const Site& site, const std::string& folder, std::uint64_t bytes, const Sweeper& sweeper);
 
 /// One for all workspaces, so that one bound holds for them all.
 std::string saved_output_folder(const Site& site);

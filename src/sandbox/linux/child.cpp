@@ -15,7 +15,7 @@ Child::~Child() {
 
 Result<void> Child::start(const Launch& launch) {
   if (!sandbox_) {
-    sandbox_ = take_used_sandbox(isolation_, view_signature_of(launch));
+    sandbox_ = take_used_sandbox(isolation_, view_signature_of(isolation_, launch));
     if (sandbox_ && sandbox_->start(launch)) return {};
     sandbox_ = take_new_sandbox(isolation_);
   }
@@ -38,9 +38,11 @@ void Child::terminate() { sandbox_->order(bare::Order::terminate); }
 void Child::kill() { sandbox_->order(bare::Order::kill); }
 ChildEnding Child::wait() { return sandbox_->wait(); }
 
-std::vector<Leftover> Child::leftovers() const { return sandbox_->leftovers(); }
+BrokerLink Child::take_broker_link() { return sandbox_->take_broker_link(); }
 
-bool Child::lost_guard(std::string_view path) const { return sandbox_->lost_guard(path); }
+bool Child::show(const std::string& path) { return sandbox_->show(path); }
+
+bool Child::lacks_listener() const { return sandbox_ && sandbox_->lacks_listener(); }
 
 bool Child::asleep() const { return descendants_asleep(sandbox_->supervisor.pid()); }
 

@@ -1,7 +1,10 @@
 // Runs at build time and writes the seccomp filters as a header: libseccomp takes longer to build one
 // than opkit takes for a whole call.
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/filter.h>
+#include <linux/fs.h>
+#include <linux/fsverity.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -18,6 +21,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "sandbox/linux/trapped_calls.hpp"
+
 namespace {
 
 // The kernel reads these arguments as int, so the upper half must not decide.
@@ -32,9 +37,14 @@ class FilterWriter {
   FilterWriter& deny(int error, std::initializer_list<const char*> calls,
                      std::initializer_list<scmp_arg_cmp> conditions = {}) {
     for (const char* call : calls) {
-      check(seccomp_rule_add_array(context_.get(), SCMP_ACT_ERRNO(error), seccomp_syscall_resolve_name(call),
-                                   static_cast<unsigned>(conditions.size()), conditions.begin()));
+      add(SCMP_ACT_ERRNO(error), seccomp_syscall_resolve_name(call), conditions);
     }
+    return *this;
+  }
+
+  FilterWriter& add(std::uint32_t action, long call, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    check(seccomp_rule_add_array(context_.get(), action, static_cast<int>(call),
+                                 static_cast<unsigned>(conditions.size()), conditions.begin()));
     return *this;
   }
 
@@ -58,18 +68,50 @@ class FilterWriter {
   std::unique_ptr<void, void (*)(void*)> context_{seccomp_init(SCMP_ACT_ALLOW), seccomp_release};
 };
 
-void write_filters(std::ostream& header) {
-  header << "#pragma once\n#include <linux/filter.h>\n#include <array>\nnamespace opkit::filters {\n";
+enum class Trapped : std::uint8_t { nothing, writes, writes_and_reads };
+
+void trap(FilterWriter& filter, Trapped trapped) {
+  for (const auto& call : opkit::trapped_calls) {
+    const auto flags = call.arguments.find('o');
+    if (call.number == SYS_openat2) {
+      filter.add(SCMP_ACT_NOTIFY, call.number, {{4, SCMP_CMP_NE, opkit::untrapped_open, 0}});
+    } else if (call.operation != opkit::Operation::open || flags == std::string_view::npos ||
+               trapped == Trapped::writes_and_reads) {
+      filter.add(SCMP_ACT_NOTIFY, call.number);
+    } else {
+      for (const int flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC})
+        filter.add(SCMP_ACT_NOTIFY, call.number, {equals(static_cast<unsigned>(flags), flag, flag)});
+    }
+  }
+  for (const long call : opkit::newer_attribute_calls) filter.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  // These change or make an entry through a descriptor that is open only for reading.
+  for (const std::uint64_t request :
+       {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY,
+        BTRFS_IOC_SNAP_CREATE, BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SUBVOL_CREATE, BTRFS_IOC_SUBVOL_CREATE_V2,
+        BTRFS_IOC_SNAP_DESTROY, BTRFS_IOC_SNAP_DESTROY_V2})
+    filter.add(SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_ioctl, {equals(1, request)});
+}
+
+void write_main_filter(std::ostream& header, const char* name, Trapped trapped) {
+  FilterWriter filter;
   // ENOSYS makes programs fall back to calls whose arguments a filter can read.
-  FilterWriter()
-      .deny(ENOSYS, {"io_uring_setup", "clone3"})
+  filter.deny(ENOSYS, {"io_uring_setup", "clone3"})
       .deny(EPERM, {"keyctl", "add_key", "request_key", "bpf", "perf_event_open", "userfaultfd", "syslog"})
       .deny(EPERM, {"clone", "unshare"}, {equals(0, CLONE_NEWUSER, CLONE_NEWUSER)})
       .deny(EPERM, {"ioctl"}, {equals(1, TIOCSTI)})
       .deny(EPERM, {"ioctl"}, {equals(1, TIOCLINUX)})
       .deny(EPERM, {"prlimit64"}, {equals(0, 1)})  // The next command inherits the supervisor's limits.
-      .deny(EACCES, {"socket"}, {equals(0, AF_VSOCK)})
-      .write(header, "always");
+      .deny(EACCES, {"socket"}, {equals(0, AF_VSOCK)});
+  if (trapped != Trapped::nothing) trap(filter, trapped);
+  filter.write(header, name);
+}
+
+void write_filters(std::ostream& header) {
+  header << "#pragma once\n#include <linux/filter.h>\n#include <array>\nnamespace opkit::filters {\n";
+  write_main_filter(header, "always", Trapped::nothing);
+  write_main_filter(header, "brokered", Trapped::writes);
+  write_main_filter(header, "brokered_with_reads", Trapped::writes_and_reads);
+  FilterWriter().deny(ENOSYS, {"openat2"}).write(header, "no_openat2");
   FilterWriter()
       .deny(EPERM, {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",
                     "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"})

@@ -12,6 +12,7 @@ inline constexpr std::uint64_t read_folder = 1U << 3U;
 inline constexpr std::uint64_t remove_file = 1U << 5U;
 inline constexpr std::uint64_t make_character_device = 1U << 6U;
 inline constexpr std::uint64_t make_file = 1U << 8U;
+inline constexpr std::uint64_t make_socket = 1U << 9U;
 inline constexpr std::uint64_t make_block_device = 1U << 11U;
 inline constexpr std::uint64_t all_of_abi_1 = (1U << 13U) - 1;
 inline constexpr std::uint64_t refer = 1U << 13U;

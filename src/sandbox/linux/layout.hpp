@@ -19,7 +19,10 @@ struct Layout {
   std::vector<bare::LandlockRule> rules;
   std::string home;  ///< As the command sees them.
   std::string temp;
-  Strings thrown_away;     ///< Those of the two that go with the sandbox. `nodes` has what was put there.
+  Strings scratch_folders;  ///< Those that go with the sandbox, and /dev/shm.
+  Strings spare_folders;
+  bool serves_reads = false;
+  bool shows_later = false;
   std::string host_files;  ///< The identities of those that are shown or masked.
 
   const char* keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
@@ -28,8 +31,17 @@ struct Layout {
   std::deque<std::string> strings_;
 };
 
+struct Enforcement {
+  int abi;
+  bool brokered;
+};
+
+/// What Landlock allows at a path that the command may write. A broker does all but bind sockets and open
+/// devices.
+std::uint64_t rights_to_write(const std::string& path, bool brokered);
+
 /// A new root that holds only what the policy shows.
-void lay_out_full(const Policy& policy, Layout& layout);
+void lay_out_full(const Policy& policy, bool brokered, Layout& layout);
 
 inline std::string home_file_text(std::string text, const Layout& layout) {
   if (const auto at = text.find(temp_folder_mark); at != std::string::npos)
@@ -38,10 +50,8 @@ inline std::string home_file_text(std::string text, const Layout& layout) {
 }
 
 /// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
-Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout);
-
-/// What a command has added to the folders that are thrown away. `root` leads to its view.
-std::vector<Leftover> find_leftovers(const Layout& layout, const std::string& root);
+Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enforcement enforcement,
+                           Layout& layout);
 
 /// In every view. Its files are the devices that any command may use.
 inline constexpr auto common_nodes = std::to_array<bare::Node>({

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "sandbox/linux/landlock_rights.hpp"
 #include "sandbox/linux/layout.hpp"
 
@@ -18,7 +20,8 @@ std::uint64_t rights_for(Access access) {
 
 // Landlock cannot take a right away inside a folder. A folder that holds something guarded therefore
 // gets only what that allows, and its other entries are granted one by one.
-void grant_around(const Policy& policy, const std::string& path, Access access, Layout& layout) {
+void grant_around(const Policy& policy, const std::string& path, Access access, Layout& layout,
+                  Strings& split) {
   Access least = access;
   const std::string inside = path + '/';
   for (auto rule = policy.paths.lower_bound(inside);
@@ -29,10 +32,11 @@ void grant_around(const Policy& policy, const std::string& path, Access access, 
   layout.rules.push_back(
       {layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
   if (least == access) return;
+  split.push_back(path);
   for (const auto& entry : readable_entries(path)) {
     const std::string child = inside + entry.name;
     if (entry.type != EntryType::link && !policy.paths.contains(child))
-      grant_around(policy, child, access, layout);
+      grant_around(policy, child, access, layout, split);
   }
 }
 
@@ -56,53 +60,77 @@ void furnish_home(const Policy& policy, const Layout& layout) {
   for (const auto& [path, target] : policy.links) link(path, target);
 }
 
-void note_furniture(const std::string& folder, Layout& layout) {
-  for (const auto& entry : readable_entries(folder)) {
-    const char* path = layout.keep(join_path(folder, entry.name));
-    const bool is_folder = entry.type == EntryType::folder;
-    layout.nodes.push_back({is_folder ? bare::NodeKind::folder : bare::NodeKind::link, path, "", is_folder});
-    if (is_folder) note_furniture(path, layout);
+// Landlock then only has to hide. Where it had to leave out a folder that the command may write in, or where
+// a granted file may be replaced, it cannot allow reading what is made later.
+Result<void> lay_out_brokered(Policy policy, const std::string& scratch, Layout& layout) {
+  constexpr int spare_folders = 8;
+  Strings written;
+  for (auto& [path, access] : policy.paths) {
+    if (access != Access::write) continue;
+    layout.rules.push_back({layout.keep(path), rights_to_write(path, true)});
+    if (path != policy.cache) written.push_back(path);
+    access = Access::read;
   }
+  Strings split;
+  for (const auto& [path, access] : policy.paths) {
+    if (access != Access::hidden) grant_around(policy, path, access, layout, split);
+  }
+  const bool makes_unreadable = std::ranges::any_of(written, [&](const std::string& path) {
+    return std::ranges::any_of(
+               split,
+               [&](const auto& folder) { return is_within(folder, path) || is_within(path, folder); }) ||
+           (policy.access_to(parent_of(path)) == Access::hidden && !is_folder(path));
+  });
+  layout.serves_reads = makes_unreadable || !policy.stand_ins.empty();
+  for (int number = 0; makes_unreadable && number < spare_folders; ++number) {
+    const std::string& spare = layout.spare_folders.emplace_back(fmt::format("{}/{}", scratch, number));
+    if (auto made = make_folders(spare); !made) return made;
+    layout.rules.push_back({layout.keep(spare), landlock::reading | landlock::make_socket});
+  }
+  return {};
 }
 
 }  // namespace
 
-Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, int abi, Layout& layout) {
-  if (!policy.needed_whole.empty()) {
-    const auto& [folder, advice] = *policy.needed_whole.begin();
-    return fail(Outcome::unavailable,
-                "the basic sandbox cannot open " + folder + " for writing and still protect parts of it",
-                advice);
-  }
+Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enforcement enforcement,
+                           Layout& layout) {
   const bool own_home = policy.home.empty() || policy.access_to(policy.home) == Access::hidden;
   layout.home = own_home ? join_path(scratch, "home") : policy.home;
   layout.temp = join_path(scratch, "tmp");
   if (auto made = make_folders(layout.temp).and_then([&] { return make_folders(layout.home); }); !made)
     return made;
-  layout.thrown_away = {layout.temp};
+  layout.scratch_folders = {layout.temp};
   if (own_home) {
     furnish_home(policy, layout);
-    layout.thrown_away.push_back(layout.home);
-    note_furniture(layout.home, layout);
+    layout.scratch_folders.push_back(layout.home);
   }
-
-  layout.rules.push_back({layout.keep(scratch), landlock::writing});
+  layout.rules.push_back({layout.keep(scratch), enforcement.brokered
+                                                    ? landlock::reading | landlock::make_socket
+                                                    : landlock::writing});
   layout.rules.push_back({"/proc", landlock::reading});
   for (const auto& node : common_nodes) {
     if (node.kind == bare::NodeKind::file)
       layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});
   }
   // Enough for named semaphores and shared memory, without a listing of other programs' names.
-  if (policy.shares_memory_files)
-    layout.rules.push_back({"/dev/shm", landlock::read_file | landlock::write_file | landlock::truncate |
-                                            landlock::make_file | landlock::remove_file});
+  const auto in_memory = [](const auto& rule) { return is_within(rule.first, "/dev/shm"); };
+  if (policy.shares_memory_files && std::ranges::none_of(policy.paths, in_memory)) {
+    constexpr std::uint64_t writing =
+        landlock::write_file | landlock::truncate | landlock::make_file | landlock::remove_file;
+    layout.rules.push_back({"/dev/shm", landlock::read_file | (enforcement.brokered ? 0 : writing)});
+    layout.scratch_folders.emplace_back("/dev/shm");
+  }
   for (const auto& [path, access] : policy.paths) {
-    if (access == Access::connect && abi < landlock::abi_with_sockets) {
+    if (access == Access::connect && enforcement.abi < landlock::abi_with_sockets) {
       return fail(Outcome::unavailable,
                   "the basic sandbox of this kernel cannot open one socket alone: " + path,
                   "run `opkit doctor` to see how to get the full sandbox");
     }
-    if (access != Access::hidden) grant_around(policy, path, access, layout);
+  }
+  if (enforcement.brokered) return lay_out_brokered(policy, scratch, layout);
+  Strings split;
+  for (const auto& [path, access] : policy.paths) {
+    if (access != Access::hidden) grant_around(policy, path, access, layout, split);
   }
   return {};
 }

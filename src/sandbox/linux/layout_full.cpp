@@ -26,21 +26,36 @@ std::string overlay_escaped(std::string_view path) {
   return escaped;
 }
 
+// The broker tells a granted path from its neighbours, so the whole mount that holds it is writable. A grant
+// can then be made, removed and renamed onto like any other entry.
+Policy with_whole_mounts(Policy policy) {
+  for (auto rule = policy.paths.rbegin(); rule != policy.paths.rend(); ++rule) {
+    const auto* above = rule->second == Access::write ? rule_above(policy.paths, rule->first) : nullptr;
+    if (above == nullptr || above->second != Access::read) continue;
+    const auto covers = [&](const Overlay& overlay) { return is_within(above->first, overlay.folder); };
+    if (policy.overlays.empty() || std::ranges::any_of(policy.overlays, covers))
+      policy.paths[above->first] = Access::write;
+  }
+  return policy;
+}
+
 class FullLayout {
  public:
-  FullLayout(const Policy& policy, Layout& layout) : policy_(policy), layout_(layout) {}
+  FullLayout(const Policy& policy, bool brokered, Layout& layout)
+      : policy_(brokered ? with_whole_mounts(policy) : policy), brokered_(brokered), layout_(layout) {}
 
   void build() {
     layout_.temp = "/tmp";
     layout_.home = policy_.home.size() > 1 ? policy_.home : "/tmp/home";
     layout_.rules.push_back({"/", landlock::reading});
-    layout_.rules.push_back({"/dev", landlock::write_file | landlock::truncate});
+    allow_devices();
     place_policy();
 
     for (const auto& folder : {layout_.temp, layout_.home, std::string("/dev/shm")}) place_scratch(folder);
     seal_scaffolding();
     for (const auto& node : common_nodes) nodes_.emplace(node.path, node.kind);
     for (const auto& [path, place] : places_) add_mount(path, place);
+    for (const auto& folder : ways_) add_folder(folder);
     add_links_and_files();
     for (const auto& overlay : policy_.overlays) {
       layout_.overlays.push_back(
@@ -52,6 +67,27 @@ class FullLayout {
   }
 
  private:
+  // A rule on /dev would also cover a workspace in /dev/shm.
+  void allow_devices() {
+    constexpr std::uint64_t rights = landlock::write_file | landlock::truncate;
+    const auto in_memory = policy_.paths.lower_bound("/dev/shm");
+    if (in_memory == policy_.paths.end() || !in_memory->first.starts_with("/dev/shm")) {
+      layout_.rules.push_back({"/dev", rights});
+      return;
+    }
+    layout_.rules.push_back({"/dev/pts", rights});
+    for (const auto& node : common_nodes) {
+      if (node.kind == NodeKind::file) layout_.rules.push_back({node.path, rights});
+    }
+  }
+
+  void expect_changes_beside(std::string path, bool is_missing) {
+    layout_.shows_later = layout_.shows_later || !is_within(policy_.workspace, path);
+    if (!is_missing) return;
+    while (!is_folder(path)) path = std::string(parent_of(path));
+    ways_.push_back(std::move(path));
+  }
+
   void place_policy() {
     for (const auto& [path, access] : policy_.paths) {
       const auto* above = rule_above(policy_.paths, path);
@@ -59,17 +95,23 @@ class FullLayout {
       if (access == inherited) continue;
       const auto found = look_up(path);
       const auto status = found.value_or(std::nullopt);
-      // In a preview, a granted path may exist only in the overlay. One in doubt is mounted, or the call
-      // fails.
-      if (found && !status && access != Access::write) continue;
+      const bool is_missing = found && !status;  // One in doubt is mounted, or the call fails.
+      if (brokered_ && access == Access::write && inherited == Access::hidden && path != policy_.cache)
+        expect_changes_beside(path, is_missing);
+      if (is_missing) continue;
       if (status) layout_.host_files += fmt::format("{}:{} ", status->st_dev, status->st_ino);
       const bool folder = !status || S_ISDIR(status->st_mode);
       const auto mask = folder ? MountKind::skeleton : MountKind::blocked;
       places_[path] = {access == Access::hidden ? mask : MountKind::host, access == Access::write, folder,
                        access < inherited && (access != Access::hidden || !folder)};
-      if (access == Access::write) layout_.rules.push_back({layout_.keep(path), landlock::writing});
+      if (access == Access::hidden && policy_.stand_ins.contains(path)) {
+        places_[path].kind = MountKind::stand_in;
+        layout_.shows_later = true;
+      }
+      if (access == Access::write)
+        layout_.rules.push_back({layout_.keep(path), rights_to_write(path, brokered_)});
       if (access == Access::connect) layout_.rules.push_back({layout_.keep(path), landlock::connect_socket});
-      if (inherited == Access::write) pin_folders_between(above->first, path);
+      if (inherited == Access::write && !brokered_) pin_folders_between(above->first, path);
     }
   }
 
@@ -83,8 +125,8 @@ class FullLayout {
   void place_scratch(const std::string& folder) {
     if (policy_.access_to(folder) != Access::hidden) return;
     places_[folder] = {MountKind::skeleton, true};
-    if (folder == layout_.temp || folder == layout_.home) layout_.thrown_away.push_back(folder);
-    layout_.rules.push_back({layout_.keep(folder), landlock::writing});
+    layout_.scratch_folders.push_back(folder);
+    layout_.rules.push_back({layout_.keep(folder), brokered_ ? landlock::make_socket : landlock::writing});
   }
 
   // The folders that lead to a workspace under /tmp or the home are made read-only, so that a write to
@@ -128,7 +170,8 @@ class FullLayout {
       add_node(NodeKind::file, path, "");
     }
     layout_.mounts.push_back(
-        {place.kind, place.writable, place.guards, !in_skeleton(path), layout_.keep(path), -1});
+        {place.kind, place.writable, place.guards, !in_skeleton(path), layout_.keep(path), -1,
+         place.kind == MountKind::stand_in ? layout_.keep(policy_.stand_ins.at(path)) : nullptr});
   }
 
   // These are conveniences, and give way to whatever already has the name.
@@ -146,7 +189,9 @@ class FullLayout {
     if (!policy_.cache.empty()) offer(NodeKind::link, join_path(layout_.home, ".cache"), policy_.cache);
   }
 
-  const Policy& policy_;
+  const Policy policy_;
+  bool brokered_;
+  Strings ways_;  // The host's folders in which a missing grant may be made.
   Layout& layout_;
   std::map<std::string, Place, std::less<>> places_;  // A folder sorts before what it holds.
   std::map<std::string_view, NodeKind> nodes_;
@@ -155,6 +200,13 @@ class FullLayout {
 
 }  // namespace
 
-void lay_out_full(const Policy& policy, Layout& layout) { FullLayout(policy, layout).build(); }
+std::uint64_t rights_to_write(const std::string& path, bool brokered) {
+  const bool is_device = is_within(path, "/dev") && !is_within(path, "/dev/shm");
+  return brokered && !is_device ? landlock::make_socket : landlock::writing;
+}
+
+void lay_out_full(const Policy& policy, bool brokered, Layout& layout) {
+  FullLayout(policy, brokered, layout).build();
+}
 
 }  // namespace opkit

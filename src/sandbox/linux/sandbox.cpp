@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/futex.h>
 #include <linux/landlock.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "sandbox/linux/bare/handover.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
@@ -26,15 +28,18 @@ bare::List<T> list_of(std::vector<T>& items) {
   return {items.data(), items.size()};
 }
 
-std::vector<bare::Filter> filters_for(SandboxLevel level, Network network, int abi) {
+template <std::size_t Size>
+bare::Filter filter_of(const std::array<sock_filter, Size>& steps) {
+  return {Size, steps.data()};
+}
+
+std::vector<bare::Filter> filters_for(SandboxLevel level, const Isolation& isolation, int abi) {
   std::vector<bare::Filter> chosen;
-  const auto add = [&](const auto& filter) {
-    chosen.push_back({static_cast<std::uint16_t>(filter.size()), filter.data()});
-  };
-  add(filters::always);
+  const auto add = [&](const auto& filter) { chosen.push_back(filter_of(filter)); };
+  if (!isolation.brokered) add(filters::always);  // The broker's filter includes it.
   if (level == SandboxLevel::full) return chosen;
   add(filters::no_host_ipc);
-  if (network != Network::host) add(filters::no_network);
+  if (isolation.network != Network::host) add(filters::no_network);
   if (abi < landlock::abi_with_sockets) add(filters::no_named_sockets);
   return chosen;
 }
@@ -108,7 +113,8 @@ int make_channel(Fd& near, std::vector<Fd>& far_ends, bool two_way) {
 
 // Empty for a view that is not reused: nothing checks later that its pins and overlays still hold.
 std::string signature_of(const Layout& layout, const Launch& launch) {
-  if (!launch.shares_sandbox || !layout.pins.empty() || !layout.overlays.empty()) return {};
+  if (!launch.shares_sandbox || !layout.pins.empty() || !layout.overlays.empty() || layout.shows_later)
+    return {};
   std::string signature = fmt::format("{} {}", launch.ceilings.temp, layout.host_files);
   const auto add = [&](const char* text, auto... facts) {
     signature.append(text).push_back('\0');
@@ -167,18 +173,20 @@ void Sandbox::order(Order order) {
 void Sandbox::abandon(std::string_view step, int error) {
   fault_ = fmt::format("{} failed: {}", step, error_text(error));
   report_due_ = false;
-  control.reset();
+  {
+    const std::scoped_lock lock(closing_);
+    control.reset();
+  }
   supervisor.await_exit();
 }
 
 ChildEnding Sandbox::wait() {
   if (std::exchange(report_due_, false)) {
     char done = 0;
-    bare::Descriptors root{};
+    bare::Descriptors none{};
     int count = 0;
-    while ((count = bare::receive_with(control.get(), done, root)) == -EINTR) {
+    while ((count = bare::receive_with(control.get(), done, none)) == -EINTR) {
     }
-    if (root.count == 1) root_.reset(root.items[0]);
     reported_ = count == 1;
     if (count < 0 && !is_peer_gone(count)) abandon("reading from the sandbox (recvmsg)", -count);
   }
@@ -196,21 +204,34 @@ ChildEnding Sandbox::wait() {
   return ending;
 }
 
-std::vector<Leftover> Sandbox::leftovers() const {
-  if (!plan_.command.lists_leftovers || (plan_.namespaces && !root_)) return {};
-  return find_leftovers(layout_, root_ ? fmt::format("/proc/self/fd/{}", root_.get()) : "");
+BrokerLink Sandbox::take_broker_link() {
+  return {std::move(broker_listener_),
+          layout_.scratch_folders,
+          layout_.spare_folders,
+          layout_.serves_reads,
+          abi_ >= landlock::abi_with_truncate,
+          plan_.capabilities};
 }
 
-bool Sandbox::lost_guard(std::string_view path) const {
-  return std::ranges::any_of(layout_.mounts, [&](const bare::Mount& mount) {
-    return mount.times_missed == bare::long_gone && mount.path == path;
-  });
+bool Sandbox::show(const std::string& path) {
+  constexpr int most_waits = 50;
+  constexpr timespec one_wait{0, 100'000'000};
+  if (!plan_.shows_later) return false;
+  path_to_show_ = path;
+  plan_.path_to_show = path_to_show_.c_str();
+  const std::atomic_ref result(plan_.show_result);
+  result = 0;
+  if (const std::scoped_lock lock(closing_);
+      bare::send_with(control.get(), static_cast<char>(Order::show), {}) != 1)
+    return false;
+  for (int waits = 0; result == 0 && waits < most_waits; ++waits)
+    bare::sys(SYS_futex, &plan_.show_result, FUTEX_WAIT_PRIVATE, 0, &one_wait);
+  return result == 1;
 }
 
 bool Sandbox::await_next_command() {
   // An order to end may have come too late, and would then be taken for the next command's.
-  if (!plan_.reusable || !reported_ || root_ || interrupted_ || plan_.failure.stage != Stage::none)
-    return false;
+  if (!plan_.reusable || !reported_ || interrupted_ || plan_.failure.stage != Stage::none) return false;
   std::vector<Fd> far_ends;
   if (!make_streams(far_ends)) return false;
   const bare::Descriptors streams{{plan_.out, plan_.err, plan_.gate}, 3};
@@ -242,11 +263,15 @@ Result<void> Sandbox::spawn() {
   plan_.made_ahead = plan_.namespaces && isolation.is_kept_ready();
   if (plan_.made_ahead) host_mounts_ = Fd::open("/proc/self/mounts", O_RDONLY);
   plan_.input = isolation.pass_stdin ? passable_stdin() : -1;
-  filters_ = filters_for(level, isolation.network, abi_);
+  filters_ = filters_for(level, isolation, abi_);
   plan_.filters = list_of(filters_);
-  if (level == SandboxLevel::basic && abi_ < landlock::abi_with_truncate) {
-    plan_.last_filter = {filters::no_truncation.size(), filters::no_truncation.data()};
-  }
+  if (plan_.confined && isolation.brokered) plan_.broker_filter = filter_of(filters::brokered);
+  plan_.waits_killably = abi_ >= landlock::abi_with_refer;  // Both came with Linux 5.19.
+  // Where no read-only mount stops a truncation, the filter or the broker must see each open's flags.
+  if (plan_.confined && abi_ < landlock::abi_with_truncate &&
+      (isolation.brokered || level == SandboxLevel::basic))
+    plan_.last_filter =
+        isolation.brokered ? filter_of(filters::no_openat2) : filter_of(filters::no_truncation);
   plan_.common_nodes = {common_nodes.data(), common_nodes.size()};
 
   std::vector<Fd> far_ends;
@@ -290,32 +315,34 @@ bool Sandbox::rewire(std::vector<Fd>& far_ends) {
 
 Result<void> Sandbox::lay_out(const Launch& launch) {
   if (level == SandboxLevel::full) {
-    lay_out_full(launch.policy, layout_);
+    lay_out_full(launch.policy, isolation.brokered, layout_);
     if (plan_.made_ahead) view_signature_ = signature_of(layout_, launch);
     plan_.reusable = !view_signature_.empty();
   } else if (level == SandboxLevel::basic) {
     if (!launch.policy.overlays.empty())
       return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
-    if (auto ready = launch.before_basic_level ? launch.before_basic_level() : Result<void>(); !ready)
-      return ready;
     auto made = make_scratch_folder(launch.policy);
     if (!made) return fail(made.error());
     scratch = std::move(*made);
     plan_.temp_folder = scratch.path().c_str();
-    if (auto laid_out = lay_out_basic(launch.policy, scratch.path(), abi_, layout_); !laid_out)
+    if (auto laid_out = lay_out_basic(launch.policy, scratch.path(), {abi_, isolation.brokered}, layout_);
+        !laid_out)
       return laid_out;
+    if (layout_.serves_reads) plan_.broker_filter = filter_of(filters::brokered_with_reads);
   }
   plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
   if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");
   if (!prepared_) plan_.overlays = list_of(layout_.overlays);
+  plan_.shows_later = layout_.shows_later;
   plan_.nodes = list_of(layout_.nodes);
   plan_.mounts = list_of(layout_.mounts);
   plan_.pins = list_of(layout_.pins);
   plan_.rules = list_of(layout_.rules);
-  // ABI 1 forbids every rename across folders, which breaks cargo. At the full level the mounts keep the
-  // promises alone, except for a file on standard input, which could be opened again for writing.
-  const bool mounts_alone =
-      level == SandboxLevel::full && abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input);
+  // ABI 1 forbids every rename across folders, which breaks cargo unless a broker renames. At the full level
+  // the mounts keep the promises alone, except for a file on standard input, which could be opened again for
+  // writing.
+  const bool mounts_alone = !isolation.brokered && level == SandboxLevel::full &&
+                            abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input);
   if (!mounts_alone) plan_.ruleset = ruleset_for(abi_);
   plan_.capabilities = capabilities_for(level);
   return {};
@@ -343,7 +370,6 @@ void Sandbox::describe_command(const Launch& launch) {
   command.cwd = launch.cwd.c_str();
   if (launch.input) command.input_text = {launch.input->data(), launch.input->size()};
   command.timeout_ms = launch.timeout.count();
-  command.lists_leftovers = launch.lists_leftovers;
   command.joins_streams = launch.joins_streams;
   // Stops a fork bomb between two looks at the usage. It counts threads, and root ignores it.
   if (plan_.namespaces) command.task_limit = (launch.ceilings.processes * 8) + 4096;
@@ -354,15 +380,16 @@ void Sandbox::await_exec() {
     char byte = 0;
     bare::Descriptors listener{};
     count = bare::receive_with(gate_.get(), byte, listener);
-    if (listener.count == 1) proxy_listener.reset(listener.items[0]);
+    const bool is_proxys = byte == static_cast<char>(bare::Handed::proxy_listener);
+    if (listener.count == 1) (is_proxys ? proxy_listener : broker_listener_).reset(listener.items[0]);
     if (count < 0 && count != -EINTR) abandon("reading from the sandbox (recvmsg)", -count);
   }
   gate_.reset();
 }
 
-std::string view_signature_of(const Launch& launch) {
+std::string view_signature_of(const Isolation& isolation, const Launch& launch) {
   Layout layout;
-  lay_out_full(launch.policy, layout);
+  lay_out_full(launch.policy, isolation.brokered, layout);
   return signature_of(layout, launch);
 }
 

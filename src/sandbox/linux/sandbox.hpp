@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -27,8 +28,9 @@ class Sandbox {
   Result<void> start(const Launch& launch);
   void order(bare::Order order);
   ChildEnding wait();
-  [[nodiscard]] std::vector<Leftover> leftovers() const;
-  [[nodiscard]] bool lost_guard(std::string_view path) const;
+  BrokerLink take_broker_link();
+  bool show(const std::string& path);
+  [[nodiscard]] bool lacks_listener() const { return plan_.failure.stage == bare::Stage::listener; }
 
   /// Gets ready for another command with the same `view_signature`. False where it may serve no other. If
   /// the last one left a trace, the supervisor exits instead, and `start` fails.
@@ -67,7 +69,9 @@ class Sandbox {
   std::string fault_;  ///< Why it was abandoned.
   Fd host_mounts_;
   Fd gate_;
-  Fd root_;  ///< Of the view, once a command has left something in it.
+  Fd broker_listener_;
+  std::string path_to_show_;
+  std::mutex closing_;  ///< Of `control`, which `show` uses from another thread.
   Fd silent_writer_;
   Layout layout_;
   std::string view_signature_;
@@ -79,6 +83,6 @@ class Sandbox {
 };
 
 /// Equal for two launches only where one view of the files, at the full level, is right for both.
-std::string view_signature_of(const Launch& launch);
+std::string view_signature_of(const Isolation& isolation, const Launch& launch);
 
 }  // namespace opkit

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/base/json.hpp"
+#include "core/base/paths.hpp"
+#include "sandbox/policy/reach.hpp"
 
 namespace opkit {
 
@@ -29,6 +31,11 @@ std::string Adviser::grant(std::string_view flag, std::string_view key, Strings 
   const bool needs_effect = key == "write" && op.grants.effect == Effect::read;
   return fmt::format("allow it with {}`{} = [{}]` in {}", needs_effect ? "`effect = \"write\"` and " : "",
                      key, join(held, ", "), place());
+}
+
+std::string Adviser::spell(const Site& site, std::string_view path) const {
+  if (!ad_hoc || site.start == site.workspace) return spell_path(site, path);
+  return relative_to(path, site.start);
 }
 
 std::string Adviser::read(const std::string& path) const {

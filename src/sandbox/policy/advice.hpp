@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/base/text.hpp"
+#include "core/store/site.hpp"
 #include "opkit/op.hpp"
 
 namespace opkit {
@@ -15,6 +16,9 @@ bool is_built_in(const Op& op);
 struct Adviser {
   const Op& op;
   bool ad_hoc = false;
+
+  /// A path as the flag or the manifest takes it.
+  [[nodiscard]] std::string spell(const Site& site, std::string_view path) const;
 
   [[nodiscard]] std::string read(const std::string& path) const;
   [[nodiscard]] std::string write(const Strings& paths) const;

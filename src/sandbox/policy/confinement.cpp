@@ -6,9 +6,12 @@
 #include <algorithm>
 
 #include "core/base/files.hpp"
+#include "core/base/units.hpp"
+#include "sandbox/policy/git_config_rules.hpp"
 #include "sandbox/policy/git_settings.hpp"
 #include "sandbox/policy/guarded.hpp"
 #include "sandbox/policy/hidden_files.hpp"
+#include "sandbox/policy/obeyed_paths.hpp"
 #include "sandbox/policy/system_view.hpp"
 
 namespace opkit {
@@ -18,7 +21,10 @@ class Confiner {
  public:
   Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), view_(system_view(site)) {}
 
-  Result<Confinement> confine(const Grants& grants, const std::string& program, Scanning scanning) && {
+  Result<Confinement> confine(const Grants& grants, const std::string& program,
+                              ConfinementOptions options) && {
+    policy().workspace = site_.workspace;
+    writes_git_ = reach_.writes_git && options.brokered;
     allow_tree(site_.workspace);
     allow_repository(name_of(program) == "git");
     if (!program.empty()) show_toolchain_of(site_, view_, program);
@@ -28,9 +34,11 @@ class Confiner {
       if (grant.spelled != grant.path) policy().links.emplace(grant.spelled, grant.path);
     }
     pass_git_settings();
-    protect_workspace();
-    hide_secrets(scanning);
-    if (grants.secrets.empty() && !reads_hidden_) {
+    protect_git_folder();
+    if (!options.brokered && reach_.writes()) protect_without_broker();
+    hide_secrets(options.scanning);
+    hide_git_credentials();
+    if (grants.secrets.empty() && !result_.holds_secrets) {
       add_cache();
     } else {
       policy().shares_memory_files = false;
@@ -95,12 +103,13 @@ class Confiner {
       if ((!for_git && !granted) || is_within(site_.home, repository.root) || repository.root == "/") return;
       allow_tree(repository.root);
     }
-    allow(repository.common_dir, Access::read);
+    allow(repository.common_dir, writes_git_ ? Access::write : Access::read);
   }
 
   void pass_git_settings() {
     const GitSettings settings = git_settings(site_, reach_.repository);
-    const bool writes_git = has_git_data() && named_access(reach_.repository->common_dir) == Access::write;
+    const bool writes_git =
+        has_git_data() && (writes_git_ || named_access(reach_.repository->common_dir) == Access::write);
     policy().home_files = git_home_files(settings, site_.workspace, reach_.repository,
                                          writes_git ? Access::write : Access::read);
     show(policy(), settings.ignore_file);
@@ -129,71 +138,61 @@ class Confiner {
     });
   }
 
-  void protect(const std::string& folder, std::string_view name) {
-    const std::string spelled = join_path(folder, name);
-    if (!reach_.writes()) return;
-    auto [real, is_new] = real_folders_.try_emplace(folder);
-    if (is_new) real->second = resolved(folder);
-    const std::string path = resolved(name, real->second);
-    if (named_access(path) == Access::write) return;
-    // A link on the way is held in place too, or it could be pointed elsewhere.
-    for (std::string_view step = spelled; path != spelled && step != folder; step = parent_of(step)) {
-      const auto status = known(look_up(std::string(step)));
-      if (status && S_ISLNK(status->st_mode) && resolve_path(parent_of(step)) == parent_of(step)) {
-        guard(std::string(step), Access::read);
-      }
-    }
-    const bool is_present = known(look_up(path)).has_value();
-    if (policy().access_to(path) == Access::write && name != ".git")
-      (is_present ? result_.present_protected : result_.absent_protected).push_back(path);
-    if (is_present) guard(path, Access::read);
+  void protect_git_folder() {
+    if (has_git_data() && !writes_git_) guard(reach_.repository->common_dir, Access::read);
   }
 
-  void protect_workspace() {
-    for (const auto name : protected_names) protect(site_.workspace, name);
+  void protect_without_broker() {
+    Strings paths = known(obeyed_paths(site_, reach_.repository));
+    for (const auto name : protected_names) paths.push_back(resolved(name, site_.workspace));
+    for (const auto& path : paths) {
+      if (policy().access_to(path) != Access::write || named_access(path) == Access::write) continue;
+      if (known(look_up(path))) {
+        guard(path, Access::read);
+      } else if (name_of(path) != ".git") {
+        result_.absent_protected.push_back(path);
+      }
+    }
     if (!has_git_data()) return;
+    // No mount can keep a command from adding to git's folder, so only a grant of what git obeys opens it.
+    const std::string& common = reach_.repository->common_dir;
+    const bool is_open = named_access(common + "/config") == Access::write &&
+                         named_access(resolved("hooks", common)) == Access::write;
+    if (!is_open && policy().access_to(common) == Access::write) policy().paths[common] = Access::read;
+  }
+
+  void hide_git_credentials() {
+    if (!has_git_data() || policy().access_to(reach_.repository->common_dir) == Access::hidden) return;
     const Repository& repository = *reach_.repository;
-    const std::string& common = repository.common_dir;
-    protect(repository.root, ".git");
-    guard(common, Access::read);
-    if (named_access(common + "/config") == Access::write &&
-        named_access(resolve_path(common + "/hooks").value_or(common)) == Access::write)
-      return;
-    protect_git_data(common);
-    if (reach_.writes()) protect_submodules(repository.git_dir + "/modules");
-    if (reach_.writes() && repository.git_dir != common) protect_submodules(common + "/modules");
-    if (policy().access_to(common) != Access::write) return;
-    policy().needed_whole[common] =
-        "add .git/hooks and .git/config to the write grants, if the command may change them";
-    for (const auto& worktree : known(list_folder(common + "/worktrees"))) {
-      for (const char* name : {"config.worktree", "commondir", "gitdir"})
-        protect(common + "/worktrees/" + worktree.name, name);
-    }
-  }
-
-  // Each of these makes git run programs, or read its settings from elsewhere.
-  void protect_git_data(const std::string& git_dir) {
-    for (const char* name : {"hooks", "config", "config.worktree", "commondir"}) protect(git_dir, name);
-  }
-
-  void protect_submodules(const std::string& folder) {
-    for (const auto& entry : known(list_folder(folder))) {
-      if (entry.type != EntryType::folder) continue;
-      const std::string path = join_path(folder, entry.name);
-      if (!known(look_up(path + "/HEAD"))) {
-        protect_submodules(path);
-        continue;
+    hide_credentials_in(repository.common_dir + "/config");
+    hide_credentials_in(repository.git_dir + "/config.worktree");
+    for (Strings folders{repository.git_dir + "/modules"}; !folders.empty();) {
+      const std::string folder = std::move(folders.back());
+      folders.pop_back();
+      for (const auto& entry : known(list_folder(folder))) {
+        const std::string path = join_path(folder, entry.name);
+        if (entry.type != EntryType::folder) continue;
+        const bool is_repository = known(look_up(path + "/HEAD")).has_value();
+        if (is_repository) hide_credentials_in(path + "/config");
+        folders.push_back(is_repository ? path + "/modules" : path);
       }
-      protect_git_data(path);
-      if (const std::string tree = submodule_tree(path); !tree.empty()) protect(tree, ".git");
-      protect_submodules(path + "/modules");
     }
+  }
+
+  void hide_credentials_in(const std::string& file) {
+    const std::string settings = known(read_file_or_nothing(file, 16 * mib));
+    std::string shown = redact_git_config(settings);
+    if (shown == settings) return;
+    const std::string path = resolved(file);
+    hide_real_path(path);
+    if (policy().access_to(path) == Access::hidden) result_.redacted[path] = std::move(shown);
   }
 
   void hide_real_path(const std::string& path) {
-    reads_hidden_ = reads_hidden_ || std::ranges::any_of(reach_.paths, [&](const PathGrant& grant) {
-                      return grant.beyond_defaults && is_within(grant.path, path);
-                    });
+    result_.holds_secrets =
+        result_.holds_secrets || std::ranges::any_of(reach_.paths, [&](const PathGrant& grant) {
+          return grant.beyond_defaults && is_within(grant.path, path);
+        });
     if (!is_within(site_.workspace, path)) guard(path, Access::hidden);
   }
 
@@ -249,16 +248,37 @@ class Confiner {
   SystemView view_;
   Confinement result_;
   std::optional<Error> fault_;
-  bool reads_hidden_ = false;
+  bool writes_git_ = false;
   Strings trees_;
-  std::map<std::string, std::string> real_folders_;
 };
 
 }  // namespace
 
 Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
-                            const std::string& program, Scanning scanning) {
-  return Confiner(site, reach).confine(grants, program, scanning);
+                            const std::string& program, ConfinementOptions options) {
+  return Confiner(site, reach).confine(grants, program, options);
+}
+
+WriteRules write_rules_for(const Site& site, const Reach& reach, const Policy& policy,
+                           const Strings& scratch_folders) {
+  WriteRules rules = naming_rules(policy.workspace, reach.repository);
+  for (const auto& [path, access] : policy.paths) {
+    if (policy.stand_ins.contains(path)) continue;
+    const Zone shown = access == Access::write ? Zone::granted : Zone::read_only;
+    rules.zones[path] = access == Access::hidden ? Zone::hidden : shown;
+    // Beside a path outside the workspace, a view holds nothing back from the disk.
+    const bool may_have_drafts = is_within(path, policy.workspace) || policy.overlays.empty();
+    if (access == Access::write && may_have_drafts && path != policy.cache &&
+        !is_within(policy.workspace, path) && std::ranges::count(rules.git_folders, path) == 0)
+      rules.narrow_grants.push_back({path, is_folder(path)});
+  }
+  for (const auto& folder : scratch_folders) rules.zones[folder] = Zone::scratch;
+  if (!policy.cache.empty()) rules.zones[policy.cache] = Zone::scratch;
+  for (const auto& grant : reach.paths) {
+    if (grant.access == Access::write && grant.beyond_defaults)
+      rules.lifted.push_back(join_path(policy.workspace, relative_to(grant.path, site.workspace)));
+  }
+  return rules;
 }
 
 }  // namespace opkit

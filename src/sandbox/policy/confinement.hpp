@@ -8,18 +8,29 @@
 
 namespace opkit {
 
+struct ConfinementOptions {
+  Scanning scanning = Scanning::once;
+  /// Else the policy itself must protect: what exists is read-only, and so is git's folder.
+  bool brokered = true;
+};
+
 struct Confinement {
   Policy policy;
-  /// Protected paths that the command could create, since they do not exist. No mount can guard those.
+  /// git's settings files that are hidden for a credential, with what may be shown of each.
+  std::map<std::string, std::string> redacted;
+  bool holds_secrets = false;  ///< A grant opens a hidden file.
+  /// Without a broker: protected paths that the command could create, since no mount can guard those.
   Strings absent_protected;
-  /// Those that it could create if someone removed them.
-  Strings present_protected;
 };
 
 /// The defaults, plus the grants, less what is hidden or protected, as the disk is now.
 /// `program` may be empty, to ask what opkit may read on a caller's behalf.
 /// It fails where the disk cannot be read well enough to say what must be hidden.
 Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
-                            const std::string& program, Scanning scanning = Scanning::once);
+                            const std::string& program, ConfinementOptions options = {});
+
+/// The same in the broker's terms.
+WriteRules write_rules_for(const Site& site, const Reach& reach, const Policy& policy,
+                           const Strings& scratch_folders);
 
 }  // namespace opkit

@@ -92,7 +92,7 @@ Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
     if (parent_of(folder) != "/" && !is_within(folder, site.home)) call.read.emplace_back(parent_of(folder));
   }
   if (repository && !repository->git_dir.empty()) {
-    call.read.push_back(repository->common_dir);
+    call.read.insert(call.read.end(), {repository->common_dir, repository->root});
     call.environment["GIT_DIR"] = repository->git_dir;
     call.environment["GIT_WORK_TREE"] = "/";  // Overrides a submodule's unreachable `core.worktree`.
   }
@@ -110,6 +110,37 @@ Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
          std::string(newline == std::string_view::npos ? "true" : fields[i + 2].substr(newline + 1))});
   }
   return entries;
+}
+
+Result<GitPointers> git_pointers(const Site& site, const Repository& repository) {
+  const Strings own_files = user_git_files(site);
+  const std::string question = fmt::format("{} {}", own_files[0], repository.git_dir);
+  // Each answer starts with a letter that says which kind it is.
+  auto answers = current_answers(site, "git-pointers", question);
+  if (!answers && !find_program("git", "/", join(search_path(site), ":"))) return GitPointers();
+  if (!answers) {
+    Memo memo;
+    for (const auto& file : own_files) memo.add_source(file);
+    for (const auto& file : {repository.common_dir + "/config", repository.git_dir + "/config.worktree",
+                             std::string("/etc/gitconfig")})
+      memo.add_source(file);
+    const auto entries = read_git_config(site, repository);
+    if (!entries) return fail(entries.error());
+    for (const auto& [scope, file, key, value] : *entries) {
+      const std::string path = value.starts_with("~/") ? join_path(site.home, value.substr(2)) : value;
+      if (key == "core.hookspath" && !path.empty())
+        memo.answers.push_back('h' + normal_path(join_path(repository.root, path)));
+      if (key != "include.path" && !(key.starts_with("includeif.") && key.ends_with(".path"))) continue;
+      memo.add_source(join_path(parent_of(file), path));
+      memo.answers.push_back('i' + memo.sources.back());
+    }
+    save_memo(site, "git-pointers", question, memo);
+    answers = std::move(memo.answers);
+  }
+  GitPointers pointers;
+  for (const auto& answer : *answers)
+    (answer[0] == 'h' ? pointers.hook_folders : pointers.included_files).push_back(answer.substr(1));
+  return pointers;
 }
 
 std::string git_config_value(const std::vector<GitConfigEntry>& entries, std::string_view key) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/text.hpp"
 #include "core/store/repository.hpp"
 #include "core/store/site.hpp"
 #include "sandbox/process/policy.hpp"
@@ -31,6 +32,14 @@ std::map<std::string, std::string> git_home_files(const GitSettings& settings, c
 /// elsewhere.
 inline constexpr std::string_view lfs_filter_with_own_objects =
     R"sh(GIT_ALTERNATE_OBJECT_DIRECTORIES="$(git rev-parse --git-path objects)" git-lfs filter-process)sh";
+
+/// Where the settings send git for more: absolute paths, with their links still in.
+struct GitPointers {
+  Strings hook_folders;
+  Strings included_files;  ///< Whether or not their condition holds now.
+};
+
+Result<GitPointers> git_pointers(const Site& site, const Repository& repository);
 
 struct GitConfigEntry {
   std::string scope;

@@ -9,7 +9,8 @@ namespace opkit {
 /// In the workspace: read-only, because programs outside the sandbox run or obey what they say.
 inline constexpr auto protected_names = std::to_array<std::string_view>(
     {".git", "opkit.toml", ".mcp.json", ".agents", ".claude", ".codex", ".cursor", ".gemini",
-     ".vscode/mcp.json", "opencode.json", "opencode.jsonc", ".opencode"});
+     ".vscode/mcp.json", "opencode.json", "opencode.jsonc", ".opencode", ".github/hooks",
+     ".vscode/tasks.json", ".envrc"});
 
 /// In the home folder: hidden, also where a grant or a toolchain shows a folder above them.
 inline constexpr auto home_credentials = std::to_array<std::string_view>({".ssh",

@@ -6,9 +6,10 @@
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/paths.hpp"
-#include "core/base/scanning.hpp"
+#include "core/base/units.hpp"
 #include "core/store/repository.hpp"
-#include "sandbox/policy/git_call.hpp"
+#include "sandbox/policy/digest_set.hpp"
+#include "sandbox/policy/git_blobs.hpp"
 #include "sandbox/policy/memo.hpp"
 
 namespace opkit {
@@ -16,33 +17,9 @@ namespace {
 
 constexpr std::size_t largest_compared_file = 4 * mib;
 
-// A checkout may have changed the line ends.
-std::string without_carriage_returns(std::string text) {
-  std::erase(text, '\r');
-  return text;
-}
-
-// The content of each path in HEAD. git gets no working tree, so no setting can make it echo a secret.
-Result<std::map<std::string, std::string>> committed_contents(const Site& site, const Repository& repository,
-                                                              const Strings& paths) {
-  std::string names;
-  for (const auto& path : paths) names += fmt::format("HEAD:{}\n", relative_to(path, repository.root));
-  HelperCall call = git_call(repository, {.argv = {"cat-file", "--batch"}, .input = std::move(names)});
-  std::erase(call.read, repository.root);
-  call.cwd = call.environment["GIT_WORK_TREE"] = "/";
-  const auto listed = run_helper(site, call);
-  if (!listed) return fail(listed.error());
-  if (listed->exit_code != 0) return fail(Outcome::unavailable, listed->err);
-  std::map<std::string, std::string> contents;
-  std::string_view rest = listed->out;
-  for (const auto& path : paths) {
-    const auto header = split(take_until(rest, '\n'), ' ');
-    const auto size = header.size() == 3 ? parse_number<std::size_t>(header[2]) : std::nullopt;
-    if (!size || *size >= rest.size()) continue;
-    if (header[1] == "blob") contents.emplace(path, rest.substr(0, *size));
-    rest.remove_prefix(*size + 1);
-  }
-  return contents;
+// What calls without secrets have written.
+DigestSet harmless_contents(const Site& site) {
+  return DigestSet(site.state.empty() ? "" : site.workspace_state + "/harmless-content");
 }
 
 // Those of the real `paths` whose content equals their content in HEAD.
@@ -65,13 +42,14 @@ Strings committed_among(const Site& site, const Strings& paths, const std::strin
   bool complete = true;
   for (const auto& [root, group] : by_root) {
     for (const auto& path : group.second) memo.add_source(path);
-    const auto committed = committed_contents(site, group.first, group.second);
-    complete = complete && committed;
-    if (!committed) continue;
-    for (const auto& [path, content] : *committed) {
-      if (read_file(path, largest_compared_file).map(without_carriage_returns) ==
-          without_carriage_returns(content))
-        memo.answers.push_back(path);
+    Strings names;
+    for (const auto& path : group.second) names.push_back("HEAD:" + relative_to(path, root));
+    const auto blobs = read_blobs(site, group.first, names);
+    complete = complete && blobs;
+    for (const auto& [name, content] : blobs.value_or(std::map<std::string, std::string>())) {
+      std::string path = join_path(root, name.substr(name.find(':') + 1));
+      if (read_file(path, largest_compared_file).map(with_plain_line_ends) == with_plain_line_ends(content))
+        memo.answers.push_back(std::move(path));
     }
   }
   if (complete) save_memo(site, memo_name, question, memo);
@@ -84,6 +62,10 @@ bool is_harmless_settings_file(const std::string& spelled) {
 
 }  // namespace
 
+void note_harmless(const Site& site, std::string_view content) {
+  std::ignore = harmless_contents(site).add({digest(content)});
+}
+
 Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
                                   Scanning scanning) {
   auto candidates = scan_tree(site, tree, secret_files, scanning);
@@ -91,6 +73,12 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
   // A `hide` entry without wildcards may name a file in a folder that the scan skips.
   for (const auto& pattern : secret_files.patterns)
     candidates->push_back(normal_path(secret_files.root + '/' + pattern));
+  DigestSet harmless = harmless_contents(site);
+  const auto is_harmless = [&](const std::string& path) {
+    const auto known = harmless.all();
+    return known && !(*known)->empty() &&
+           harmless.has(read_file(path, largest_compared_file).map(digest).value_or(""));
+  };
   Strings hidden;
   Strings unless_committed;
   for (const auto& spelled : *candidates) {
@@ -109,7 +97,7 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
     // A link such as `.env` may lead to a Python environment, or to a template.
     if (!is_listed && *path != spelled && (S_ISDIR(mode) || is_template_name(name_of(*path)))) continue;
     if (is_listed || !S_ISREG(mode)) {
-      hidden.push_back(*path);
+      if (!S_ISREG(mode) || !is_harmless(*path)) hidden.push_back(*path);
     } else if (!is_harmless_settings_file(spelled)) {
       unless_committed.push_back(*path);
     }
@@ -118,7 +106,7 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
   Strings committed = committed_among(site, unless_committed, "committed-" + digest(tree.root).substr(0, 8));
   std::ranges::sort(committed);
   for (auto& path : unless_committed) {
-    if (!std::ranges::binary_search(committed, path)) hidden.push_back(std::move(path));
+    if (!std::ranges::binary_search(committed, path) && !is_harmless(path)) hidden.push_back(std::move(path));
   }
   return hidden;
 }

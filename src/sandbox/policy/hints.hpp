@@ -24,10 +24,7 @@ struct Mishap {
 bool mentions(std::string_view lower_text, std::initializer_list<std::string_view> phrases);
 
 /// Where the output suggests that the sandbox was the cause, and the policy agrees, says which grant would
-/// allow it. Only a guess, so it never decides an outcome.
+/// allow a read or a connection. Only a guess, so it never decides an outcome.
 std::string denial_hint(const Mishap& mishap);
-
-/// The same for a command that succeeded, but left out what the sandbox refused.
-std::string half_done_note(const Mishap& mishap);
 
 }  // namespace opkit

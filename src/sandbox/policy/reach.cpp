@@ -5,8 +5,7 @@
 
 #include "core/base/files.hpp"
 #include "core/manifest/manifest.hpp"
-#include "core/op/names.hpp"
-#include "sandbox/policy/guarded.hpp"
+#include "sandbox/policy/obeyed_paths.hpp"
 #include "sandbox/policy/scan.hpp"
 
 namespace opkit {
@@ -46,13 +45,18 @@ Result<Strings> current_hide_patterns(const std::string& workspace) {
 
 bool is_beyond_defaults(const Site& site, const Reach& reach, const PathGrant& grant) {
   if (grant.access == Access::connect || !is_within(grant.path, site.workspace)) return true;
-  const auto guarded = [&](std::string_view path) {
-    if (reach.secret_files.covers(path)) return true;
-    return grant.access == Access::write && std::ranges::any_of(protected_names, [&](std::string_view name) {
-             return is_within(path, join_path(site.workspace, name));
-           });
-  };
-  return guarded(grant.spelled) || guarded(grant.path) || is_closed_folder(grant.path);
+  if (grant.path == site.workspace) return false;
+  if (reach.secret_files.covers(grant.spelled) || reach.secret_files.covers(grant.path) ||
+      is_closed_folder(grant.path))
+    return true;
+  if (grant.access != Access::write) return false;
+  WriteRules rules = naming_rules(site.workspace, reach.repository);
+  // If these cannot be had, the broker lets nothing be written.
+  rules.obeyed = obeyed_paths(site, reach.repository).value_or(Strings());
+  return std::ranges::any_of(std::array{&grant.spelled, &grant.path}, [&](const std::string* path) {
+    return is_within(*path, join_path(site.workspace, ".git")) ||
+           guard_by_name(rules, *path, EntryKind::file) != Guard::none;
+  });
 }
 
 Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std::string& written,
@@ -78,8 +82,6 @@ Result<PathGrant> resolve_grant(const Site& site, const Reach& reach, const std:
   }
   PathGrant grant{normal_path(spelled), std::move(*path), access};
   grant.beyond_defaults = is_beyond_defaults(site, reach, grant);
-  grant.kind_is_guessed = !written.ends_with('/');
-  grant.is_file = grant.kind_is_guessed && is_file_name(name_of(grant.path));
   return grant;
 }
 
@@ -137,13 +139,11 @@ bool Reach::writes() const {
   return std::ranges::any_of(paths, [](const PathGrant& grant) { return grant.access == Access::write; });
 }
 
-bool is_file_name(std::string_view name) {
-  constexpr std::string_view usual_files =
-      "LICENSE LICENCE COPYING NOTICE README AUTHORS CHANGELOG VERSION CODEOWNERS Makefile Dockerfile "
-      "Gemfile Procfile justfile .gitattributes .gitmodules .editorconfig .coverage";
-  const bool is_settings = name.starts_with('.') && (name.ends_with("ignore") || name.ends_with("rc"));
-  return is_secret_name(name) || name.find('.', 1) != std::string_view::npos || is_settings ||
-         is_among(name, usual_files);
+WriteRules naming_rules(const std::string& workspace, const std::optional<Repository>& repository) {
+  WriteRules rules{.workspace = workspace, .git_folders = {join_path(workspace, ".git")}};
+  if (repository && !repository->git_dir.empty() && repository->common_dir != rules.git_folders[0])
+    rules.git_folders.insert(rules.git_folders.begin(), repository->common_dir);
+  return rules;
 }
 
 std::string spell_path(const Site& site, std::string_view path) {

@@ -9,6 +9,7 @@
 #include "core/store/site.hpp"
 #include "opkit/op.hpp"
 #include "sandbox/policy/secret_files.hpp"
+#include "sandbox/policy/write_rules.hpp"
 #include "sandbox/process/policy.hpp"
 
 namespace opkit {
@@ -18,8 +19,6 @@ struct PathGrant {
   std::string path;     ///< Real.
   Access access = Access::read;
   bool beyond_defaults = false;  ///< Only such a grant needs trust, and only it lifts a guard.
-  bool is_file = false;          ///< What to create, if it is to be written and is missing.
-  bool kind_is_guessed = false;  ///< It has no final "/", so only its name says which.
 };
 
 /// An op's grants with every path resolved.
@@ -29,14 +28,16 @@ struct Reach {
   SecretFiles secret_files;
   Strings asks;  ///< In plain words, all that goes beyond the defaults.
 
+  bool writes_git = false;  ///< Without a grant, as an ad hoc command that may write the workspace does.
+
   [[nodiscard]] bool writes() const;
 };
 
 /// Refuses a workspace or a grant that no one may have.
 Result<Reach> resolve_reach(const Site& site, const Grants& grants);
 
-/// Whether a missing path of this name is made as a file. A final "/" in its grant overrules this.
-bool is_file_name(std::string_view name);
+/// The part of the rules that says which paths are protected by their names.
+WriteRules naming_rules(const std::string& workspace, const std::optional<Repository>& repository);
 
 /// A path as a manifest would spell it: relative to the workspace, or from `~`.
 std::string spell_path(const Site& site, std::string_view path);

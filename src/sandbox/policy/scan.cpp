@@ -4,33 +4,26 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <unordered_map>
 
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/paths.hpp"
+#include "sandbox/policy/folder_kinds.hpp"
 #include "sandbox/policy/watched_scan.hpp"
 
 namespace opkit {
 namespace {
 
-// These hold third-party code, which has none of the user's secrets but most of a workspace's folders.
-constexpr auto dependency_folders = std::to_array<std::string_view>(
-    {"node_modules", "bower_components", "site-packages", ".venv", ".tox", ".nox", ".pnpm-store", ".yarn",
-     ".gradle", "__pycache__", ".mypy_cache", "Pods"});
-// Builds copy a .env beside their output, as in .next/standalone, so the top of these is searched.
-constexpr auto build_folders = std::to_array<std::string_view>(
-    {"build", "_build", "target", "dist", "vendor", "venv", ".next", ".nuxt", ".svelte-kit", ".terraform"});
+// Builds copy a .env beside their output, as in .next/standalone.
 constexpr int depth_in_build_folders = 2;
 // A file in a folder with a longer path could exceed PATH_MAX.
 constexpr std::size_t longest_scanned_path = 3500;
 
 int depth_inside(std::string_view name, int depth) {
-  if (std::ranges::count(dependency_folders, name) > 0) return 0;
-  return std::ranges::count(build_folders, name) > 0 ? std::min(depth - 1, depth_in_build_folders)
-                                                     : depth - 1;
+  if (is_dependency_folder(name)) return 0;
+  return is_build_folder(name) ? std::min(depth - 1, depth_in_build_folders) : depth - 1;
 }
 
 // Lists again only the folders whose entries have changed since the last scan.

@@ -4,16 +4,22 @@
 
 namespace opkit {
 
-Result<TrustWatch> TrustWatch::begin(const BoundFiles& files, const std::string& workspace) {
-  TrustWatch watch;
-  watch.absent_ = files.absent;
+Result<void> TrustWatch::begin(const BoundFiles& files, const std::string& workspace) {
+  absent_ = files.absent;
   for (const auto& [name, file] : files.present) {
     // In a copy of the workspace, some bound files are the original's.
     const std::string spelled = join_path(workspace, name);
-    Watched& watched = watch.watched_.emplace_back(Watched{exists(spelled) ? spelled : file.path, file});
+    Watched& watched = watched_.emplace_back(Watched{exists(spelled) ? spelled : file.path, file});
     if (auto held = hold(watched); !held) return fail(held.error());
   }
-  return watch;
+  return {};
+}
+
+void TrustWatch::let_go(const std::string& path) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(watched_,
+                [&](const Watched& watched) { return watched.file.path == path || watched.spelled == path; });
+  std::erase(absent_, path);
 }
 
 // The lease comes first, so that what is compared cannot change afterwards.
@@ -32,6 +38,7 @@ Result<void> TrustWatch::hold(Watched& watched) {
 }
 
 std::optional<std::string> TrustWatch::changed_file() {
+  const std::scoped_lock lock(mutex_);
   for (auto& watched : watched_) {
     if (watched.lease.has_waiting_writer()) return watched.spelled;
     // A file that was saved again with the same content is still trusted.

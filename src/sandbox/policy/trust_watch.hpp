@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +15,10 @@ namespace opkit {
 class TrustWatch {
  public:
   /// `denied` if a file has changed already.
-  static Result<TrustWatch> begin(const BoundFiles& files, const std::string& workspace);
+  Result<void> begin(const BoundFiles& files, const std::string& workspace);
+
+  /// The op itself is about to change this path, as `npm version` does. From any thread.
+  void let_go(const std::string& path);
 
   /// The first file that has changed, or is about to.
   std::optional<std::string> changed_file();
@@ -28,6 +32,7 @@ class TrustWatch {
 
   static Result<void> hold(Watched& watched);
 
+  std::mutex mutex_;
   std::vector<Watched> watched_;
   Strings absent_;
 };

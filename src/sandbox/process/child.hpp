@@ -20,6 +20,8 @@ struct Isolation {
   SandboxLevel most = SandboxLevel::full;
   SandboxLevel least = SandboxLevel::basic;  ///< Below this the command does not run.
   Network network = Network::none;
+  /// The kernel lets the command write nothing, and sends its writes to a listener that the caller serves.
+  bool brokered = false;
   bool pass_stdin = false;
   bool in_server = false;  ///< More commands will follow.
   bool overlays = false;   ///< The policy may have some.
@@ -55,9 +57,6 @@ struct Launch {
   /// It may follow, and be followed by, commands with the same rights in one sandbox, if they leave no trace.
   bool shares_sandbox = false;
   bool joins_streams = false;  ///< Its standard error is its standard output.
-  bool lists_leftovers = false;
-  /// Called where the level turns out to be basic, which opens only the entries that exist by then.
-  std::function<Result<void>()> before_basic_level;
 };
 
 /// How a command ended. By then every process that it started is gone.
@@ -70,11 +69,15 @@ struct ChildEnding {
   std::string fault;
 };
 
-/// An entry that a command made in its throwaway home or temporary folder.
-struct Leftover {
-  std::string path;  ///< For this process, while the child exists.
-  std::string name;  ///< Relative to that folder.
-  bool in_home = false;
+/// What a broker needs to know of the sandbox whose writes it performs.
+struct BrokerLink {
+  Fd listener;
+  Strings scratch_folders;  ///< The sandbox's own, as the command sees them.
+  /// Empty folders that Landlock lets the command read and run from, wherever they are moved.
+  Strings spare_folders;
+  bool serves_reads = false;  ///< Opens for reading arrive too.
+  bool landlock_stops_truncation = true;
+  std::uint32_t capabilities = 0;
 };
 
 class Sandbox;
@@ -90,8 +93,14 @@ class Child {
   /// Ends the command, if it still runs.
   ~Child();
 
+  [[nodiscard]] bool is_brokered() const { return isolation_.brokered; }
+
   /// At the highest level that this machine allows. A failure means that nothing ran.
   Result<void> start(const Launch& launch);
+
+  /// After `start` has failed: whether that is because something around opkit has taken the one listener
+  /// that a process may have.
+  [[nodiscard]] bool lacks_listener() const;
 
   // All that follows needs a `start` that succeeded.
   [[nodiscard]] SandboxLevel level() const;
@@ -100,6 +109,7 @@ class Child {
   Fd& output(Stream stream);
   /// With `Network::proxy`, the listening socket.
   Fd take_proxy_listener();
+  BrokerLink take_broker_link();
   /// Readable, or negative, once `wait` would not block.
   [[nodiscard]] int ended_fd() const;
 
@@ -108,10 +118,9 @@ class Child {
   void kill();
   ChildEnding wait();
 
-  /// After `wait`, if the launch asked for them.
-  [[nodiscard]] std::vector<Leftover> leftovers() const;
-  /// After `wait`: whether the host removed this guarded path meanwhile, so that the command could make it.
-  [[nodiscard]] bool lost_guard(std::string_view path) const;
+  /// Makes the full level's view show the host's entry as it now is. From any one thread, while the command
+  /// runs.
+  bool show(const std::string& path);
 
   /// What the command's processes hold now. Exact figures are slow, and taken only near `ceilings`.
   [[nodiscard]] Ceilings usage(const Ceilings& ceilings) const;

@@ -46,15 +46,15 @@ const typename Rules::value_type* rule_above(const Rules& rules, std::string_vie
 struct Policy {
   /// By real path. The longest match wins, and what matches none is hidden.
   std::map<std::string, Access, std::less<>> paths;
-  std::map<std::string, std::string> links;       ///< Other names of visible paths, such as /bin.
+  std::map<std::string, std::string> links;  ///< Other names of visible paths, such as /bin.
+  std::string workspace;
   std::string home;                               ///< The user's own.
   std::map<std::string, std::string> home_files;  ///< Content by name, for the throwaway home.
   std::string cache;                              ///< A writable path that also serves as ~/.cache.
   bool shares_memory_files = true;                ///< It may use a /dev/shm that other commands can read.
   std::vector<Overlay> overlays;
-  /// Writable folders that are of no use unless new entries can be made in them, each with the advice
-  /// for a back end that cannot allow that around what is protected inside.
-  std::map<std::string, std::string> needed_whole;
+  /// Files that the command gets in place of hidden ones, by the hidden path.
+  std::map<std::string, std::string> stand_ins;
 
   [[nodiscard]] Access access_to(std::string_view path) const {
     const auto own = paths.find(path);

@@ -29,17 +29,20 @@ class Follower {
         idle_only_asleep_(launch.idle_only_asleep),
         sink_(sink) {}
 
-  Run follow(const std::stop_token& stop, const std::function<void()>& tick) {
+  Run follow(const std::stop_token& stop, Attendance attendance) {
     for (bool ended = false; !ended;) {
-      std::array<pollfd, 3> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
+      std::array<pollfd, 4> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
                                      {child_.output(Stream::err).get(), POLLIN, 0},
-                                     {child_.ended_fd(), POLLIN, 0}}};
+                                     {child_.ended_fd(), POLLIN, 0},
+                                     {attendance.fd, POLLIN, 0}}};
       const auto polled = Clock::now();
       if (poll(watched.data(), watched.size(), stop_check_ms) < 0 && errno != EINTR) give_up("poll");
+      if (watched[3].revents != 0) attendance.fd = -1;
+      if ((watched[3].revents & POLLIN) != 0) attendance.on_readable();
       if (watched[0].revents != 0) pump(Stream::out);
       if (watched[1].revents != 0) pump(Stream::err);
       ended = watched[2].revents != 0 || watched[2].fd < 0 || !fault_.empty();
-      if (!ended && tick) tick();
+      if (!ended && attendance.tick) attendance.tick();
       if (!ended && stop.stop_requested()) cancel();
       if (!ended) check_usage();
       if (!ended) check_idleness(polled);
@@ -152,8 +155,8 @@ class Follower {
 }  // namespace
 
 Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
-           const std::function<void()>& tick) {
-  return Follower(child, launch, sink).follow(stop, tick);
+           Attendance attendance) {
+  return Follower(child, launch, sink).follow(stop, std::move(attendance));
 }
 
 }  // namespace opkit

@@ -23,10 +23,16 @@ struct Run {
   std::optional<Resource> exceeded;  ///< It was killed for this.
 };
 
+/// What else the thread that follows a child attends to.
+struct Attendance {
+  std::function<void()> tick;  ///< Many times a second.
+  int fd = -1;
+  std::function<void()> on_readable;  ///< At most once.
+};
+
 /// Drains a started child in constant memory until it and all its descendants have gone.
 /// `stop` is polled and gets no callback, so a signal handler may request it.
-/// Meanwhile it calls `tick` many times a second.
 Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
-           const std::function<void()>& tick = {});
+           Attendance attendance = {});
 
 }  // namespace opkit

@@ -27,10 +27,8 @@ enum class MountKind : std::uint8_t {
   host,      ///< The host's file or folder of the same path.
   skeleton,  ///< The new root's own folder of that path.
   blocked,   ///< A file that cannot be opened.
+  stand_in,  ///< The host's file `source`, read-only.
 };
-
-/// Missed so many times in a row, a file was removed, and not just replaced by an editor.
-inline constexpr int long_gone = 2;
 
 struct Mount {
   MountKind kind;
@@ -39,7 +37,7 @@ struct Mount {
   bool on_host_file;  ///< It goes if the host removes that file.
   const char* path;
   int tree;
-  int times_missed;  ///< How often the supervisor found no file to guard.
+  const char* source;
 };
 
 struct OverlayMount {
@@ -64,7 +62,17 @@ struct Filter {
 };
 
 /// Stages before `view` fail alike for every command on a machine.
-enum class Stage : std::uint8_t { none, supervisor, namespaces, view, overlay, restrictions, folder, exec };
+enum class Stage : std::uint8_t {
+  none,
+  supervisor,
+  namespaces,
+  view,
+  overlay,
+  restrictions,
+  listener,
+  folder,
+  exec
+};
 
 struct Failure {
   Stage stage;
@@ -73,7 +81,10 @@ struct Failure {
 };
 
 /// Single bytes on the control socket. Its closing means `kill`. `again` brings `out`, `err` and `gate`.
-enum class Order : char { prepare = 'p', start = 's', terminate = 't', kill = 'k', again = 'a' };
+enum class Order : char { prepare = 'p', start = 's', terminate = 't', kill = 'k', again = 'a', show = 'w' };
+
+/// The byte that comes with a descriptor on the gate.
+enum class Handed : char { proxy_listener, broker_listener };
 
 struct Command {
   const char* program;
@@ -83,7 +94,6 @@ struct Command {
   List<const char> input_text;
   std::int64_t timeout_ms;
   std::uint64_t task_limit;  ///< 0 for none.
-  bool lists_leftovers;      ///< The report then brings the root, if there may be any.
   bool joins_streams;
   int described;  ///< A flag: all the above is set.
 
@@ -101,12 +111,15 @@ struct Blueprint {
   std::uint16_t proxy_port;  ///< 0 for none.
   bool made_ahead;  ///< The supervisor makes the network and loads the filters, for its commands to inherit.
   int control;
-  int gate;   ///< Carries the proxy's listener, and closes when the command starts.
+  int gate;   ///< Carries the listeners, and closes when the command starts.
   int input;  ///< -1 for none.
   int out;
   int err;
   bool terminal;  ///< Those three are one pseudo-terminal, which becomes the controlling one.
   List<Filter> filters;
+  /// Sends writes to the broker; may be empty. It is set before Order::start where there are no namespaces.
+  Filter broker_filter;
+  bool waits_killably;
   Filter last_filter;             ///< Denies calls that the set-up itself needs; may be empty.
   List<const Node> common_nodes;  ///< What every view has. Each file gets the host's device of its name.
   List<const char> processors;    ///< The affinity to restore for the command; may be empty.
@@ -121,7 +134,8 @@ struct Blueprint {
   LandlockRuleset ruleset;
   List<LandlockRule> rules;
   std::uint32_t capabilities;
-  bool reusable;  ///< Order::again may follow the report.
+  bool shows_later;  ///< Order::show may come, or a stand-in may have to be put back.
+  bool reusable;     ///< Order::again may follow the report.
   Command command;
   const char* temp_folder;  ///< To remove if opkit dies first.
 
@@ -129,7 +143,11 @@ struct Blueprint {
   int supervisor;  ///< Its own id, as the command sees it.
   int root;
   int tmpfs;
-  int view_ready;  ///< A flag.
+  int host;      ///< With `shows_later`: the old root.
+  int skeleton;  ///< And a writable copy of the new one.
+  const char* path_to_show;
+  int show_result;  ///< 1 or -errno, once Order::show has been carried out.
+  int view_ready;   ///< A flag.
   Failure failure;
 };
 

@@ -26,6 +26,21 @@ void filter_system_calls(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.filters.count; ++i) load_filter(plan, plan.filters.items[i]);
 }
 
+// From here on every write waits for the broker, which starts only after the exec.
+void hand_writes_to_broker(Blueprint& plan) {
+  const auto load = [&](unsigned long flags) {
+    return sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | flags,
+               &plan.broker_filter);
+  };
+  // From Linux 5.19, no signal interrupts a call that the broker has received.
+  int listener = plan.waits_killably ? load(SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) : -EINVAL;
+  if (listener == -EINVAL) listener = load(0);
+  must(plan, listener == -EBUSY ? Stage::listener : Stage::restrictions, "seccomp", listener);
+  must(plan, Stage::restrictions, "handing over the writes (sendmsg)",
+       send_with(plan.gate, static_cast<char>(Handed::broker_listener), {{listener}, 1}));
+  sys(SYS_close, listener);
+}
+
 void reset_signals() {
   const unsigned long default_action[4] = {};
   for (int number = 1; number < NSIG; ++number) sys(SYS_rt_sigaction, number, default_action, 0, 8);
@@ -81,7 +96,7 @@ void connect_streams(Blueprint& plan) {
   // Any of these may itself be 0, 1 or 2, so all move out of the way first.
   int streams[3] = {need(open_input(plan)), plan.out, plan.command.joins_streams ? plan.out : plan.err};
   for (int& fd : streams) fd = need(sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3));
-  if (plan.gate < 3) need(sys(SYS_fcntl, plan.gate, F_DUPFD_CLOEXEC, 3));
+  if (plan.gate < 3) plan.gate = need(sys(SYS_fcntl, plan.gate, F_DUPFD_CLOEXEC, 3));
   for (int fd = 0; fd < 3; ++fd) need(sys(SYS_dup3, streams[fd], fd, 0));
   if (plan.terminal) need(sys(SYS_ioctl, 0, TIOCSCTTY, 0));
 }
@@ -107,6 +122,7 @@ int become_command(void* blueprint) {
   // This overlaps with the making of the policy and the view.
   if (!plan.made_ahead) isolate(plan);
   if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
+  if (plan.namespaces && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
   await_flag(plan.view_ready);
   if (plan.namespaces) must(plan, Stage::restrictions, "the current folder", sys(SYS_unshare, CLONE_FS));
   if (plan.confined && plan.ruleset.files != 0) restrict_files(plan);
@@ -121,6 +137,7 @@ int become_command(void* blueprint) {
     need("forbidding core dumps", sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0));
     if (plan.command.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
     drop_capabilities(plan);
+    if (!plan.namespaces && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
     if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
   }
   if (plan.processors.count != 0) sys(SYS_sched_setaffinity, 0, plan.processors.count, plan.processors.items);

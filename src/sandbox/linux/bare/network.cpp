@@ -24,7 +24,8 @@ void enter_own_network(Blueprint& plan) {
         AF_INET, __builtin_bswap16(plan.proxy_port), {__builtin_bswap32(INADDR_LOOPBACK)}, {}};
     need(sys(SYS_bind, socket, &address, sizeof address));
     need(sys(SYS_listen, socket, SOMAXCONN));
-    must(plan, Stage::restrictions, "handing over the network", send_with(plan.gate, 0, {{socket}, 1}));
+    must(plan, Stage::restrictions, "handing over the network",
+         send_with(plan.gate, static_cast<char>(Handed::proxy_listener), {{socket}, 1}));
   }
   sys(SYS_close, socket);
 }

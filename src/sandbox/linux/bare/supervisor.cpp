@@ -1,4 +1,5 @@
 #include <dirent.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -77,7 +78,7 @@ class Supervisor {
     const bool has_view = order == Order::start && plan_.namespaces;
     const bool reusable = has_view && plan_.reusable;
     if (has_view) enter_view(plan_);
-    if (reusable || (has_view && plan_.command.lists_leftovers)) untouched_ = fingerprint_of_scratch(plan_);
+    if (reusable) untouched_ = fingerprint_of_scratch(plan_);
     if (order == Order::start) raise_flag(plan_.view_ready);
     serve(order);
     while (reusable && receive_streams() && is_scratch_untouched() && is_network_unused()) {
@@ -125,8 +126,7 @@ class Supervisor {
   void serve(Order order) {
     if (order == Order::start) await_command();
     sweep();
-    const bool asked = order == Order::start && plan_.namespaces && plan_.command.lists_leftovers;
-    report({{plan_.root}, asked && !is_scratch_untouched() ? 1U : 0U});
+    report();
   }
 
   bool receive_streams() {
@@ -177,6 +177,12 @@ class Supervisor {
     return now < setup_ends ? now + plan_.command.timeout_ms + 1 : now;
   }
 
+  void show() {
+    const int result = show_entry(plan_);
+    __atomic_store_n(&plan_.show_result, result < 0 ? result : 1, __ATOMIC_RELEASE);
+    sys(SYS_futex, &plan_.show_result, FUTEX_WAKE_PRIVATE, 1);
+  }
+
   void await_command() {
     const std::int64_t setup_ends = now_ms() + longest_setup_ms;
     std::int64_t deadline = 0;
@@ -193,8 +199,10 @@ class Supervisor {
       renew_guards_if_due();
       signalfd_siginfo unused;
       if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
-      const bool ordered = watched[0].revents != 0;
-      if (ordered ? next_order() == Order::kill : ending && left <= 0) return;
+      const Order order = watched[0].revents != 0 ? next_order() : Order::start;
+      if (order == Order::show) show();
+      const bool ordered = order == Order::terminate;
+      if (order == Order::kill || (ending && left <= 0)) return;
       if (ending || (!ordered && left > 0)) continue;
       plan_.command.timed_out = !ordered;
       ending = true;
@@ -223,9 +231,9 @@ class Supervisor {
     if (plan_.failure.stage == Stage::supervisor) static_cast<void>(kill_all());
   }
 
-  void report(const Descriptors& root) const {
+  void report() const {
     const char* const remove[] = {"/bin/rm", "-rf", "--", plan_.temp_folder, nullptr};
-    const int sent = send_with(plan_.control, 0, root);
+    const int sent = send_with(plan_.control, 0, {});
     // opkit has died or given up, and left its temporary folder.
     if (sent == -EPIPE && remove[3] != nullptr) sys(SYS_execve, remove[0], remove, &remove[4]);
     must(plan_, Stage::supervisor, "reporting to opkit (sendmsg)", sent);

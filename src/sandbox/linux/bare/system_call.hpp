@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "sandbox/linux/bare/blueprint.hpp"
+#include "sandbox/linux/trapped_calls.hpp"
 
 // glibc's wrapper under the name that sanitizers leave alone.
 // NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming)
@@ -61,7 +62,7 @@ inline int must(Blueprint& plan, Stage stage, const char* subject, int result) {
 /// Follows no link, so a path that was swapped for one since it was checked leads nowhere else.
 inline int open_exactly(int folder, const char* path) {
   const open_how how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS};
-  return sys(SYS_openat2, folder, path, &how, sizeof how);
+  return sys(SYS_openat2, folder, path, &how, sizeof how, untrapped_open);
 }
 
 /// Gives the calling process a network with only a loopback.
@@ -79,6 +80,8 @@ void enter_view(Blueprint& plan);
 /// Saving a file by renaming, as editors do, takes the mount off its name. This puts those back.
 void renew_guards(Blueprint& plan);
 
+/// Makes the view show the host's entry at `plan.path_to_show` as it now is, or none. Gives 0 or -errno.
+int show_entry(Blueprint& plan);
 /// Whether the caller's network has never carried a packet, and has no socket left.
 bool is_network_unused();
 

@@ -8,7 +8,8 @@
 namespace opkit::bare {
 namespace {
 
-constexpr int recursive = 0x8000;  // AT_RECURSIVE
+constexpr int recursive = 0x8000;                // AT_RECURSIVE
+constexpr int detach_without_following = 2 | 8;  // MNT_DETACH | UMOUNT_NOFOLLOW
 
 int change_mount(int tree, int flags, std::uint64_t set, std::uint64_t clear) {
   const mount_attr change{set, clear, 0, 0};
@@ -67,16 +68,18 @@ int make_node(const Node& node) {
   return written;
 }
 
-int tree_for(const Mount& mount, int root) {
+int tree_for(const Mount& mount, int root, int host = AT_FDCWD) {
+  const int skipped = host == AT_FDCWD ? 0 : 1;
   int tree = -1;
   switch (mount.kind) {
     case MountKind::host:
-      tree = copy_tree(AT_FDCWD, mount.path);
+      tree = copy_tree(host, mount.path + skipped);
       // What the host itself mounts read-only stays so.
       if (mount.writable && change_mount(tree, recursive, 0, MOUNT_ATTR_RDONLY) < 0) {
         change_mount(tree, 0, 0, MOUNT_ATTR_RDONLY);
       }
       return tree;
+    case MountKind::stand_in: return copy_tree(host, mount.source + skipped);
     case MountKind::skeleton: tree = copy_tree(root, mount.path + 1); break;
     case MountKind::blocked: tree = copy_tree(AT_FDCWD, "/dev/null"); break;
   }
@@ -122,6 +125,10 @@ void enter_view(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.nodes.count; ++i) {
     must(plan, Stage::view, plan.nodes.items[i].path, make_node(plan.nodes.items[i]));
   }
+  if (plan.shows_later) {
+    plan.host = must(plan, Stage::view, "/", open_exactly(AT_FDCWD, "/"));
+    plan.skeleton = must(plan, Stage::view, "/", copy_tree(root, "."));
+  }
   // The skeleton's folders are copied first, as other mounts may come to cover them.
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
     Mount& mount = plan.mounts.items[i];
@@ -144,23 +151,40 @@ void enter_view(Blueprint& plan) {
   must(plan, Stage::namespaces, "changing the root", sys(SYS_chroot, "."));
 }
 
+// The command cannot swap a folder on the way meanwhile: its broker waits for this.
+int show_entry(Blueprint& plan) {
+  const char* path = plan.path_to_show;
+  sys(SYS_umount2, path, detach_without_following);
+  if (sys(SYS_unlinkat, plan.skeleton, path + 1, 0) == -EISDIR)
+    sys(SYS_unlinkat, plan.skeleton, path + 1, AT_REMOVEDIR);
+  const int tree = tree_for({MountKind::host, true, false, false, path, -1, nullptr}, plan.root, plan.host);
+  if (tree < 0) return tree == -ENOENT ? 0 : tree;
+  struct statx entry;
+  int result = sys(SYS_statx, tree, "", AT_EMPTY_PATH, STATX_TYPE, &entry);
+  if (result < 0) return result;
+  result = (entry.stx_mode & S_IFMT) == S_IFDIR
+               ? sys(SYS_mkdirat, plan.skeleton, path + 1, 0755)
+               : sys(SYS_mknodat, plan.skeleton, path + 1, S_IFREG | 0644, 0);
+  return result < 0 ? result : attach_tree(tree, plan.root, path + 1);
+}
+
 void renew_guards(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
-    Mount& mount = plan.mounts.items[i];
+    const Mount& mount = plan.mounts.items[i];
     if (!mount.guards) continue;
     struct statx now;
     if (const int found = sys(SYS_statx, plan.root, mount.path + 1, AT_SYMLINK_NOFOLLOW, 0, &now);
         found < 0) {
       if (found != -ENOENT && found != -ENOTDIR && found != -EACCES)
         must(plan, Stage::view, mount.path, found);
-      if (mount.times_missed < long_gone) ++mount.times_missed;
       continue;
     }
-    if (mount.times_missed < long_gone) mount.times_missed = 0;
     const bool blocked = mount.kind == MountKind::blocked;
     if ((now.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 || (blocked && (now.stx_mode & S_IFMT) == S_IFDIR))
       continue;
-    const int tree = copy_tree(plan.root, blocked ? "dev/null" : mount.path + 1);
+    const int tree = mount.kind == MountKind::stand_in
+                         ? tree_for(mount, plan.root, plan.host)
+                         : copy_tree(plan.root, blocked ? "dev/null" : mount.path + 1);
     int result = tree < 0 ? tree : change_mount(tree, recursive, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
     if (result >= 0) result = attach_tree(tree, plan.root, mount.path + 1);
     // Where the file is still there and cannot be guarded, the supervisor's exit ends the command.

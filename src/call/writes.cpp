@@ -1,0 +1,102 @@
+#include "call/writes.hpp"
+
+#include <algorithm>
+
+#include "call/changes.hpp"
+#include "call/refused_writes.hpp"
+#include "core/base/paths.hpp"
+#include "sandbox/journal/retention.hpp"
+
+namespace opkit {
+
+// Without a stand-in the file stays hidden whole.
+void Writes::prepare(Confinement& confinement) {
+  holds_secrets_ = confinement.holds_secrets;
+  absent_protected_ = std::move(confinement.absent_protected);
+  if (confinement.redacted.empty()) return;
+  if (auto folder = ScratchFolder::make(site_)) stand_ins_.emplace(std::move(*folder));
+  auto& stand_ins = confinement.policy.stand_ins;
+  for (const auto& [path, text] : confinement.redacted) {
+    std::string file = stand_ins_ ? fmt::format("{}/{}", stand_ins_->path(), stand_ins.size()) : "";
+    if (stand_ins_ && replace_file(file, text)) stand_ins[path] = std::move(file);
+  }
+}
+
+void Writes::begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real) {
+  BrokerLink link = child.take_broker_link();
+  if (!link.listener) return;
+  const Reach& reach = clearance_.plan.reach;
+  const Grants& grants = clearance_.plan.op->grants;
+  root_ = policy.workspace;
+  broker::Setting setting{.site = site_,
+                          .rules = write_rules_for(site_, reach, policy, link.scratch_folders),
+                          .repository = reach.repository,
+                          .journal = is_real ? &journal_.emplace(site_, call_id) : nullptr,
+                          .stand_ins = policy.stand_ins,
+                          .start = start_,
+                          .spare_folders = std::move(link.spare_folders),
+                          .serves_reads = link.serves_reads,
+                          .landlock_stops_truncation = link.landlock_stops_truncation,
+                          .capabilities = link.capabilities,
+                          .announce = [this](const std::string& path) { trust_watch_.let_go(path); }};
+  const bool reads_more = std::ranges::any_of(reach.paths, [&](const PathGrant& grant) {
+    return grant.beyond_defaults && !is_within(grant.path, site_.workspace) &&
+           std::ranges::count(setting.rules.git_folders, grant.path) == 0;
+  });
+  if (!holds_secrets_ && !reads_more && grants.secrets.empty() && grants.pass_env.empty() &&
+      !grants.network && grants.hosts.empty() && grants.sockets.empty())
+    setting.harmless_secret_files = reach.secret_files;
+  if (child.level() == SandboxLevel::full)
+    setting.show = [&child](const std::string& path) { return child.show(path); };
+  broker_.emplace(std::move(setting), std::move(link.listener));
+}
+
+bool Writes::tick() {
+  if (journal_ && Clock::now() >= next_sign_of_life_) {
+    journal_->note_alive();
+    next_sign_of_life_ = Clock::now() + std::chrono::milliseconds(250);
+  }
+  return !broker_ || !broker_->has_given_up();
+}
+
+void Writes::end() {
+  if (broker_) report_ = broker_->finish();
+}
+
+void Writes::report(CallResult& result) {
+  const Plan& plan = clearance_.plan;
+  const Masker masker(clearance_.secrets);
+  if (journal_) {
+    const Journal journal = journal_->finish();
+    report_changes(site_, journal, masker, std::clamp<std::size_t>(plan.op->max_output / 4, 256, 4 * kib),
+                   result);
+    if (!journal.folder.empty()) note_journal(site_, journal);
+    if (!journal_->fault().empty()) {
+      result.notes.push_back(fmt::format(
+          "nothing could be saved for undo in {} ({}), so overwriting or deleting a source file was refused",
+          site_.state, journal_->fault()));
+    }
+  }
+  if (!report_.fault.empty()) {
+    result.outcome = Outcome::unavailable;
+    result.message =
+        fmt::format("{} was ended, as its writes could not be checked: {}", plan.argv[0], report_.fault);
+    return;
+  }
+  for (auto& refusal : report_.refusals) {
+    for (auto* path : {&refusal.path, &refusal.grant})
+      *path = normal_path(join_path(site_.workspace, relative_to(*path, root_)));
+  }
+  report_refusals(site_, std::move(report_.refusals), {*plan.op, plan.ad_hoc}, masker, result);
+  // Without a broker no one can tell who made it, so it is left alone.
+  const auto appeared = std::ranges::find_if(
+      absent_protected_, [](const auto& path) { return look_up(path).value_or(FileStatus{}).has_value(); });
+  if (appeared == absent_protected_.end()) return;
+  result.outcome = Outcome::denied;
+  result.message = spell_path(site_, *appeared) + " is protected, and appeared while the command ran";
+  result.hint =
+      "the user should look at it before any program obeys it; `opkit doctor` says why it could not be "
+      "prevented";
+}
+
+}  // namespace opkit

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "call/pipeline.hpp"
+#include "core/store/scratch.hpp"
+#include "sandbox/broker/broker.hpp"
+#include "sandbox/policy/confinement.hpp"
+#include "sandbox/policy/trust_watch.hpp"
+#include "sandbox/process/run.hpp"
+
+namespace opkit {
+
+/// One confined program's writes: its broker and its journal, and what the result says of them.
+class Writes {
+ public:
+  Writes(const Site& site, const Clearance& clearance, TrustWatch& trust_watch)
+      : site_(site), clearance_(clearance), trust_watch_(trust_watch) {}
+
+  /// Before the launch. Gives the policy stand-ins for what is redacted.
+  void prepare(Confinement& confinement);
+  /// Once the program has started. In a view nothing is saved.
+  void begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real);
+
+  /// For `follow`.
+  [[nodiscard]] int first_write_fd() const { return broker_ ? broker_->first_write_fd() : -1; }
+  void start_broker() { broker_->start(); }
+  /// Many times a second. False once the broker has given up.
+  bool tick();
+
+  /// Once the program has ended.
+  void end();
+  void report(CallResult& result);
+
+ private:
+  const Site& site_;
+  const Clearance& clearance_;
+  TrustWatch& trust_watch_;
+  WallTime start_ = std::chrono::system_clock::now();
+  Clock::time_point next_sign_of_life_;
+  bool holds_secrets_ = false;
+  Strings absent_protected_;
+  std::string root_;
+  std::optional<ScratchFolder> stand_ins_;
+  std::optional<JournalWriter> journal_;
+  std::optional<broker::Broker> broker_;
+  broker::Report report_;
+};
+
+}  // namespace opkit

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/base/files.hpp"
+#include "sandbox/broker/refusal.hpp"
+#include "sandbox/broker/setting.hpp"
+
+namespace opkit::broker {
+
+struct Report {
+  std::vector<Refusal> refusals;
+  std::string fault;  ///< Why the broker gave up, if it did. Every later write failed.
+};
+
+/// Performs a command's writes on a thread of its own, which starts with the first of them.
+/// ARCHITECTURE.md draws the protocol.
+class Broker {
+ public:
+  Broker(Setting setting, Fd listener) : setting_(std::move(setting)), listener_(std::move(listener)) {}
+  Broker(const Broker&) = delete;
+  Broker& operator=(const Broker&) = delete;
+  ~Broker() { finish(); }
+
+  /// Call `start` once this is readable. Negative from then on.
+  [[nodiscard]] int first_write_fd() const { return listener_.get(); }
+  void start();
+  /// The command should then be ended.
+  [[nodiscard]] bool has_given_up() const { return has_given_up_; }
+
+  /// Once every process of the command has gone.
+  Report finish();
+
+ private:
+  void give_up(std::string fault);
+
+  Setting setting_;
+  Fd listener_;
+  Fd stopping_;
+  std::thread thread_;
+  Report report_;
+  std::atomic<bool> has_given_up_ = false;
+};
+
+}  // namespace opkit::broker

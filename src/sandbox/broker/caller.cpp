@@ -1,0 +1,44 @@
+#include "sandbox/broker/caller.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+
+namespace opkit::broker {
+
+OrErrno<std::string> link_text(int folder, const char* path) {
+  std::array<char, PATH_MAX> text;  // NOLINT(*-member-init): filled by readlinkat
+  const auto length = readlinkat(folder, path, text.data(), text.size());
+  if (length < 0) return errno_of();
+  return std::string(text.data(), length);
+}
+
+std::string descriptor_link(pid_t thread, int descriptor) {
+  return descriptor == AT_FDCWD ? fmt::format("/proc/{}/cwd", thread)
+                                : fmt::format("/proc/{}/fd/{}", thread, descriptor);
+}
+
+std::string own_link(const Fd& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+OrErrno<mode_t> umask_of(pid_t thread) {
+  constexpr std::string_view label = "\nUmask:\t";
+  constexpr int octal = 8;
+  const Fd file = Fd::open(fmt::format("/proc/{}/status", thread), O_RDONLY);
+  std::array<char, 128> start{};
+  if (!file || read(file.get(), start.data(), start.size()) < 0) return errno_of();
+  const auto at = std::string_view(start.data(), start.size()).find(label);
+  mode_t mask = 0;
+  if (at == std::string_view::npos ||
+      std::from_chars(&start.at(at) + label.size(), start.end(), mask, octal).ec != std::errc())
+    return errno_of(EIO);
+  return mask;
+}
+
+std::string program_of(pid_t thread) {
+  return link_text(AT_FDCWD, fmt::format("/proc/{}/exe", thread).c_str()).value_or("");
+}
+
+}  // namespace opkit::broker

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "sandbox/broker/gate.hpp"
+#include "sandbox/broker/harmless_files.hpp"
+#include "sandbox/broker/protected_files.hpp"
+
+namespace opkit::broker {
+
+/// Performs trapped calls for the command, with the kernel's own results and errors. It hands a call back
+/// to the kernel only where Landlock would stop whatever other path the command had swapped in.
+class Performer {
+ public:
+  /// `root` is the command's.
+  Performer(const Setting& setting, Fd root);
+
+  Answer perform(const Request& request);
+
+  /// Whether `settle` should be called now and then.
+  [[nodiscard]] bool is_waiting() const { return protected_.has_private_files() || harmless_.is_waiting(); }
+  void settle();
+  /// Once every process of the command has gone.
+  std::vector<Refusal> finish();
+
+ private:
+  /// One entry that a rename moves.
+  struct Move {
+    std::string from;
+    std::string to;
+    FileStatus status;
+    Ruling source;
+    Ruling target;
+  };
+
+  // performer_open.cpp
+  Answer open(const Request& request);
+  Answer open_for_reading(const Request& request, const Resolved& place);
+  Answer open_nameless(const Request& request, const Place& place);
+  Answer open_new_nameless(const Request& request, const Place& folder);
+  Answer open_named(const Request& request, Place place);
+  [[nodiscard]] Answer leave_to_kernel(const Request& request) const;
+
+  // performer_names.cpp
+  int make(const Request& request);
+  bool take_spare_folder(const Place& place, mode_t mode);
+  Answer bind(const Request& request);
+  int hard_link(const Request& request);
+  int remove(const Request& request);
+
+  // performer_rename.cpp
+  int rename(const Request& request);
+  int rename_onto_protected(const Place& from, Place& to, Ruling source, Ruling target);
+  int list_moves(const Place& from, const Place& to, Ruling source, Ruling target, std::vector<Move>& moves);
+  int allow_move(const Move& move, const Place& top);
+
+  // performer_metadata.cpp
+  int change_metadata(const Request& request);
+  int allow_protected_metadata(const Request& request, const Place& place, Guard guard);
+
+  /// A place that does not exist yet, judged for such an entry.
+  OrErrno<Ruling> judge_new(Resolved& place, Creation creation);
+  /// A file that has no path may be changed if no other name leads to it.
+  [[nodiscard]] bool may_change_nameless(const Place& place) const;
+  /// A process has one umask, so the broker cannot take on the caller's. `given` goes to the kernel, and
+  /// `missing` is what the broker's own umask then takes away wrongly.
+  struct NewMode {
+    mode_t given;
+    mode_t missing;
+    mode_t resulting;
+  };
+  [[nodiscard]] OrErrno<NewMode> new_mode(const Request& request) const;
+  static void add_to_mode(const Fd& file, mode_t missing);
+
+  const Setting& setting_;
+  Resolver resolver_;
+  Gate gate_;
+  ProtectedFiles protected_;
+  HarmlessFiles harmless_;
+  mode_t own_umask_;
+  std::size_t spare_folders_taken_ = 0;
+  std::set<std::pair<dev_t, ino_t>> made_nameless_;  ///< With O_TMPFILE.
+};
+
+}  // namespace opkit::broker

@@ -1,0 +1,134 @@
+#include <unistd.h>
+
+#include "core/base/paths.hpp"
+#include "sandbox/broker/caller.hpp"
+#include "sandbox/broker/performer.hpp"
+
+namespace opkit::broker {
+namespace {
+
+bool changes_content(int flags) { return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0; }
+
+// The errors that the kernel gives before it asks for any right.
+int open_error(const Place& place, int flags) {
+  const bool creates = (flags & O_CREAT) != 0;
+  if (creates && (flags & O_DIRECTORY) != 0) return EINVAL;
+  if (creates && place.has_final_slash && place.final_dots == 0) return EISDIR;
+  if (!place.status) return creates ? 0 : ENOENT;
+  if (creates && (flags & O_EXCL) != 0) return EEXIST;
+  if (place.is(S_IFDIR)) return EISDIR;
+  if (place.has_final_slash || (flags & O_DIRECTORY) != 0) return ENOTDIR;
+  return place.is(S_IFLNK) ? ELOOP : 0;
+}
+
+// The broker must never block, so it opens without waiting.
+Answer hand_over(Fd file, int flags, mode_t mode) {
+  if (!file) return Answer::of(errno);
+  if ((flags & O_NONBLOCK) == 0 && fcntl(file.get(), F_SETFL, flags) != 0) return Answer::of(errno);
+  return {Answer::Kind::descriptor, 0, std::move(file), (flags & O_CLOEXEC) != 0,
+          changes_content(flags) && (mode & S_IXUSR) != 0};
+}
+
+Fd open_entry(const Place& place, int flags, mode_t mode) {
+  return Fd(openat(place.folder.get(), place.name.c_str(),
+                   flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, mode));
+}
+
+}  // namespace
+
+// Before Landlock ABI 3, a file that may be read can be truncated.
+Answer Performer::leave_to_kernel(const Request& request) const {
+  const int access = request.flags & O_ACCMODE;
+  const bool truncates = (request.flags & O_TRUNC) != 0 && access != O_WRONLY && access != O_RDWR;
+  return truncates && !setting_.landlock_stops_truncation ? Answer::of(EACCES) : Answer::to_kernel();
+}
+
+Answer Performer::open(const Request& request) {
+  const int flags = request.flags;
+  if ((flags & O_PATH) != 0 || request.path.text == "/dev/null") return leave_to_kernel(request);
+  const bool writes = (flags & writing_open_flags) != 0;
+  if (!writes && (!setting_.serves_reads || (flags & O_DIRECTORY) != 0)) return Answer::to_kernel();
+  const bool follows = (flags & O_NOFOLLOW) == 0 && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL);
+  auto place =
+      resolver_.resolve(request.thread, request.path, follows ? Links::follow : Links::keep, request.resolve);
+  if (!writes) return open_for_reading(request, place);
+  if (!place) return Answer::of(gate_.refuse_unseen(place.error(), {.is_private = (flags & O_EXCL) != 0}));
+  if (place->nameless) return open_nameless(request, *place);
+  if ((flags & O_TMPFILE) == O_TMPFILE) return open_new_nameless(request, *place);
+  if (const int error = open_error(*place, flags); error != 0) return Answer::of(error);
+  if (place->status && !changes_content(flags)) return open_for_reading(request, place);
+  const bool is_special = place->status && !place->is(S_IFREG) && !place->is(S_IFIFO);
+  const bool is_kernels = (is_within(place->path, "/dev") || is_within(place->path, "/proc")) &&
+                          !gate_.is_writable(place->path) &&
+                          zone_of(gate_.rules(), place->path) != Zone::scratch;
+  if (is_kernels || (is_special && zone_of(gate_.rules(), place->path) != Zone::hidden &&
+                     zone_of(gate_.rules(), place->path) != Zone::read_only))
+    return leave_to_kernel(request);
+  return open_named(request, std::move(*place));
+}
+
+// Beside a hidden file, Landlock cannot allow reading the entries that are made later.
+Answer Performer::open_for_reading(const Request& request, const Resolved& place) {
+  if (!setting_.serves_reads || !place || !place->is(S_IFREG) || place->has_final_slash)
+    return Answer::to_kernel();
+  const int flags = request.flags & ~O_CREAT;
+  if (place->nameless)
+    return may_change_nameless(*place) ? open_nameless(request, *place) : Answer::to_kernel();
+  if (const auto stand_in = setting_.stand_ins.find(place->path); stand_in != setting_.stand_ins.end())
+    return hand_over(Fd::open(stand_in->second, flags), flags, 0);
+  // An editor may have moved the hidden file to such a name meanwhile.
+  if (!gate_.is_writable(place->path) || (is_secret_name(place->name) && !harmless_.was_written(place->path)))
+    return Answer::to_kernel();
+  return hand_over(open_entry(*place, flags, 0), flags, 0);
+}
+
+Answer Performer::open_nameless(const Request& request, const Place& place) {
+  if (!place.is(S_IFREG) || !may_change_nameless(place)) return leave_to_kernel(request);
+  return hand_over(Fd::open(own_link(place.nameless), request.flags | O_NONBLOCK), request.flags, 0);
+}
+
+// It can get a name only through `hard_link`, which judges that name.
+Answer Performer::open_new_nameless(const Request& request, const Place& folder) {
+  if (!folder.is(S_IFDIR)) return Answer::of(folder.status ? ENOTDIR : ENOENT);
+  // Programs then make a named file, and that shows what they are after.
+  if (gate_.judge_below(folder.path, EntryKind::folder).permit == Permit::refused)
+    return Answer::of(EOPNOTSUPP);
+  const auto mode = new_mode(request);
+  if (!mode) return Answer::of(mode.error());
+  Fd file = open_entry(folder, request.flags, mode->given);
+  FileStatus status{};
+  if (!file || fstat(file.get(), &status) != 0) return Answer::of(errno);
+  add_to_mode(file, mode->missing);
+  made_nameless_.emplace(status.st_dev, status.st_ino);
+  return hand_over(std::move(file), request.flags, mode->resulting);
+}
+
+Answer Performer::open_named(const Request& request, Place place) {
+  const int flags = request.flags;
+  const auto ruling =
+      gate_.judge(place, {.is_private = (flags & O_EXCL) != 0 && (request.mode & S_IRWXO) == 0});
+  if (!ruling) return Answer::of(ruling.error());
+  const auto mode = place.status ? NewMode{0, 0, place.status->st_mode} : new_mode(request);
+  if (!mode) return Answer::of(mode.error());
+  if (ruling->guard != Guard::none) {
+    auto file = protected_.open(std::move(place), ruling->guard, flags, mode->resulting);
+    // As with a program, the broker's copy must be closed first, or the file would not count as complete.
+    return file ? hand_over(std::move(*file), flags, S_IXUSR) : Answer::of(file.error());
+  }
+  int error = place.is(S_IFIFO) ? 0 : gate_.save(place.path, place.status, *ruling, Stake::content);
+  // Whatever has appeared or gone since the look was not saved, so the call is then judged anew.
+  Fd file =
+      error == 0 ? open_entry(place, place.status ? flags & ~O_CREAT : flags | O_EXCL, mode->given) : Fd();
+  if (error == 0 && !file) error = errno;
+  place.is_on_host = place.is_on_host && !place.status;
+  gate_.conclude(error, place);
+  const bool has_changed = (error == EEXIST && (flags & O_EXCL) == 0) || (error == ENOENT && place.status);
+  const bool would_block =
+      (flags & O_NONBLOCK) == 0 && (error == EWOULDBLOCK || (error == ENXIO && place.is(S_IFIFO)));
+  if (error != 0) return has_changed || would_block ? Answer::later() : Answer::of(error);
+  add_to_mode(file, mode->missing);
+  if (ruling->permit == Permit::granted && !place.is(S_IFIFO)) harmless_.note(place);
+  return hand_over(std::move(file), flags, mode->resulting);
+}
+
+}  // namespace opkit::broker

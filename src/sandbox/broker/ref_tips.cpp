@@ -1,0 +1,92 @@
+#include "sandbox/broker/ref_tips.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/base/digest.hpp"
+#include "core/base/paths.hpp"
+#include "sandbox/broker/capabilities.hpp"
+#include "sandbox/policy/digest_set.hpp"
+#include "sandbox/policy/git_call.hpp"
+
+namespace opkit::broker {
+namespace {
+
+// Also refs to missing objects, which a later call could supply.
+Result<Strings> present_tips(const Site& site) {
+  const auto repository = find_repository(site.workspace);
+  if (!repository || repository->git_dir.empty()) return Strings();
+  const FullCapabilities for_helpers;
+  const auto listed = run_helper(site, git_call(*repository, {.argv = {"rev-parse", "--all"},
+                                                              .environment = {{"GIT_REF_PARANOIA", "1"}}}));
+  if (!listed) return fail(listed.error());
+  if (listed->exit_code != 0) return fail(Outcome::unavailable, listed->err);
+  const auto lines = split(listed->out, '\n');
+  Strings tips(lines.begin(), lines.end());
+  if (auto head = head_commit(*repository)) tips.push_back(std::move(*head));
+  return tips;
+}
+
+}  // namespace
+
+RefTips::RefTips(const Setting& setting) : setting_(setting) {
+  const Site& site = setting.site;
+  const bool has_data = setting.repository && !setting.repository->git_dir.empty();
+  const std::string data = has_data ? setting.repository->common_dir : join_path(site.workspace, ".git");
+  if (!site.state.empty()) folder_ = fmt::format("{}/tips/{}", site.state, digest(data).substr(0, 20));
+}
+
+Fd RefTips::take_turn() const {
+  Fd lock =
+      !folder_.empty() && make_folders(folder_ + "/marks") ? Fd::open(folder_, O_RDONLY | O_DIRECTORY) : Fd();
+  if (lock && flock(lock.get(), LOCK_EX) != 0) lock.reset();
+  return lock;
+}
+
+void RefTips::sort_new_tips() {
+  const auto marks = list_folder(folder_ + "/marks");
+  if (!marks) return;
+  Strings ended;
+  for (const auto& mark : *marks) {
+    const std::string path = join_path(folder_ + "/marks", mark.name);
+    if (flock(Fd::open(path, O_RDONLY).get(), LOCK_EX | LOCK_NB) == 0) ended.push_back(path);
+  }
+  if (!marks->empty() && ended.empty()) return;
+  DigestSet users(folder_ + "/user");
+  DigestSet confined(folder_ + "/confined");
+  auto tips = present_tips(setting_.site);
+  if (!tips || !users.all() || !confined.all()) return;
+  std::erase_if(*tips, [&](const std::string& tip) { return users.has(tip) || confined.has(tip); });
+  if (!(marks->empty() ? users : confined).add(*tips)) return;
+  for (const auto& path : ended) unlink(path.c_str());
+}
+
+int RefTips::begin_writing() {
+  if (mark_ || folder_.empty()) return 0;
+  const Fd turn = take_turn();
+  if (!turn) return errno;
+  sort_new_tips();
+  Fd mark = Fd::open(fmt::format("{}/marks/{}", folder_, random_id()), O_WRONLY | O_CREAT | O_EXCL);
+  if (!mark || flock(mark.get(), LOCK_EX) != 0) return errno;
+  mark_ = std::move(mark);
+  return 0;
+}
+
+void RefTips::end_writing() {
+  if (!mark_) return;
+  flock(mark_.get(), LOCK_UN);
+  mark_.reset();
+  if (const Fd turn = take_turn()) sort_new_tips();
+}
+
+Strings RefTips::users_tips() {
+  const Fd turn = take_turn();
+  if (!turn) return {};
+  sort_new_tips();
+  DigestSet users(folder_ + "/user");
+  const auto tips = users.all();
+  return tips ? Strings((*tips)->begin(), (*tips)->end()) : Strings();
+}
+
+}  // namespace opkit::broker

@@ -1,0 +1,169 @@
+#include "sandbox/broker/resolver.hpp"
+
+#include <linux/openat2.h>
+#include <unistd.h>
+
+#include "core/base/paths.hpp"
+#include "core/base/scanning.hpp"
+#include "core/base/text.hpp"
+#include "sandbox/broker/caller.hpp"
+
+namespace opkit::broker {
+namespace {
+
+constexpr int most_followed_links = 40;  // As in the kernel.
+
+tl::unexpected<Unresolved> unresolved(int error, std::string path = {}) {
+  return tl::unexpected(Unresolved{error, std::move(path)});
+}
+
+const char* from_root(const std::string& path) { return path.size() > 1 ? &path[1] : "."; }
+
+// Name by name, for a path with links or "..". It never lets the kernel follow a link: those in /proc could
+// lead out of the view, so their text is read and resolved like any other.
+class Walk {
+ public:
+  Walk(const Resolver& resolver, pid_t thread, std::string start, std::uint64_t restrictions)
+      : resolver_(resolver), thread_(thread), restrictions_(restrictions), here_(std::move(start)) {
+    if ((restrictions & (RESOLVE_BENEATH | RESOLVE_IN_ROOT)) != 0) floor_ = here_;
+  }
+
+  Resolved along(const std::string& text, Links links) {
+    int error = continue_with(text);
+    while (error == 0) {
+      rest_.erase(0, rest_.find_first_not_of('/'));
+      const std::string name = rest_.substr(0, rest_.find('/'));
+      rest_.erase(0, name.size());
+      const bool is_last = rest_.find_first_not_of('/') == std::string::npos;
+      const bool is_dots = name.empty() || name == "." || name == "..";
+      if (name == "..") error = go_up();
+      if (is_dots && is_last && error == 0)
+        return arrive(here_, static_cast<int>(std::max<std::size_t>(name.size(), 1)));
+      if (is_dots) continue;
+      std::string next = join_path(here_, name);
+      if (is_last && links == Links::keep) return arrive(std::move(next), 0);
+      if (auto end = step_to(std::move(next), is_last)) return std::move(*end);
+    }
+    return unresolved(error);
+  }
+
+ private:
+  int continue_with(const std::string& text) {
+    if (text.starts_with('/') && (restrictions_ & RESOLVE_BENEATH) != 0) return EXDEV;
+    if (text.starts_with('/')) here_ = floor_;
+    rest_.insert(0, text);
+    return 0;
+  }
+
+  int go_up() {
+    if (here_ != floor_)
+      here_ = std::string(parent_of(here_));
+    else if ((restrictions_ & RESOLVE_BENEATH) != 0)
+      return EXDEV;
+    return 0;
+  }
+
+  // The caller's own part of /proc, as the broker reaches it; empty for any other path.
+  [[nodiscard]] std::string in_own_proc(std::string_view path) const {
+    for (const std::string_view self : {"/proc/self", "/proc/thread-self"}) {
+      if (is_within(path, self)) return fmt::format("/proc/{}{}", thread_, path.substr(self.size()));
+    }
+    return {};
+  }
+
+  // Nothing while the walk goes on.
+  std::optional<Resolved> step_to(std::string next, bool is_last) {
+    const std::string own = in_own_proc(next);
+    const int folder = own.empty() ? resolver_.root() : AT_FDCWD;
+    const char* const path = own.empty() ? from_root(next) : own.c_str();
+    FileStatus status{};
+    const int error = error_of(fstatat(folder, path, &status, AT_SYMLINK_NOFOLLOW));
+    if (error != 0 || !S_ISLNK(status.st_mode)) {
+      if (is_last) return arrive(std::move(next), 0);
+      if (error != 0) return unresolved(error, normal_path(next + rest_));
+      if (!S_ISDIR(status.st_mode)) return unresolved(ENOTDIR);
+      here_ = std::move(next);
+      return std::nullopt;
+    }
+    const std::uint64_t forbidding = RESOLVE_NO_SYMLINKS | (own.empty() ? 0 : RESOLVE_NO_MAGICLINKS);
+    if (++links_ > most_followed_links || (restrictions_ & forbidding) != 0) return unresolved(ELOOP);
+    if (is_last && !own.empty()) return resolver_.place_behind(own);
+    const auto text = link_text(folder, path);
+    const int refusal = text ? continue_with(*text) : text.error();
+    if (refusal != 0) return unresolved(refusal);
+    return std::nullopt;
+  }
+
+  Resolved arrive(std::string path, int dots) const {
+    auto place = resolver_.place_at(std::move(path));
+    if (place) {
+      place->has_final_slash = !rest_.empty();
+      place->final_dots = dots;
+    }
+    return place;
+  }
+
+  const Resolver& resolver_;
+  pid_t thread_;
+  std::uint64_t restrictions_;
+  std::string here_;
+  std::string floor_ = "/";
+  std::string rest_;
+  int links_ = 0;
+};
+
+}  // namespace
+
+int Place::look() {
+  FileStatus now{};
+  const int error = error_of(fstatat(folder.get(), name.c_str(), &now, AT_SYMLINK_NOFOLLOW));
+  status = error == 0 ? std::optional(now) : std::nullopt;
+  return error == ENOENT ? 0 : error;
+}
+
+Fd open_folder_exactly(int from, const char* path) {
+  const open_how how{O_PATH | O_DIRECTORY | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS};
+  return Fd(static_cast<int>(syscall(SYS_openat2, from, path, &how, sizeof how)));
+}
+
+Resolved Resolver::place_at(std::string path) const {
+  Place place{open_folder_exactly(root_.get(), from_root(std::string(parent_of(path))))};
+  if (!place.folder) return unresolved(errno, std::move(path));
+  place.name = path == "/" ? "." : name_of(path);
+  place.path = std::move(path);
+  if (const int error = place.look(); error != 0) return unresolved(error);
+  return place;
+}
+
+Resolved Resolver::place_behind(const std::string& link) const {
+  Place place{.nameless = Fd::open(link, O_PATH)};
+  FileStatus status{};
+  if (!place.nameless || fstat(place.nameless.get(), &status) != 0)
+    return unresolved(errno == ENOENT ? EBADF : errno);
+  place.status = status;
+  place.path = link_text(AT_FDCWD, own_link(place.nameless).c_str()).value_or("");
+  auto named = place.path.starts_with('/') ? place_at(place.path) : unresolved(ENOENT);
+  const bool is_same = named && named->status && named->status->st_ino == status.st_ino &&
+                       named->status->st_dev == status.st_dev;
+  return is_same ? std::move(named) : std::move(place);
+}
+
+Resolved Resolver::resolve(pid_t thread, const PathArgument& argument, Links links,
+                           std::uint64_t restrictions) const {
+  if (argument.is_descriptor) return place_behind(descriptor_link(thread, argument.folder));
+  const std::string& text = argument.text;
+  if (text.empty()) return unresolved(ENOENT);
+  OrErrno<std::string> start = "/";
+  if (!text.starts_with('/') || (restrictions & RESOLVE_IN_ROOT) != 0)
+    start = link_text(AT_FDCWD, descriptor_link(thread, argument.folder).c_str());
+  if (!start) return unresolved(start.error() == ENOENT ? EBADF : start.error());
+  if (!start->starts_with('/')) return unresolved(ENOTDIR);
+  // Most paths hold no link and no "..", and need two system calls.
+  if (restrictions == 0 && !contains(text, "..") && !text.ends_with('/') && name_of(text) != ".") {
+    auto place = place_at(normal_path(join_path(*start, text)));
+    if (place ? links == Links::keep || !place->is(S_IFLNK) : place.error().error != ELOOP) return place;
+  }
+  return Walk(*this, thread, std::move(*start), restrictions).along(text, links);
+}
+
+}  // namespace opkit::broker

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/base/files.hpp"
+#include "sandbox/broker/request.hpp"
+
+namespace opkit::broker {
+
+/// Where a path leads: an entry of an open folder. The broker acts on these two alone, and follows no link
+/// from there, so it changes exactly what `path` names.
+struct Place {
+  Fd folder;
+  std::string name;
+  std::string path;                  ///< Real, as the command sees it.
+  std::optional<FileStatus> status;  ///< Unset where there is no such entry.
+  bool has_final_slash = false;
+  int final_dots = 0;  ///< The path ended in "." or "..".
+  /// Set instead of the folder where a descriptor's file has no path here, such as a pipe or a removed file.
+  Fd nameless;
+  bool is_on_host = false;  ///< The folder is the host's, and the sandbox has only a stand-in for it.
+
+  [[nodiscard]] bool is(mode_t type) const { return status && (status->st_mode & S_IFMT) == type; }
+  /// Sets `status` anew. Gives 0 or an errno.
+  int look();
+};
+
+struct Unresolved {
+  int error;
+  std::string path;  ///< Where it was heading, if a folder on the way is missing.
+};
+
+using Resolved = tl::expected<Place, Unresolved>;
+
+/// Opens a folder by a path that holds no link.
+Fd open_folder_exactly(int from, const char* path);
+
+/// Resolves paths as the kernel would for the caller: in its view, where /proc/self means the caller.
+class Resolver {
+ public:
+  explicit Resolver(Fd root) : root_(std::move(root)) {}
+
+  [[nodiscard]] int root() const { return root_.get(); }
+
+  /// `links` is about the last name. `restrictions` are those of `openat2`.
+  [[nodiscard]] Resolved resolve(pid_t thread, const PathArgument& argument, Links links,
+                                 std::uint64_t restrictions = 0) const;
+  /// A path that is real already.
+  [[nodiscard]] Resolved place_at(std::string path) const;
+  /// The file behind a descriptor's link in /proc.
+  [[nodiscard]] Resolved place_behind(const std::string& link) const;
+
+ private:
+  Fd root_;
+};
+
+}  // namespace opkit::broker

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/store/repository.hpp"
+#include "core/store/site.hpp"
+#include "sandbox/journal/journal_writer.hpp"
+#include "sandbox/policy/secret_files.hpp"
+#include "sandbox/policy/write_rules.hpp"
+
+namespace opkit::broker {
+
+/// All that the broker knows about one call. Its functions run on the broker's thread.
+struct Setting {
+  const Site& site;
+  WriteRules rules;
+  std::optional<Repository> repository;
+  JournalWriter* journal = nullptr;  ///< Null in a view, whose changes never reach the disk.
+  /// Redacted copies that the command gets instead of git's settings, by the real file's path.
+  std::map<std::string, std::string> stand_ins;
+  /// Set where the call holds no secret, so that the files which it writes hold none either.
+  std::optional<SecretFiles> harmless_secret_files;
+  WallTime start = std::chrono::system_clock::now();  ///< From before the hidden files were looked for.
+  Strings spare_folders;                              ///< See `BrokerLink`.
+  bool serves_reads = false;
+  bool landlock_stops_truncation = true;
+  std::uint32_t capabilities = 0;  ///< The command's.
+  /// Puts an entry of the host into the sandbox as it now is. Unset where commands see the host's own tree.
+  std::function<bool(const std::string& path)> show;
+  /// Before a file is changed.
+  std::function<void(const std::string& path)> announce;
+};
+
+}  // namespace opkit::broker

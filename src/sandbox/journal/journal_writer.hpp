@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "sandbox/journal/journal.hpp"
+
+namespace opkit {
+
+inline constexpr std::uint64_t max_copied_file = 128 * mib;
+
+/// What a write is about to do to the file at a path.
+enum class Stake : std::uint8_t {
+  mode,     ///< Its content stays.
+  content,  ///< It may be written in place.
+  move,     ///< It lives on under another name.
+  name,     ///< It goes away.
+};
+
+/// Saves what is at a path before a call first changes it. Nothing is stored until then. Where the site
+/// keeps no records it only lists the changes. Used by one thread at a time.
+class JournalWriter {
+ public:
+  JournalWriter(const Site& site, std::string call_id, Json header = Json::object());
+
+  /// `status` is that of what is there. Gives 0, or the errno with which the write must be refused.
+  int save(const std::string& path, const std::optional<FileStatus>& status, Stake stake);
+  /// Says whether the write that the last saves were for has happened.
+  void conclude(bool happened);
+
+  /// Why a write was refused, or the journal could not be stored.
+  [[nodiscard]] const std::string& fault() const { return fault_; }
+
+  /// While the call runs, on any thread. After a kill, what changed later than this is not the call's.
+  void note_alive() const;
+
+  /// Once nothing writes any more. The journal stays stored if it holds anything; else it has no folder.
+  Journal finish();
+
+ private:
+  int open_folder();
+  int append(const std::string& record);
+  int keep_content(JournalEntry& entry, const FileStatus& status, Stake stake);
+  bool link_content(const JournalEntry& entry, const FileStatus& status);
+  int copy_content(JournalEntry& entry, const FileStatus& status, const std::string& from);
+  void detach(const std::string& path, const FileStatus& status);
+  int folder_for(Worth worth);
+  [[nodiscard]] Worth guess_worth(std::string_view path) const;
+  Result<void> complete(JournalEntry& entry);
+  void correct_worths();
+
+  const Site& site_;
+  std::string call_id_;
+  bool stores_;
+  Journal journal_;
+  Fd lock_;  ///< On the folder, for as long as the call runs.
+  Fd file_;
+  std::atomic<int> alive_file_ = -1;
+  std::array<Fd, 3> worth_folders_;
+  Strings git_folders_;
+  std::unordered_map<std::string, JournalEntry> entries_;
+  std::multimap<ino_t, std::string> linked_;  ///< Saved by a link, and still reachable.
+  Strings pending_;
+  std::uint64_t copies_ = 0;
+  std::uint64_t ignored_bytes_ = 0;
+  std::string fault_;
+};
+
+}  // namespace opkit
