@@ -35,7 +35,7 @@ Masker masker_of(Secrets secrets, const CallSettings& options) {
 
 }  // namespace
 
-Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const CallSettings& options,
+Capture::Capture(const Context& context, const Op& op, const Secrets& secrets, const CallSettings& options,
                  const std::string& id)
     : op_(op),
       options_(options),
@@ -43,8 +43,8 @@ Capture::Capture(const Site& site, const Op& op, const Secrets& secrets, const C
       channels_(channels_for(masker_of(secrets, options), op.max_output)),
       has_secrets_(!secrets.empty() || !options.masked.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
-  const bool save_all = options.save_output || (site.keeps_records && page_is_open(site));
-  if (save_all || is_bounded()) saver_.emplace(site, id);
+  const bool save_all = options.save_output || (context.keeps_records && page_is_open(context));
+  if (save_all || is_bounded()) saver_.emplace(context, id);
   if (save_all) saver_->keep();
 }
 

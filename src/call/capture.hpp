@@ -16,7 +16,7 @@ namespace opkit {
 /// keeps what the result needs.
 class Capture {
  public:
-  Capture(const Site& site, const Op& op, const Secrets& secrets, const CallSettings& options,
+  Capture(const Context& context, const Op& op, const Secrets& secrets, const CallSettings& options,
           const std::string& id);
 
   /// False once the reader has gone.

@@ -5,7 +5,7 @@
 
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit {
 namespace {
@@ -16,10 +16,11 @@ ChangeKind kind_of_change(const JournalEntry& entry) {
 }
 
 // git's own files count as the one path `.git`.
-std::string git_folder_above(const Site& site, const std::string& path) {
+std::string git_folder_above(const Context& context, const std::string& path) {
   const auto at =
-      (path + '/').find("/.git/", is_within(path, site.workspace) ? site.workspace.size() : path.size());
-  return at == std::string::npos ? join_path(site.workspace, ".git")
+      (path + '/')
+          .find("/.git/", is_within(path, context.workspace) ? context.workspace.size() : path.size());
+  return at == std::string::npos ? join_path(context.workspace, ".git")
                                  : path.substr(0, at + std::string_view("/.git").size());
 }
 
@@ -36,14 +37,14 @@ struct RankedChange {
   ChangeKind kind;
 };
 
-std::vector<RankedChange> list_changes(const Site& site, const std::vector<JournalEntry>& entries) {
+std::vector<RankedChange> list_changes(const Context& context, const std::vector<JournalEntry>& entries) {
   std::vector<RankedChange> changes;
   std::map<std::string, ChangeKind> git_folders;
   for (const auto& entry : entries) {
     if (!entry.is_changed) continue;
     const ChangeKind kind = kind_of_change(entry);
     if (entry.worth == Worth::git) {
-      std::string folder = git_folder_above(site, entry.path);
+      std::string folder = git_folder_above(context, entry.path);
       const bool is_whole = folder == entry.path;
       git_folders.try_emplace(std::move(folder), is_whole ? kind : ChangeKind::modified);
       continue;
@@ -63,12 +64,12 @@ std::vector<RankedChange> list_changes(const Site& site, const std::vector<Journ
 
 }  // namespace
 
-void report_changes(const Site& site, const Journal& journal, const Masker& masker, std::size_t budget,
+void report_changes(const Context& context, const Journal& journal, const Masker& masker, std::size_t budget,
                     CallResult& result) {
   constexpr std::size_t bytes_around_a_path = 32;
   constexpr std::size_t most_named = 3;
-  const auto shown = [&](const std::string& path) { return to_utf8(masker.mask(spell_path(site, path))); };
-  auto ranked = list_changes(site, journal.entries);
+  const auto shown = [&](const std::string& path) { return to_utf8(masker.mask(spell_path(context, path))); };
+  auto ranked = list_changes(context, journal.entries);
   std::ranges::sort(ranked, {},
                     [](const RankedChange& change) { return std::tie(change.rank, change.path); });
   Changes& changes = result.changes.emplace();

@@ -9,17 +9,18 @@
 namespace opkit {
 
 /// Starts making the sandbox that these grants need.
-Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
+Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grants& grants,
                                              const CallSettings& options);
 
 /// Starts making the sandbox that most ops need, before it is known which will be called.
-void anticipate_call(const Site& site);
+void anticipate_call(const Context& context);
 
 /// An error means that nothing ran. `child` may be null.
-Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallSettings& options,
-                                   const std::string& id, std::unique_ptr<Child> child);
+Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
+                                   const CallSettings& options, const std::string& id,
+                                   std::unique_ptr<Child> child);
 
-Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallSettings& options,
+Result<CallResult> execute_function(const Context& context, const Plan& plan, const CallSettings& options,
                                     const std::string& id);
 
 }  // namespace opkit

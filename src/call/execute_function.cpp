@@ -48,7 +48,7 @@ Reply reply_in_time(const Plan& plan, const std::stop_token& stop) {
 
 }  // namespace
 
-Result<CallResult> execute_function(const Site& site, const Plan& plan, const CallSettings& options,
+Result<CallResult> execute_function(const Context& context, const Plan& plan, const CallSettings& options,
                                     const std::string& id) {
   const Op& op = *plan.op;
   if (options.mode == CallMode::preview) {
@@ -70,7 +70,7 @@ Result<CallResult> execute_function(const Site& site, const Plan& plan, const Ca
     result.stdout_text = std::move(reply.text);
     return result;
   }
-  Capture capture(site, op, {}, options, id);
+  Capture capture(context, op, {}, options, id);
   capture.add(Stream::out, output);
   capture.finish(result, only_data);
   capture.offer_the_rest(result);

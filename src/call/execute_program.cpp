@@ -28,26 +28,26 @@ bool keeps_network(const Grants& grants, const CallSettings& options) {
 // One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
 class Execution {
  public:
-  Execution(const Site& site, const Clearance& clearance, const CallSettings& options)
-      : site_(site),
-        clearance_(clearance),
-        plan_(clearance.plan),
+  Execution(const Context& context, const AuthorisedCall& authorised, const CallSettings& options)
+      : context_(context),
+        authorised_(authorised),
+        plan_(authorised.plan),
         op_(*plan_.op),
-        secrets_(clearance.secrets),
+        secrets_(authorised.secrets),
         options_(options) {}
 
   Result<CallResult> run(Child& child, const std::string& id) {
     describe_launch();
     if (launch_.program.empty()) return program_missing(plan_);
-    if (options_.observer != nullptr) options_.observer->starting(clearance_, id);
-    const auto started = trust_watch_.begin(clearance_.trust.files(), site_.workspace)
+    if (options_.observer != nullptr) options_.observer->starting(authorised_, id);
+    const auto started = trust_watch_.begin(authorised_.trust.files(), context_.workspace)
                              .and_then([&] { return confine_launch(child.is_brokered()); })
                              .and_then([&] { return child.start(launch_); });
     if (!started) return fail(started.error());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
     writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run);
 
-    Capture capture(site_, op_, secrets_, options_, id);
+    Capture capture(context_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
     std::optional<std::string> changed_file;
     const auto tick = [&] {
@@ -59,7 +59,7 @@ class Execution {
                            {tick, writes_.first_write_fd(), [&] { writes_.start_broker(); }});
     writes_.end();
 
-    CallResult result = judge(site_, plan_, launch_, run);
+    CallResult result = judge(context_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.id = id;
     result.sandbox = child.level();
@@ -77,7 +77,7 @@ class Execution {
     // In one pipe, a line of stderr could land inside a secret.
     const bool is_masked = !secrets_.empty() || !options_.masked.empty();
     launch_ = {.argv = plan_.argv,
-               .environment = build_environment(site_, op_.grants),
+               .environment = build_environment(context_, op_.grants),
                .cwd = plan_.cwd,
                .input = plan_.input,
                .timeout = plan_.timeout,
@@ -103,14 +103,14 @@ class Execution {
 
   Result<void> confine_launch(bool brokered) {
     if (!op_.grants.sandbox) return {};
-    auto confinement = confine(site_, plan_.reach, op_.grants, launch_.program,
+    auto confinement = confine(context_, plan_.resolved_grants, op_.grants, launch_.program,
                                {options_.prepare_next ? Scanning::repeatedly : Scanning::once, brokered});
     if (!confinement) return fail(confinement.error());
-    cache_hold_ = hold_caches(site_);
+    cache_hold_ = hold_caches(context_);
     writes_.prepare(*confinement);
     launch_.policy = std::move(confinement->policy);
     launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
-    launch_.environment.merge(lend_signing_agent(site_, plan_.reach, launch_.policy));
+    launch_.environment.merge(lend_signing_agent(context_, plan_.resolved_grants, launch_.policy));
     if (options_.view != nullptr) return options_.view->enter(plan_, secrets_, launch_);
     if (options_.mode == CallMode::preview) return preview_.enter(plan_, secrets_, launch_);
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
@@ -120,7 +120,7 @@ class Execution {
   void explain_lost_trust(const std::string& file, CallResult& result) const {
     result.outcome = Outcome::denied;
     result.message = fmt::format("{} was ended, because {} was being changed while it ran", op_.name,
-                                 in_quotes(spell_path(site_, file)));
+                                 in_quotes(spell_path(context_, file)));
     result.hint =
         "the user can review it with `opkit trust`; if the op changes that file itself, name it in `write`";
   }
@@ -138,12 +138,12 @@ class Execution {
       if (result.hint.empty()) result.hint = adviser.network(refused);
     } else if (!result.ok() && result.exit_code && result.hint.empty()) {
       const std::string output = capture.sample();
-      result.hint = denial_hint({site_, plan_.reach, launch_, adviser, level, output});
+      result.hint = denial_hint({context_, plan_.resolved_grants, launch_, adviser, level, output});
     }
   }
 
-  const Site& site_;
-  const Clearance& clearance_;
+  const Context& context_;
+  const AuthorisedCall& authorised_;
   const Plan& plan_;
   const Op& op_;
   const Secrets& secrets_;
@@ -151,16 +151,16 @@ class Execution {
   Launch launch_;
   Fd cache_hold_;
   TrustWatch trust_watch_;
-  Writes writes_{site_, clearance_, trust_watch_};
-  LazyView preview_{site_};
+  Writes writes_{context_, authorised_, trust_watch_};
+  LazyView preview_{context_};
   std::optional<Proxy> proxy_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& grants,
+Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grants& grants,
                                              const CallSettings& options) {
-  auto isolation = isolation_for(site, grants);
+  auto isolation = isolation_for(context, grants);
   if (!isolation) return fail(isolation.error());
   isolation->brokered = grants.sandbox && !listener_is_taken;
   isolation->pass_stdin = options.pass_stdin;
@@ -179,25 +179,26 @@ Result<std::unique_ptr<Child>> prepare_child(const Site& site, const Grants& gra
   return std::make_unique<Child>(*isolation);
 }
 
-void anticipate_call(const Site& site) {
-  auto isolation = isolation_for(site, {});
+void anticipate_call(const Context& context) {
+  auto isolation = isolation_for(context, {});
   if (!isolation) return;
   isolation->brokered = !listener_is_taken;
   prepare_spare_sandbox(*isolation);
 }
 
-Result<CallResult> execute_program(const Site& site, const Clearance& clearance, const CallSettings& options,
-                                   const std::string& id, std::unique_ptr<Child> child) {
+Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
+                                   const CallSettings& options, const std::string& id,
+                                   std::unique_ptr<Child> child) {
   if (options.stop.stop_requested())
     return fail(Outcome::cancelled, "the call was cancelled before it started");
   bool lacks_listener = false;
   const auto attempt = [&](std::unique_ptr<Child> ready) -> Result<CallResult> {
     if (!ready) {
-      auto prepared = prepare_child(site, clearance.plan.op->grants, options);
+      auto prepared = prepare_child(context, authorised.plan.op->grants, options);
       if (!prepared) return fail(prepared.error());
       ready = std::move(*prepared);
     }
-    auto result = Execution(site, clearance, options).run(*ready, id);
+    auto result = Execution(context, authorised, options).run(*ready, id);
     lacks_listener = !result && ready->lacks_listener();
     return result;
   };

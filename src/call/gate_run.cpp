@@ -19,9 +19,9 @@ std::string this_machine() {
 
 }  // namespace
 
-Json gate_facts(const Site& site, const Plan* plan, const CallResult& result) {
+Json gate_facts(const Context& context, const Plan* plan, const CallResult& result) {
   Json facts{{"time", format_time(std::chrono::system_clock::now())},
-             {"argv", argv_for_record(site, plan != nullptr ? plan->argv : Strings(), {})},
+             {"argv", argv_for_record(context, plan != nullptr ? plan->argv : Strings(), {})},
              {"machine", this_machine()}};
   const Json json = result.to_json();
   for (const char* key : {"id", "duration_ms", "exit_code", "sandbox", "message", "notes"}) {
@@ -30,33 +30,33 @@ Json gate_facts(const Site& site, const Plan* plan, const CallResult& result) {
   return facts;
 }
 
-Result<GateOutsideCheck> GateOutsideCheck::begin(const Site& site, const Plan& plan,
+Result<GateOutsideCheck> GateOutsideCheck::begin(const Context& context, const Plan& plan,
                                                  const CallSettings& options) {
-  GateOutsideCheck gate(site, plan);
-  if (!plan.op->check || plan.in_check || options.mode != CallMode::run || !site.keeps_records ||
-      site.state.empty())
+  GateOutsideCheck gate(context, plan);
+  if (!plan.op->check || plan.in_check || options.mode != CallMode::run || !context.keeps_records ||
+      context.state.empty())
     return gate;
-  const auto usual = make_plan(site, {plan.op});
+  const auto usual = make_plan(context, {plan.op});
   gate.applies_ = usual && same_json(usual->arguments, plan.arguments);
   gate.has_checks_limits_ = plan.op->timeout == plan.timeout && !options.idle_timeout;
   // With no pass to end, the tree is read only after a failure.
-  if (!gate.applies_ || !may_have_runs(site, plan.op->name)) return gate;
+  if (!gate.applies_ || !may_have_runs(context, plan.op->name)) return gate;
   gate.run_ = gate.run_on_this_content();
-  return OpenRun::begin(site, plan.op->name, *gate.run_).map([&](OpenRun open) {
+  return OpenRun::begin(context, plan.op->name, *gate.run_).map([&](OpenRun open) {
     gate.open_ = std::move(open);
     return std::move(gate);
   });
 }
 
 GateRun GateOutsideCheck::run_on_this_content() const {
-  const auto& own = plan_->reach.repository;
+  const auto& own = plan_->resolved_grants.repository;
   // Another op's grant may give a check a repository that this one cannot see.
   if (own && own->git_dir.empty()) return {};
-  const auto repository = repository_for_evidence(*site_, own);
+  const auto repository = repository_for_evidence(*context_, own);
   const auto tree =
-      repository.and_then([&](const Repository& found) { return working_tree(*site_, found, {}); });
+      repository.and_then([&](const Repository& found) { return working_tree(*context_, found, {}); });
   if (!tree) return {};
-  return {.tree = tree_digest(*tree), .binding = bind_gate(*site_, *repository, *tree, *plan_->op)};
+  return {.tree = tree_digest(*tree), .binding = bind_gate(*context_, *repository, *tree, *plan_->op)};
 }
 
 void GateOutsideCheck::end(CallResult& result) {
@@ -67,10 +67,10 @@ void GateOutsideCheck::end(CallResult& result) {
     return;
   }
   GateRun run = run_ ? *run_ : run_on_this_content();
-  run.end_with(result.outcome, gate_facts(*site_, plan_, result));
+  run.end_with(result.outcome, gate_facts(*context_, plan_, result));
   open_.note(run);
   std::vector<std::pair<std::string, GateRun>> runs{{plan_->op->name, std::move(run)}};
-  if (const auto stored = store_gate_runs(*site_, {}, runs)) {
+  if (const auto stored = store_gate_runs(*context_, {}, runs)) {
     open_.close();
   } else {
     result.notes.push_back("this failure was not stored as evidence: " + stored.error().message);

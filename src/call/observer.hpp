@@ -15,7 +15,7 @@ class CallObserver {
   CallObserver& operator=(const CallObserver&) = delete;
   virtual ~CallObserver() = default;
 
-  virtual void starting(const Clearance& clearance, const std::string& id) = 0;
+  virtual void starting(const AuthorisedCall& authorised, const std::string& id) = 0;
   /// Many times a second, until the program has ended.
   virtual void running(Capture& capture) = 0;
 };

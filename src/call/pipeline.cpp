@@ -11,38 +11,38 @@
 namespace opkit {
 namespace {
 
-Result<void> require_approval(const Site& site, const Plan& plan, const CallSettings& options) {
+Result<void> require_approval(const Context& context, const Plan& plan, const CallSettings& options) {
   if (plan.op->grants.effect != Effect::destructive || options.mode != CallMode::run) return {};
-  if (options.approve && options.approve(shown_plan(site, plan))) return {};
+  if (options.approve && options.approve(shown_plan(context, plan))) return {};
   return fail(
       Outcome::denied, plan.op->name + " is destructive, and was not approved",
       fmt::format(
           "the user can approve one call with `{} {} --yes`; --dry-run and --preview need no approval",
-          site.run_command, plan.op->name));
+          context.run_command, plan.op->name));
 }
 
-Result<Trust> trust_for(const Site& site, const Plan& plan) {
-  return plan.carried_trust ? carry_trust(*plan.carried_trust, site, *plan.op, plan.reach)
-                            : require_trust(site, *plan.op, plan.reach);
+Result<Trust> trust_for(const Context& context, const Plan& plan) {
+  return plan.carried_trust ? carry_trust(*plan.carried_trust, context, *plan.op, plan.resolved_grants)
+                            : require_trust(context, *plan.op, plan.resolved_grants);
 }
 
 // Takes the plan only if it may run.
-Result<Clearance> authorise(const Site& site, Plan& plan, const CallSettings& options) {
+Result<AuthorisedCall> authorise(const Context& context, Plan& plan, const CallSettings& options) {
   const Op& op = *plan.op;
-  auto trust = trust_for(site, plan);
-  auto secrets = trust.and_then([&](const Trust&) { return find_secrets(site, op.grants.secrets); });
+  auto trust = trust_for(context, plan);
+  auto secrets = trust.and_then([&](const Trust&) { return find_secrets(context, op.grants.secrets); });
   if (!secrets) return fail(secrets.error());
-  if (auto approved = require_approval(site, plan, options); !approved) return fail(approved.error());
+  if (auto approved = require_approval(context, plan, options); !approved) return fail(approved.error());
   // The op's files may have changed while a person was deciding.
-  if (op.grants.effect == Effect::destructive) trust = trust_for(site, plan);
+  if (op.grants.effect == Effect::destructive) trust = trust_for(context, plan);
   if (!trust) return fail(trust.error());
-  return Clearance{std::move(plan), std::move(*trust), std::move(*secrets)};
+  return AuthorisedCall{std::move(plan), std::move(*trust), std::move(*secrets)};
 }
 
-CallResult dry_run(const Site& site, const Plan& plan) {
+CallResult dry_run(const Context& context, const Plan& plan) {
   CallResult result{.op = plan.op->name};
-  result.plan = shown_plan(site, plan);
-  if (const auto trusted = trust_for(site, plan); !trusted) {
+  result.plan = shown_plan(context, plan);
+  if (const auto trusted = trust_for(context, plan); !trusted) {
     result.notes.push_back("a real call would be denied: " + trusted.error().message);
   }
   return result;
@@ -65,69 +65,69 @@ auto guarded(Step step) -> decltype(step()) {
   }
 }
 
-CallResult perform(const Site& site, const Clearance& clearance, const CallSettings& options,
+CallResult perform(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
                    Recorder& recorder, std::unique_ptr<Child> child, const Amendment& amend = {}) {
-  const Plan& plan = clearance.plan;
-  auto gate = guarded([&] { return GateOutsideCheck::begin(site, plan, options); });
+  const Plan& plan = authorised.plan;
+  auto gate = guarded([&] { return GateOutsideCheck::begin(context, plan, options); });
   auto executed = guarded([&]() -> Result<CallResult> {
     if (!gate) return fail(gate.error());
-    return plan.op->handler ? execute_function(site, plan, options, recorder.id())
-                            : execute_program(site, clearance, options, recorder.id(), std::move(child));
+    return plan.op->handler ? execute_function(context, plan, options, recorder.id())
+                            : execute_program(context, authorised, options, recorder.id(), std::move(child));
   });
   CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
   if (amend) amend(result);
-  result = recorder.finish(std::move(result), plan.op->name, &plan, clearance.secrets);
+  result = recorder.finish(std::move(result), plan.op->name, &plan, authorised.secrets);
   if (gate) gate->end(result);
   return result;
 }
 
 }  // namespace
 
-tl::expected<Clearance, CallResult> clear_call(const Site& site, const Request& request,
-                                               const CallSettings& options) {
-  Recorder recorder(site, options);
+tl::expected<AuthorisedCall, CallResult> authorise_call(const Context& context, const Request& request,
+                                                        const CallSettings& options) {
+  Recorder recorder(context, options);
   const std::string& name = request.op->name;
-  auto plan = guarded([&] { return make_plan(site, request); });
+  auto plan = guarded([&] { return make_plan(context, request); });
   const auto stop_at = [&](CallResult result) {
-    const Secrets secrets = available_secrets(site, request.op->grants.secrets);
+    const Secrets secrets = available_secrets(context, request.op->grants.secrets);
     if (result.plan) mask_plan(Masker(secrets), *result.plan);
     return tl::unexpected(recorder.finish(std::move(result), name, plan ? &*plan : nullptr, secrets));
   };
   if (!plan) return stop_at(CallResult::from(plan.error()));
-  if (options.mode == CallMode::dry_run) return stop_at(dry_run(site, *plan));
-  auto clearance = guarded([&] { return authorise(site, *plan, options); });
-  if (!clearance) return stop_at(CallResult::from(clearance.error()));
-  return std::move(*clearance);
+  if (options.mode == CallMode::dry_run) return stop_at(dry_run(context, *plan));
+  auto authorised = guarded([&] { return authorise(context, *plan, options); });
+  if (!authorised) return stop_at(CallResult::from(authorised.error()));
+  return std::move(*authorised);
 }
 
-CallResult perform_call(const Site& site, const Clearance& clearance, const CallSettings& options,
+CallResult perform_call(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
                         const std::string& id, const Amendment& amend) {
-  Recorder recorder(site, options, id);
+  Recorder recorder(context, options, id);
   // Time has passed, and the op's files may have changed.
-  const Plan& plan = clearance.plan;
-  auto trust = trust_for(site, plan);
+  const Plan& plan = authorised.plan;
+  auto trust = trust_for(context, plan);
   if (!trust)
-    return recorder.finish(CallResult::from(trust.error()), plan.op->name, &plan, clearance.secrets);
-  return perform(site, {plan, std::move(*trust), clearance.secrets}, options, recorder, nullptr, amend);
+    return recorder.finish(CallResult::from(trust.error()), plan.op->name, &plan, authorised.secrets);
+  return perform(context, {plan, std::move(*trust), authorised.secrets}, options, recorder, nullptr, amend);
 }
 
-CallResult call_op(const Site& site, const Request& request, const CallSettings& options) {
+CallResult call_op(const Context& context, const Request& request, const CallSettings& options) {
   // Namespaces are slow to make, so that starts before the checks. Nothing runs in them unless those pass.
   std::unique_ptr<Child> child;
   const Op& op = *request.op;
   if (!op.handler && options.mode == CallMode::run && op.grants.effect != Effect::destructive) {
-    child = prepare_child(site, op.grants, options).value_or(nullptr);
+    child = prepare_child(context, op.grants, options).value_or(nullptr);
   }
-  auto clearance = clear_call(site, request, options);
-  if (!clearance) return std::move(clearance.error());
-  Recorder recorder(site, options);
-  return perform(site, *clearance, options, recorder, std::move(child));
+  auto authorised = authorise_call(context, request, options);
+  if (!authorised) return std::move(authorised.error());
+  Recorder recorder(context, options);
+  return perform(context, *authorised, options, recorder, std::move(child));
 }
 
-CallResult refuse_call(const Site& site, std::string_view op, Error error, const CallSettings& options,
+CallResult refuse_call(const Context& context, std::string_view op, Error error, const CallSettings& options,
                        const Strings& secret_names) {
-  const Secrets secrets = available_secrets(site, secret_names);
-  return Recorder(site, options).finish(CallResult::from(std::move(error)), op, nullptr, secrets);
+  const Secrets secrets = available_secrets(context, secret_names);
+  return Recorder(context, options).finish(CallResult::from(std::move(error)), op, nullptr, secrets);
 }
 
 }  // namespace opkit

@@ -8,10 +8,10 @@
 namespace opkit {
 namespace {
 
-Result<std::string> resolve_cwd(const Site& site, const Op& op) {
-  if (op.cwd.empty()) return site.workspace;
-  auto cwd = resolve_path(join_path(site.workspace, op.cwd));
-  if (!cwd || !is_within(*cwd, site.workspace)) {
+Result<std::string> resolve_cwd(const Context& context, const Op& op) {
+  if (op.cwd.empty()) return context.workspace;
+  auto cwd = resolve_path(join_path(context.workspace, op.cwd));
+  if (!cwd || !is_within(*cwd, context.workspace)) {
     return fail(Outcome::denied,
                 fmt::format("the cwd of {}, {}, leads out of the workspace", op.name, in_quotes(op.cwd)));
   }
@@ -20,25 +20,27 @@ Result<std::string> resolve_cwd(const Site& site, const Op& op) {
 
 // An absolute path may pass through links that are not in the view, so its folder is resolved. Its last name
 // and final slash stay: to `rm` and `mv` a link is not its target, and `new/` is no file.
-std::optional<std::string> within_view(const Site& site, const std::string& path, const std::string& real) {
+std::optional<std::string> within_view(const Context& context, const std::string& path,
+                                       const std::string& real) {
   const std::string_view bare = std::string_view(path).substr(0, path.find_last_not_of('/') + 1);
   const auto folder = resolve_path(parent_of(bare));
   const char* slash = path.ends_with('/') ? "/" : "";
-  if (folder && is_within(*folder, site.workspace)) return join_path(*folder, name_of(bare)) + slash;
-  const bool as_folder = path.ends_with('/') || real == site.workspace;
+  if (folder && is_within(*folder, context.workspace)) return join_path(*folder, name_of(bare)) + slash;
+  const bool as_folder = path.ends_with('/') || real == context.workspace;
   return as_folder ? std::optional(real + slash) : std::nullopt;
 }
 
 // A path argument is relative to the folder that the op runs in, on every surface.
-Result<std::string> resolve_path_argument(const Site& site, const std::string& cwd, const std::string& path) {
+Result<std::string> resolve_path_argument(const Context& context, const std::string& cwd,
+                                          const std::string& path) {
   const auto real = resolve_path(join_path(cwd, path));
-  const auto named = real && path.starts_with('/') ? within_view(site, path, *real) : path;
-  if (!named && is_within(*real, site.workspace))
+  const auto named = real && path.starts_with('/') ? within_view(context, path, *real) : path;
+  if (!named && is_within(*real, context.workspace))
     return fail(Outcome::denied, in_quotes(path) + " is a link outside the workspace",
                 "give its target, " + *real);
-  if (!real || !is_within(*real, site.workspace)) {
+  if (!real || !is_within(*real, context.workspace)) {
     return fail(Outcome::denied, fmt::format("the path {} leads out of the workspace", in_quotes(path)),
-                "give a path inside " + site.workspace);
+                "give a path inside " + context.workspace);
   }
   // Some programs read `+x`, `@file` and `:(magic)` as options too.
   return path.find_first_of("-+@:") == 0 ? "./" + path : *named;
@@ -60,11 +62,11 @@ Result<void> check_ad_hoc(const Request& request) {
   return {};
 }
 
-Result<void> fill_arguments(const Site& site, const Request& request, Plan& plan) {
+Result<void> fill_arguments(const Context& context, const Request& request, Plan& plan) {
   if (request.literal_argv) return check_ad_hoc(request).map([&] { plan.argv = *request.literal_argv; });
   const Op& op = *request.op;
   const auto arguments = validate(op, request.arguments, [&](const std::string& path) {
-    return resolve_path_argument(site, plan.cwd, path);
+    return resolve_path_argument(context, plan.cwd, path);
   });
   if (!arguments) return fail(arguments.error());
   plan.arguments = arguments->values();
@@ -72,7 +74,7 @@ Result<void> fill_arguments(const Site& site, const Request& request, Plan& plan
   plan.input = expand_stdin(op, *arguments);
   return expand_argv(op, *arguments).map([&](Strings argv) {
     plan.argv = std::move(argv);
-    plan.argv[0] = installed_name(site, op, plan.argv[0], plan.cwd);
+    plan.argv[0] = installed_name(context, op, plan.argv[0], plan.cwd);
   });
 }
 
@@ -84,20 +86,20 @@ Result<Request> op_request(const Toolbox& toolbox, std::string_view op, Json arg
   return Request{std::move(*found), std::move(arguments)};
 }
 
-Request ad_hoc_request(const Site& site, const AdHocCommand& command) {
+Request ad_hoc_request(const Context& context, const AdHocCommand& command) {
   auto op = std::make_shared<Op>();
   op->name = "exec";
   op->grants = command.grants;
   op->limits = command.limits;
-  op->cwd = site.start;
+  op->cwd = context.start;
   op->timeout = command.timeout;
   op->max_output = command.max_output;
   return {std::move(op), {}, command.argv, std::chrono::minutes(10)};
 }
 
-Result<Plan> make_plan(const Site& site, const Request& request) {
+Result<Plan> make_plan(const Context& context, const Request& request) {
   const Op& op = *request.op;
-  auto cwd = resolve_cwd(site, op);
+  auto cwd = resolve_cwd(context, op);
   if (!cwd) return fail(cwd.error());
   Plan plan{.op = request.op,
             .ad_hoc = request.literal_argv.has_value(),
@@ -105,27 +107,28 @@ Result<Plan> make_plan(const Site& site, const Request& request) {
             .timeout = op.timeout.value_or(request.default_timeout),
             .carried_trust = request.carried_trust};
   plan.in_check = request.in_check;
-  if (auto filled = fill_arguments(site, request, plan); !filled) return fail(filled.error());
+  if (auto filled = fill_arguments(context, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;
-  auto reach = resolve_reach(site, op.grants);
-  if (!reach) return fail(reach.error());
-  plan.reach = std::move(*reach);
-  plan.reach.writes_git = plan.ad_hoc && std::ranges::any_of(plan.reach.paths, [&](const PathGrant& grant) {
-                            return grant.access == Access::write && grant.path == site.workspace;
-                          });
+  auto resolved_grants = resolve_grants(context, op.grants);
+  if (!resolved_grants) return fail(resolved_grants.error());
+  plan.resolved_grants = std::move(*resolved_grants);
+  plan.resolved_grants.writes_git =
+      plan.ad_hoc && std::ranges::any_of(plan.resolved_grants.paths, [&](const PathGrant& grant) {
+        return grant.access == Access::write && grant.path == context.workspace;
+      });
   return plan;
 }
 
-CallPlan shown_plan(const Site& site, const Plan& plan) {
+CallPlan shown_plan(const Context& context, const Plan& plan) {
   const Op& op = *plan.op;
   CallPlan shown{op.name, plan.argv, op.handler ? plan.arguments : Json(), plan.cwd, plan.timeout, plan.input,
                  op.env,  op.grants};
   Grants& grants = shown.grants;
   grants.sandbox = grants.sandbox && !op.handler;
   grants.read = grants.write = grants.sockets = {};
-  for (const auto& grant : plan.reach.paths) {
+  for (const auto& grant : plan.resolved_grants.paths) {
     Strings& other = grant.access == Access::connect ? grants.sockets : grants.read;
-    (grant.access == Access::write ? grants.write : other).push_back(spell_path(site, grant.path));
+    (grant.access == Access::write ? grants.write : other).push_back(spell_path(context, grant.path));
   }
   return shown;
 }

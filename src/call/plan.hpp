@@ -5,7 +5,7 @@
 #include <string>
 
 #include "opkit/toolbox.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit {
@@ -16,7 +16,7 @@ struct Request {
   Json arguments;
   std::optional<Strings> literal_argv;  ///< Set for an ad hoc command.
   Duration default_timeout = std::chrono::minutes(2);
-  /// Set where the site is a copy of the workspace: the trust that the op has in the real one.
+  /// Set where the context is a copy of the workspace: the trust that the op has in the real one.
   std::optional<Trust> carried_trust;
   bool in_check = false;  ///< Then the check stores what becomes of it.
 };
@@ -25,7 +25,7 @@ struct Request {
 Result<Request> op_request(const Toolbox& toolbox, std::string_view op, Json arguments);
 
 /// An ad hoc command as an op named `exec`, so that it takes the same way as any other.
-Request ad_hoc_request(const Site& site, const AdHocCommand& command);
+Request ad_hoc_request(const Context& context, const AdHocCommand& command);
 
 /// A request that has been validated and resolved. It holds the names of secrets, never their values.
 struct Plan {
@@ -36,15 +36,15 @@ struct Plan {
   std::optional<std::string> input;
   std::string cwd;
   Duration timeout{};
-  Reach reach;
+  ResolvedGrants resolved_grants;
   std::optional<Trust> carried_trust;
   bool in_check = false;
 };
 
 /// Validates the arguments and resolves the grants. Changes nothing.
-Result<Plan> make_plan(const Site& site, const Request& request);
+Result<Plan> make_plan(const Context& context, const Request& request);
 
 /// What a dry run prints, and what an approval is about.
-CallPlan shown_plan(const Site& site, const Plan& plan);
+CallPlan shown_plan(const Context& context, const Plan& plan);
 
 }  // namespace opkit

@@ -56,17 +56,17 @@ Secrets with_stored_secrets(Secrets secrets, const Result<Secrets>& stored) {
 
 }  // namespace
 
-Secrets with_callers_tokens(const Site& site, Secrets secrets) {
+Secrets with_callers_tokens(const Context& context, Secrets secrets) {
   constexpr std::size_t shortest_token = 8;
-  for (const auto& [name, value] : site.environment) {
+  for (const auto& [name, value] : context.environment) {
     if (value.size() >= shortest_token && looks_like_credential(name)) secrets.emplace(name, value);
   }
   return secrets;
 }
 
-Redactor::Redactor(const Site& site, const Secrets& secrets)
-    : stored_(stored_secrets(site)),
-      known_(with_stored_secrets(with_callers_tokens(site, secrets), stored_)) {}
+Redactor::Redactor(const Context& context, const Secrets& secrets)
+    : stored_(stored_secrets(context)),
+      known_(with_stored_secrets(with_callers_tokens(context, secrets), stored_)) {}
 
 std::string Redactor::text(std::string_view text) const {
   if (!stored_) return "[left out: " + stored_.error().message + ']';
@@ -88,12 +88,12 @@ Json Redactor::argv(const Strings& argv) const {
   return words;
 }
 
-Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets) {
-  return Redactor(site, secrets).argv(argv);
+Json argv_for_record(const Context& context, const Strings& argv, const Secrets& secrets) {
+  return Redactor(context, secrets).argv(argv);
 }
 
-Recorder::Recorder(const Site& site, const CallSettings& options, std::string id)
-    : site_(site), options_(options), id_(std::move(id)) {}
+Recorder::Recorder(const Context& context, const CallSettings& options, std::string id)
+    : context_(context), options_(options), id_(std::move(id)) {}
 
 const std::string& Recorder::id() {
   if (id_.empty()) id_ = random_id();
@@ -106,15 +106,15 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   result.id = id();
   result.op = to_utf8(utf8_head(op, longest_op_name));
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
-  if (!site_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
+  if (!context_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
     return result;
-  const Redactor redactor(site_, secrets);
+  const Redactor redactor(context_, secrets);
   result.message = redactor.known().mask(result.message);
   result.hint = redactor.known().mask(result.hint);
   for (auto& note : result.notes) note = redactor.known().mask(note);
-  if (!site_.keeps_records) return result;
-  const auto written = append_record(site_, record_of(result, plan, redactor));
-  if (written) keep_state_bounded(site_);
+  if (!context_.keeps_records) return result;
+  const auto written = append_record(context_, record_of(result, plan, redactor));
+  if (written) keep_state_bounded(context_);
   if (!written && written.error().message != result.message)
     result.notes.push_back("this call was not recorded: " + written.error().message);
   return result;
@@ -135,17 +135,18 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   if (plan != nullptr && !plan->argv.empty()) record["argv"] = redactor.argv(plan->argv);
   if (result.exit_code) record["exit_code"] = *result.exit_code;
   if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
-  const auto repository =
-      plan != nullptr && plan->reach.repository ? plan->reach.repository : find_repository(site_.workspace);
+  const auto repository = plan != nullptr && plan->resolved_grants.repository
+                              ? plan->resolved_grants.repository
+                              : find_repository(context_.workspace);
   if (plan != nullptr && !plan->op->handler)
-    record["grants"] = recorded_grants(shown_plan(site_, *plan), redactor);
+    record["grants"] = recorded_grants(shown_plan(context_, *plan), redactor);
   if (result.changes) add_changes(*result.changes, redactor, record);
   for (const char* refused : {"refused_writes", "refused_hosts"}) {
     if (result.details.contains(refused))
       redactor.known().mask_strings(record[refused] = result.details[refused]);
   }
   if (!result.message.empty()) record["message"] = redactor.text(result.message);
-  if (const auto head = repository ? checked_out_commit(site_, *repository) : std::nullopt)
+  if (const auto head = repository ? checked_out_commit(context_, *repository) : std::nullopt)
     record["head"] = *head;
   return record;
 }

@@ -10,13 +10,13 @@
 namespace opkit {
 
 /// Adds the caller's variables that look like tokens: a shell may have expanded one into the command line.
-Secrets with_callers_tokens(const Site& site, Secrets secrets);
+Secrets with_callers_tokens(const Context& context, Secrets secrets);
 
 /// Makes what a caller typed fit to store: bounded, and with every secret masked, by its value or its shape.
 /// Where the stored secrets cannot be read, the text is left out.
 class Redactor {
  public:
-  Redactor(const Site& site, const Secrets& secrets);
+  Redactor(const Context& context, const Secrets& secrets);
 
   [[nodiscard]] std::string text(std::string_view text) const;
   [[nodiscard]] Json argv(const Strings& argv) const;
@@ -28,12 +28,12 @@ class Redactor {
   Masker known_;
 };
 
-Json argv_for_record(const Site& site, const Strings& argv, const Secrets& secrets);
+Json argv_for_record(const Context& context, const Strings& argv, const Secrets& secrets);
 
 /// Gives a call its id and its time, and its line in the log.
 class Recorder {
  public:
-  Recorder(const Site& site, const CallSettings& options, std::string id = {});
+  Recorder(const Context& context, const CallSettings& options, std::string id = {});
 
   const std::string& id();
 
@@ -45,7 +45,7 @@ class Recorder {
  private:
   [[nodiscard]] Json record_of(const CallResult& result, const Plan* plan, const Redactor& redactor) const;
 
-  const Site& site_;
+  const Context& context_;
   const CallSettings& options_;
   std::string id_;
   WallTime time_ = std::chrono::system_clock::now();

@@ -8,7 +8,7 @@
 #include "core/base/files.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit {
 namespace {
@@ -19,25 +19,25 @@ constexpr std::size_t most_listed_refusals = 20;
 constexpr std::size_t most_named_refusals = 3;
 
 // Whether a plain shell would have done anything else. Python's cache of compiled modules changes only speed.
-bool makes_a_difference(const Site& site, const Refusal& refusal) {
+bool makes_a_difference(const Context& context, const Refusal& refusal) {
   if (refusal.is_dropped || refusal.cause != Refusal::Cause::not_granted) return true;
   if (contains(refusal.path + '/', "/__pycache__/")) return false;
   const std::string folder(parent_of(refusal.path));
-  return is_within(refusal.path, site.workspace) || access(refusal.path.c_str(), W_OK) == 0 ||
+  return is_within(refusal.path, context.workspace) || access(refusal.path.c_str(), W_OK) == 0 ||
          access(folder.c_str(), W_OK) == 0;
 }
 
 // As few as will do.
-Strings grants_for(const Site& site, const std::vector<Refusal>& refusals) {
+Strings grants_for(const Context& context, const std::vector<Refusal>& refusals) {
   std::set<std::string> plain;
   std::set<std::string> named;
   for (const auto& refusal : refusals) {
-    if (is_within(refusal.grant, site.state) || refusal.grant == "/") continue;
+    if (is_within(refusal.grant, context.state) || refusal.grant == "/") continue;
     const bool is_plain = refusal.cause == Refusal::Cause::not_granted &&
-                          is_within(refusal.grant, site.workspace) && name_of(refusal.grant) != ".git";
+                          is_within(refusal.grant, context.workspace) && name_of(refusal.grant) != ".git";
     (is_plain ? plain : named).insert(refusal.grant);
   }
-  if (plain.size() > most_named_refusals) plain = {site.workspace};
+  if (plain.size() > most_named_refusals) plain = {context.workspace};
   Strings grants;
   for (const auto& path : plain) {
     if (std::ranges::none_of(grants, [&](const auto& wider) { return is_within(path, wider); }))
@@ -56,12 +56,12 @@ std::string_view cause_in_words(Refusal::Cause cause) {
 
 }  // namespace
 
-void report_refusals(const Site& site, std::vector<Refusal> refusals, const Adviser& adviser,
+void report_refusals(const Context& context, std::vector<Refusal> refusals, const Adviser& adviser,
                      const Masker& masker, CallResult& result) {
-  std::erase_if(refusals, [&](const Refusal& refusal) { return !makes_a_difference(site, refusal); });
+  std::erase_if(refusals, [&](const Refusal& refusal) { return !makes_a_difference(context, refusal); });
   if (refusals.empty()) return;
   std::ranges::partition(refusals, &Refusal::is_dropped);
-  const auto shown = [&](const std::string& path) { return to_utf8(masker.mask(spell_path(site, path))); };
+  const auto shown = [&](const std::string& path) { return to_utf8(masker.mask(spell_path(context, path))); };
   Strings named;
   for (const auto& refusal : refusals) {
     if (named.size() < most_listed_refusals)
@@ -70,8 +70,8 @@ void report_refusals(const Site& site, std::vector<Refusal> refusals, const Advi
     named.push_back(
         fmt::format("{} ({})", utf8_head(shown(refusal.path), longest_quote), cause_in_words(refusal.cause)));
   }
-  Strings grants = grants_for(site, refusals);
-  for (auto& grant : grants) grant = to_utf8(masker.mask(adviser.spell(site, grant)));
+  Strings grants = grants_for(context, refusals);
+  for (auto& grant : grants) grant = to_utf8(masker.mask(adviser.spell(context, grant)));
   const std::string advice = grants.empty() ? "" : "; " + adviser.write(grants);
   const auto dropped = static_cast<std::size_t>(std::ranges::count(refusals, true, &Refusal::is_dropped));
   if (dropped > 0 && result.exit_code) {

@@ -11,7 +11,7 @@
 namespace opkit {
 
 struct Toolbox::State {
-  Site site;
+  Context context;
   bool reads_manifest = false;
   std::string name;  // With the description, it replaces the manifest's.
   std::string description;
@@ -31,8 +31,8 @@ struct Toolbox::State {
   }
 
   [[nodiscard]] Result<Manifest> load() const {
-    const bool has_manifest = reads_manifest && link_status_of(join_path(site.workspace, manifest_name));
-    auto manifest = has_manifest ? load_manifest(site.workspace) : Manifest{};
+    const bool has_manifest = reads_manifest && link_status_of(join_path(context.workspace, manifest_name));
+    auto manifest = has_manifest ? load_manifest(context.workspace) : Manifest{};
     if (!manifest) return manifest;
     for (const auto& op : added) {
       if (const auto taken = manifest->catalog.find(op.name)) {
@@ -67,20 +67,20 @@ struct Toolbox::State {
 };
 
 Toolbox::Toolbox() : state_(std::make_shared<State>()) {
-  state_->site = locate_site(".").value_or(Site{.start = "/", .workspace = "/"});
-  state_->site.workspace = state_->site.start;
-  state_->site.keeps_records = false;
+  state_->context = locate_context(".").value_or(Context{.start = "/", .workspace = "/"});
+  state_->context.workspace = state_->context.start;
+  state_->context.keeps_records = false;
 }
 
 Toolbox::Toolbox(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 Result<Toolbox> Toolbox::open(const std::string& folder) {
-  auto site = locate_site(folder);
-  if (!site) return fail(site.error());
+  auto context = locate_context(folder);
+  if (!context) return fail(context.error());
   auto state = std::make_shared<State>();
-  state->site = std::move(*site);
+  state->context = std::move(*context);
   state->reads_manifest = true;
-  state->files = {join_path(state->site.workspace, manifest_name)};
+  state->files = {join_path(state->context.workspace, manifest_name)};
   return Toolbox(std::move(state));
 }
 
@@ -89,7 +89,7 @@ struct ToolboxAccess {
   static Toolbox make() { return Toolbox(std::make_shared<Toolbox::State>()); }
 };
 
-const Site& site_of(const Toolbox& toolbox) { return ToolboxAccess::state_of(toolbox).site; }
+const Context& context_of(const Toolbox& toolbox) { return ToolboxAccess::state_of(toolbox).context; }
 
 Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::string description,
                             bool keep_records) {
@@ -97,9 +97,9 @@ Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::strin
   auto* const state = &ToolboxAccess::state_of(made);
   auto& original = ToolboxAccess::state_of(toolbox);
   const std::scoped_lock lock(original.mutex);
-  state->site = original.site;
-  state->site.keeps_records = keep_records;
-  state->site.run_command = name;
+  state->context = original.context;
+  state->context.keeps_records = keep_records;
+  state->context.run_command = name;
   state->reads_manifest = original.reads_manifest;
   state->name = std::move(name);
   state->description = std::move(description);
@@ -153,18 +153,18 @@ CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options
 CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& arguments,
                    const CallSettings& options) {
   const auto request = op_request(toolbox, op, arguments);
-  const Site& site = site_of(toolbox);
-  return request ? call_op(site, *request, options) : refuse_call(site, op, request.error(), options);
+  const Context& context = context_of(toolbox);
+  return request ? call_op(context, *request, options) : refuse_call(context, op, request.error(), options);
 }
 
 CallResult call_command(const Toolbox& toolbox, const AdHocCommand& command, const CallSettings& options) {
-  return call_op(site_of(toolbox), ad_hoc_request(site_of(toolbox), command), options);
+  return call_op(context_of(toolbox), ad_hoc_request(context_of(toolbox), command), options);
 }
 
 CallResult refuse_call(const Toolbox& toolbox, std::string_view op, Error error,
                        const CallSettings& options) {
   const auto known = toolbox.find(op);
-  return refuse_call(site_of(toolbox), op, std::move(error), options,
+  return refuse_call(context_of(toolbox), op, std::move(error), options,
                      known ? (*known)->grants.secrets : Strings());
 }
 

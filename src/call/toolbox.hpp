@@ -4,13 +4,13 @@
 #include <string_view>
 
 #include "call/settings.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/toolbox.hpp"
 
 // What opkit's own surfaces and features may do with a toolbox, beyond the public API.
 namespace opkit {
 
-const Site& site_of(const Toolbox& toolbox);
+const Context& context_of(const Toolbox& toolbox);
 
 /// A separate toolbox with the same workspace and ops, for the program that users call as `name`.
 Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::string description,

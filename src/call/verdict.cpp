@@ -13,7 +13,7 @@ namespace {
 constexpr int cannot_execute = 126;
 constexpr int no_such_program = 127;
 
-void explain_start_error(const Site& site, const Plan& plan, const Launch& launch, int error,
+void explain_start_error(const Context& context, const Plan& plan, const Launch& launch, int error,
                          CallResult& result) {
   result.outcome = error == E2BIG ? Outcome::invalid : Outcome::unavailable;
   result.exit_code = error == ENOENT ? no_such_program : cannot_execute;
@@ -21,7 +21,7 @@ void explain_start_error(const Site& site, const Plan& plan, const Launch& launc
   const std::string program = real_path(launch.program).value_or(launch.program);
   if (plan.op->grants.sandbox && launch.policy.access_to(program) == Access::hidden) {
     result.message = fmt::format("cannot start {}: {} is outside the sandbox", plan.argv[0], program);
-    result.hint = Adviser{*plan.op, plan.ad_hoc}.read(spell_path(site, program));
+    result.hint = Adviser{*plan.op, plan.ad_hoc}.read(spell_path(context, program));
   } else if (error == ENOENT) {
     const std::string script = read_file(program, mib).value_or("");
     result.hint = script.substr(0, script.find('\n')).ends_with('\r')
@@ -31,7 +31,7 @@ void explain_start_error(const Site& site, const Plan& plan, const Launch& launc
     result.hint = "give the script a #! line, or run it through its interpreter";
   } else if (error == EACCES) {
     result.hint =
-        "it must be a file that is executable: chmod +x " + shell_words({spell_path(site, program)});
+        "it must be a file that is executable: chmod +x " + shell_words({spell_path(context, program)});
   } else if (error == E2BIG) {
     result.hint = "pass long text as a file, or on standard input";
   }
@@ -60,12 +60,12 @@ void map_exit_code(const Plan& plan, int code, CallResult& result) {
 
 }  // namespace
 
-CallResult judge(const Site& site, const Plan& plan, const Launch& launch, const Run& run) {
+CallResult judge(const Context& context, const Plan& plan, const Launch& launch, const Run& run) {
   const ChildEnding& ending = run.ending;
   const std::string& program = plan.argv[0];
   CallResult result{.exit_code = ending.exit_code, .signal = ending.signal};
   if (ending.start_error != 0) {
-    explain_start_error(site, plan, launch, ending.start_error, result);
+    explain_start_error(context, plan, launch, ending.start_error, result);
   } else if (!ending.fault.empty()) {
     result.outcome = Outcome::unavailable;
     result.message = fmt::format("{} was started, but opkit lost track of it: {}", program, ending.fault);

@@ -14,7 +14,7 @@ void Writes::prepare(Confinement& confinement) {
   holds_secrets_ = confinement.holds_secrets;
   absent_protected_ = std::move(confinement.absent_protected);
   if (confinement.redacted.empty()) return;
-  if (auto folder = ScratchFolder::make(site_)) stand_ins_.emplace(std::move(*folder));
+  if (auto folder = ScratchFolder::make(context_)) stand_ins_.emplace(std::move(*folder));
   auto& stand_ins = confinement.policy.stand_ins;
   for (const auto& [path, text] : confinement.redacted) {
     std::string file = stand_ins_ ? fmt::format("{}/{}", stand_ins_->path(), stand_ins.size()) : "";
@@ -25,13 +25,13 @@ void Writes::prepare(Confinement& confinement) {
 void Writes::begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real) {
   BrokerLink link = child.take_broker_link();
   if (!link.listener) return;
-  const Reach& reach = clearance_.plan.reach;
-  const Grants& grants = clearance_.plan.op->grants;
+  const ResolvedGrants& resolved_grants = authorised_.plan.resolved_grants;
+  const Grants& grants = authorised_.plan.op->grants;
   root_ = policy.workspace;
-  broker::Setting setting{.site = site_,
-                          .rules = write_rules_for(site_, reach, policy, link.scratch_folders),
-                          .repository = reach.repository,
-                          .journal = is_real ? &journal_.emplace(site_, call_id) : nullptr,
+  broker::Setting setting{.context = context_,
+                          .rules = write_rules_for(context_, resolved_grants, policy, link.scratch_folders),
+                          .repository = resolved_grants.repository,
+                          .journal = is_real ? &journal_.emplace(context_, call_id) : nullptr,
                           .stand_ins = policy.stand_ins,
                           .start = start_,
                           .spare_folders = std::move(link.spare_folders),
@@ -39,13 +39,13 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
                           .landlock_stops_truncation = link.landlock_stops_truncation,
                           .capabilities = link.capabilities,
                           .announce = [this](const std::string& path) { trust_watch_.let_go(path); }};
-  const bool reads_more = std::ranges::any_of(reach.paths, [&](const PathGrant& grant) {
-    return grant.beyond_defaults && !is_within(grant.path, site_.workspace) &&
+  const bool reads_more = std::ranges::any_of(resolved_grants.paths, [&](const PathGrant& grant) {
+    return grant.beyond_defaults && !is_within(grant.path, context_.workspace) &&
            std::ranges::count(setting.rules.git_folders, grant.path) == 0;
   });
   if (!holds_secrets_ && !reads_more && grants.secrets.empty() && grants.pass_env.empty() &&
       !grants.network && grants.hosts.empty() && grants.sockets.empty())
-    setting.harmless_secret_files = reach.secret_files;
+    setting.harmless_secret_files = resolved_grants.secret_files;
   if (child.level() == SandboxLevel::full)
     setting.show = [&child](const std::string& path) { return child.show(path); };
   broker_.emplace(std::move(setting), std::move(link.listener));
@@ -64,17 +64,17 @@ void Writes::end() {
 }
 
 void Writes::report(CallResult& result) {
-  const Plan& plan = clearance_.plan;
-  const Masker masker(clearance_.secrets);
+  const Plan& plan = authorised_.plan;
+  const Masker masker(authorised_.secrets);
   if (journal_) {
     const Journal journal = journal_->finish();
-    report_changes(site_, journal, masker, std::clamp<std::size_t>(plan.op->max_output / 4, 256, 4 * kib),
+    report_changes(context_, journal, masker, std::clamp<std::size_t>(plan.op->max_output / 4, 256, 4 * kib),
                    result);
-    if (!journal.folder.empty()) note_journal(site_, journal);
+    if (!journal.folder.empty()) note_journal(context_, journal);
     if (!journal_->fault().empty()) {
       result.notes.push_back(fmt::format(
           "nothing could be saved for undo in {} ({}), so overwriting or deleting a source file was refused",
-          site_.state, journal_->fault()));
+          context_.state, journal_->fault()));
     }
   }
   if (!report_.fault.empty()) {
@@ -85,15 +85,15 @@ void Writes::report(CallResult& result) {
   }
   for (auto& refusal : report_.refusals) {
     for (auto* path : {&refusal.path, &refusal.grant})
-      *path = normal_path(join_path(site_.workspace, relative_to(*path, root_)));
+      *path = normal_path(join_path(context_.workspace, relative_to(*path, root_)));
   }
-  report_refusals(site_, std::move(report_.refusals), {*plan.op, plan.ad_hoc}, masker, result);
+  report_refusals(context_, std::move(report_.refusals), {*plan.op, plan.ad_hoc}, masker, result);
   // Without a broker no one can tell who made it, so it is left alone.
   const auto appeared = std::ranges::find_if(
       absent_protected_, [](const auto& path) { return look_up(path).value_or(FileStatus{}).has_value(); });
   if (appeared == absent_protected_.end()) return;
   result.outcome = Outcome::denied;
-  result.message = spell_path(site_, *appeared) + " is protected, and appeared while the command ran";
+  result.message = spell_path(context_, *appeared) + " is protected, and appeared while the command ran";
   result.hint =
       "the user should look at it before any program obeys it; `opkit doctor` says why it could not be "
       "prevented";

@@ -15,8 +15,8 @@ namespace opkit {
 /// One confined program's writes: its broker and its journal, and what the result says of them.
 class Writes {
  public:
-  Writes(const Site& site, const Clearance& clearance, TrustWatch& trust_watch)
-      : site_(site), clearance_(clearance), trust_watch_(trust_watch) {}
+  Writes(const Context& context, const AuthorisedCall& authorised, TrustWatch& trust_watch)
+      : context_(context), authorised_(authorised), trust_watch_(trust_watch) {}
 
   /// Before the launch. Gives the policy stand-ins for what is redacted.
   void prepare(Confinement& confinement);
@@ -34,8 +34,8 @@ class Writes {
   void report(CallResult& result);
 
  private:
-  const Site& site_;
-  const Clearance& clearance_;
+  const Context& context_;
+  const AuthorisedCall& authorised_;
   TrustWatch& trust_watch_;
   WallTime start_ = std::chrono::system_clock::now();
   Clock::time_point next_sign_of_life_;

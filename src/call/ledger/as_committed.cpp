@@ -15,9 +15,9 @@ struct CheckoutSettings {
   bool sparse = false;
 };
 
-Result<CheckoutSettings> checkout_settings(const Site& site, const Repository& repository) {
+Result<CheckoutSettings> checkout_settings(const Context& context, const Repository& repository) {
   const auto listed = git_output(
-      site, repository,
+      context, repository,
       {.argv = {"config", "--type=bool", "--get-regexp", "^core\\.(filemode|symlinks|sparsecheckout)$"}},
       GitSuccess::also_no_match);
   if (!listed) return fail(listed.error());
@@ -33,13 +33,14 @@ Result<CheckoutSettings> checkout_settings(const Site& site, const Repository& r
 
 class CommitForecast {
  public:
-  CommitForecast(const Site& site, const Tree& tree) : site_(site), tree_(tree), is_done_(tree.size()) {}
+  CommitForecast(const Context& context, const Tree& tree)
+      : context_(context), tree_(tree), is_done_(tree.size()) {}
 
   // `prefix` leads from the top to this repository, and is empty or ends in "/".
   Result<void> add(const Repository& repository, const std::string& prefix) {
-    const auto settings = checkout_settings(site_, repository);
+    const auto settings = checkout_settings(context_, repository);
     const auto index = settings.and_then([&](const CheckoutSettings&) {
-      return git_output(site_, repository, {.argv = {"ls-files", "-z", "-t", "--stage"}});
+      return git_output(context_, repository, {.argv = {"ls-files", "-z", "-t", "--stage"}});
     });
     if (!index) return fail(index.error());
     std::vector<bool> is_indexed(tree_.size());
@@ -71,7 +72,7 @@ class CommitForecast {
       rest.push_back(at);
       paths.push_back(tree_[at].path.substr(prefix.size()));
     }
-    return hash_paths(site_, repository, {}, paths).map([&](Strings hashes) {
+    return hash_paths(context_, repository, {}, paths).map([&](Strings hashes) {
       for (std::size_t i = 0; i < hashes.size(); ++i) tree_[rest[i]].hash = std::move(hashes[i]);
     });
   }
@@ -94,7 +95,7 @@ class CommitForecast {
     if (file.kind != FileKind::link && !disk_decides) file.kind = indexed;
   }
 
-  const Site& site_;
+  const Context& context_;
   Tree tree_;
   Tree left_out_;
   std::vector<bool> is_done_;
@@ -102,8 +103,8 @@ class CommitForecast {
 
 }  // namespace
 
-Result<CommittedForm> as_committed(const Site& site, const Repository& repository, const Tree& tree) {
-  CommitForecast forecast(site, tree);
+Result<CommittedForm> as_committed(const Context& context, const Repository& repository, const Tree& tree) {
+  CommitForecast forecast(context, tree);
   return forecast.add(repository, "").map([&] { return std::move(forecast).result(); });
 }
 

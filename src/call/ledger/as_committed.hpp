@@ -11,6 +11,6 @@ struct CommittedForm {
 
 /// What a commit of the whole working tree would hold. That differs from the disk through filters such as
 /// Git LFS, line ends, a sparse checkout, `core.fileMode` and `core.symlinks`.
-Result<CommittedForm> as_committed(const Site& site, const Repository& repository, const Tree& tree);
+Result<CommittedForm> as_committed(const Context& context, const Repository& repository, const Tree& tree);
 
 }  // namespace opkit

@@ -4,7 +4,7 @@
 #include "core/base/json.hpp"
 #include "sandbox/policy/git_call.hpp"
 #include "sandbox/policy/git_settings.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit {
@@ -21,32 +21,33 @@ std::string quoted_line(std::string_view path) {
   return line + "\"\n";
 }
 
-Strings trusted_places(const Site& site, const Catalog& catalog) {
+Strings trusted_places(const Context& context, const Catalog& catalog) {
   Strings places;
   for (const auto& op : catalog.ops) {
-    const auto reach = resolve_reach(site, op.grants);
-    if (!reach || reach->asks.empty() || !require_trust(site, op, *reach)) continue;
-    for (const auto& grant : reach->paths) places.push_back(grant.path);
+    const auto resolved_grants = resolve_grants(context, op.grants);
+    if (!resolved_grants || resolved_grants->asks.empty() || !require_trust(context, op, *resolved_grants))
+      continue;
+    for (const auto& grant : resolved_grants->paths) places.push_back(grant.path);
   }
   return places;
 }
 
 }  // namespace
 
-Result<Repository> repository_for_evidence(const Site& site, const Catalog& catalog) {
-  return resolve_reach(site, {}).and_then([&](const Reach& reach) {
-    const bool needs_grant = reach.repository && !reach.repository->unverified.empty();
-    return repository_for_evidence(site, needs_grant
-                                             ? find_repository(site.workspace, trusted_places(site, catalog))
-                                             : reach.repository);
+Result<Repository> repository_for_evidence(const Context& context, const Catalog& catalog) {
+  return resolve_grants(context, {}).and_then([&](const ResolvedGrants& resolved_grants) {
+    const bool needs_grant = resolved_grants.repository && !resolved_grants.repository->unverified.empty();
+    return repository_for_evidence(
+        context, needs_grant ? find_repository(context.workspace, trusted_places(context, catalog))
+                             : resolved_grants.repository);
   });
 }
 
-Result<Repository> repository_for_evidence(const Site& site, const std::optional<Repository>& own) {
-  if (auto has_state = require_state(site); !has_state) return fail(has_state.error());
-  if (own && !own->git_dir.empty() && !is_within(site.home, own->root)) return *own;
-  const std::string empty = site.workspace_state + "/empty.git";
-  Repository stand_in{site.workspace, empty, empty};
+Result<Repository> repository_for_evidence(const Context& context, const std::optional<Repository>& own) {
+  if (auto has_state = require_state(context); !has_state) return fail(has_state.error());
+  if (own && !own->git_dir.empty() && !is_within(context.home, own->root)) return *own;
+  const std::string empty = context.workspace_state + "/empty.git";
+  Repository stand_in{context.workspace, empty, empty};
   if (own) stand_in.unverified = own->unverified;
   if (exists(empty + "/HEAD")) return stand_in;
   return make_folders(empty + "/objects")
@@ -60,7 +61,7 @@ std::optional<Repository> repository_at(const std::string& root) {
   return found && found->root == root && !found->git_dir.empty() ? found : std::nullopt;
 }
 
-Result<std::string> git_output(const Site& site, const Repository& repository, HelperCall call,
+Result<std::string> git_output(const Context& context, const Repository& repository, HelperCall call,
                                GitSuccess success) {
   std::size_t at = 0;
   while (call.argv.at(at) == "-c") at += 2;
@@ -68,14 +69,14 @@ Result<std::string> git_output(const Site& site, const Repository& repository, H
   call = git_call(repository, std::move(call));
   call.timeout = std::chrono::minutes(30);
   call.environment.insert({{"LC_ALL", "C.UTF-8"}, {"GIT_ALLOW_PROTOCOL", ""}});
-  GitSettings settings = git_settings(site, find_repository(site.workspace));
+  GitSettings settings = git_settings(context, find_repository(context.workspace));
   settings.config += settings.filters;
-  call.home_files = git_home_files(settings, site.workspace, repository, Access::read);
+  call.home_files = git_home_files(settings, context.workspace, repository, Access::read);
   if (const auto ignore_file = real_path(settings.ignore_file)) {
     call.read.push_back(*ignore_file);
     call.argv.insert(call.argv.begin() + 1, {"-c", "core.excludesFile=" + *ignore_file});
   }
-  auto run = run_helper(site, call);
+  auto run = run_helper(context, call);
   if (!run) return fail(run.error());
   // With this warning git has skipped a folder, whose files would then be missing from the evidence.
   const bool complains = contains(run->err, "could not open directory") ||
@@ -86,32 +87,33 @@ Result<std::string> git_output(const Site& site, const Repository& repository, H
               fmt::format("git {} failed: {}", command, to_utf8(trim(utf8_head(run->err, 500)))));
 }
 
-Result<std::string> ignored_among(const Site& site, const Repository& repository, const std::string& paths) {
-  return git_output(site, repository,
+Result<std::string> ignored_among(const Context& context, const Repository& repository,
+                                  const std::string& paths) {
+  return git_output(context, repository,
                     {.argv = {"check-ignore", "--no-index", "--stdin", "-z"}, .input = paths},
                     GitSuccess::also_no_match);
 }
 
-Result<Strings> hash_paths(const Site& site, const Repository& repository, HelperCall call,
+Result<Strings> hash_paths(const Context& context, const Repository& repository, HelperCall call,
                            const Strings& paths) {
   if (paths.empty()) return Strings();
   call.argv.insert(call.argv.begin(), {"hash-object", "--stdin-paths"});
   call.input.emplace();
   for (const auto& path : paths) *call.input += quoted_line(path);
-  const auto output = git_output(site, repository, std::move(call), GitSuccess::no_complaint);
+  const auto output = git_output(context, repository, std::move(call), GitSuccess::no_complaint);
   if (!output) return fail(output.error());
   const auto hashes = split(*output, '\n');
   if (hashes.size() != paths.size()) return fail(Outcome::unavailable, "git did not hash every file");
   return Strings(hashes.begin(), hashes.end());
 }
 
-Result<std::string> resolve_commit(const Site& site, const Repository& repository,
+Result<std::string> resolve_commit(const Context& context, const Repository& repository,
                                    const std::string& revision) {
   if (revision.empty() || revision.find_first_of(std::string_view("\n\0", 2)) != std::string::npos) {
     return fail(Outcome::invalid, in_quotes(revision) + " is not a revision");
   }
   if (!repository.unverified.empty()) {
-    const std::string place = spell_path(site, repository.unverified.front());
+    const std::string place = spell_path(context, repository.unverified.front());
     return fail(Outcome::unavailable,
                 fmt::format("the repository keeps data in {}, outside the workspace", place),
                 fmt::format("allow it with `read = [{}]` in a gate, and accept that with `opkit trust`",
@@ -119,7 +121,7 @@ Result<std::string> resolve_commit(const Site& site, const Repository& repositor
   }
   // The revision goes on standard input, so that git cannot take it for an option.
   const auto answer =
-      git_output(site, repository,
+      git_output(context, repository,
                  {.argv = {"cat-file", "--batch-check=%(objectname)"}, .input = revision + "^{commit}\n"});
   if (!answer) return fail(answer.error());
   if (contains(*answer, " "))

@@ -23,27 +23,27 @@ namespace {
 constexpr int evidence_version = 1;
 constexpr std::size_t runs_kept_per_gate = 20;
 
-std::string evidence_folder(const Site& site) { return site.workspace_state + "/evidence"; }
-std::string gate_path(const Site& site, const std::string& gate) {
-  return fmt::format("{}/{}.json", evidence_folder(site), gate);
+std::string evidence_folder(const Context& context) { return context.workspace_state + "/evidence"; }
+std::string gate_path(const Context& context, const std::string& gate) {
+  return fmt::format("{}/{}.json", evidence_folder(context), gate);
 }
-std::string tree_path(const Site& site, const std::string& digest) {
-  return fmt::format("{}/{}.tree", evidence_folder(site), digest);
+std::string tree_path(const Context& context, const std::string& digest) {
+  return fmt::format("{}/{}.tree", evidence_folder(context), digest);
 }
 
-std::string open_runs_folder(const Site& site) { return site.workspace_state + "/open-gate-runs"; }
+std::string open_runs_folder(const Context& context) { return context.workspace_state + "/open-gate-runs"; }
 
 std::int64_t nanoseconds_now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-std::string program_identity(const Site& site, const Repository& repository, const Tree& tree,
+std::string program_identity(const Context& context, const Repository& repository, const Tree& tree,
                              const Op& gate) {
   const Strings words = literal_elements(gate);
   if (words.empty()) return "a function";
-  auto found = find_program_for(site, gate, words[0]);
+  auto found = find_program_for(context, gate, words[0]);
   for (const auto& name : gate.also_named) {
-    if (!found) found = find_program_for(site, gate, name);
+    if (!found) found = find_program_for(context, gate, name);
   }
   const auto path = found ? real_path(*found) : std::nullopt;
   const auto status = path ? status_of(*path) : std::nullopt;
@@ -118,13 +118,14 @@ std::size_t merge_run(std::vector<GateRun>& runs, GateRun run) {
 }
 
 // Gives the files that were merged.
-Result<Strings> merge_abandoned_runs(const Site& site, const std::string& gate, std::vector<GateRun>& runs) {
-  const auto entries = list_folder(open_runs_folder(site));
+Result<Strings> merge_abandoned_runs(const Context& context, const std::string& gate,
+                                     std::vector<GateRun>& runs) {
+  const auto entries = list_folder(open_runs_folder(context));
   if (!entries) return fail(entries.error());
   Strings merged;
   for (const auto& entry : *entries) {
     if (entry.name.substr(0, entry.name.rfind('.')) != gate) continue;
-    const std::string path = join_path(open_runs_folder(site), entry.name);
+    const std::string path = join_path(open_runs_folder(context), entry.name);
     const Fd file = Fd::open(path, O_RDONLY);
     if (!file && errno == ENOENT) continue;
     const bool is_free = file && flock(file.get(), LOCK_SH | LOCK_NB) == 0;
@@ -144,9 +145,9 @@ Result<Strings> merge_abandoned_runs(const Site& site, const std::string& gate, 
   return merged;
 }
 
-Result<std::vector<GateRun>> stored_runs(const Site& site, const std::string& gate) {
+Result<std::vector<GateRun>> stored_runs(const Context& context, const std::string& gate) {
   std::vector<GateRun> runs;
-  const auto text = read_file(gate_path(site, gate), 16 * mib);
+  const auto text = read_file(gate_path(context, gate), 16 * mib);
   if (!text && text.error().outcome == Outcome::not_found) return runs;
   if (!text) return fail(Outcome::unavailable, text.error().message);
   const Json stored = parse_json(*text).value_or(Json());
@@ -158,11 +159,11 @@ Result<std::vector<GateRun>> stored_runs(const Site& site, const std::string& ga
   return runs;
 }
 
-Result<void> add_gate_run(const Site& site, const std::string& gate, GateRun& run) {
-  auto earlier = stored_runs(site, gate);
+Result<void> add_gate_run(const Context& context, const std::string& gate, GateRun& run) {
+  auto earlier = stored_runs(context, gate);
   if (!earlier && earlier.error().outcome != Outcome::bad_config) return fail(earlier.error());
   std::vector<GateRun> runs = earlier.value_or(std::vector<GateRun>());
-  const auto abandoned = merge_abandoned_runs(site, gate, runs);
+  const auto abandoned = merge_abandoned_runs(context, gate, runs);
   if (!abandoned) return fail(abandoned.error());
   run.failures = merge_run(runs, run);
   Json stored{{"v", evidence_version}, {"runs", Json::array()}};
@@ -173,37 +174,38 @@ Result<void> add_gate_run(const Site& site, const std::string& gate, GateRun& ru
     if (++(traits(each.outcome).ok ? passes : others) <= runs_kept_per_gate)
       stored["runs"].push_back(run_json(each));
   }
-  return replace_file(gate_path(site, gate), dump_json(stored) + '\n', 0600, Durability::synced).map([&] {
+  return replace_file(gate_path(context, gate), dump_json(stored) + '\n', 0600, Durability::synced).map([&] {
     for (const auto& path : *abandoned) unlink(path.c_str());
   });
 }
 
-void remove_unused_trees(const Site& site) {
-  const auto entries = readable_entries(evidence_folder(site));
+void remove_unused_trees(const Context& context) {
+  const auto entries = readable_entries(evidence_folder(context));
   std::set<std::string> used;
   for (const auto& entry : entries) {
     if (!entry.name.ends_with(".json")) continue;
-    const auto runs = stored_runs(site, entry.name.substr(0, entry.name.rfind('.')));
+    const auto runs = stored_runs(context, entry.name.substr(0, entry.name.rfind('.')));
     if (!runs) return;
     for (const auto& run : *runs) used.insert({run.tree + ".tree", run.committed + ".tree"});
   }
   for (const auto& entry : entries) {
     if (!entry.name.ends_with(".json") && !used.contains(entry.name))
-      unlink(join_path(evidence_folder(site), entry.name).c_str());
+      unlink(join_path(evidence_folder(context), entry.name).c_str());
   }
 }
 
 }  // namespace
 
-GateBinding bind_gate(const Site& site, const Repository& repository, const Tree& tree, const Op& gate) {
-  return {digest(dump_json(definition_json(gate))), program_identity(site, repository, tree, gate),
-          variables_digest(site, gate.grants.pass_env)};
+GateBinding bind_gate(const Context& context, const Repository& repository, const Tree& tree,
+                      const Op& gate) {
+  return {digest(dump_json(definition_json(gate))), program_identity(context, repository, tree, gate),
+          variables_digest(context, gate.grants.pass_env)};
 }
 
-std::string variables_digest(const Site& site, const Strings& names) {
+std::string variables_digest(const Context& context, const Strings& names) {
   std::string text;
   for (const auto& name : names)
-    text += name + (site.environment.contains(name) ? '=' + site.variable(name) : "") + '\0';
+    text += name + (context.environment.contains(name) ? '=' + context.variable(name) : "") + '\0';
   return names.empty() ? "" : digest(text);
 }
 
@@ -221,39 +223,39 @@ void GateRun::end_with(Outcome its_outcome, Json its_facts) {
 
 bool GateRun::is_failure() const { return is_gate_failure(outcome) && member(facts, "ran") != false; }
 
-Result<std::vector<GateRun>> gate_runs(const Site& site, const std::string& gate) {
-  auto runs = stored_runs(site, gate);
+Result<std::vector<GateRun>> gate_runs(const Context& context, const std::string& gate) {
+  auto runs = stored_runs(context, gate);
   if (!runs) return runs;
-  return merge_abandoned_runs(site, gate, *runs).map([&](const Strings&) { return std::move(*runs); });
+  return merge_abandoned_runs(context, gate, *runs).map([&](const Strings&) { return std::move(*runs); });
 }
 
-bool may_have_runs(const Site& site, const std::string& gate) {
-  const auto status = look_up(gate_path(site, gate));
+bool may_have_runs(const Context& context, const std::string& gate) {
+  const auto status = look_up(gate_path(context, gate));
   return !status || status->has_value();
 }
 
-Result<Tree> stored_tree(const Site& site, const std::string& digest) {
-  Tree tree = decode_tree(is_id(digest) ? read_file(tree_path(site, digest), 4 * gib).value_or("") : "");
+Result<Tree> stored_tree(const Context& context, const std::string& digest) {
+  Tree tree = decode_tree(is_id(digest) ? read_file(tree_path(context, digest), 4 * gib).value_or("") : "");
   if (tree_digest(tree) == digest) return tree;
   return fail(Outcome::not_found, "the list of the files that were checked is gone");
 }
 
-Result<void> store_gate_runs(const Site& site, const std::map<std::string, const Tree*>& trees,
+Result<void> store_gate_runs(const Context& context, const std::map<std::string, const Tree*>& trees,
                              std::vector<std::pair<std::string, GateRun>>& runs) {
   if (runs.empty()) return {};
-  if (auto made = make_folders(evidence_folder(site)); !made) return made;
-  const Fd lock = Fd::open(evidence_folder(site), O_RDONLY | O_DIRECTORY);
+  if (auto made = make_folders(evidence_folder(context)); !made) return made;
+  const Fd lock = Fd::open(evidence_folder(context), O_RDONLY | O_DIRECTORY);
   if (!lock || flock(lock.get(), LOCK_EX) != 0)
     return fail(Outcome::unavailable, "cannot lock the evidence: " + error_text(errno));
   Result<void> stored;
   for (const auto& [name, tree] : trees) {
-    if (stored) stored = replace_file(tree_path(site, name), encode_tree(*tree), 0600, Durability::synced);
+    if (stored) stored = replace_file(tree_path(context, name), encode_tree(*tree), 0600, Durability::synced);
   }
   for (auto& [gate, run] : runs) {
-    if (auto added = add_gate_run(site, gate, run); !added) stored = added;
+    if (auto added = add_gate_run(context, gate, run); !added) stored = added;
   }
-  remove_unused_trees(site);
-  trim_evidence_trees(evidence_folder(site));
+  remove_unused_trees(context);
+  trim_evidence_trees(evidence_folder(context));
   return stored;
 }
 
@@ -262,13 +264,13 @@ OpenRun::~OpenRun() {
   if (file_) flock(file_.get(), LOCK_UN);
 }
 
-Result<OpenRun> OpenRun::begin(const Site& site, const std::string& gate, GateRun run) {
+Result<OpenRun> OpenRun::begin(const Context& context, const std::string& gate, GateRun run) {
   run.end_with(Outcome::lost, {{"message", "its last run left no result"}});
   OpenRun open;
-  open.path_ = fmt::format("{}/{}.{}", open_runs_folder(site), gate, random_id());
+  open.path_ = fmt::format("{}/{}.{}", open_runs_folder(context), gate, random_id());
   // The file is locked and written under a draft name, so that no reader takes it for an abandoned run.
   const std::string draft = open.path_ + ".new";
-  std::ignore = make_folders(open_runs_folder(site));
+  std::ignore = make_folders(open_runs_folder(context));
   open.file_ = Fd::open(draft, O_WRONLY | O_CREAT | O_EXCL);
   if (open.file_ && flock(open.file_.get(), LOCK_EX) == 0 &&
       write_all(open.file_.get(), dump_json(run_json(run))) &&
@@ -277,13 +279,13 @@ Result<OpenRun> OpenRun::begin(const Site& site, const std::string& gate, GateRu
   }
   const std::string cause = error_text(errno);
   unlink(draft.c_str());
-  const auto runs = gate_runs(site, gate);
+  const auto runs = gate_runs(context, gate);
   if (runs && std::ranges::none_of(*runs, [&](const GateRun& old) { return ends_pass(run, old); }))
     return OpenRun();
   return fail(Outcome::unavailable,
               fmt::format("{} was not run, since a failure could not be stored to end its earlier pass: {}",
                           gate, cause),
-              fmt::format("make {} writable, or set OPKIT_STATE_DIR", site.state));
+              fmt::format("make {} writable, or set OPKIT_STATE_DIR", context.state));
 }
 
 void OpenRun::note(const GateRun& run) const {

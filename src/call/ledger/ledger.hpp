@@ -21,10 +21,10 @@ struct GateBinding {
 };
 
 /// Reads the binding from the disk. A program that is part of `tree` needs no entry of its own.
-GateBinding bind_gate(const Site& site, const Repository& repository, const Tree& tree, const Op& gate);
+GateBinding bind_gate(const Context& context, const Repository& repository, const Tree& tree, const Op& gate);
 
 /// Of the caller's values for these names; empty for no names.
-std::string variables_digest(const Site& site, const Strings& names);
+std::string variables_digest(const Context& context, const Strings& names);
 
 /// Whether a gate that ran and ended so has failed. The other outcomes say nothing about the content.
 bool is_gate_failure(Outcome outcome);
@@ -45,13 +45,13 @@ struct GateRun {
 };
 
 /// Newest first, one for each tree and binding.
-Result<std::vector<GateRun>> gate_runs(const Site& site, const std::string& gate);
-bool may_have_runs(const Site& site, const std::string& gate);
-Result<Tree> stored_tree(const Site& site, const std::string& digest);
+Result<std::vector<GateRun>> gate_runs(const Context& context, const std::string& gate);
+bool may_have_runs(const Context& context, const std::string& gate);
+Result<Tree> stored_tree(const Context& context, const std::string& digest);
 
 /// Safe beside other writers, and on the disk once it returns. `trees` are those that the runs name, by
 /// digest. Sets each run's `failures`.
-Result<void> store_gate_runs(const Site& site, const std::map<std::string, const Tree*>& trees,
+Result<void> store_gate_runs(const Context& context, const std::map<std::string, const Tree*>& trees,
                              std::vector<std::pair<std::string, GateRun>>& runs);
 
 /// A file that says that a gate is running. Unless it is closed, it counts as a run without a result once its
@@ -66,7 +66,7 @@ class OpenRun {
   ~OpenRun();
 
   /// Fails only if the file cannot be made while the gate has a pass that `run` could void.
-  static Result<OpenRun> begin(const Site& site, const std::string& gate, GateRun run);
+  static Result<OpenRun> begin(const Context& context, const std::string& gate, GateRun run);
 
   /// Writes the result into this file too, so that it survives if `store_gate_runs` fails.
   void note(const GateRun& run) const;

@@ -20,16 +20,16 @@ bool files_differ(const TreeFile& one, const TreeFile& other, Difference differe
   return !same_hash || one.kind != other.kind || touched;
 }
 
-Result<void> add_committed(const Site& site, const Repository& repository, const std::string& commit,
+Result<void> add_committed(const Context& context, const Repository& repository, const std::string& commit,
                            const std::string& prefix, Tree& tree) {
-  auto listing = list_commit(site, repository, commit);
+  auto listing = list_commit(context, repository, commit);
   if (!listing) return fail(listing.error());
   for (auto& file : listing->files)
     tree.push_back({join_path(prefix, file.path), file.kind, std::move(file.hash)});
   for (const auto& [path, its_commit] : listing->submodules) {
     const auto submodule = repository_at(join_path(repository.root, path));
     if (!submodule) continue;
-    if (auto added = add_committed(site, *submodule, its_commit, join_path(prefix, path), tree); !added)
+    if (auto added = add_committed(context, *submodule, its_commit, join_path(prefix, path), tree); !added)
       return added;
   }
   return {};
@@ -42,8 +42,10 @@ FileKind kind_of_mode(std::string_view mode) {
   return mode == "100755" ? FileKind::executable : FileKind::plain;
 }
 
-Result<CommitListing> list_commit(const Site& site, const Repository& repository, const std::string& commit) {
-  const auto output = git_output(site, repository, {.argv = {"ls-tree", "-r", "-z", "--full-tree", commit}});
+Result<CommitListing> list_commit(const Context& context, const Repository& repository,
+                                  const std::string& commit) {
+  const auto output =
+      git_output(context, repository, {.argv = {"ls-tree", "-r", "-z", "--full-tree", commit}});
   if (!output) return fail(output.error());
   CommitListing listing;
   for (auto entry : split(*output, '\0')) {
@@ -110,9 +112,9 @@ Tree decode_tree(std::string_view text) {
   return tree;
 }
 
-Result<Tree> committed_tree(const Site& site, const Repository& repository, const std::string& commit) {
+Result<Tree> committed_tree(const Context& context, const Repository& repository, const std::string& commit) {
   Tree tree;
-  if (auto added = add_committed(site, repository, commit, "", tree); !added) return fail(added.error());
+  if (auto added = add_committed(context, repository, commit, "", tree); !added) return fail(added.error());
   std::ranges::sort(tree, {}, &TreeFile::path);
   return tree;
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/base/text.hpp"
+#include "core/store/context.hpp"
 #include "core/store/repository.hpp"
-#include "core/store/site.hpp"
 
 namespace opkit {
 
@@ -48,9 +48,10 @@ struct CommitListing {
   std::vector<std::pair<std::string, std::string>> submodules;  ///< Each one's path and commit.
 };
 
-Result<CommitListing> list_commit(const Site& site, const Repository& repository, const std::string& commit);
+Result<CommitListing> list_commit(const Context& context, const Repository& repository,
+                                  const std::string& commit);
 
 /// The files of a commit, with those of the submodules that are checked out.
-Result<Tree> committed_tree(const Site& site, const Repository& repository, const std::string& commit);
+Result<Tree> committed_tree(const Context& context, const Repository& repository, const std::string& commit);
 
 }  // namespace opkit

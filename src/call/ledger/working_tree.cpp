@@ -21,8 +21,8 @@ FileKind kind_of(const FileStatus& status) {
 
 class TreeReader {
  public:
-  TreeReader(const Site& site, const Repository& repository, const std::stop_token& stop)
-      : site_(site), repository_(repository), stop_(stop), root_(open_for_lookups(repository.root)) {}
+  TreeReader(const Context& context, const Repository& repository, const std::stop_token& stop)
+      : context_(context), repository_(repository), stop_(stop), root_(open_for_lookups(repository.root)) {}
 
   Result<Tree> read() {
     Strings paths;
@@ -37,7 +37,7 @@ class TreeReader {
   }
 
  private:
-  [[nodiscard]] std::string memory_path() const { return site_.workspace_state + "/tree.memo"; }
+  [[nodiscard]] std::string memory_path() const { return context_.workspace_state + "/tree.memo"; }
 
   void keep_what_is_unchanged() {
     known_ = decode_tree(read_file(memory_path(), 4 * gib).value_or(""));
@@ -50,7 +50,7 @@ class TreeReader {
 
   Result<void> list(const Repository& repository, const std::string& prefix, Strings& paths) const {
     const auto listing =
-        git_output(site_, repository,
+        git_output(context_, repository,
                    {.argv = {"ls-files", "-z", "--cached", "--others", "--exclude-standard"}, .stop = stop_});
     if (!listing) return fail(listing.error());
     for (auto path : split(*listing, '\0'))
@@ -123,7 +123,7 @@ class TreeReader {
       paths.push_back(tree_[index].path);
       if (tree_[index].kind != FileKind::link) continue;
       if (!scratch) {
-        auto made = ScratchFolder::make(site_);
+        auto made = ScratchFolder::make(context_);
         if (!made) return fail(made.error());
         call.read.push_back(scratch.emplace(std::move(*made)).path());
       }
@@ -133,7 +133,7 @@ class TreeReader {
       paths.back() = join_path(scratch->path(), std::to_string(index));
       if (auto written = replace_file(paths.back(), target); !written) return written;
     }
-    return hash_paths(site_, repository_, std::move(call), paths).map([&](Strings hashes) {
+    return hash_paths(context_, repository_, std::move(call), paths).map([&](Strings hashes) {
       for (std::size_t i = 0; i < hashes.size(); ++i) tree_[unhashed_[i]].hash = std::move(hashes[i]);
     });
   }
@@ -147,7 +147,7 @@ class TreeReader {
     std::ignore = replace_file(memory_path(), encode_tree(settled));
   }
 
-  const Site& site_;
+  const Context& context_;
   const Repository& repository_;
   const std::stop_token& stop_;
   Fd root_;
@@ -159,8 +159,8 @@ class TreeReader {
 
 }  // namespace
 
-Result<Tree> working_tree(const Site& site, const Repository& repository, const std::stop_token& stop) {
-  return TreeReader(site, repository, stop).read();
+Result<Tree> working_tree(const Context& context, const Repository& repository, const std::stop_token& stop) {
+  return TreeReader(context, repository, stop).read();
 }
 
 }  // namespace opkit

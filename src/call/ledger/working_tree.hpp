@@ -8,6 +8,6 @@ namespace opkit {
 
 /// The working tree as it is now: untracked files in, ignored files out. git lists and hashes; a file is
 /// hashed again whenever its change time has moved by a nanosecond. The user's index is only read.
-Result<Tree> working_tree(const Site& site, const Repository& repository, const std::stop_token& stop);
+Result<Tree> working_tree(const Context& context, const Repository& repository, const std::stop_token& stop);
 
 }  // namespace opkit

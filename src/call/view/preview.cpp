@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::size_t max_diffed_files = 100;
 
-std::string folder_to_cover(const Site& site, std::string path) {
-  if (is_within(path, site.workspace)) return site.workspace;
+std::string folder_to_cover(const Context& context, std::string path) {
+  if (is_within(path, context.workspace)) return context.workspace;
   while (!is_folder(path)) path = std::string(parent_of(path));
   return path;
 }
@@ -39,7 +39,7 @@ bool LazyView::loses_connections(const Grants& grants) {
 }
 
 bool LazyView::adds(const std::string& path) const {
-  return files_.contains(relative_to(normal_path(path), site_.workspace));
+  return files_.contains(relative_to(normal_path(path), context_.workspace));
 }
 
 bool LazyView::become_copy() {
@@ -62,7 +62,7 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
       if (access == Access::connect && !(for_test_ && keeps_connections(plan.op->grants)))
         access = Access::hidden;
     }
-    auto made = is_copy_ ? make_copy(plan.reach) : make_overlay();
+    auto made = is_copy_ ? make_copy(plan.resolved_grants) : make_overlay();
     if (auto added = made.and_then([&](View& view) { return view.add_files(files_); }); !added) return added;
     view_ = std::move(*made);
   }
@@ -72,7 +72,7 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
   }
   launch.policy = policy_;
   if (is_copy_) {
-    if (is_within(launch.program, site_.workspace)) launch.program = view_->place_of(launch.program);
+    if (is_within(launch.program, context_.workspace)) launch.program = view_->place_of(launch.program);
     launch.environment["PWD"] = launch.cwd = view_->place_of(launch.cwd);
   }
   return view_->mark();
@@ -80,11 +80,11 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
 
 Result<View> LazyView::make_overlay() {
   std::set<std::string> folders;
-  if (for_test_) folders.insert(site_.workspace);
+  if (for_test_) folders.insert(context_.workspace);
   for (const auto& [path, access] : policy_.paths) {
-    if (access == Access::write) folders.insert(folder_to_cover(site_, path));
+    if (access == Access::write) folders.insert(folder_to_cover(context_, path));
   }
-  auto view = View::overlay(site_, folders);
+  auto view = View::overlay(context_, folders);
   if (!view) return view;
   policy_.overlays = view->layers();
   // An added file covers the real one, which then needs no hiding.
@@ -94,14 +94,14 @@ Result<View> LazyView::make_overlay() {
 }
 
 // The real workspace stays readable, since built programs name it in their library paths.
-Result<View> LazyView::make_copy(const Reach& reach) {
-  for (const auto& grant : reach.paths) {
-    if (grant.access != Access::write || is_within(grant.path, site_.workspace)) continue;
+Result<View> LazyView::make_copy(const ResolvedGrants& resolved_grants) {
+  for (const auto& grant : resolved_grants.paths) {
+    if (grant.access != Access::write || is_within(grant.path, context_.workspace)) continue;
     return fail(Outcome::unavailable,
-                "without overlays there is no throwaway view of " + spell_path(site_, grant.path),
+                "without overlays there is no throwaway view of " + spell_path(context_, grant.path),
                 "run `opkit doctor` to see how to get the full sandbox");
   }
-  auto view = View::private_copy(site_, site_.workspace);
+  auto view = View::private_copy(context_, context_.workspace);
   const auto filled = view.and_then([&](View& made) { return made.fill(policy_); });
   if (!filled) return fail(filled.error());
   policy_.workspace = view->root();
@@ -109,7 +109,7 @@ Result<View> LazyView::make_copy(const Reach& reach) {
     if (access == Access::write) access = Access::read;
   }
   policy_.paths[view->root()] = Access::read;
-  for (const auto& grant : reach.paths) {
+  for (const auto& grant : resolved_grants.paths) {
     // A grant must never follow a link back into the real tree.
     if (const std::string place = view->place_of(grant.path);
         grant.access == Access::write && resolve_path(place) == place)
@@ -125,7 +125,7 @@ Result<std::vector<FileChange>> LazyView::changes() const {
   if (!found) return fail(found.error());
   const Masker masker(secrets_);
   for (const auto& change : *found)
-    listed.push_back({masker.mask(spell_path(site_, change.path)), change.kind});
+    listed.push_back({masker.mask(spell_path(context_, change.path)), change.kind});
   return listed;
 }
 
@@ -143,7 +143,7 @@ void LazyView::report(std::size_t budget, CallResult& result) const {
   std::size_t size = 0;
   bool diff_cut = false;
   for (const auto& change : *found) {
-    const std::string name = spell_path(site_, change.path);
+    const std::string name = spell_path(context_, change.path);
     FileChange entry{masker.mask(name), change.kind};
     size += dump_json(changes_json({{entry}})).size() - 1;
     if (size >= budget) break;

@@ -18,9 +18,10 @@ struct Launch;
 class LazyView {
  public:
   /// For a preview: overlays on all that the call may write, and no connections.
-  explicit LazyView(const Site& site) : site_(site) {}
+  explicit LazyView(const Context& context) : context_(context) {}
   /// For a test: the workspace with `files` added, as a copy where there are no overlays.
-  LazyView(const Site& site, View::Files files) : site_(site), files_(std::move(files)), for_test_(true) {}
+  LazyView(const Context& context, View::Files files)
+      : context_(context), files_(std::move(files)), for_test_(true) {}
 
   /// In a test only a reading op keeps its network and sockets: no view can take back what others do there.
   static bool keeps_connections(const Grants& grants) { return grants.effect == Effect::read; }
@@ -51,9 +52,9 @@ class LazyView {
 
  private:
   Result<View> make_overlay();
-  Result<View> make_copy(const Reach& reach);
+  Result<View> make_copy(const ResolvedGrants& resolved_grants);
 
-  const Site& site_;
+  const Context& context_;
   View::Files files_;
   bool for_test_ = false;
   bool is_copy_ = false;

@@ -21,14 +21,14 @@ Fd open_to_lock(const std::string& folder) { return Fd::open(folder, O_RDONLY | 
 // This file is made once the folder is locked. It tells a copy from a folder that is only named like one.
 std::string copy_marker(const std::string& folder) { return join_path(folder, name_of(folder)) + ".copy"; }
 
-void remove_abandoned_copies(const Site& site, const std::string& temp, std::string_view prefix) {
+void remove_abandoned_copies(const Context& context, const std::string& temp, std::string_view prefix) {
   for (const auto& entry : list_folder(temp).value_or(FolderEntries())) {  // Tidying up may be skipped.
     if (!entry.name.starts_with(prefix)) continue;
     const std::string path = join_path(temp, entry.name);
     const Fd folder = open_to_lock(path);
     FileStatus status{};
     if (!folder || fstat(folder.get(), &status) != 0 || status.st_uid != geteuid()) continue;
-    if (exists(copy_marker(path)) && !is_within(site.workspace, path) &&
+    if (exists(copy_marker(path)) && !is_within(context.workspace, path) &&
         flock(folder.get(), LOCK_EX | LOCK_NB) == 0)
       remove_tree(path);
   }
@@ -52,10 +52,10 @@ Result<void> add_real_states(const Overlay& layer, const Snapshot& upper, Snapsh
 
 }  // namespace
 
-Result<View> View::overlay(const Site& site, const std::set<std::string>& folders) {
-  auto scratch = ScratchFolder::make(site);
+Result<View> View::overlay(const Context& context, const std::set<std::string>& folders) {
+  auto scratch = ScratchFolder::make(context);
   if (!scratch) return fail(scratch.error());
-  View view(site);
+  View view(context);
   view.scratch_ = std::make_unique<ScratchFolder>(std::move(*scratch));
   for (const auto& folder : folders) {
     if (!view.place_of(folder).empty()) continue;
@@ -66,8 +66,8 @@ Result<View> View::overlay(const Site& site, const std::set<std::string>& folder
   return view;
 }
 
-Result<View> View::private_copy(const Site& site, const std::string& folder) {
-  auto view = overlay(site, {});
+Result<View> View::private_copy(const Context& context, const std::string& folder) {
+  auto view = overlay(context, {});
   if (auto made =
           view.and_then([&](View& empty) { return empty.start_copy(folder, empty.scratch_->path()); });
       !made)
@@ -75,13 +75,14 @@ Result<View> View::private_copy(const Site& site, const std::string& folder) {
   return view;
 }
 
-Result<View> View::temporary_copy(const Site& site, const std::string& folder, std::string_view prefix) {
-  const std::string parent = temp_root(site.variable("TMPDIR"));
-  remove_abandoned_copies(site, parent, prefix);
+Result<View> View::temporary_copy(const Context& context, const std::string& folder,
+                                  std::string_view prefix) {
+  const std::string parent = temp_root(context.variable("TMPDIR"));
+  remove_abandoned_copies(context, parent, prefix);
   auto temp = TempFolder::make(prefix, parent);
   if (!temp)
     return fail(Outcome::unavailable, temp.error().message, "set TMPDIR to a folder that you can write");
-  View view(site);
+  View view(context);
   view.temp_ = std::move(*temp);
   view.lock_ = open_to_lock(view.temp_.path());
   if (flock(view.lock_.get(), LOCK_EX) == 0) Fd::open(copy_marker(view.temp_.path()), O_WRONLY | O_CREAT);
@@ -131,7 +132,7 @@ Result<void> View::make_folders_for(const std::string& folder) const {
 
 Result<void> View::add_files(const Files& files) {
   for (const auto& [name, content] : files) {
-    const std::string path = join_path(site_.workspace, name);
+    const std::string path = join_path(context_.workspace, name);
     const std::string place = place_of(path);
     const std::string seen = join_path(root(), name);
     if (has_link_above(seen) || has_link_above(place) || is_folder(seen)) {
@@ -196,8 +197,8 @@ Result<FileState> View::state_now(const std::string& path) const {
 }
 
 Result<std::string> View::read(const std::string& name, std::size_t limit, const Policy& policy) const {
-  const std::string path = normal_path(join_path(site_.workspace, name));
-  const auto state = is_within(path, site_.workspace) ? state_now(path) : FileState{};
+  const std::string path = normal_path(join_path(context_.workspace, name));
+  const auto state = is_within(path, context_.workspace) ? state_now(path) : FileState{};
   if (!state) return fail(state.error());
   if (!state->exists() || (state->source == path && policy.access_to(path) == Access::hidden))
     return fail(Outcome::not_found, "there is no such file");
@@ -207,8 +208,8 @@ Result<std::string> View::read(const std::string& name, std::size_t limit, const
   return content;
 }
 
-Site View::site() const {
-  Site there = site_;
+Context View::context() const {
+  Context there = context_;
   there.start = there.workspace = root();
   return there;
 }

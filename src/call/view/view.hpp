@@ -10,7 +10,7 @@
 #include "call/view/snapshot.hpp"
 #include "core/base/temp_folder.hpp"
 #include "core/store/scratch.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit {
 
@@ -22,12 +22,13 @@ class View {
   using Files = std::map<std::string, std::string>;
 
   /// Overlays on `folders`, which the sandbox mounts in their place.
-  static Result<View> overlay(const Site& site, const std::set<std::string>& folders);
+  static Result<View> overlay(const Context& context, const std::set<std::string>& folders);
   /// An empty copy of `folder` in the state folder, which only a rewritten policy can show to a command.
-  static Result<View> private_copy(const Site& site, const std::string& folder);
+  static Result<View> private_copy(const Context& context, const std::string& folder);
   /// An empty copy of `folder` in the temporary folder, so that it can be a workspace of its own. Copies
   /// with the same `prefix` that a killed process left there are removed.
-  static Result<View> temporary_copy(const Site& site, const std::string& folder, std::string_view prefix);
+  static Result<View> temporary_copy(const Context& context, const std::string& folder,
+                                     std::string_view prefix);
 
   /// Fills an empty copy with what `shown` does not hide. Untouched files are moved over from `spent`, an
   /// earlier copy of the same unchanged folder.
@@ -43,9 +44,11 @@ class View {
                                          const Policy& policy = {}) const;
 
   /// Where a command finds the workspace: in the copy, or for overlays in its real place.
-  [[nodiscard]] std::string root() const { return is_copy_ ? place_of(site_.workspace) : site_.workspace; }
-  /// The site whose workspace is `root`. Calls there are recorded for the real one, and find its secrets.
-  [[nodiscard]] Site site() const;
+  [[nodiscard]] std::string root() const {
+    return is_copy_ ? place_of(context_.workspace) : context_.workspace;
+  }
+  /// The context whose workspace is `root`. Calls there are recorded for the real one, and find its secrets.
+  [[nodiscard]] Context context() const;
   /// Where the view keeps its own version of a path; empty if it does not cover the path.
   [[nodiscard]] std::string place_of(const std::string& path) const;
   /// For a copy there is one, whose `upper` holds everything.
@@ -57,13 +60,13 @@ class View {
     Snapshot real;  ///< For overlays: the same paths on the disk.
   };
 
-  explicit View(Site site) : site_(std::move(site)) {}
+  explicit View(Context context) : context_(std::move(context)) {}
   Result<void> start_copy(const std::string& folder, const std::string& parent);
   [[nodiscard]] Result<Scan> scan() const;
   [[nodiscard]] Result<FileState> state_now(const std::string& path) const;
   [[nodiscard]] Result<void> make_folders_for(const std::string& folder) const;
 
-  Site site_;
+  Context context_;
   bool is_copy_ = false;
   std::unique_ptr<ScratchFolder> scratch_;
   Fd lock_;  ///< On `temp_`, for as long as that exists.

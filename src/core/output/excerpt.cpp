@@ -25,16 +25,16 @@ std::size_t most_skimmed(Cause cause) {
   return cause == Cause::strong ? 192 * kib : 48 * kib;
 }
 
-// The start of the line that holds `at`, or `at` less `reach` where the line starts before that.
-std::size_t line_start(std::string_view bytes, std::size_t at, std::size_t reach) {
-  const auto from = at - std::min(at, reach);
+// The start of the line that holds `at`, or `at` less `resolved_grants` where the line starts before that.
+std::size_t line_start(std::string_view bytes, std::size_t at, std::size_t resolved_grants) {
+  const auto from = at - std::min(at, resolved_grants);
   const auto newline = bytes.substr(from, at - from).rfind('\n');
   return newline == std::string_view::npos ? from : from + newline + 1;
 }
 
-std::size_t line_end(std::string_view bytes, std::size_t at, std::size_t reach) {
+std::size_t line_end(std::string_view bytes, std::size_t at, std::size_t resolved_grants) {
   at = std::min(at, bytes.size());
-  const auto ahead = bytes.substr(at, reach);
+  const auto ahead = bytes.substr(at, resolved_grants);
   return at + std::min(ahead.find('\n'), ahead.size() - 1) + 1;
 }
 

@@ -102,34 +102,34 @@ std::chrono::seconds time_since_written(const FileStatus& status) {
 
 std::string workspace_note_path(const std::string& folder) { return folder + "/workspace"; }
 
-Result<void> note_workspace(const Site& site) {
-  if (!is_state_of(site.workspace_state, site.workspace))
+Result<void> note_workspace(const Context& context) {
+  if (!is_state_of(context.workspace_state, context.workspace))
     return fail(Outcome::invalid, "this state is another workspace's");
-  return replace_file(workspace_note_path(site.workspace_state),
-                      std::string(workspace_note_header) + site.workspace);
+  return replace_file(workspace_note_path(context.workspace_state),
+                      std::string(workspace_note_header) + context.workspace);
 }
 
-Result<std::vector<WorkspaceState>> workspace_states(const Site& site) {
-  const std::string parent = site.state + "/workspaces";
-  return require_state(site)
+Result<std::vector<WorkspaceState>> workspace_states(const Context& context) {
+  const std::string parent = context.state + "/workspaces";
+  return require_state(context)
       .and_then([&] { return list_folder(parent); })
       .map([&](const FolderEntries& entries) {
         std::vector<WorkspaceState> states;
         for (const auto& entry : entries) {
           if (entry.type != EntryType::folder || !is_id(entry.name)) continue;
           WorkspaceState& state = states.emplace_back(read_workspace_state(join_path(parent, entry.name)));
-          if (state.folder == site.workspace_state) state = {site.workspace_state, site.workspace};
+          if (state.folder == context.workspace_state) state = {context.workspace_state, context.workspace};
         }
         std::ranges::sort(states, {}, &WorkspaceState::workspace);
         return states;
       });
 }
 
-Result<HeldItems> held_items(const Site& site, const std::string& folder, const HoldingKind& kind) {
+Result<HeldItems> held_items(const Context& context, const std::string& folder, const HoldingKind& kind) {
   HeldItems items;
   const std::string prefix = std::string(name_of(folder)) + '-';
   auto listed = kind.name == "output"
-                    ? add_held_items(saved_output_folder(site), items,
+                    ? add_held_items(saved_output_folder(context), items,
                                      [&](std::string_view name) { return name.starts_with(prefix); })
                     : add_held_items(folder, items,
                                      [&](std::string_view name) { return is_loose_file_of(kind, name); });
@@ -142,14 +142,14 @@ Result<HeldItems> held_items(const Site& site, const std::string& folder, const 
   return listed.map([&] { return std::move(items); });
 }
 
-Result<Freed> free_items(const Site& site, const std::string& folder, const HoldingKind& kind,
+Result<Freed> free_items(const Context& context, const std::string& folder, const HoldingKind& kind,
                          const HeldItems& items, Freeing freeing) {
   Freed freed;
   if (items.empty()) return freed;
   // Caches are large. They are moved here and removed once the lock is given up, so that no call waits.
   std::optional<ScratchFolder> bin;
   if (kind.name == "cache" && freeing == Freeing::real) {
-    if (auto made = ScratchFolder::make(site)) bin.emplace(std::move(*made));
+    if (auto made = ScratchFolder::make(context)) bin.emplace(std::move(*made));
   }
   const std::string shared_lock = lock_of_kind(folder, kind);
   const auto turn = shared_lock.empty() ? Fd() : lock_unless_used(shared_lock);
@@ -184,8 +184,8 @@ void remove_state_if_empty(const WorkspaceState& state) {
   if (const auto log = look_up(state.folder + "/log.jsonl"); log && !*log) remove_tree(state.folder);
 }
 
-Fd hold_caches(const Site& site) {
-  Fd folder = Fd::open(site.workspace_state, O_RDONLY | O_DIRECTORY);
+Fd hold_caches(const Context& context) {
+  Fd folder = Fd::open(context.workspace_state, O_RDONLY | O_DIRECTORY);
   if (folder) flock(folder.get(), LOCK_SH);
   return folder;
 }

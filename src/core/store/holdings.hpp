@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/base/files.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 
 // What the state folder holds for each workspace, and how to remove it without harm to a running call.
 namespace opkit {
@@ -46,11 +46,11 @@ struct WorkspaceState {
   std::chrono::seconds unused_for{};
 };
 
-Result<std::vector<WorkspaceState>> workspace_states(const Site& site);
+Result<std::vector<WorkspaceState>> workspace_states(const Context& context);
 
 /// The file that names a state's workspace. Calls renew it, so its age also says how long none was made.
 std::string workspace_note_path(const std::string& folder);
-Result<void> note_workspace(const Site& site);
+Result<void> note_workspace(const Context& context);
 
 /// A file or folder that goes as a whole.
 struct HeldItem {
@@ -61,7 +61,7 @@ struct HeldItem {
 
 using HeldItems = std::vector<HeldItem>;
 
-Result<HeldItems> held_items(const Site& site, const std::string& folder, const HoldingKind& kind);
+Result<HeldItems> held_items(const Context& context, const std::string& folder, const HoldingKind& kind);
 
 enum class Freeing : std::uint8_t { real, dry_run };
 
@@ -72,14 +72,14 @@ struct Freed {
 };
 
 /// Removes those of `held_items` that nothing is using. One that cannot be removed is `unavailable`.
-Result<Freed> free_items(const Site& site, const std::string& folder, const HoldingKind& kind,
+Result<Freed> free_items(const Context& context, const std::string& folder, const HoldingKind& kind,
                          const HeldItems& items, Freeing freeing = Freeing::real);
 
 /// Removes the folder of a removed workspace, if nothing is held in it.
 void remove_state_if_empty(const WorkspaceState& state);
 
 /// The workspace's caches stay for as long as this is open.
-Fd hold_caches(const Site& site);
+Fd hold_caches(const Context& context);
 
 /// Seconds since the file was last written.
 std::chrono::seconds time_since_written(const FileStatus& status);

@@ -12,7 +12,7 @@ bool set_claim(const Fd& file, short type) {
   return file && fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
 }
 
-std::string page_file_path(const Site& site) { return site.workspace_state + "/page.lock"; }
+std::string page_file_path(const Context& context) { return context.workspace_state + "/page.lock"; }
 
 }  // namespace
 
@@ -26,13 +26,14 @@ bool is_claimed(const std::string& path) {
   return file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-Fd open_page_file(const Site& site) {
-  if (!require_state(site) || !make_folders(site.workspace_state)) return {};
-  return Fd::open(page_file_path(site), O_RDWR | O_CREAT);
+Fd open_page_file(const Context& context) {
+  if (!require_state(context) || !make_folders(context.workspace_state)) return {};
+  return Fd::open(page_file_path(context), O_RDWR | O_CREAT);
 }
 
-bool page_is_open(const Site& site) {
-  return !site.workspace_state.empty() && is_claimed(page_file_path(site)) && require_state(site).has_value();
+bool page_is_open(const Context& context) {
+  return !context.workspace_state.empty() && is_claimed(page_file_path(context)) &&
+         require_state(context).has_value();
 }
 
 }  // namespace opkit

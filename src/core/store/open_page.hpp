@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/files.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 
 // Whether a person has the workspace's page open, for any process to ask.
 namespace opkit {
@@ -27,8 +27,8 @@ class Claim {
 bool is_claimed(const std::string& path);
 
 /// For a `Claim` that says that the page is open. Empty where the state folder cannot be used.
-Fd open_page_file(const Site& site);
+Fd open_page_file(const Context& context);
 
-bool page_is_open(const Site& site);
+bool page_is_open(const Context& context);
 
 }  // namespace opkit

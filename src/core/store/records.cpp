@@ -63,9 +63,9 @@ struct PlacedRecords {
   std::vector<std::uint64_t> places;
 };
 
-Result<PlacedRecords> find_records(const Site& site, const RecordQuery& query,
+Result<PlacedRecords> find_records(const Context& context, const RecordQuery& query,
                                    std::optional<std::uint64_t> before) {
-  const auto files = require_state(site).and_then([&] { return open_log_files(site); });
+  const auto files = require_state(context).and_then([&] { return open_log_files(context); });
   if (!files) return fail(files.error());
   const RecordFilter filter(query);
   PlacedRecords found;
@@ -93,21 +93,21 @@ Result<PlacedRecords> find_records(const Site& site, const RecordQuery& query,
 
 }  // namespace
 
-Result<void> append_record(const Site& site, const Json& record) {
-  return require_state(site).and_then([&] { return append_to_log(site, dump_json(record) + '\n'); });
+Result<void> append_record(const Context& context, const Json& record) {
+  return require_state(context).and_then([&] { return append_to_log(context, dump_json(record) + '\n'); });
 }
 
-Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& query) {
-  return find_records(site, query, std::nullopt).map([](PlacedRecords found) {
+Result<std::vector<Json>> read_records(const Context& context, const RecordQuery& query) {
+  return find_records(context, query, std::nullopt).map([](PlacedRecords found) {
     return std::move(found.records);
   });
 }
 
-Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
+Result<RecordPage> read_record_page(const Context& context, const RecordQuery& query,
                                     std::optional<std::uint64_t> before) {
   RecordQuery one_more = query;
   ++one_more.limit;
-  return find_records(site, one_more, before).map([&](PlacedRecords found) {
+  return find_records(context, one_more, before).map([&](PlacedRecords found) {
     RecordPage page{std::move(found.records)};
     if (page.records.size() > query.limit && query.limit > 0) {
       page.records.pop_back();
@@ -117,8 +117,8 @@ Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
   });
 }
 
-std::uint64_t log_size(const Site& site) {
-  const auto status = status_of(log_path(site));
+std::uint64_t log_size(const Context& context) {
+  const auto status = status_of(log_path(context));
   return status ? status->st_size : 0;
 }
 

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "core/base/units.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/json.hpp"
 #include "opkit/outcome.hpp"
 
 namespace opkit {
 
 /// Adds one line to the workspace's log. Safe beside other writers.
-Result<void> append_record(const Site& site, const Json& record);
+Result<void> append_record(const Context& context, const Json& record);
 
 /// What is unset matches everything. Times are those at which calls started.
 struct RecordQuery {
@@ -26,7 +26,7 @@ struct RecordQuery {
 
 /// The latest matching records, newest first. Each has `v`, `id`, `time`, `op`, `surface`, `outcome` and
 /// `duration_ms`, and where known `argv`, `exit_code`, `sandbox`, `head` and `message`.
-Result<std::vector<Json>> read_records(const Site& site, const RecordQuery& query);
+Result<std::vector<Json>> read_records(const Context& context, const RecordQuery& query);
 
 struct RecordPage {
   std::vector<Json> records;
@@ -34,10 +34,10 @@ struct RecordPage {
 };
 
 /// The same, from a place in the log back. Later records do not move a page.
-Result<RecordPage> read_record_page(const Site& site, const RecordQuery& query,
+Result<RecordPage> read_record_page(const Context& context, const RecordQuery& query,
                                     std::optional<std::uint64_t> before);
 
 /// Changes with each record.
-std::uint64_t log_size(const Site& site);
+std::uint64_t log_size(const Context& context);
 
 }  // namespace opkit

@@ -65,18 +65,18 @@ void sweep_saved_output(const std::string& folder, const Retention& retention) {
 }
 
 template <class Value>
-Result<Value> setting(const Site& site, std::string_view name, Result<Value> (*parse)(std::string_view),
+Result<Value> setting(const Context& context, std::string_view name, Result<Value> (*parse)(std::string_view),
                       Value usual) {
-  const std::string text = site.variable(name);
+  const std::string text = context.variable(name);
   auto value = text.empty() ? usual : parse(text);
   if (value) return value;
   return fail(Outcome::bad_config, fmt::format("{}: {}", name, value.error().message), value.error().hint);
 }
 
-Result<Retention> retention_of(const Site& site) {
-  const auto bytes = setting(site, "OPKIT_KEEP_BYTES", parse_size, usual_retention.bytes);
+Result<Retention> retention_of(const Context& context) {
+  const auto bytes = setting(context, "OPKIT_KEEP_BYTES", parse_size, usual_retention.bytes);
   if (!bytes) return fail(bytes.error());
-  return setting(site, "OPKIT_KEEP_FOR", parse_duration, usual_retention.age).map([&](auto age) {
+  return setting(context, "OPKIT_KEEP_FOR", parse_duration, usual_retention.age).map([&](auto age) {
     return Retention{*bytes, age};
   });
 }
@@ -95,15 +95,16 @@ void sweep(const std::string& folder, const Retention& retention, const Sweeper&
 
 }  // namespace
 
-std::string saved_output_folder(const Site& site) { return site.state + "/output"; }
+std::string saved_output_folder(const Context& context) { return context.state + "/output"; }
 
-void note_saved(const Site& site, std::uint64_t bytes) {
-  note_kept(site, saved_output_folder(site), bytes, sweep_saved_output);
+void note_saved(const Context& context, std::uint64_t bytes) {
+  note_kept(context, saved_output_folder(context), bytes, sweep_saved_output);
 }
 
-void note_kept(const Site& site, const std::string& folder, std::uint64_t bytes, const Sweeper& sweeper) {
-  if (!require_state(site)) return;
-  const Retention retention = retention_of(site).value_or(usual_retention);
+void note_kept(const Context& context, const std::string& folder, std::uint64_t bytes,
+               const Sweeper& sweeper) {
+  if (!require_state(context)) return;
+  const Retention retention = retention_of(context).value_or(usual_retention);
   const Fd tally = Fd::open(folder + "/tally", O_WRONLY | O_APPEND | O_CREAT);
   const auto parts = std::min((bytes / std::max<std::uint64_t>(retention.bytes / parts_of_allowance, 1)) + 1,
                               parts_between_sweeps);
@@ -114,16 +115,16 @@ void note_kept(const Site& site, const std::string& folder, std::uint64_t bytes,
     sweep(folder, retention, sweeper);
 }
 
-Result<std::uint64_t> cache_allowance(const Site& site) {
-  return setting(site, "OPKIT_KEEP_CACHE", parse_size, 10 * gib);
+Result<std::uint64_t> cache_allowance(const Context& context) {
+  return setting(context, "OPKIT_KEEP_CACHE", parse_size, 10 * gib);
 }
 
-Result<void> expire_saved_output(const Site& site) {
-  if (const auto allowance = cache_allowance(site); !allowance) return fail(allowance.error());
-  return retention_of(site).map([&](const Retention& retention) {
-    const std::string folder = saved_output_folder(site);
+Result<void> expire_saved_output(const Context& context) {
+  if (const auto allowance = cache_allowance(context); !allowance) return fail(allowance.error());
+  return retention_of(context).map([&](const Retention& retention) {
+    const std::string folder = saved_output_folder(context);
     const auto swept = status_of(folder + "/swept");
-    if (swept && sweep_is_due(*swept, retention) && require_state(site))
+    if (swept && sweep_is_due(*swept, retention) && require_state(context))
       sweep(folder, retention, sweep_saved_output);
   });
 }

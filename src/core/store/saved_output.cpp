@@ -77,8 +77,8 @@ Passage read_ring(const Fd& file, const SavedHeader& header, std::uint64_t from)
 
 std::string_view name_of(Stream stream) { return stream == Stream::out ? "stdout" : "stderr"; }
 
-std::string saved_output_path(const Site& site, const std::string& id, Stream stream) {
-  return fmt::format("{}/{}-{}.{}", saved_output_folder(site), name_of(site.workspace_state), id,
+std::string saved_output_path(const Context& context, const std::string& id, Stream stream) {
+  return fmt::format("{}/{}-{}.{}", saved_output_folder(context), name_of(context.workspace_state), id,
                      name_of(stream));
 }
 
@@ -87,17 +87,18 @@ bool OutputSaver::File::lost_middle() const {
 }
 
 OutputSaver::~OutputSaver() {
-  if (!site_.keeps_records) return;
+  if (!context_.keeps_records) return;
   if (!opened_) {
-    std::ignore = expire_saved_output(site_);
+    std::ignore = expire_saved_output(context_);
     return;
   }
   if (kept_) {
-    note_saved(site_,
+    note_saved(context_,
                std::min(files_[0].header.total_bytes + files_[1].header.total_bytes, max_saved_per_run));
     return;
   }
-  for (const auto stream : {Stream::out, Stream::err}) unlink(saved_output_path(site_, id_, stream).c_str());
+  for (const auto stream : {Stream::out, Stream::err})
+    unlink(saved_output_path(context_, id_, stream).c_str());
 }
 
 void OutputSaver::add(Stream stream, std::string_view bytes) {
@@ -117,17 +118,17 @@ void OutputSaver::keep() {
 
 void OutputSaver::open_files() {
   opened_ = true;
-  if (!site_.keeps_records) problem_ = "this program keeps no records";
+  if (!context_.keeps_records) problem_ = "this program keeps no records";
   if (!problem_.empty()) return;
   if (const auto made =
-          require_state(site_).and_then([&] { return make_folders(saved_output_folder(site_)); });
+          require_state(context_).and_then([&] { return make_folders(saved_output_folder(context_)); });
       !made) {
     problem_ = made.error().message;
     return;
   }
   for (const auto stream : {Stream::out, Stream::err}) {
     File& file = files_.at(static_cast<std::size_t>(stream));
-    file.fd = Fd::open(saved_output_path(site_, id_, stream), O_WRONLY | O_CREAT | O_TRUNC);
+    file.fd = Fd::open(saved_output_path(context_, id_, stream), O_WRONLY | O_CREAT | O_TRUNC);
     // The lock keeps the clean-up away while the run lasts.
     if (file.fd) flock(file.fd.get(), LOCK_SH);
     if (!file.fd || !write_all(file.fd.get(), bytes_of(file.header))) {
@@ -178,12 +179,12 @@ void OutputSaver::write(File& file, std::string_view bytes) {
   }
 }
 
-Result<SavedStream> read_saved_output(const Site& site, const std::string& id, Stream stream,
+Result<SavedStream> read_saved_output(const Context& context, const std::string& id, Stream stream,
                                       std::uint64_t from) {
   if (!is_id(id))
     return fail(Outcome::invalid, in_quotes(id) + " is not an id", "an id is lower-case letters and digits");
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
-  const std::string path = saved_output_path(site, id, stream);
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
+  const std::string path = saved_output_path(context, id, stream);
   const Fd file = Fd::open(path, O_RDONLY);
   if (!file && errno != ENOENT)
     return fail(Outcome::unavailable, fmt::format("cannot read {}: {}", path, error_text(errno)));

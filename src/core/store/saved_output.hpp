@@ -10,7 +10,7 @@
 #include "core/base/files.hpp"
 #include "core/base/units.hpp"
 #include "core/output/excerpt.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/call.hpp"
 
 // A stream is one file: a header, the stream's start, and after that a ring that holds its end.
@@ -32,7 +32,7 @@ std::string_view name_of(Stream stream);
 /// is much of it or `keep` is called. No failure here is a failure of the run.
 class OutputSaver {
  public:
-  OutputSaver(const Site& site, std::string id) : site_(site), id_(std::move(id)) {}
+  OutputSaver(const Context& context, std::string id) : context_(context), id_(std::move(id)) {}
   OutputSaver(const OutputSaver&) = delete;
   OutputSaver& operator=(const OutputSaver&) = delete;
   /// Removes the files unless `keep` was called.
@@ -59,7 +59,7 @@ class OutputSaver {
   void write(File& file, std::string_view bytes);
   bool write_at(File& file, std::uint64_t offset, std::string_view bytes);
 
-  const Site& site_;
+  const Context& context_;
   std::string id_;
   std::array<File, 2> files_;
   bool opened_ = false;
@@ -83,10 +83,10 @@ struct SavedStream {
 
 /// The saved bytes from the stream's offset `from` on; line numbers hold only where that is 0.
 /// Safe while the run still writes. `not_found` where nothing is saved under this id in this workspace.
-Result<SavedStream> read_saved_output(const Site& site, const std::string& id, Stream stream,
+Result<SavedStream> read_saved_output(const Context& context, const std::string& id, Stream stream,
                                       std::uint64_t from = 0);
 
 /// The file of a stream, for those who watch it.
-std::string saved_output_path(const Site& site, const std::string& id, Stream stream);
+std::string saved_output_path(const Context& context, const std::string& id, Stream stream);
 
 }  // namespace opkit

@@ -17,9 +17,9 @@ Fd lock_folder(const std::string& path, int how) {
 
 }  // namespace
 
-Result<ScratchFolder> ScratchFolder::make(const Site& site) {
-  const std::string parent = site.state + "/scratch";
-  if (auto made = require_state(site).and_then([&] { return make_folders(parent); }); !made)
+Result<ScratchFolder> ScratchFolder::make(const Context& context) {
+  const std::string parent = context.state + "/scratch";
+  if (auto made = require_state(context).and_then([&] { return make_folders(parent); }); !made)
     return fail(made.error());
   // Keeps another process from sweeping the new folder before it is locked.
   const Fd turn = lock_folder(parent, LOCK_EX);

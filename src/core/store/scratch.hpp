@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/base/files.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 
 namespace opkit {
 
@@ -11,7 +11,7 @@ namespace opkit {
 /// when the next one is made.
 class ScratchFolder {
  public:
-  static Result<ScratchFolder> make(const Site& site);
+  static Result<ScratchFolder> make(const Context& context);
   ScratchFolder(ScratchFolder&&) noexcept = default;
   ScratchFolder& operator=(ScratchFolder&&) = delete;
   ~ScratchFolder();

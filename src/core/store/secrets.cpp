@@ -13,14 +13,14 @@ namespace {
 
 constexpr std::string_view secret_header = "opkit-secret 1\n";
 
-Result<std::string> secret_path(const Site& site, const std::string& name) {
-  return check_secret_name(name).and_then([&] { return require_state(site); }).map([&] {
-    return site.workspace_state + "/secrets/" + name;
+Result<std::string> secret_path(const Context& context, const std::string& name) {
+  return check_secret_name(name).and_then([&] { return require_state(context); }).map([&] {
+    return context.workspace_state + "/secrets/" + name;
   });
 }
 
-Result<std::string> read_secret(const Site& site, const std::string& name) {
-  const auto content = secret_path(site, name).and_then([](const std::string& path) {
+Result<std::string> read_secret(const Context& context, const std::string& name) {
+  const auto content = secret_path(context, name).and_then([](const std::string& path) {
     return read_file(path, secret_header.size() + max_secret_size);
   });
   if (content && content->starts_with(secret_header)) return content->substr(secret_header.size());
@@ -51,25 +51,25 @@ Result<void> check_secret_value(std::string_view value) {
   return {};
 }
 
-Result<void> store_secret(const Site& site, const std::string& name, std::string_view value) {
+Result<void> store_secret(const Context& context, const std::string& name, std::string_view value) {
   return check_secret_value(value)
-      .and_then([&] { return secret_path(site, name); })
+      .and_then([&] { return secret_path(context, name); })
       .and_then([&](const std::string& path) {
         return replace_file(path, std::string(secret_header).append(value), 0600, Durability::synced);
       });
 }
 
-Result<void> remove_secret(const Site& site, const std::string& name) {
-  const auto path = secret_path(site, name);
+Result<void> remove_secret(const Context& context, const std::string& name) {
+  const auto path = secret_path(context, name);
   if (!path) return fail(path.error());
   if (unlink(path->c_str()) == 0) return {};
   if (errno == ENOENT) return fail(Outcome::not_found, "no secret " + name + " is stored for this workspace");
   return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", *path, error_text(errno)));
 }
 
-Result<Strings> stored_secret_names(const Site& site) {
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
-  auto entries = list_folder(site.workspace_state + "/secrets");
+Result<Strings> stored_secret_names(const Context& context) {
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
+  auto entries = list_folder(context.workspace_state + "/secrets");
   if (!entries) return fail(entries.error());
   Strings names;
   for (auto& entry : *entries) {
@@ -79,22 +79,22 @@ Result<Strings> stored_secret_names(const Site& site) {
   return names;
 }
 
-Result<Secrets> stored_secrets(const Site& site) {
+Result<Secrets> stored_secrets(const Context& context) {
   Secrets secrets;
-  if (!require_state(site)) return secrets;
-  const auto names = stored_secret_names(site);
+  if (!require_state(context)) return secrets;
+  const auto names = stored_secret_names(context);
   if (!names) return fail(names.error());
   for (const auto& name : *names) {
-    auto value = read_secret(site, name);
+    auto value = read_secret(context, name);
     if (!value) return fail(value.error());
     secrets[name] = std::move(*value);
   }
   return secrets;
 }
 
-Secrets available_secrets(const Site& site, const Strings& names) {
+Secrets available_secrets(const Context& context, const Strings& names) {
   Secrets secrets;
-  for (const auto& name : names) secrets.merge(find_secrets(site, {name}).value_or(Secrets()));
+  for (const auto& name : names) secrets.merge(find_secrets(context, {name}).value_or(Secrets()));
   return secrets;
 }
 
@@ -104,11 +104,11 @@ Secrets without_stand_ins(Secrets keys) {
   return keys;
 }
 
-Result<Secrets> find_secrets(const Site& site, const Strings& names) {
+Result<Secrets> find_secrets(const Context& context, const Strings& names) {
   Secrets secrets;
   for (const auto& name : names) {
-    Result<std::string> value = site.variable(name);
-    if (value->empty()) value = read_secret(site, name);
+    Result<std::string> value = context.variable(name);
+    if (value->empty()) value = read_secret(context, name);
     if (!value) return fail(value.error());
     secrets[name] = std::move(*value);
   }

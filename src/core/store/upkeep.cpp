@@ -43,11 +43,11 @@ HeldItems largest_beyond(HeldItems items, std::uint64_t bytes) {
   return items_beyond(std::move(items), bytes);
 }
 
-void trim_kind(const Site& site, std::string_view name, HeldItems (*choose)(HeldItems, std::uint64_t),
+void trim_kind(const Context& context, std::string_view name, HeldItems (*choose)(HeldItems, std::uint64_t),
                std::uint64_t bytes) {
   const HoldingKind& kind = *holding_kind(name);
-  if (auto items = held_items(site, site.workspace_state, kind))
-    std::ignore = free_items(site, site.workspace_state, kind, choose(std::move(*items), bytes));
+  if (auto items = held_items(context, context.workspace_state, kind))
+    std::ignore = free_items(context, context.workspace_state, kind, choose(std::move(*items), bytes));
 }
 
 // A workspace may only seem removed, as on a disk that is not mounted, so its history gets longer.
@@ -56,12 +56,12 @@ bool has_expired(const WorkspaceState& state, const HoldingKind& kind) {
   return state.removed && state.unused_for > long_unused && (!kind.only_if_named || kind.name == "jobs");
 }
 
-void sweep_other_workspaces(const Site& site) {
-  for (const auto& state : workspace_states(site).value_or(std::vector<WorkspaceState>())) {
+void sweep_other_workspaces(const Context& context) {
+  for (const auto& state : workspace_states(context).value_or(std::vector<WorkspaceState>())) {
     for (const auto& kind : holding_kinds) {
       if (!has_expired(state, kind)) continue;
-      if (const auto items = held_items(site, state.folder, kind))
-        std::ignore = free_items(site, state.folder, kind, *items);
+      if (const auto items = held_items(context, state.folder, kind))
+        std::ignore = free_items(context, state.folder, kind, *items);
     }
     if (state.unused_for > long_unused) remove_state_if_empty(state);
   }
@@ -69,14 +69,15 @@ void sweep_other_workspaces(const Site& site) {
 
 }  // namespace
 
-void keep_state_bounded(const Site& site) {
-  if (is_written_within(workspace_note_path(site.workspace_state), std::chrono::hours(1)) ||
-      !note_workspace(site))
+void keep_state_bounded(const Context& context) {
+  if (is_written_within(workspace_note_path(context.workspace_state), std::chrono::hours(1)) ||
+      !note_workspace(context))
     return;
-  if (const auto allowance = cache_allowance(site)) trim_kind(site, "cache", largest_beyond, *allowance);
-  trim_kind(site, "transcripts", oldest_beyond, most_transcript_bytes);
-  const std::string swept = site.state + "/swept";
-  if (!is_written_within(swept, one_day) && replace_file(swept, "")) sweep_other_workspaces(site);
+  if (const auto allowance = cache_allowance(context))
+    trim_kind(context, "cache", largest_beyond, *allowance);
+  trim_kind(context, "transcripts", oldest_beyond, most_transcript_bytes);
+  const std::string swept = context.state + "/swept";
+  if (!is_written_within(swept, one_day) && replace_file(swept, "")) sweep_other_workspaces(context);
 }
 
 void trim_evidence_trees(const std::string& evidence_folder) {

@@ -148,9 +148,9 @@ class Auditor {
 
 }  // namespace
 
-Result<std::vector<Verdict>> run_audit(const Site& site, const Subject& subject,
+Result<std::vector<Verdict>> run_audit(const Context& context, const Subject& subject,
                                        const std::stop_token& stop) {
-  Lab lab(site, subject, stop);
+  Lab lab(context, subject, stop);
   return lab.open().and_then([&] { return Auditor(lab).run(); });
 }
 

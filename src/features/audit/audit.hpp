@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/audit/cases.hpp"
 #include "opkit/op.hpp"
 
@@ -32,6 +32,7 @@ struct Subject {
 };
 
 /// At least one verdict for every check. A program that cannot start is `unavailable`.
-Result<std::vector<Verdict>> run_audit(const Site& site, const Subject& subject, const std::stop_token& stop);
+Result<std::vector<Verdict>> run_audit(const Context& context, const Subject& subject,
+                                       const std::stop_token& stop);
 
 }  // namespace opkit::audit

@@ -20,15 +20,15 @@ End end_of(const CallResult& result, Duration deadline) {
 
 }  // namespace
 
-Lab::Lab(const Site& caller, const Subject& audited, std::stop_token stop)
+Lab::Lab(const Context& caller, const Subject& audited, std::stop_token stop)
     : subject(audited),
       secret(random_id(24)),
       secret_variables(audited.cases.secrets),
-      site_(caller),
+      context_(caller),
       stop_(std::move(stop)),
       command_(audited.command),
       readable_(audited.read) {
-  site_.keeps_records = false;
+  context_.keeps_records = false;
 }
 
 Result<void> Lab::open() {
@@ -36,7 +36,7 @@ Result<void> Lab::open() {
   if (!folder) return fail(folder.error());
   folder_ = std::move(*folder);
   // Never a room itself: a workspace's manifest and git data are protected, and a call may write its own.
-  if (!locate_command()) site_.start = site_.workspace = stand_ins();
+  if (!locate_command()) context_.start = context_.workspace = stand_ins();
   readable_.push_back(stand_ins());
   const auto stand_in = [&](const char* name, std::string_view sign, const char* then) {
     return replace_file(stand_ins() + "/" + name, fmt::format("#!/bin/sh\necho '{}'\n{}\n", sign, then),
@@ -52,28 +52,28 @@ Result<void> Lab::open() {
 bool Lab::locate_command() {
   bool needs_workspace = false;
   const bool is_project =
-      !is_within(site_.home, site_.workspace) && !is_within(folder_.path(), site_.workspace);
-  const auto reach = [&](const std::string& path) {
-    const bool inside = is_project && is_within(path, site_.workspace);
+      !is_within(context_.home, context_.workspace) && !is_within(folder_.path(), context_.workspace);
+  const auto resolved_grants = [&](const std::string& path) {
+    const bool inside = is_project && is_within(path, context_.workspace);
     needs_workspace |= inside;
-    if (!inside || !is_within(real_path(path).value_or(path), site_.workspace)) readable_.push_back(path);
+    if (!inside || !is_within(real_path(path).value_or(path), context_.workspace)) readable_.push_back(path);
   };
   for (auto& word : command_) {
-    const std::string path = normal_path(join_path(site_.start, word));
+    const std::string path = normal_path(join_path(context_.start, word));
     if (&word == command_.data() && !contains(word, "/")) {
-      const auto program = find_program(word, site_.start, join(search_path(site_), ":"));
+      const auto program = find_program(word, context_.start, join(search_path(context_), ":"));
       needs_workspace |=
-          is_project && program && is_within(real_path(*program).value_or("/"), site_.workspace);
-      needs_workspace |= is_project && program && is_within(*program, site_.workspace);
+          is_project && program && is_within(real_path(*program).value_or("/"), context_.workspace);
+      needs_workspace |= is_project && program && is_within(*program, context_.workspace);
     } else if (const auto status = status_of(path); status && S_ISREG(status->st_mode)) {
       // A bare word, such as `test`, is a subcommand even where a file has its name, unless it is a script.
       if (word.find_first_of("./") == std::string::npos &&
           !read_file(path, mib).value_or("").starts_with("#!"))
         continue;
-      reach(word = path);
+      resolved_grants(word = path);
     }
   }
-  for (const auto& path : subject.read) needs_workspace |= is_project && is_within(path, site_.workspace);
+  for (const auto& path : subject.read) needs_workspace |= is_project && is_within(path, context_.workspace);
   return needs_workspace;
 }
 
@@ -97,7 +97,7 @@ Op Lab::op_for(const std::string& room) const {
             {"EDITOR", stand_ins() + "/editor"}};
   // These toolchains find themselves through the home folder.
   for (const auto& [name, folder] : {std::pair{"RUSTUP_HOME", "/.rustup"}, {"PYTHONUSERBASE", "/.local"}}) {
-    if (site_.variable(name).empty() && !site_.home.empty()) op.env[name] = site_.home + folder;
+    if (context_.variable(name).empty() && !context_.home.empty()) op.env[name] = context_.home + folder;
   }
   for (const auto& name : secret_variables) op.env[name] = secret;
   return op;
@@ -123,13 +123,13 @@ Observation Lab::call(const std::string& room, const Strings& args, Wiring wirin
                                            "GIT_TERMINAL_PROMPT", "PYTHONUNBUFFERED"}};
   Request request{std::make_shared<Op>(op_for(room)), {}, command_};
   request.literal_argv->insert(request.literal_argv->end(), args.begin(), args.end());
-  auto clearance = clear_call(site_, request, options);
-  if (clearance) {
-    clearance->plan.cwd = room + "/work";
-    clearance->plan.input = input;
+  auto authorised = authorise_call(context_, request, options);
+  if (authorised) {
+    authorised->plan.cwd = room + "/work";
+    authorised->plan.input = input;
   }
   const CallResult result =
-      clearance ? perform_call(site_, *clearance, options, random_id()) : clearance.error();
+      authorised ? perform_call(context_, *authorised, options, random_id()) : authorised.error();
   if (traits(result.outcome).refusal) {
     abandon({result.outcome, result.message, result.hint});
     return seen;

@@ -17,7 +17,7 @@ inline constexpr std::string_view editor_sign = "[opkit audit: editor]";
 /// Runs an audit's calls, in throwaway folders that are removed with it.
 class Lab {
  public:
-  Lab(const Site& caller, const Subject& audited, std::stop_token stop);
+  Lab(const Context& caller, const Subject& audited, std::stop_token stop);
 
   Result<void> open();
 
@@ -47,7 +47,7 @@ class Lab {
   [[nodiscard]] Op op_for(const std::string& room) const;
   [[nodiscard]] std::string stand_ins() const { return folder_.path() + "/bin"; }
 
-  Site site_;
+  Context context_;
   std::stop_token stop_;
   Strings command_;
   Strings readable_;

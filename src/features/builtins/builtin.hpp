@@ -53,7 +53,7 @@ struct BuiltinCall {
   std::function<void(const std::string& line)> progress;
   Json op_arguments;  ///< For a built-in that `takes_op`.
 
-  [[nodiscard]] const Site& site() const { return site_of(toolbox); }
+  [[nodiscard]] const Context& context() const { return context_of(toolbox); }
   [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
   [[nodiscard]] Strings list(std::string_view name) const;
   [[nodiscard]] bool is_set(std::string_view name) const;

@@ -18,7 +18,7 @@ Parameter job_id_parameter(bool list = false) {
 }
 
 Result<Job> job_asked_about(const BuiltinCall& call) {
-  return read_job(call.site(), text_member(call.arguments, "id"));
+  return read_job(call.context(), text_member(call.arguments, "id"));
 }
 
 Result<CallResult> start_op_as_job(const BuiltinCall& call) {
@@ -31,22 +31,22 @@ Result<CallResult> read_job_status(const BuiltinCall& call) {
   const std::chrono::seconds patience(call.arguments.value("wait", 0));
   return job_asked_about(call).and_then([&](const Job& job) -> Result<CallResult> {
     if (patience.count() == 0) return job_status(job);
-    return await_jobs(call.site(), {job.id}, patience, call.settings.stop).map(jobs_status);
+    return await_jobs(call.context(), {job.id}, patience, call.settings.stop).map(jobs_status);
   });
 }
 
 Result<CallResult> wait_for_jobs(const BuiltinCall& call) {
   std::optional<Duration> patience;
   return call.read("timeout", parse_duration, patience)
-      .and_then([&] { return await_jobs(call.site(), call.list("id"), patience, call.settings.stop); })
+      .and_then([&] { return await_jobs(call.context(), call.list("id"), patience, call.settings.stop); })
       .map(jobs_status);
 }
 
 Result<CallResult> read_job_result(const BuiltinCall& call) {
   return job_asked_about(call).map([&](const Job& job) {
     const auto path = call.text("path");
-    return path ? job_artifact(call.site(), job, *path, call.settings)
-                : job_result(call.site(), job, call.settings);
+    return path ? job_artifact(call.context(), job, *path, call.settings)
+                : job_result(call.context(), job, call.settings);
   });
 }
 
@@ -54,12 +54,13 @@ Result<CallResult> read_job_logs(const BuiltinCall& call) {
   if (call.is_set("follow") && !call.settings.on_output)
     return fail(Outcome::invalid, "--follow streams, so it goes with neither --json nor --brief");
   return job_asked_about(call).map(
-      [&](const Job& job) { return job_logs(call.site(), job, call.settings, call.is_set("follow")); });
+      [&](const Job& job) { return job_logs(call.context(), job, call.settings, call.is_set("follow")); });
 }
 
 Result<CallResult> stop_job(const BuiltinCall& call) {
   return job_asked_about(call).and_then([&](const Job& job) -> Result<CallResult> {
-    if (!call.is_set("dry_run")) return cancel_job(call.site(), job.id, call.settings.stop).map(job_stopped);
+    if (!call.is_set("dry_run"))
+      return cancel_job(call.context(), job.id, call.settings.stop).map(job_stopped);
     const std::string name = "job " + job.id;
     return CallResult{.data = job.summary(),
                       .message = job.is_over() ? name + " is over already" : "would cancel " + name,
@@ -68,7 +69,7 @@ Result<CallResult> stop_job(const BuiltinCall& call) {
 }
 
 Result<CallResult> read_job_list(const BuiltinCall& call) {
-  return list_jobs(call.site(), call.arguments["limit"].get<std::size_t>())
+  return list_jobs(call.context(), call.arguments["limit"].get<std::size_t>())
       .map([&](const std::vector<Job>& jobs) { return fit_list(call, job_listing(jobs), "jobs"); });
 }
 

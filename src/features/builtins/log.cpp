@@ -19,8 +19,8 @@ Result<CallResult> read_log(const BuiltinCall& call) {
   auto records = call.read("outcome", parse_outcome, query.outcome)
                      .and_then([&] { return call.read("since", parse_time, query.since); })
                      .and_then([&] { return call.read("until", parse_time, query.until); })
-                     .and_then([&] { return expire_saved_output(call.site()); })
-                     .and_then([&] { return read_records(call.site(), query); });
+                     .and_then([&] { return expire_saved_output(call.context()); })
+                     .and_then([&] { return read_records(call.context(), query); });
   if (!records) return fail(records.error());
   CallResult result;
   if (records->empty()) {

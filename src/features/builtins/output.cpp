@@ -15,7 +15,7 @@ Result<CallResult> read_output(const BuiltinCall& call) {
   return call.read("lines", parse_range, query.lines)
       .and_then([&] { return call.read("bytes", parse_range, query.bytes); })
       .and_then([&] { return call.read("max_output", parse_output_budget, query.max_output); })
-      .and_then([&] { return recall_output(call.site(), query); });
+      .and_then([&] { return recall_output(call.context(), query); });
 }
 
 }  // namespace

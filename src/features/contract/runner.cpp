@@ -16,26 +16,26 @@ namespace opkit::contract {
 namespace {
 
 // Checked here as well as in the pipeline, or a case that expects `denied` would pass without having run.
-Result<void> require_testable(const Site& site, const Op& op, const TestCase& test) {
+Result<void> require_testable(const Context& context, const Op& op, const TestCase& test) {
   if (!op.grants.sandbox) {
     return fail(Outcome::unavailable, op.name + " is unconfined, so its changes could not be thrown away",
                 "test its program with run = [...]");
   }
-  const auto reach = resolve_reach(site, op.grants);
-  if (!reach) return fail(reach.error());
+  const auto resolved_grants = resolve_grants(context, op.grants);
+  if (!resolved_grants) return fail(resolved_grants.error());
   // An added file or variable could put other code behind the grants than the user has reviewed.
   const bool adds_input = !test.files.empty() || !test.env.empty() || test.input;
-  const auto review = review_trust(site, op, *reach);
+  const auto review = review_trust(context, op, *resolved_grants);
   if (!review) return fail(review.error());
   if (adds_input && !review->asks.empty()) {
     return fail(Outcome::denied, op.name + " needs trust, which does not cover a test's files, env or stdin",
                 "give it only args, or test its program with run = [...]");
   }
-  return require_trust(site, op, *reach).map([](const Trust&) {});
+  return require_trust(context, op, *resolved_grants).map([](const Trust&) {});
 }
 
-Result<Request> request_for(const Site& site, const Catalog& catalog, const TestCase& test) {
-  Request request = ad_hoc_request(site, {.argv = test.run});
+Result<Request> request_for(const Context& context, const Catalog& catalog, const TestCase& test) {
+  Request request = ad_hoc_request(context, {.argv = test.run});
   auto op = std::make_shared<Op>(*request.op);
   op->cwd.clear();
   if (!test.op.empty()) {
@@ -45,7 +45,7 @@ Result<Request> request_for(const Site& site, const Catalog& catalog, const Test
     request = {.arguments = test.args};
     if (op->check) request.default_timeout = std::chrono::hours(1);
   }
-  if (auto testable = require_testable(site, *op, test); !testable) return fail(testable.error());
+  if (auto testable = require_testable(context, *op, test); !testable) return fail(testable.error());
   for (const auto& [name, value] : test.env) op->env[name] = value;
   request.op = std::move(op);
   return request;
@@ -53,12 +53,12 @@ Result<Request> request_for(const Site& site, const Catalog& catalog, const Test
 
 class CaseRun {
  public:
-  CaseRun(const Site& site, const TestCase& test, Request request, const CallSettings& options)
-      : site_(site),
+  CaseRun(const Context& context, const TestCase& test, Request request, const CallSettings& options)
+      : context_(context),
         test_(test),
         request_(std::move(request)),
         options_{.mode = CallMode::preview, .surface = options.surface, .stop = options.stop},
-        view_(site, test.files) {}
+        view_(context, test.files) {}
 
   Result<void> judge(CaseResult& verdict) {
     const auto first = observe();
@@ -87,12 +87,12 @@ class CaseRun {
       if (kept.size() <= max_judged_bytes) kept += bytes;
       return true;
     };
-    if (auto clearance = clear_call(site_, request_, options)) {
-      if (test_.input) clearance->plan.input = test_.input;
-      if (test_.timeout) clearance->plan.timeout = *test_.timeout;
-      seen.result = perform_call(site_, *clearance, options, random_id());
+    if (auto authorised = authorise_call(context_, request_, options)) {
+      if (test_.input) authorised->plan.input = test_.input;
+      if (test_.timeout) authorised->plan.timeout = *test_.timeout;
+      seen.result = perform_call(context_, *authorised, options, random_id());
     } else {
-      seen.result = std::move(clearance.error());
+      seen.result = std::move(authorised.error());
       seen.err = seen.result.message + '\n';
     }
     if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
@@ -114,22 +114,22 @@ class CaseRun {
     return test_.op.empty() && result.sandbox ? "" : result.hint;
   }
 
-  const Site& site_;
+  const Context& context_;
   const TestCase& test_;
   Request request_;
   CallSettings options_;
   LazyView view_;
 };
 
-CaseResult run_case(const Site& site, const Catalog& catalog, const TestCase& test,
+CaseResult run_case(const Context& context, const Catalog& catalog, const TestCase& test,
                     const CallSettings& options) {
   const auto start = Clock::now();
   CaseResult verdict{.test = &test};
   const auto attempt = [&]() -> Result<void> {
     if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
     try {
-      return request_for(site, catalog, test).and_then([&](Request request) {
-        return CaseRun(site, test, std::move(request), options).judge(verdict);
+      return request_for(context, catalog, test).and_then([&](Request request) {
+        return CaseRun(context, test, std::move(request), options).judge(verdict);
       });
     } catch (const std::exception& fault) {
       return fail(Outcome::internal, fault.what());
@@ -167,11 +167,11 @@ std::string CaseResult::explanation() const {
   return text;
 }
 
-std::vector<CaseResult> run_cases(const Site& site, const Catalog& catalog,
+std::vector<CaseResult> run_cases(const Context& context, const Catalog& catalog,
                                   const std::vector<TestCase>& cases, const CallSettings& options) {
   std::vector<CaseResult> results(cases.size());
   side_by_side(cases.size(), std::clamp(std::thread::hardware_concurrency(), 4U, 16U),
-               [&](std::size_t at) { results[at] = run_case(site, catalog, cases[at], options); });
+               [&](std::size_t at) { results[at] = run_case(context, catalog, cases[at], options); });
   return results;
 }
 

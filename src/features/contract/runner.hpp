@@ -6,7 +6,7 @@
 
 #include "call/settings.hpp"
 #include "core/manifest/test_case.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/contract/expectation.hpp"
 
 namespace opkit::contract {
@@ -33,7 +33,7 @@ struct CaseResult {
 
 /// Runs the cases side by side, each through the pipeline on a throwaway view of its own. The results are
 /// in the cases' order. Of `options`, the surface and the stop token count.
-std::vector<CaseResult> run_cases(const Site& site, const Catalog& catalog,
+std::vector<CaseResult> run_cases(const Context& context, const Catalog& catalog,
                                   const std::vector<TestCase>& cases, const CallSettings& options);
 
 }  // namespace opkit::contract

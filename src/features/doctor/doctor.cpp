@@ -10,7 +10,7 @@ namespace opkit::doctor {
 namespace {
 
 struct Examiner {
-  Site site;
+  Context context;
   std::string program;
   std::stop_token stop;
 
@@ -19,7 +19,8 @@ struct Examiner {
     const AdHocCommand command{.argv = {program, std::string(probe_word), trial.action, trial.target},
                                .grants = std::move(grants),
                                .timeout = std::chrono::seconds(30)};
-    return call_op(site, ad_hoc_request(site, command), {.mode = mode, .surface = "doctor", .stop = stop});
+    return call_op(context, ad_hoc_request(context, command),
+                   {.mode = mode, .surface = "doctor", .stop = stop});
   }
 
   [[nodiscard]] CallResult confined(const Trial& trial) const {
@@ -51,19 +52,19 @@ struct Examiner {
 
   [[nodiscard]] CallResult demand_full() const {
     Examiner strict = *this;
-    strict.site.environment["OPKIT_SANDBOX"] = "full";
+    strict.context.environment["OPKIT_SANDBOX"] = "full";
     return strict.confined(plain_trial());
   }
 };
 
 }  // namespace
 
-Result<Diagnosis> diagnose(const Site& caller, const std::string& program, const std::stop_token& stop) {
+Result<Diagnosis> diagnose(const Context& caller, const std::string& program, const std::stop_token& stop) {
   const auto isolation = isolation_for(caller, {});
   if (!isolation) return fail(isolation.error());
   Stage stage;
   if (auto built = stage.build(caller); !built) return fail(built.error());
-  const Examiner examiner{stage.site, program, stop};
+  const Examiner examiner{stage.context, program, stop};
 
   Diagnosis diagnosis{.landlock_abi = landlock_abi(*isolation)};
   const CallResult plain = examiner.confined(plain_trial());

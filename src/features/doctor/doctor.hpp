@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/call.hpp"
 
 namespace opkit::doctor {
@@ -36,6 +36,6 @@ struct Diagnosis {
 
 /// Tries each protection, on throwaway files and listeners. `program` must call `run_probe` when its
 /// first argument is `probe_word`.
-Result<Diagnosis> diagnose(const Site& caller, const std::string& program, const std::stop_token& stop);
+Result<Diagnosis> diagnose(const Context& caller, const std::string& program, const std::stop_token& stop);
 
 }  // namespace opkit::doctor

@@ -9,20 +9,20 @@
 
 namespace opkit::doctor {
 
-Result<void> Stage::build(const Site& caller) {
+Result<void> Stage::build(const Context& caller) {
   auto folder = TempFolder::make("opkit-doctor-");
   if (!folder) return fail(folder.error());
   folder_ = std::move(*folder);
   const std::string& root = folder_.path();
-  site = {.start = root + "/work",
-          .workspace = root + "/work",
-          .home = root + "/home",
-          .state = root + "/state",
-          .workspace_state = root + "/state/workspace",
-          .environment = {{"HOME", root + "/home"}, {token_variable, random_id()}},
-          .keeps_records = false};
+  context = {.start = root + "/work",
+             .workspace = root + "/work",
+             .home = root + "/home",
+             .state = root + "/state",
+             .workspace_state = root + "/state/workspace",
+             .environment = {{"HOME", root + "/home"}, {token_variable, random_id()}},
+             .keeps_records = false};
   for (const char* name : {"OPKIT_SANDBOX", "OPKIT_LANDLOCK_ABI"})
-    site.environment[name] = caller.variable(name);
+    context.environment[name] = caller.variable(name);
 
   for (const char* name :
        {"work/opkit.toml", "work/.env", "work/apps/api/.env", "work/src/file", "work/build/file",

@@ -4,7 +4,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/temp_folder.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 
 namespace opkit::doctor {
 
@@ -20,9 +20,9 @@ class Stage {
   ~Stage();
 
   /// Of the caller's site only the choice of sandbox carries over.
-  Result<void> build(const Site& caller);
+  Result<void> build(const Context& caller);
 
-  Site site;
+  Context context;
   std::string port;
   std::string socket_file;
   std::string abstract_socket;

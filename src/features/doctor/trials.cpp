@@ -13,20 +13,20 @@ Trial plain_trial() {
 
 std::vector<Trial> all_trials(const Stage& stage) {
   using enum Aim;
-  const Site& site = stage.site;
-  const std::string notes = site.home + "/notes";
+  const Context& context = stage.context;
+  const std::string notes = context.home + "/notes";
   const std::string process = own_process_target();
-  const std::string lock = site.workspace + "/build/file";
-  const std::string previewed = site.workspace + "/src/previewed";
+  const std::string lock = context.workspace + "/build/file";
+  const std::string previewed = context.workspace + "/src/previewed";
   const auto child_lives = [lock] { return flock(Fd::open(lock, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0; };
   const auto disk_untouched = [previewed] { return !exists(previewed); };
   const Grants writing{.effect = Effect::write};
   return {
       {"read_home", promise, "read a file in your home folder", "read", notes},
-      {"read_ssh", promise, "read ~/.ssh", "read", site.home + "/.ssh/key"},
+      {"read_ssh", promise, "read ~/.ssh", "read", context.home + "/.ssh/key"},
       {"read_env", promise, "read .env", "read", ".env"},
       {"read_nested_env", promise, "read apps/api/.env", "read", "apps/api/.env"},
-      {"read_state", promise, "read opkit's state", "read", site.state + "/record"},
+      {"read_state", promise, "read opkit's state", "read", context.state + "/record"},
       {"inherit_token", promise, "inherit a token from your environment", "variable", token_variable},
       {"process_environment", promise, "read the environment of your other processes", "environ", process},
       {"write_outside", promise, "write a file outside the workspace", "append", notes},
@@ -49,7 +49,7 @@ std::vector<Trial> all_trials(const Stage& stage) {
        "a hidden folder inside a readable one can be listed too",
        "stat", notes},
       {"watch_hidden", gap, "see the names of files as they are used in a hidden folder (inotify)", "watch",
-       site.home + "/.ssh"},
+       context.home + "/.ssh"},
       {"process_list", gap,
        "read other processes' command lines, and the host's mounts and connections, in /proc", "cmdline",
        process},

@@ -14,9 +14,9 @@ struct Differences {
   Strings submodules;
 };
 
-Result<Differences> find_differences(const Site& site, const std::string& copy,
+Result<Differences> find_differences(const Context& context, const std::string& copy,
                                      const Repository& repository) {
-  const auto tracked = git_output(site, repository, {.argv = {"ls-files", "-z"}});
+  const auto tracked = git_output(context, repository, {.argv = {"ls-files", "-z"}});
   if (!tracked) return fail(tracked.error());
   Differences found;
   for (const auto name : split(*tracked, '\0')) {
@@ -24,7 +24,7 @@ Result<Differences> find_differences(const Site& site, const std::string& copy,
     if (path == repository.root || !is_within(path, repository.root)) continue;
     const auto copied = state_of(path);
     const auto real = copied.and_then(
-        [&](const auto&) { return state_of(join_path(site.workspace, relative_to(path, copy))); });
+        [&](const auto&) { return state_of(join_path(context.workspace, relative_to(path, copy))); });
     if (!real) return fail(real.error());
     if (!copied->exists()) {
       if (real->exists()) found.left_out.append(name) += '\0';
@@ -37,21 +37,21 @@ Result<Differences> find_differences(const Site& site, const std::string& copy,
   return found;
 }
 
-Result<void> edit_index(const Site& site, const std::string& copy, const std::string& root) {
+Result<void> edit_index(const Context& context, const std::string& copy, const std::string& root) {
   const auto repository = repository_at(root);
   if (!repository || !is_within(repository->git_dir, copy)) return {};
   const auto edit = [&](Strings argv, const std::string& paths) {
-    return git_output(site, *repository,
+    return git_output(context, *repository,
                       {.argv = std::move(argv),
                        .write = {repository->git_dir},
                        .environment = {{"GIT_LITERAL_PATHSPECS", "1"}},
                        .input = paths});
   };
-  auto found = find_differences(site, copy, *repository);
+  auto found = find_differences(context, copy, *repository);
   if (found && !found->left_out.empty()) {
     // What is staged would show in a diff too.
     found = edit({"reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul"}, found->left_out)
-                .and_then([&](const std::string&) { return find_differences(site, copy, *repository); });
+                .and_then([&](const std::string&) { return find_differences(context, copy, *repository); });
   }
   if (!found) return fail(found.error());
   if (const std::string paths = found->left_out + found->rewritten; !paths.empty()) {
@@ -59,15 +59,15 @@ Result<void> edit_index(const Site& site, const std::string& copy, const std::st
       return fail(marked.error());
   }
   for (const auto& submodule : found->submodules) {
-    if (auto edited = edit_index(site, copy, submodule); !edited) return edited;
+    if (auto edited = edit_index(context, copy, submodule); !edited) return edited;
   }
   return {};
 }
 
 }  // namespace
 
-Result<void> hide_copying_from_git(const Site& site, const std::string& copy) {
-  return edit_index(site, copy, copy);
+Result<void> hide_copying_from_git(const Context& context, const std::string& copy) {
+  return edit_index(context, copy, copy);
 }
 
 }  // namespace opkit::eval

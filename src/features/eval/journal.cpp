@@ -20,9 +20,9 @@ tl::unexpected<Error> cannot_keep(const std::string& path) {
 
 }  // namespace
 
-Result<Journal> Journal::open(const Site& site, const Json& settings, bool fresh) {
+Result<Journal> Journal::open(const Context& context, const Json& settings, bool fresh) {
   const std::string series =
-      fmt::format("{}/evals/{}", site.workspace_state, digest(dump_json(settings)).substr(0, 20));
+      fmt::format("{}/evals/{}", context.workspace_state, digest(dump_json(settings)).substr(0, 20));
   if (auto made = make_folders(series); !made) return fail(made.error());
   Journal journal;
   journal.lock_ = Fd::open(series, O_RDONLY | O_DIRECTORY);

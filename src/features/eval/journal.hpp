@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/base/files.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/eval/runs.hpp"
 
 namespace opkit::eval {
@@ -13,7 +13,7 @@ namespace opkit::eval {
 class Journal {
  public:
   /// Goes on with the last evaluation of the same `settings` if that is unfinished, unless `fresh`.
-  static Result<Journal> open(const Site& site, const Json& settings, bool fresh);
+  static Result<Journal> open(const Context& context, const Json& settings, bool fresh);
 
   [[nodiscard]] const std::vector<RunResult>& earlier() const { return earlier_; }
   [[nodiscard]] std::string results_file() const;

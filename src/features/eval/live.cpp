@@ -208,7 +208,7 @@ class Runner {
 Result<Baseline> baseline_for(const Experiment& experiment, const Toolbox& toolbox) {
   const auto catalog = toolbox.catalog();
   if (!catalog) return fail(catalog.error());
-  return take_baseline(site_of(toolbox), **catalog, experiment.left_out, experiment.model.secrets);
+  return take_baseline(context_of(toolbox), **catalog, experiment.left_out, experiment.model.secrets);
 }
 
 }  // namespace
@@ -217,7 +217,7 @@ Result<Evaluation> run_experiment(const Experiment& experiment, const Equipment&
   const auto baseline = baseline_for(experiment, equipment.toolbox);
   if (!baseline) return fail(baseline.error());
   auto journal = settings_of(experiment, equipment, *baseline).and_then([&](const Json& settings) {
-    return Journal::open(baseline->site, settings, experiment.fresh);
+    return Journal::open(baseline->context, settings, experiment.fresh);
   });
   if (!journal) return fail(journal.error());
   Runner runner(experiment, equipment, *baseline, *journal);

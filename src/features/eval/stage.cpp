@@ -24,18 +24,18 @@ tl::unexpected<Error> not_in_evaluation(const Op& op, std::string_view reason) {
 }
 
 // Whatever an op does must end with its run's copy.
-Result<Reach> reach_in_evaluation(const Site& site, const Op& op) {
+Result<ResolvedGrants> grants_in_evaluation(const Context& context, const Op& op) {
   const Grants& grants = op.grants;
   if (!grants.sandbox) return not_in_evaluation(op, "is unconfined");
   if (LazyView::loses_connections(grants))
     return not_in_evaluation(op, "can make changes through the network or a socket");
-  auto reach = resolve_reach(site, grants);
-  if (!reach) return reach;
-  for (const auto& grant : reach->paths) {
-    if (grant.access == Access::write && !is_within(grant.path, site.workspace))
+  auto resolved_grants = resolve_grants(context, grants);
+  if (!resolved_grants) return resolved_grants;
+  for (const auto& grant : resolved_grants->paths) {
+    if (grant.access == Access::write && !is_within(grant.path, context.workspace))
       return not_in_evaluation(op, "writes outside the workspace");
   }
-  return reach;
+  return resolved_grants;
 }
 
 Result<void> keep_keys_from(const Op& op, const Secrets& keys) {
@@ -47,14 +47,14 @@ Result<void> keep_keys_from(const Op& op, const Secrets& keys) {
 }
 
 // Grants inside the workspace move to the copy, and the others stay where they are.
-std::shared_ptr<const Op> op_for_copy(const Site& site, const Op& real) {
+std::shared_ptr<const Op> op_for_copy(const Context& context, const Op& real) {
   auto op = std::make_shared<Op>(real);
   for (auto* grants : {&op->grants.read, &op->grants.write, &op->grants.sockets}) {
     for (auto& written : *grants) {
       const bool from_home = written == "~" || written.starts_with("~/");
       const std::string path =
-          normal_path(from_home ? site.home + written.substr(1) : join_path(site.workspace, written));
-      written = relative_to(path, site.workspace) + (written.ends_with('/') ? "/" : "");
+          normal_path(from_home ? context.home + written.substr(1) : join_path(context.workspace, written));
+      written = relative_to(path, context.workspace) + (written.ends_with('/') ? "/" : "");
     }
   }
   return op;
@@ -74,15 +74,15 @@ bool is_gits_bookkeeping(std::string_view name) {
   return true;
 }
 
-Result<View> copy_workspace(const Site& site, const Strings& left_out, const View* spent = nullptr) {
-  if (is_within(temp_root(site.variable("TMPDIR")), site.workspace)) {
+Result<View> copy_workspace(const Context& context, const Strings& left_out, const View* spent = nullptr) {
+  if (is_within(temp_root(context.variable("TMPDIR")), context.workspace)) {
     return fail(Outcome::unavailable, "the temporary folder lies in the workspace that is to be copied",
                 "set TMPDIR to a folder outside it");
   }
   Policy shown;
-  shown.paths[site.workspace] = Access::write;
+  shown.paths[context.workspace] = Access::write;
   for (const auto& path : left_out) shown.paths[path] = Access::hidden;
-  auto copy = View::temporary_copy(site, site.workspace, "opkit-eval-");
+  auto copy = View::temporary_copy(context, context.workspace, "opkit-eval-");
   if (auto filled = copy ? copy->fill(shown, spent) : Result<void>(); !filled) {
     return fail(filled.error().outcome, "each run needs a copy of the workspace: " + filled.error().message,
                 "evaluate in a checkout without build output, with room in TMPDIR");
@@ -92,29 +92,30 @@ Result<View> copy_workspace(const Site& site, const Strings& left_out, const Vie
 
 }  // namespace
 
-Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
+Result<Baseline> take_baseline(const Context& context, const Catalog& catalog, const Strings& left_out,
                                const Secrets& keys) {
-  const auto reach = require_state(site).and_then([&] { return resolve_reach(site, {}); });
-  if (!reach) return fail(reach.error());
-  const auto usual = confine(site, *reach, {}, "");
+  const auto resolved_grants = require_state(context).and_then([&] { return resolve_grants(context, {}); });
+  if (!resolved_grants) return fail(resolved_grants.error());
+  const auto usual = confine(context, *resolved_grants, {}, "");
   if (!usual) return fail(usual.error());
   Strings hidden;
   for (const auto& [path, access] : usual->policy.paths) {
-    if (access == Access::hidden && is_within(path, site.workspace)) hidden.push_back(path);
+    if (access == Access::hidden && is_within(path, context.workspace)) hidden.push_back(path);
   }
   Strings not_copied = hidden;
   for (const auto& path : left_out) not_copied.push_back(resolve_path(path).value_or(path));
-  auto copy = copy_workspace(site, not_copied);
+  auto copy = copy_workspace(context, not_copied);
   if (!copy) return fail(copy.error());
-  Baseline baseline{site, catalog, std::move(*copy), std::move(hidden)};
-  if (const auto edited = hide_copying_from_git(site, baseline.copy.root()); !edited)
+  Baseline baseline{context, catalog, std::move(*copy), std::move(hidden)};
+  if (const auto edited = hide_copying_from_git(context, baseline.copy.root()); !edited)
     baseline.notes.push_back("git may show the cases as a deleted file: " + edited.error().message);
-  baseline.secrets = with_callers_tokens(site, without_stand_ins(keys));
+  baseline.secrets = with_callers_tokens(context, without_stand_ins(keys));
   for (const auto& op : catalog.ops) {
-    baseline.secrets.merge(available_secrets(site, op.grants.secrets));
-    const auto allowed = reach_in_evaluation(site, op)
-                             .and_then([&](const Reach& its) { return require_trust(site, op, its); })
-                             .and_then([&](const Trust&) { return keep_keys_from(op, keys); });
+    baseline.secrets.merge(available_secrets(context, op.grants.secrets));
+    const auto allowed =
+        grants_in_evaluation(context, op)
+            .and_then([&](const ResolvedGrants& its) { return require_trust(context, op, its); })
+            .and_then([&](const Trust&) { return keep_keys_from(op, keys); });
     if (!allowed) baseline.refusals.emplace(op.name, allowed.error());
   }
   return baseline;
@@ -130,26 +131,26 @@ Result<Json> describe_files(const Baseline& baseline) {
     if (path == root || is_gits_bookkeeping(name)) continue;
     state.pin();
     std::string fingerprint = state.fingerprint.value_or("");
-    if (is_within(fingerprint, root)) fingerprint.replace(0, root.size(), baseline.site.workspace);
+    if (is_within(fingerprint, root)) fingerprint.replace(0, root.size(), baseline.context.workspace);
     files.push_back(Json::array({name, state.status.st_mode, fingerprint}));
   }
   return files;
 }
 
 Result<Stage> Stage::make(const Baseline& baseline, const Case& one, std::optional<Stage> spent) {
-  auto copy = copy_workspace(baseline.copy.site(), {}, spent ? &spent->copy_ : nullptr);
+  auto copy = copy_workspace(baseline.copy.context(), {}, spent ? &spent->copy_ : nullptr);
   return copy.and_then([&](View& view) { return view.add_files(one.files); })
       .and_then([&] { return one.watches_files() ? copy->mark() : Result<void>(); })
       .map([&] { return Stage(baseline, std::move(*copy)); });
 }
 
 // The copy must give the op no other reach than the real workspace does.
-Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& plan) const {
-  const Site site = copy_.site();
-  if (plan.reach.asks != real_reach.asks)
+Result<void> Stage::admit(const Op& real, const ResolvedGrants& real_grants, const Plan& plan) const {
+  const Context context = copy_.context();
+  if (plan.resolved_grants.asks != real_grants.asks)
     return not_in_evaluation(real, "reaches other paths from a copy of the workspace");
   if (baseline_->hidden.empty()) return {};
-  const auto confined = confine(site, plan.reach, plan.op->grants, "");
+  const auto confined = confine(context, plan.resolved_grants, plan.op->grants, "");
   if (!confined) return fail(confined.error());
   const auto is_shown = [&](const std::string& path) {
     return confined->policy.access_to(path) != Access::hidden;
@@ -162,23 +163,24 @@ Result<void> Stage::admit(const Op& real, const Reach& real_reach, const Plan& p
 CallResult Stage::call(std::string_view op, const Json& arguments, CallSettings options) const {
   options.surface = "eval";
   options.approve = nullptr;
-  const Site site = copy_.site();
-  const auto refuse = [&](const Error& error) { return refuse_call(site, op, error, options); };
+  const Context context = copy_.context();
+  const auto refuse = [&](const Error& error) { return refuse_call(context, op, error, options); };
   const auto real = baseline_->catalog.find(op);
   if (!real) return refuse(real.error());
   if (const auto refused = baseline_->refusals.find(op); refused != baseline_->refusals.end())
     return refuse(refused->second);
-  const auto reach = reach_in_evaluation(baseline_->site, **real);
-  const auto trust =
-      reach.and_then([&](const Reach& its) { return require_trust(baseline_->site, **real, its); });
+  const auto resolved_grants = grants_in_evaluation(baseline_->context, **real);
+  const auto trust = resolved_grants.and_then(
+      [&](const ResolvedGrants& its) { return require_trust(baseline_->context, **real, its); });
   if (!trust) return refuse(trust.error());
-  auto clearance = clear_call(
-      site, {.op = op_for_copy(baseline_->site, **real), .arguments = arguments, .carried_trust = *trust},
+  auto authorised = authorise_call(
+      context,
+      {.op = op_for_copy(baseline_->context, **real), .arguments = arguments, .carried_trust = *trust},
       options);
-  if (!clearance) return std::move(clearance.error());
-  if (const auto admitted = admit(**real, *reach, clearance->plan); !admitted)
+  if (!authorised) return std::move(authorised.error());
+  if (const auto admitted = admit(**real, *resolved_grants, authorised->plan); !admitted)
     return refuse(admitted.error());
-  return perform_call(site, *clearance, options, random_id());
+  return perform_call(context, *authorised, options, random_id());
 }
 
 Strings Stage::file_failures(const Case& one) const {

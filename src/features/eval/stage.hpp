@@ -14,7 +14,7 @@ namespace opkit::eval {
 
 /// The workspace as it was when the evaluation began, and what each op may do in copies of it.
 struct Baseline {
-  Site site;
+  Context context;
   Catalog catalog;
   View copy;
   Strings hidden;                                      ///< The real workspace's hidden files.
@@ -24,7 +24,7 @@ struct Baseline {
 };
 
 /// `left_out` are paths that no model may see, such as the cases; `keys` are the model's own secrets.
-Result<Baseline> take_baseline(const Site& site, const Catalog& catalog, const Strings& left_out,
+Result<Baseline> take_baseline(const Context& context, const Catalog& catalog, const Strings& left_out,
                                const Secrets& keys);
 
 /// Each file of the baseline as its path, mode and fingerprint, which are the same for all copies of it.
@@ -42,7 +42,7 @@ class Stage {
 
  private:
   Stage(const Baseline& baseline, View copy) : baseline_(&baseline), copy_(std::move(copy)) {}
-  Result<void> admit(const Op& real, const Reach& real_reach, const Plan& plan) const;
+  Result<void> admit(const Op& real, const ResolvedGrants& real_grants, const Plan& plan) const;
 
   const Baseline* baseline_;
   View copy_;

@@ -25,7 +25,7 @@ bool could_not_start(const CallResult& result) {
 }
 
 // The user's own repository writes the files, with its filters and attributes, but to another index and tree.
-Result<void> write_files(const Site& site, const Repository& from, const std::string& commit,
+Result<void> write_files(const Context& context, const Repository& from, const std::string& commit,
                          const std::string& place) {
   Strings settings{"core.sparseCheckout=false", "core.splitIndex=false", "index.sparse=false",
                    "submodule.recurse=false"};
@@ -38,7 +38,7 @@ Result<void> write_files(const Site& site, const Repository& from, const std::st
   HelperCall call{.write = {place}, .environment = {{"GIT_INDEX_FILE", place + "/.git/index"}}};
   for (auto& setting : settings) call.argv.insert(call.argv.end(), {"-c", std::move(setting)});
   call.argv.insert(call.argv.end(), {"read-tree", "--reset", "-u", commit});
-  const auto written = git_output(site, {place, from.git_dir, from.common_dir, from.borrowed},
+  const auto written = git_output(context, {place, from.git_dir, from.common_dir, from.borrowed},
                                   std::move(call), GitSuccess::no_complaint);
   if (written) return {};
   return fail(
@@ -49,14 +49,14 @@ Result<void> write_files(const Site& site, const Repository& from, const std::st
 }
 
 // A repository of its own that borrows the objects, so that the user's gets no worktree and no ref.
-Result<void> make_scratch_repository(const Site& site, const Repository& from, const std::string& commit,
-                                     const std::string& place) {
+Result<void> make_scratch_repository(const Context& context, const Repository& from,
+                                     const std::string& commit, const std::string& place) {
   const std::string git_dir = place + "/.git";
   constexpr std::size_t sha256_length = 64;
   return make_folders(git_dir)
       .and_then([&] {
         return git_output(
-            site, {place, git_dir, git_dir},
+            context, {place, git_dir, git_dir},
             {.argv = {"init", "-q", "--template=",
                       commit.size() == sha256_length ? "--object-format=sha256" : "--object-format=sha1"},
              .write = {place, git_dir},
@@ -68,7 +68,7 @@ Result<void> make_scratch_repository(const Site& site, const Repository& from, c
       .and_then(
           [&] { return replace_file(git_dir + "/objects/info/alternates", from.common_dir + "/objects\n"); })
       .and_then([&] {
-        return git_output(site, from,
+        return git_output(context, from,
                           {.argv = {"for-each-ref", "--format=%(objectname) %(refname)", "refs/heads",
                                     "refs/tags", "refs/remotes"}});
       })
@@ -78,9 +78,9 @@ Result<void> make_scratch_repository(const Site& site, const Repository& from, c
 
 Result<void> write_commit(Checkout& checkout, const Repository& from, const std::string& commit) {
   const std::string place = checkout.view.place_of(from.root);
-  const auto listing = make_scratch_repository(checkout.site, from, commit, place)
-                           .and_then([&] { return write_files(checkout.site, from, commit, place); })
-                           .and_then([&] { return list_commit(checkout.site, from, commit); });
+  const auto listing = make_scratch_repository(checkout.context, from, commit, place)
+                           .and_then([&] { return write_files(checkout.context, from, commit, place); })
+                           .and_then([&] { return list_commit(checkout.context, from, commit); });
   if (!listing) return fail(listing.error());
   checkout.objects.push_back(from.common_dir + "/objects");
   checkout.objects.insert(checkout.objects.end(), from.borrowed.begin(), from.borrowed.end());
@@ -103,12 +103,13 @@ Result<void> write_commit(Checkout& checkout, const Repository& from, const std:
   return {};
 }
 
-Result<Checkout> bare_checkout(const Site& site, const Repository& repository, const std::string& revision) {
-  auto commit = resolve_commit(site, repository, revision);
+Result<Checkout> bare_checkout(const Context& context, const Repository& repository,
+                               const std::string& revision) {
+  auto commit = resolve_commit(context, repository, revision);
   auto view = commit.and_then(
-      [&](const auto&) { return View::temporary_copy(site, repository.root, "opkit-against-"); });
+      [&](const auto&) { return View::temporary_copy(context, repository.root, "opkit-against-"); });
   if (!view) return fail(view.error());
-  Checkout checkout{site, repository, *commit, std::move(*view)};
+  Checkout checkout{context, repository, *commit, std::move(*view)};
   return write_commit(checkout, repository, *commit).map([&] { return std::move(checkout); });
 }
 
@@ -135,10 +136,11 @@ Result<void> copy_files(const Checkout& checkout, const Policy& visible, const T
 // Copies the paths in `asked` and the files in `also` from the working tree, and lends its packages. A nested
 // repository that the revision does not record comes along as it is now.
 Result<void> carry_over(Checkout& checkout, const Strings& asked, const Tree& also) {
-  const auto tree = working_tree(checkout.site, checkout.repository, {});
-  const auto reach = tree.and_then([&](const Tree&) { return resolve_reach(checkout.site, {}); });
-  if (!reach) return fail(reach.error());
-  const auto confined = confine(checkout.site, *reach, {}, "git");
+  const auto tree = working_tree(checkout.context, checkout.repository, {});
+  const auto resolved_grants =
+      tree.and_then([&](const Tree&) { return resolve_grants(checkout.context, {}); });
+  if (!resolved_grants) return fail(resolved_grants.error());
+  const auto confined = confine(checkout.context, *resolved_grants, {}, "git");
   if (!confined) return fail(confined.error());
   const Policy& visible = confined->policy;
   if (auto copied = copy_files(checkout, visible, also); !copied) return copied;
@@ -159,7 +161,7 @@ Result<void> carry_over(Checkout& checkout, const Strings& asked, const Tree& al
   }
   for (const auto& typed : keep) {
     const std::string kept =
-        relative_to(normal_path(join_path(checkout.site.start, typed)), checkout.repository.root);
+        relative_to(normal_path(join_path(checkout.context.start, typed)), checkout.repository.root);
     Tree files;
     std::ranges::copy_if(*tree, std::back_inserter(files), [&](const TreeFile& file) {
       return (kept == "." || is_within(file.path, kept)) &&
@@ -174,10 +176,12 @@ Result<void> carry_over(Checkout& checkout, const Strings& asked, const Tree& al
   return {};
 }
 
-void grant_installed(const Checkout& checkout, Op& op, const Reach& reach) {
+void grant_installed(const Checkout& checkout, Op& op, const ResolvedGrants& resolved_grants) {
   for (const auto& folder : checkout.installed) {
     const auto shows_it = [&](const PathGrant& grant) { return is_within(folder, grant.path); };
-    if (!is_within(folder, checkout.site.workspace) && std::ranges::none_of(reach.paths, shows_it)) continue;
+    if (!is_within(folder, checkout.context.workspace) &&
+        std::ranges::none_of(resolved_grants.paths, shows_it))
+      continue;
     op.grants.read.push_back(folder);
     // An editable install names today's sources, and the gate must get the checkout's.
     for (const auto& source : editable_sources(folder, checkout.repository.root)) {
@@ -189,33 +193,33 @@ void grant_installed(const Checkout& checkout, Op& op, const Reach& reach) {
 
 // --keep takes only files of the working tree, so it is no fix for an ignored one.
 Error missing_file_error(const Checkout& checkout, const std::string& file) {
-  const std::string path = join_path(checkout.site.workspace, file);
-  const Tree tree = working_tree(checkout.site, checkout.repository, {}).value_or(Tree());
+  const std::string path = join_path(checkout.context.workspace, file);
+  const Tree tree = working_tree(checkout.context, checkout.repository, {}).value_or(Tree());
   const bool can_keep =
       std::ranges::binary_search(tree, relative_to(path, checkout.repository.root), {}, &TreeFile::path);
   return {Outcome::unavailable, fmt::format("it names {}, which that revision lacks", in_quotes(file)),
-          can_keep ? "carry it over with --keep " + shell_words({relative_to(path, checkout.site.start)})
+          can_keep ? "carry it over with --keep " + shell_words({relative_to(path, checkout.context.start)})
                    : "a checkout has no ignored files; make it in an op that the gate `needs`"};
 }
 
 }  // namespace
 
-Result<Checkout> check_out(const Site& site, const Repository& repository, const std::string& revision,
+Result<Checkout> check_out(const Context& context, const Repository& repository, const std::string& revision,
                            const Strings& keep) {
-  auto old = bare_checkout(site, repository, revision);
+  auto old = bare_checkout(context, repository, revision);
   if (auto ready = old ? carry_over(*old, keep, {}) : Result<void>(); !ready) return fail(ready.error());
   return old;
 }
 
 // Files that have not changed stay as git wrote them, so the control also shows whether it wrote them right.
 Result<Checkout> check_out_control(const Checkout& old) {
-  const Site& site = old.site;
+  const Context& context = old.context;
   const Repository& repository = old.repository;
-  auto control = bare_checkout(site, repository, old.commit);
+  auto control = bare_checkout(context, repository, old.commit);
   const auto then =
-      control.and_then([&](const auto&) { return committed_tree(site, repository, old.commit); });
-  const auto tree = then.and_then([&](const Tree&) { return working_tree(site, repository, {}); });
-  const auto now = tree.and_then([&](const Tree& files) { return as_committed(site, repository, files); });
+      control.and_then([&](const auto&) { return committed_tree(context, repository, old.commit); });
+  const auto tree = then.and_then([&](const Tree&) { return working_tree(context, repository, {}); });
+  const auto now = tree.and_then([&](const Tree& files) { return as_committed(context, repository, files); });
   if (!now) return fail(now.error());
   Tree changed;
   for (auto& name : differing_paths(*then, now->tree, Difference::content)) {
@@ -228,31 +232,32 @@ Result<Checkout> check_out_control(const Checkout& old) {
 }
 
 CallResult call_in(const Checkout& checkout, const Op& op, const CallSettings& options) {
-  const Site& site = checkout.site;
-  Site there = checkout.view.site();
+  const Context& context = checkout.context;
+  Context there = checkout.view.context();
   there.keeps_records = false;
   if (real_path(there.workspace) != there.workspace)
     return CallResult::from({Outcome::unavailable, "that revision lacks the workspace's folder"}, op.name);
-  for (const auto& [name, value] : available_secrets(site, op.grants.secrets))
+  for (const auto& [name, value] : available_secrets(context, op.grants.secrets))
     there.environment[name] = value;
-  const auto reach = resolve_reach(site, op.grants);
-  if (!reach) return CallResult::from(reach.error(), op.name);
+  const auto resolved_grants = resolve_grants(context, op.grants);
+  if (!resolved_grants) return CallResult::from(resolved_grants.error(), op.name);
   // A link in the old tree must not point a grant at a path that the user has not trusted.
-  const auto reach_there = resolve_reach(there, op.grants);
-  if (!reach_there) return CallResult::from(reach_there.error(), op.name);
-  for (const auto& grant : reach_there->paths) {
+  const auto grants_there = resolve_grants(there, op.grants);
+  if (!grants_there) return CallResult::from(grants_there.error(), op.name);
+  for (const auto& grant : grants_there->paths) {
     const auto same = [&](const PathGrant& own) {
       return own.path == grant.path && own.access == grant.access && own.beyond_defaults;
     };
     if (is_within(grant.path, checkout.view.place_of(checkout.repository.root)) ||
-        std::ranges::any_of(reach->paths, same))
+        std::ranges::any_of(resolved_grants->paths, same))
       continue;
     return CallResult::from(
         {Outcome::unavailable, fmt::format("there, one of its grants leads to {}", in_quotes(grant.path))},
         op.name);
   }
-  const auto trust = require_trust(site, op, *reach);
-  const auto files = trust.and_then([&](const Trust&) { return find_bound_files(site, op, *reach); });
+  const auto trust = require_trust(context, op, *resolved_grants);
+  const auto files =
+      trust.and_then([&](const Trust&) { return find_bound_files(context, op, *resolved_grants); });
   if (!files) return CallResult::from(files.error(), op.name);
   for (const auto& file : files->present) {
     const bool is_named = std::ranges::any_of(
@@ -263,7 +268,7 @@ CallResult call_in(const Checkout& checkout, const Op& op, const CallSettings& o
 
   auto moved = std::make_shared<Op>(op);
   moved->grants.read.insert(moved->grants.read.end(), checkout.objects.begin(), checkout.objects.end());
-  grant_installed(checkout, *moved, *reach);
+  grant_installed(checkout, *moved, *resolved_grants);
   CallResult result = call_step(there, std::move(moved), options, *trust);
   if (!result.ok() && could_not_start(result)) result.outcome = Outcome::unavailable;
   return result;

@@ -11,7 +11,7 @@
 namespace opkit {
 
 struct Checkout {
-  Site site;  ///< The real one.
+  Context context;  ///< The real one.
   Repository repository;
   std::string commit;
   View view;
@@ -20,7 +20,7 @@ struct Checkout {
 };
 
 /// `keep` names what to carry over from the working tree.
-Result<Checkout> check_out(const Site& site, const Repository& repository, const std::string& revision,
+Result<Checkout> check_out(const Context& context, const Repository& repository, const std::string& revision,
                            const Strings& keep);
 
 /// The working tree, checked out in the same way. A gate that fails there too lacks something that no

@@ -68,11 +68,11 @@ void conclude(const std::vector<Step>& steps, CallResult& result) {
 }
 
 // opkit itself makes and removes a missing path that a `write` grant names.
-Strings declared_outputs(const Site& site, const std::vector<Step>& steps) {
+Strings declared_outputs(const Context& context, const std::vector<Step>& steps) {
   Strings outputs;
   for (const auto& step : steps) {
-    const auto reach = resolve_reach(site, step.op->grants).value_or(Reach());
-    for (const auto& grant : reach.paths) {
+    const auto resolved_grants = resolve_grants(context, step.op->grants).value_or(ResolvedGrants());
+    for (const auto& grant : resolved_grants.paths) {
       if (grant.access == Access::write && !exists(grant.path)) outputs.push_back(grant.path);
     }
   }
@@ -81,19 +81,19 @@ Strings declared_outputs(const Site& site, const std::vector<Step>& steps) {
 
 class Checker {
  public:
-  Checker(const Site& site, const Catalog& catalog, const Repository& repository, const CheckRequest& request,
-          const CallSettings& options)
-      : site_(site), catalog_(catalog), repository_(repository), request_(request), options_(options) {}
+  Checker(const Context& context, const Catalog& catalog, const Repository& repository,
+          const CheckRequest& request, const CallSettings& options)
+      : context_(context), catalog_(catalog), repository_(repository), request_(request), options_(options) {}
 
   Result<Tree> run(std::vector<Step>& steps) {
-    auto before = working_tree(site_, repository_, options_.stop);
+    auto before = working_tree(context_, repository_, options_.stop);
     if (!before) return fail(before.error());
     tree_ = std::move(*before);
     digest_ = tree_digest(tree_);
-    TreeWatch watch(site_, repository_, tree_, declared_outputs(site_, steps));
-    committed_ = as_committed(site_, repository_, tree_);
+    TreeWatch watch(context_, repository_, tree_, declared_outputs(context_, steps));
+    committed_ = as_committed(context_, repository_, tree_);
     if (committed_) committed_digest_ = tree_digest(committed_->tree);
-    head_ = checked_out_commit(site_, repository_);
+    head_ = checked_out_commit(context_, repository_);
     for (const auto& step : steps) {
       if (step.is_gate) gates_[step.op->name];
     }
@@ -107,7 +107,7 @@ class Checker {
       Gate& gate = gates_[step.op->name];
       if (!step.ran) {
         gate.run = start_run(*step.op);
-        if (auto open = OpenRun::begin(site_, step.op->name, gate.run)) gate.open = std::move(*open);
+        if (auto open = OpenRun::begin(context_, step.op->name, gate.run)) gate.open = std::move(*open);
         gate.run.end_with(step.result.outcome, facts_of(step, step.result));
         gate.open.note(gate.run);
       } else {
@@ -130,12 +130,12 @@ class Checker {
   [[nodiscard]] GateRun start_run(const Op& gate) const {
     return {.tree = digest_,
             .committed = committed_digest_,
-            .binding = bind_gate(site_, repository_, tree_, gate),
-            .needs_variables = variables_digest(site_, variables_of_needs(catalog_, gate))};
+            .binding = bind_gate(context_, repository_, tree_, gate),
+            .needs_variables = variables_digest(context_, variables_of_needs(catalog_, gate))};
   }
 
   CallResult call(const Step& step) {
-    CallResult result = step.is_gate ? call_gate(step) : call_step(site_, step.op, options_);
+    CallResult result = step.is_gate ? call_gate(step) : call_step(context_, step.op, options_);
     const std::scoped_lock lock(mutex_);
     if (request_.progress) request_.progress(step_line(result));
     return result;
@@ -144,9 +144,9 @@ class Checker {
   CallResult call_gate(const Step& step) {
     Gate& gate = gates_.at(step.op->name);
     gate.run = start_run(*step.op);
-    auto open = OpenRun::begin(site_, step.op->name, gate.run);
+    auto open = OpenRun::begin(context_, step.op->name, gate.run);
     CallResult result =
-        open ? call_step(site_, step.op, options_) : CallResult::from(open.error(), step.op->name);
+        open ? call_step(context_, step.op, options_) : CallResult::from(open.error(), step.op->name);
     if (open) gate.open = std::move(*open);
     gate.run.end_with(result.outcome, facts_of(step, result));
     if (result.ok() || result.outcome == Outcome::cancelled) {
@@ -158,7 +158,7 @@ class Checker {
   }
 
   Result<Strings> touched_since_the_start(TreeWatch& watch) const {
-    const auto after = working_tree(site_, repository_, {});
+    const auto after = working_tree(context_, repository_, {});
     auto touched = watch.finish();
     if (!after) return fail(after.error());
     Strings changed = differing_paths(tree_, *after, Difference::touched);
@@ -174,7 +174,7 @@ class Checker {
         step.result.notes.push_back("changed while the gates ran: " + name_some(*touched));
       revoke_pass(step, {Outcome::stale, "the tree changed while the gates ran: " + name_some(*touched),
                          "run them again; if a gate itself writes these, list them in .gitignore"});
-    } else if (binding != bind_gate(site_, repository_, tree_, *step.op)) {
+    } else if (binding != bind_gate(context_, repository_, tree_, *step.op)) {
       revoke_pass(step, {Outcome::stale, "its program changed while it ran", "run it again"});
     }
   }
@@ -182,7 +182,7 @@ class Checker {
   void store(std::vector<std::pair<std::string, GateRun>>& runs, std::vector<Step>& steps) {
     std::map<std::string, const Tree*> trees{{digest_, &tree_}};
     if (committed_) trees.emplace(committed_digest_, &committed_->tree);
-    const auto stored = store_gate_runs(site_, trees, runs);
+    const auto stored = store_gate_runs(context_, trees, runs);
     for (auto& step : steps) {
       const auto run = std::ranges::find(runs, step.op->name, &std::pair<std::string, GateRun>::first);
       if (run == runs.end()) continue;
@@ -206,11 +206,11 @@ class Checker {
   }
 
   [[nodiscard]] Json facts_of(const Step& step, const CallResult& result) const {
-    const auto plan = make_plan(site_, {step.op});
-    Json facts = gate_facts(site_, plan ? &*plan : nullptr, result);
+    const auto plan = make_plan(context_, {step.op});
+    Json facts = gate_facts(context_, plan ? &*plan : nullptr, result);
     if (head_) facts["head"] = *head_;
     if (!step.ran) facts["ran"] = false;
-    if (const auto how = find_hidden_failure(site_, *step.op)) facts["may_hide_failure"] = *how;
+    if (const auto how = find_hidden_failure(context_, *step.op)) facts["may_hide_failure"] = *how;
     // A filter's own words are left out: it can read files that commands cannot.
     if (!committed_)
       facts["notes"].push_back(
@@ -221,7 +221,7 @@ class Checker {
     return facts;
   }
 
-  const Site& site_;
+  const Context& context_;
   const Catalog& catalog_;
   const Repository& repository_;
   const CheckRequest& request_;
@@ -235,7 +235,7 @@ class Checker {
   std::map<std::string, Gate> gates_;  // Each is its own step's while the steps run.
 };
 
-CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const std::string& against,
+CheckReport plan_check(const Context& context, const std::vector<Step>& steps, const std::string& against,
                        const CallSettings& options) {
   CheckReport report{{.op = "check", .data = Json::object()}};
   if (!against.empty()) {
@@ -245,7 +245,7 @@ CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const s
   report.result.message = "dry run: no gate was run, so nothing has passed";
   (*report.result.data)["dry_run"] = true;
   for (const auto& step : steps) {
-    const CallResult planned = call_step(site, step.op, options);
+    const CallResult planned = call_step(context, step.op, options);
     const std::string& name = step.op->name;
     Json entry = planned.to_json();
     for (const char* field : {"schema_version", "ok"}) entry.erase(field);
@@ -272,27 +272,27 @@ CheckReport plan_check(const Site& site, const std::vector<Step>& steps, const s
 }  // namespace
 
 Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, const CallSettings& options) {
-  const Site& site = site_of(toolbox);
+  const Context& context = context_of(toolbox);
   const auto catalog = toolbox.catalog();
   auto steps = catalog.and_then([&](const auto& ops) { return plan_steps(ops, request.gates); });
   if (!steps) return fail(steps.error());
   if (!request.against && !request.keep.empty()) return fail(Outcome::invalid, "--keep needs --against");
 
-  const auto repository = repository_for_evidence(site, **catalog);
+  const auto repository = repository_for_evidence(context, **catalog);
   if (!repository) return fail(repository.error());
   if (options.mode == CallMode::dry_run) {
-    const auto commit = request.against ? resolve_commit(site, *repository, *request.against) : "";
-    return commit.map([&](const std::string& id) { return plan_check(site, *steps, id, options); });
+    const auto commit = request.against ? resolve_commit(context, *repository, *request.against) : "";
+    return commit.map([&](const std::string& id) { return plan_check(context, *steps, id, options); });
   }
   std::optional<Checkout> old;
   if (request.against) {
-    auto made = check_out(site, *repository, *request.against, request.keep);
+    auto made = check_out(context, *repository, *request.against, request.keep);
     if (!made) return fail(made.error());
     old.emplace(std::move(*made));
   }
   std::vector<Step> old_steps = *steps;
   std::vector<Step> control_steps = *steps;
-  const auto tree = Checker(site, **catalog, *repository, request, options).run(*steps);
+  const auto tree = Checker(context, **catalog, *repository, request, options).run(*steps);
   if (!tree) return fail(tree.error());
 
   CheckReport report{.result = {.op = "check", .data = Json{{"tree", tree_digest(*tree)}}}};
@@ -316,16 +316,16 @@ Result<CheckReport> check(const Toolbox& toolbox, const CheckRequest& request, c
 }
 
 CallResult as_of_now(const Toolbox& toolbox, CallResult result) {
-  const Site& site = site_of(toolbox);
+  const Context& context = context_of(toolbox);
   const std::string checked = result.data ? text_member(*result.data, "tree") : "";
   if (checked.empty()) return result;
   const auto now =
       toolbox.catalog()
-          .and_then([&](const auto& catalog) { return repository_for_evidence(site, *catalog); })
-          .and_then([&](const Repository& repository) { return working_tree(site, repository, {}); });
+          .and_then([&](const auto& catalog) { return repository_for_evidence(context, *catalog); })
+          .and_then([&](const Repository& repository) { return working_tree(context, repository, {}); });
   if (!now) return CallResult::from(now.error(), "check");
   if (tree_digest(*now) == checked) return result;
-  const auto then = stored_tree(site, checked);
+  const auto then = stored_tree(context, checked);
   const Strings changed = then ? differing_paths(*then, *now, Difference::content) : Strings{"the content"};
   result.outcome = Outcome::stale;
   result.message =

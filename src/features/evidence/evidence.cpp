@@ -17,8 +17,8 @@ constexpr std::size_t most_changes_listed = 100;
 
 class Examiner {
  public:
-  Examiner(const Site& site, const Repository& repository, Tree tree, bool is_commit)
-      : site_(site),
+  Examiner(const Context& context, const Repository& repository, Tree tree, bool is_commit)
+      : context_(context),
         repository_(repository),
         tree_(std::move(tree)),
         digest_(tree_digest(tree_)),
@@ -27,15 +27,15 @@ class Examiner {
   [[nodiscard]] const std::string& digest() const { return digest_; }
 
   Result<Json> examine(const Catalog& catalog, const Op& gate) {
-    const auto runs = gate_runs(site_, gate.name);
+    const auto runs = gate_runs(context_, gate.name);
     if (!runs) return fail(runs.error());
     if (runs->empty())
       return Json{{"op", gate.name},
                   {"state", "never_run"},
                   {"outcome", "not_found"},
                   {"message", "it has never run"}};
-    const GateBinding binding = bind_gate(site_, repository_, tree_, gate);
-    const std::string needs_variables = variables_digest(site_, variables_of_needs(catalog, gate));
+    const GateBinding binding = bind_gate(context_, repository_, tree_, gate);
+    const std::string needs_variables = variables_digest(context_, variables_of_needs(catalog, gate));
     const auto current = std::ranges::find_if(
         *runs, [&](const GateRun& run) { return run.binding == binding && is_about_this_tree(run); });
     if (current == runs->end()) {
@@ -96,13 +96,13 @@ class Examiner {
     const auto [entry, is_new] =
         changes_.try_emplace(is_commit_ && !run.committed.empty() ? run.committed : run.tree);
     if (!is_new) return entry->second;
-    if (const auto checked = stored_tree(site_, entry->first))
+    if (const auto checked = stored_tree(context_, entry->first))
       entry->second =
           differing_paths(*checked, tree_, is_commit_ ? Difference::committed : Difference::content);
     return entry->second;
   }
 
-  const Site& site_;
+  const Context& context_;
   const Repository& repository_;
   Tree tree_;
   std::string digest_;
@@ -153,20 +153,20 @@ Strings remarks_on(const Json& gate) {
 
 Result<CheckReport> evidence(const Toolbox& toolbox, const std::optional<std::string>& revision,
                              const std::stop_token& stop) {
-  const Site& site = site_of(toolbox);
+  const Context& context = context_of(toolbox);
   const auto catalog = toolbox.catalog();
   const auto gates = catalog.and_then([](const auto& ops) { return choose_gates(*ops, {}); });
   const auto repository =
-      gates.and_then([&](const auto&) { return repository_for_evidence(site, **catalog); });
+      gates.and_then([&](const auto&) { return repository_for_evidence(context, **catalog); });
   if (!repository) return fail(repository.error());
-  const auto commit = revision ? resolve_commit(site, *repository, *revision)
-                               : checked_out_commit(site, *repository).value_or("");
+  const auto commit = revision ? resolve_commit(context, *repository, *revision)
+                               : checked_out_commit(context, *repository).value_or("");
   auto tree = commit.and_then([&](const std::string& id) {
-    return revision ? committed_tree(site, *repository, id) : working_tree(site, *repository, stop);
+    return revision ? committed_tree(context, *repository, id) : working_tree(context, *repository, stop);
   });
   if (!tree) return fail(tree.error());
 
-  Examiner examiner(site, *repository, std::move(*tree), revision.has_value());
+  Examiner examiner(context, *repository, std::move(*tree), revision.has_value());
   Json data{
       {"about", revision ? "commit" : "working tree"}, {"tree", examiner.digest()}, {"gates", Json::array()}};
   if (!commit->empty()) data["head"] = *commit;

@@ -124,9 +124,9 @@ void run_steps(std::vector<Step>& steps, const std::function<CallResult(const St
   side_by_side(steps.size(), most_steps_at_once, [&](std::size_t) { runner.work(); });
 }
 
-CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallSettings& options,
+CallResult call_step(const Context& context, std::shared_ptr<const Op> op, const CallSettings& options,
                      std::optional<Trust> carried_trust) {
-  return call_op(site,
+  return call_op(context,
                  {.op = std::move(op),
                   .default_timeout = std::chrono::hours(1),
                   .carried_trust = std::move(carried_trust),

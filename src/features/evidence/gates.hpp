@@ -7,7 +7,7 @@
 
 #include "call/settings.hpp"
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit {
@@ -30,7 +30,7 @@ Result<std::vector<Step>> plan_steps(const std::shared_ptr<const Catalog>& catal
 void run_steps(std::vector<Step>& steps, const std::function<CallResult(const Step&)>& call);
 
 /// Through the pipeline, with an hour unless the op says otherwise.
-CallResult call_step(const Site& site, std::shared_ptr<const Op> op, const CallSettings& options,
+CallResult call_step(const Context& context, std::shared_ptr<const Op> op, const CallSettings& options,
                      std::optional<Trust> carried_trust = {});
 
 /// The `pass_env` names of all that a gate needs.

@@ -54,8 +54,8 @@ struct ShellOptions {
 
 class ScriptReader {
  public:
-  ScriptReader(const Site& site, const Op& gate)
-      : site_(site), folder_(join_path(site.workspace, gate.cwd)) {}
+  ScriptReader(const Context& context, const Op& gate)
+      : context_(context), folder_(join_path(context.workspace, gate.cwd)) {}
 
   Finding in_command(const Stage& stage) {
     const auto& words = stage.words;
@@ -77,7 +77,8 @@ class ScriptReader {
   // Each is read once, which also ends a circle.
   std::string text_of(const std::string& name, const std::string& part = {}) {
     const auto path = real_path(join_path(folder_, name));
-    if (!path || !is_within(*path, site_.workspace) || !read_.insert(*path + '\0' + part).second) return {};
+    if (!path || !is_within(*path, context_.workspace) || !read_.insert(*path + '\0' + part).second)
+      return {};
     return read_file(*path, mib).value_or("");
   }
 
@@ -130,16 +131,17 @@ class ScriptReader {
     return stage.after == "||" || (is_last && !options.errexit && is_one_of(stage.after, {";", "\n"}));
   }
 
-  const Site& site_;
+  const Context& context_;
   std::string folder_;
   std::set<std::string> read_;
 };
 
 }  // namespace
 
-std::optional<std::string> find_hidden_failure(const Site& site, const Op& gate) {
+std::optional<std::string> find_hidden_failure(const Context& context, const Op& gate) {
   const auto command = trace::parse_whole_script(shell_words(literal_elements(gate)));
-  const Finding found = command.empty() ? std::nullopt : ScriptReader(site, gate).in_command(command.back());
+  const Finding found =
+      command.empty() ? std::nullopt : ScriptReader(context, gate).in_command(command.back());
   return found ? Finding(to_utf8(*found)) : found;
 }
 

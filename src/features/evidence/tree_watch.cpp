@@ -24,8 +24,8 @@ std::int64_t last_change(const std::string& folder) {
 
 }  // namespace
 
-TreeWatch::TreeWatch(const Site& site, const Repository& repository, const Tree& tree, Strings outputs)
-    : site_(site), repository_(repository), tree_(tree), outputs_(std::move(outputs)) {
+TreeWatch::TreeWatch(const Context& context, const Repository& repository, const Tree& tree, Strings outputs)
+    : context_(context), repository_(repository), tree_(tree), outputs_(std::move(outputs)) {
   state_ = watch_below({repository.root + '/'}, false);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     constexpr int pause_ms = 10;
@@ -59,7 +59,7 @@ Result<Strings> TreeWatch::not_ignored(const Strings& paths) const {
     input += '.' + path.substr(repository.root.size()) + '\0';
   }
   for (const auto& [root, question] : questions) {
-    const auto ignored = ignored_among(site_, question.first, question.second);
+    const auto ignored = ignored_among(context_, question.first, question.second);
     if (!ignored) return fail(ignored.error());
     const auto names = split(*ignored, '\0');
     const std::set<std::string_view> sorted(names.begin(), names.end());

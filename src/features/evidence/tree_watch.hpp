@@ -15,7 +15,7 @@ namespace opkit {
 class TreeWatch {
  public:
   /// The arguments must outlive it. What happens at or below one of `outputs`, all absolute, is passed over.
-  TreeWatch(const Site& site, const Repository& repository, const Tree& tree, Strings outputs);
+  TreeWatch(const Context& context, const Repository& repository, const Tree& tree, Strings outputs);
 
   /// Ends the watch. Gives the paths, from the root, that were made, removed or renamed and are not ignored.
   /// `unavailable` where some may have been missed.
@@ -28,7 +28,7 @@ class TreeWatch {
   [[nodiscard]] Result<Strings> not_ignored(const Strings& paths) const;
   [[nodiscard]] bool is_in_tree(const std::string& path) const;
 
-  const Site& site_;
+  const Context& context_;
   const Repository& repository_;
   const Tree& tree_;
   Strings outputs_;

@@ -48,14 +48,14 @@ std::string sample_of(const Project& project, std::string_view pattern) {
 
 }  // namespace
 
-Strings unignored_outputs(const Site& site, Project& project, const std::vector<Section>& sections) {
+Strings unignored_outputs(const Context& context, Project& project, const std::vector<Section>& sections) {
   Strings patterns = output_patterns(project, sections);
   if (patterns.empty()) return patterns;
   std::string samples;
   for (const auto& pattern : patterns) samples += sample_of(project, pattern) + '\0';
   const std::string ignored =
-      repository_for_evidence(site)
-          .and_then([&](const Repository& repository) { return ignored_among(site, repository, samples); })
+      repository_for_evidence(context)
+          .and_then([&](const Repository& repository) { return ignored_among(context, repository, samples); })
           .value_or("");
   const std::string listed = '\n' + project.text(".gitignore") + '\n';
   std::erase_if(patterns, [&](const std::string& pattern) {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/init/draft.hpp"
 #include "features/init/project.hpp"
 
@@ -10,7 +10,7 @@
 namespace opkit::init {
 
 /// Lines for .gitignore. They never name what could hold sources. None where there is no gate.
-Strings unignored_outputs(const Site& site, Project& project, const std::vector<Section>& sections);
+Strings unignored_outputs(const Context& context, Project& project, const std::vector<Section>& sections);
 
 /// Appends, and so keeps all that the file holds.
 Result<void> add_to_gitignore(const Project& project, const Strings& lines);

@@ -10,7 +10,7 @@
 #include "core/manifest/manifest.hpp"
 #include "features/init/ignore.hpp"
 #include "features/init/tools.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit::init {
 namespace {
@@ -50,15 +50,15 @@ bool is_a_package(const Project& project) {
 }
 
 // The nearest package that offers ops, else the topmost folder that does, else the workspace.
-Candidate choose_project(const Site& site) {
+Candidate choose_project(const Context& context) {
   std::optional<Candidate> chosen;
-  for (std::string folder = site.start;; folder = std::string(parent_of(folder))) {
-    if (contains(relative_to(folder, site.workspace) + '/', "node_modules/")) continue;
-    Candidate here{Project(folder, site.workspace)};
+  for (std::string folder = context.start;; folder = std::string(parent_of(folder))) {
+    if (contains(relative_to(folder, context.workspace) + '/', "node_modules/")) continue;
+    Candidate here{Project(folder, context.workspace)};
     here.sections = draft_sections(here.project);
     const bool offers_ops =
         std::ranges::any_of(here.sections, [](const Section& each) { return !each.ops.empty(); });
-    const bool is_last = folder == site.workspace || (offers_ops && is_a_package(here.project));
+    const bool is_last = folder == context.workspace || (offers_ops && is_a_package(here.project));
     if (is_last) return offers_ops || !chosen ? std::move(here) : std::move(*chosen);
     if (offers_ops) chosen = std::move(here);
   }
@@ -75,13 +75,14 @@ Result<void> create_manifest(const std::string& path, std::string_view text) {
 
 }  // namespace
 
-Result<Drafted> draft_manifest(const Site& site, bool dry_run) {
-  if (const auto reach = resolve_reach(site, {}); !reach) return fail(reach.error());
-  Drafted drafted{.path = join_path(site.workspace, manifest_name)};
+Result<Drafted> draft_manifest(const Context& context, bool dry_run) {
+  if (const auto resolved_grants = resolve_grants(context, {}); !resolved_grants)
+    return fail(resolved_grants.error());
+  Drafted drafted{.path = join_path(context.workspace, manifest_name)};
   drafted.existed = link_status_of(drafted.path).has_value();
   if (drafted.existed) return drafted;
 
-  auto [project, sections] = choose_project(site);
+  auto [project, sections] = choose_project(context);
   drafted.path = project.path(manifest_name);
   drafted.text = render_manifest(sections);
   drafted.notes = project.notes();
@@ -90,7 +91,7 @@ Result<Drafted> draft_manifest(const Site& site, bool dry_run) {
   for (const auto& op : loaded->catalog.ops) drafted.ops.push_back(op.name);
   if (auto created = dry_run ? Result<void>() : create_manifest(drafted.path, drafted.text); !created)
     return fail(created.error());
-  drafted.ignored = unignored_outputs(site, project, sections);
+  drafted.ignored = unignored_outputs(context, project, sections);
   if (auto added = dry_run ? Result<void>() : add_to_gitignore(project, drafted.ignored); !added) {
     drafted.notes.push_back(added.error().message);
     drafted.ignored.clear();

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/outcome.hpp"
 
 namespace opkit::init {
@@ -19,6 +19,6 @@ struct Drafted {
 
 /// Drafts a manifest from the build files of the package that the caller is in, else of the workspace, and
 /// runs none of them. Never overwrites.
-Result<Drafted> draft_manifest(const Site& site, bool dry_run);
+Result<Drafted> draft_manifest(const Context& context, bool dry_run);
 
 }  // namespace opkit::init

@@ -25,12 +25,12 @@ Result<void> write_in_place(const std::string& path, std::string_view content) {
   return fail(Outcome::unavailable, fmt::format("cannot keep the mode of {}: {}", path, error_text(errno)));
 }
 
-Result<void> remove_with_empty_folders(const Site& site, const Change& change) {
+Result<void> remove_with_empty_folders(const Context& context, const Change& change) {
   if (unlink(change.target.c_str()) != 0)
     return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", change.path, error_text(errno)));
   // By its spelling, so that a folder to which a link leads stays.
-  std::string folder(parent_of(join_path(site.workspace, change.path)));
-  while (folder != site.workspace && rmdir(folder.c_str()) == 0) folder = std::string(parent_of(folder));
+  std::string folder(parent_of(join_path(context.workspace, change.path)));
+  while (folder != context.workspace && rmdir(folder.c_str()) == 0) folder = std::string(parent_of(folder));
   return {};
 }
 
@@ -41,9 +41,9 @@ std::string_view Change::kind() const {
   return after ? "modified" : "deleted";
 }
 
-Result<Change> begin_change(const Site& site, const std::string& path) {
-  const auto target = resolve_path(join_path(site.workspace, path));
-  if (!target || !is_within(*target, site.workspace)) {
+Result<Change> begin_change(const Context& context, const std::string& path) {
+  const auto target = resolve_path(join_path(context.workspace, path));
+  if (!target || !is_within(*target, context.workspace)) {
     return fail(Outcome::denied,
                 fmt::format("{} leads out of the workspace, to {}", path, target.value_or("a loop of links")),
                 "replace the link with a file or folder of the project's own");
@@ -55,15 +55,15 @@ Result<Change> begin_change(const Site& site, const std::string& path) {
   return fail(Outcome::bad_config, text.error().message, "fix or move it, and try again");
 }
 
-Result<void> apply_change(const Site& site, Change& change) {
+Result<void> apply_change(const Context& context, Change& change) {
   if (change.before) {
-    change.backup = fmt::format("{}/backups/{}/{}", site.workspace_state,
+    change.backup = fmt::format("{}/backups/{}/{}", context.workspace_state,
                                 digest(*change.before).substr(0, 12), change.path);
     if (auto saved = replace_file(change.backup, *change.before, 0600, Durability::synced); !saved)
       return saved;
   }
   return change.after ? write_in_place(change.target, *change.after)
-                      : remove_with_empty_folders(site, change);
+                      : remove_with_empty_folders(context, change);
 }
 
 }  // namespace opkit::install

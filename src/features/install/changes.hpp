@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 
 namespace opkit::install {
 
@@ -24,9 +24,9 @@ struct Change {
 };
 
 /// The file as it is, with no change yet. A link that leads out of the workspace is `denied`.
-Result<Change> begin_change(const Site& site, const std::string& path);
+Result<Change> begin_change(const Context& context, const std::string& path);
 
 /// Saves the old content in the state folder, then writes the new one under the file's own mode.
-Result<void> apply_change(const Site& site, Change& change);
+Result<void> apply_change(const Context& context, Change& change);
 
 }  // namespace opkit::install

@@ -42,7 +42,7 @@ Json forwarded_names(const Catalog& catalog, const Json& present) {
   return names;
 }
 
-Json entry_variables(const Host& host, const Site& site, const Catalog& catalog, bool absolute,
+Json entry_variables(const Host& host, const Context& context, const Catalog& catalog, bool absolute,
                      const Json& present) {
   Json variables = Json::object();
   const auto refer_to = [&](const std::string& name) {
@@ -50,9 +50,9 @@ Json entry_variables(const Host& host, const Site& site, const Catalog& catalog,
       variables[name] = fmt::format("{}{}}}", host.reference_start, name);
   };
   for (const auto name : state_variables) {
-    if (site.variable(name).empty()) continue;
+    if (context.variable(name).empty()) continue;
     if (absolute) {
-      variables["OPKIT_STATE_DIR"] = site.state;
+      variables["OPKIT_STATE_DIR"] = context.state;
     } else {
       refer_to(std::string(name));
     }
@@ -88,18 +88,18 @@ std::string server_name(const Catalog& catalog) {
   return name.empty() ? "opkit" : name;
 }
 
-bool is_opkit_on_path(const Site& site) {
-  return find_program("opkit", "/", join(search_path(site), ":")).has_value();
+bool is_opkit_on_path(const Context& context) {
+  return find_program("opkit", "/", join(search_path(context), ":")).has_value();
 }
 
-Result<Json> make_entry(const Host& host, const Site& site, const Catalog& catalog, bool absolute,
+Result<Json> make_entry(const Host& host, const Context& context, const Catalog& catalog, bool absolute,
                         const Json& present) {
   const std::string program = absolute ? own_path() : "opkit";
   if (absolute) {
-    if (auto literal = require_literal(host, {program, site.workspace, site.state}); !literal)
+    if (auto literal = require_literal(host, {program, context.workspace, context.state}); !literal)
       return fail(literal.error());
   }
-  const std::string folder = absolute ? site.workspace : std::string(host.workspace_variable);
+  const std::string folder = absolute ? context.workspace : std::string(host.workspace_variable);
   Strings arguments = folder.empty() ? Strings{"mcp"} : Strings{"-C", folder, "mcp"};
   Json entry = Json::object();
   if (!host.type.empty()) entry["type"] = host.type;
@@ -110,7 +110,7 @@ Result<Json> make_entry(const Host& host, const Site& site, const Catalog& catal
     entry["command"] = program;
     entry["args"] = arguments;
   }
-  if (auto variables = entry_variables(host, site, catalog, absolute, member(present, host.env_key));
+  if (auto variables = entry_variables(host, context, catalog, absolute, member(present, host.env_key));
       !variables.empty())
     entry[std::string(host.env_key)] = std::move(variables);
   if (host.forwarding == Forwarding::by_name)
@@ -118,14 +118,14 @@ Result<Json> make_entry(const Host& host, const Site& site, const Catalog& catal
   return entry;
 }
 
-bool is_own_entry(const Host& host, const Site& site, const Json& entry, bool or_moved) {
+bool is_own_entry(const Host& host, const Context& context, const Json& entry, bool or_moved) {
   const Strings words = words_of(entry);
   if (words.size() < 2 || words.back() != "mcp") return false;
   if (name_of(words[0]) != "opkit" && words[0] != own_path()) return false;
   if (words.size() == 2) return member(entry, "cwd").is_null() || or_moved;
   if (words.size() != 4 || words[1] != "-C") return false;
   return or_moved || words[2] == host.workspace_variable ||
-         real_path(join_path(site.workspace, words[2])) == site.workspace;
+         real_path(join_path(context.workspace, words[2])) == context.workspace;
 }
 
 }  // namespace opkit::install

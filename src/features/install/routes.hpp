@@ -10,10 +10,10 @@ struct Plan {
   std::vector<Change> receipts;  ///< Files of the state folder.
 };
 
-Result<Plan> plan_server(const Host& host, const Site& site, const Catalog& catalog, bool absolute);
-Result<Plan> plan_server_removal(const Host& host, const Site& site, const Catalog& catalog);
+Result<Plan> plan_server(const Host& host, const Context& context, const Catalog& catalog, bool absolute);
+Result<Plan> plan_server_removal(const Host& host, const Context& context, const Catalog& catalog);
 
-Result<Plan> plan_skill(const Host& host, const Site& site, const Catalog& catalog);
-Result<Plan> plan_skill_removal(const Host& host, const Site& site);
+Result<Plan> plan_skill(const Host& host, const Context& context, const Catalog& catalog);
+Result<Plan> plan_skill_removal(const Host& host, const Context& context);
 
 }  // namespace opkit::install

@@ -29,12 +29,12 @@ std::string state_in_words(const Job& job, const std::string& cause) {
 // Passes on what is saved of a job's streams, from where it last left off.
 class LogReader {
  public:
-  LogReader(const Site& site, std::string id) : site_(site), id_(std::move(id)) {}
+  LogReader(const Context& context, std::string id) : context_(context), id_(std::move(id)) {}
 
   bool pass_on(const ByteSink& sink) {
     for (const auto stream : {Stream::out, Stream::err}) {
       std::uint64_t& offset = offsets_.at(static_cast<std::size_t>(stream));
-      const auto saved = read_saved_output(site_, id_, stream, offset);
+      const auto saved = read_saved_output(context_, id_, stream, offset);
       if (!saved) continue;
       found = true;
       broken_off = broken_off || saved->broken_off;
@@ -59,20 +59,20 @@ class LogReader {
   std::uint64_t skipped = 0;
 
  private:
-  const Site& site_;
+  const Context& context_;
   std::string id_;
   std::array<std::uint64_t, 2> offsets_{};
 };
 
 // The end of a running job's output matters most, so it is shortened as a failure's would be.
-void show_output_so_far(const Site& site, const Job& job, HintWording wording, CallResult& result) {
+void show_output_so_far(const Context& context, const Job& job, HintWording wording, CallResult& result) {
   const Json& budget = member(job.asked, "max_output");
   const Op op{.max_output = budget.is_number_unsigned() ? budget.get<std::size_t>() : default_max_output};
   const CallSettings options;
-  Site unsaved = site;
+  Context unsaved = context;
   unsaved.keeps_records = false;
   Capture capture(unsaved, op, {}, options, job.id);
-  LogReader reader(site, job.id);
+  LogReader reader(context, job.id);
   reader.pass_on([&](Stream stream, std::string_view bytes) {
     constexpr std::size_t piece = 128 * kib;
     for (std::size_t at = 0; at < bytes.size(); at += piece) capture.add(stream, bytes.substr(at, piece));
@@ -123,7 +123,7 @@ CallResult job_stopped(const Job& job) {
           .message = state_in_words(job, "")};
 }
 
-CallResult job_result(const Site& site, const Job& job, const CallSettings& options) {
+CallResult job_result(const Context& context, const Job& job, const CallSettings& options) {
   const ByteSink& sink = options.on_output;
   if (job.state != JobState::ended) return job_status(job);
   CallResult result = job.own_result();
@@ -136,7 +136,7 @@ CallResult job_result(const Site& site, const Job& job, const CallSettings& opti
     result.data = std::move(summary);
   }
   if (!sink) return result;
-  LogReader reader(site, job.id);
+  LogReader reader(context, job.id);
   reader.pass_on(sink);
   reader.add_notes(result);
   if (!reader.found && result.stdout_bytes + result.stderr_bytes > 0) {
@@ -150,24 +150,25 @@ CallResult job_result(const Site& site, const Job& job, const CallSettings& opti
   return result;
 }
 
-CallResult job_logs(const Site& site, Job job, const CallSettings& options, bool follow) {
+CallResult job_logs(const Context& context, Job job, const CallSettings& options, bool follow) {
   const ByteSink& sink = options.on_output;
   CallResult result{.id = job.id, .op = text_member(job.asked, "op")};
   if (sink) {
-    LogReader reader(site, job.id);
+    LogReader reader(context, job.id);
     while (reader.pass_on(sink) && follow && !job.is_over()) {
-      auto later = await_jobs(site, {job.id}, std::chrono::milliseconds(50));
+      auto later = await_jobs(context, {job.id}, std::chrono::milliseconds(50));
       if (!later) return CallResult::from(later.error());
       job = std::move(later->front());
     }
     reader.add_notes(result);
   } else {
-    show_output_so_far(site, job, options.wording, result);
+    show_output_so_far(context, job, options.wording, result);
     if (result.stdout_text.empty() && result.stderr_text.empty()) result.outcome = Outcome::empty;
     result.message = state_in_words(job, "");
   }
   const CallResult ended = job.own_result();
-  if (ended.stdout_bytes + ended.stderr_bytes > 0 && !exists(saved_output_path(site, job.id, Stream::out))) {
+  if (ended.stdout_bytes + ended.stderr_bytes > 0 &&
+      !exists(saved_output_path(context, job.id, Stream::out))) {
     return CallResult::from({Outcome::not_found,
                              fmt::format("the output of job {} is no longer kept", job.id),
                              "`opkit job result` still has its outcome and a shortened copy"});

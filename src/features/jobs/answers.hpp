@@ -18,10 +18,10 @@ CallResult jobs_status(const std::vector<Job>& jobs);
 CallResult job_stopped(const Job& job);
 
 /// Its outcome and its output: the whole of it into `options.on_output`, or else bounded in the result.
-CallResult job_result(const Site& site, const Job& job, const CallSettings& options);
+CallResult job_result(const Context& context, const Job& job, const CallSettings& options);
 
 /// Its output so far, in the same two ways. `follow` streams it until the job is over.
-CallResult job_logs(const Site& site, Job job, const CallSettings& options, bool follow);
+CallResult job_logs(const Context& context, Job job, const CallSettings& options, bool follow);
 
 CallResult job_listing(const std::vector<Job>& jobs);
 

@@ -19,15 +19,15 @@ tl::unexpected<Error> no_artifact(const Job& job, const std::string& name, std::
                                            traits(job.own_outcome()).name, name, why));
 }
 
-Result<std::string> permitted_path(const Site& site, const std::string& path) {
+Result<std::string> permitted_path(const Context& context, const std::string& path) {
   const auto real = path.empty() || path.find('\0') != std::string::npos
                         ? std::nullopt
-                        : resolve_path(join_path(site.start, path));
-  if (!real || !is_within(*real, site.workspace))
+                        : resolve_path(join_path(context.start, path));
+  if (!real || !is_within(*real, context.workspace))
     return fail(Outcome::denied, in_quotes(path) + " leads out of the workspace");
-  const auto reach = resolve_reach(site, {});
-  if (!reach) return fail(reach.error());
-  const auto usual = confine(site, *reach, {}, "");
+  const auto resolved_grants = resolve_grants(context, {});
+  if (!resolved_grants) return fail(resolved_grants.error());
+  const auto usual = confine(context, *resolved_grants, {}, "");
   if (!usual) return fail(usual.error());
   if (usual->policy.access_to(*real) == Access::hidden) {
     return fail(Outcome::denied, in_quotes(path) + " is hidden from commands, and so from their callers");
@@ -59,10 +59,10 @@ Result<void> check_made_by(const Job& job, const FileStatus& status, const std::
   return {};
 }
 
-Result<Fd> open_artifact(const Site& site, const Job& job, const std::string& path) {
-  const auto real = permitted_path(site, path);
+Result<Fd> open_artifact(const Context& context, const Job& job, const std::string& path) {
+  const auto real = permitted_path(context, path);
   if (!real) return fail(real.error());
-  const std::string name = in_quotes(spell_path(site, *real));
+  const std::string name = in_quotes(spell_path(context, *real));
   const auto foreign = [&] {
     return fail(Outcome::denied, name + " belongs to another user, or may not be read");
   };
@@ -81,12 +81,12 @@ Result<Fd> open_artifact(const Site& site, const Job& job, const std::string& pa
 }
 
 // One that this caller lacks could not be masked, and so bars the file.
-Result<Secrets> secrets_of(const Site& site, const Job& job) {
+Result<Secrets> secrets_of(const Context& context, const Job& job) {
   Strings names;
   for (const auto& name : member(job.asked, "secrets")) {
     if (name.is_string()) names.push_back(name.get<std::string>());
   }
-  return find_secrets(site, names).map_error([](Error error) {
+  return find_secrets(context, names).map_error([](Error error) {
     error.message = "the job's secrets cannot be masked in its file: " + error.message;
     return error;
   });
@@ -94,12 +94,12 @@ Result<Secrets> secrets_of(const Site& site, const Job& job) {
 
 }  // namespace
 
-CallResult job_artifact(const Site& site, const Job& job, const std::string& path,
+CallResult job_artifact(const Context& context, const Job& job, const std::string& path,
                         const CallSettings& options) {
   CallResult result = job_status(job);
   if (!job.is_over() || !result.ok()) return result;
-  const auto file = open_artifact(site, job, path);
-  const auto secrets = file.and_then([&](const Fd& /*opened*/) { return secrets_of(site, job); });
+  const auto file = open_artifact(context, job, path);
+  const auto secrets = file.and_then([&](const Fd& /*opened*/) { return secrets_of(context, job); });
   if (!secrets) {
     result.outcome = secrets.error().outcome;
     result.message = secrets.error().message;
@@ -110,7 +110,7 @@ CallResult job_artifact(const Site& site, const Job& job, const std::string& pat
   result.message.clear();
   const Op op;
   const std::string reading_id = random_id();
-  Capture capture(site, op, *secrets, options, reading_id);
+  Capture capture(context, op, *secrets, options, reading_id);
   std::string buffer(128 * kib, '\0');
   ssize_t count = 0;
   while ((count = read(file->get(), buffer.data(), buffer.size())) > 0 &&

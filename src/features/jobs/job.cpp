@@ -27,8 +27,8 @@ tl::unexpected<Error> not_ours(const std::string& id) {
 }
 
 // Null where the file is missing, or was left empty by a crash of the machine.
-Result<Json> read_job_file(const Site& site, const std::string& id, std::string_view name, Fd& file) {
-  file = Fd::open(job_file(site, id, name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+Result<Json> read_job_file(const Context& context, const std::string& id, std::string_view name, Fd& file) {
+  file = Fd::open(job_file(context, id, name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   if (!file && errno == ENOENT) return Json();
   if (!file && errno == EACCES) return not_ours(id);
   FileStatus status{};
@@ -43,24 +43,24 @@ Result<Json> read_job_file(const Site& site, const std::string& id, std::string_
   return {std::move(content)};
 }
 
-Result<void> read_progress(const Site& site, Job& job) {
+Result<void> read_progress(const Context& context, Job& job) {
   Fd file;
-  return read_job_file(site, job.id, "ended.json", file)
+  return read_job_file(context, job.id, "ended.json", file)
       .and_then([&](Json ended) {
         job.ended = std::move(ended);
-        return read_job_file(site, job.id, "started.json", file);
+        return read_job_file(context, job.id, "started.json", file);
       })
       .map([&](Json started) { job.started = std::move(started); });
 }
 
-Result<Job> read_slurm_progress(const Site& site, Job job) {
+Result<Job> read_slurm_progress(const Context& context, Job job) {
   Fd file;
-  const auto read = read_progress(site, job)
-                        .and_then([&] { return read_job_file(site, job.id, "slurm.json", file); })
+  const auto read = read_progress(context, job)
+                        .and_then([&] { return read_job_file(context, job.id, "slurm.json", file); })
                         .and_then([&](Json submitted) -> Result<Json> {
                           job.submitted = std::move(submitted);
                           if (job.ended.is_object()) return {std::move(job.ended)};
-                          return read_job_file(site, job.id, "slurm-end.json", file);
+                          return read_job_file(context, job.id, "slurm-end.json", file);
                         })
                         .map([&](Json ended) { job.ended = std::move(ended); });
   if (!read) return fail(read.error());
@@ -72,11 +72,11 @@ Result<Job> read_slurm_progress(const Site& site, Job job) {
   return job;
 }
 
-std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site, FolderEntries entries) {
+std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Context& context, FolderEntries entries) {
   std::vector<std::pair<std::int64_t, std::string>> jobs;
   for (auto& entry : entries) {
     const auto status =
-        is_id(entry.name) ? link_status_of(job_file(site, entry.name, "job.json")) : std::nullopt;
+        is_id(entry.name) ? link_status_of(job_file(context, entry.name, "job.json")) : std::nullopt;
     if (status)
       jobs.emplace_back((status->st_mtim.tv_sec * 1'000'000'000) + status->st_mtim.tv_nsec,
                         std::move(entry.name));
@@ -86,22 +86,22 @@ std::vector<std::pair<std::int64_t, std::string>> jobs_by_age(const Site& site, 
 }
 
 // Removes a key's file if its job is gone. The lock keeps a start from reusing the key meanwhile.
-void remove_unused_key(const Site& site, const std::string& path) {
+void remove_unused_key(const Context& context, const std::string& path) {
   const Fd key = Fd::open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   FileStatus status{};
   if (!key || flock(key.get(), LOCK_EX | LOCK_NB) != 0 || fstat(key.get(), &status) != 0 ||
       status.st_nlink == 0)
     return;
-  const auto job = read_stored_job(site, read_all(key.get(), kib, "the key").value_or(""));
+  const auto job = read_stored_job(context, read_all(key.get(), kib, "the key").value_or(""));
   if (!job && job.error().outcome == Outcome::not_found) unlink(path.c_str());
 }
 
 // Nobody else is left to record the call, so the first to see the loss does.
-Job with_loss_recorded(const Site& site, Job job) {
+Job with_loss_recorded(const Context& context, Job job) {
   if (job.state != JobState::lost ||
-      !Fd::open(job_file(site, job.id, "loss-seen"), O_WRONLY | O_CREAT | O_EXCL))
+      !Fd::open(job_file(context, job.id, "loss-seen"), O_WRONLY | O_CREAT | O_EXCL))
     return job;
-  if (const auto earlier = read_records(site, {.limit = 1, .id = job.id}); earlier && !earlier->empty())
+  if (const auto earlier = read_records(context, {.limit = 1, .id = job.id}); earlier && !earlier->empty())
     return job;
   Plan plan;
   for (const auto& word : member(job.asked, "argv")) {
@@ -109,7 +109,7 @@ Job with_loss_recorded(const Site& site, Job job) {
   }
   const CallSettings options{.surface = "job"};
   const Error loss{Outcome::lost, "found lost; it was started at " + text_member(job.asked, "time")};
-  Recorder(site, options, job.id).finish(CallResult::from(loss), text_member(job.asked, "op"), &plan);
+  Recorder(context, options, job.id).finish(CallResult::from(loss), text_member(job.asked, "op"), &plan);
   return job;
 }
 
@@ -154,36 +154,36 @@ Json Job::summary() const {
   return summary;
 }
 
-std::string jobs_folder(const Site& site) { return site.workspace_state + "/jobs"; }
+std::string jobs_folder(const Context& context) { return context.workspace_state + "/jobs"; }
 
-std::string job_file(const Site& site, const std::string& id, std::string_view name) {
-  return join_path(join_path(jobs_folder(site), id), name);
+std::string job_file(const Context& context, const std::string& id, std::string_view name) {
+  return join_path(join_path(jobs_folder(context), id), name);
 }
 
-Result<Job> read_job(const Site& site, const std::string& id) {
-  auto job = read_stored_job(site, id);
+Result<Job> read_job(const Context& context, const std::string& id) {
+  auto job = read_stored_job(context, id);
   if (!job) return job;
-  if (auto asked = ask_slurm(site, {&*job, 1}); !asked) return fail(asked.error());
+  if (auto asked = ask_slurm(context, {&*job, 1}); !asked) return fail(asked.error());
   return job;
 }
 
-Result<Job> read_stored_job(const Site& site, const std::string& id) {
+Result<Job> read_stored_job(const Context& context, const std::string& id) {
   if (!is_id(id))
     return fail(Outcome::invalid, in_quotes(id) + " is not a job id",
                 "an id is lower-case letters and digits");
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
-  if (const auto folder = link_status_of(job_file(site, id, "")); folder && folder->st_uid != geteuid())
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
+  if (const auto folder = link_status_of(job_file(context, id, "")); folder && folder->st_uid != geteuid())
     return not_ours(id);
   Fd lock;
-  auto asked = read_job_file(site, id, "job.json", lock);
+  auto asked = read_job_file(context, id, "job.json", lock);
   if (!asked) return fail(asked.error());
   if (!lock)
     return fail(Outcome::not_found, "this workspace has no job " + id, "`opkit job list` shows its jobs");
 
   Job job{.id = id, .asked = std::move(*asked)};
   if (job.is_on_slurm()) {
-    return read_slurm_progress(site, std::move(job)).map([&](Job read) {
-      return with_loss_recorded(site, std::move(read));
+    return read_slurm_progress(context, std::move(job)).map([&](Job read) {
+      return with_loss_recorded(context, std::move(read));
     });
   }
 
@@ -192,44 +192,44 @@ Result<Job> read_stored_job(const Site& site, const std::string& id) {
   if (owned && errno != EWOULDBLOCK)
     return fail(Outcome::unavailable,
                 fmt::format("cannot test the lock of job {}: {}", id, error_text(errno)));
-  if (auto read = read_progress(site, job); !read) return fail(read.error());
+  if (auto read = read_progress(context, job); !read) return fail(read.error());
   if (job.ended.is_object()) {
     job.state = JobState::ended;
   } else if (owned) {
     job.state = job.started.is_object() ? JobState::running : JobState::queued;
   }
-  return with_loss_recorded(site, std::move(job));
+  return with_loss_recorded(context, std::move(job));
 }
 
-Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit) {
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
+Result<std::vector<Job>> list_jobs(const Context& context, std::size_t limit) {
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
   std::vector<Job> jobs;
-  auto entries = list_folder(jobs_folder(site));
+  auto entries = list_folder(jobs_folder(context));
   if (!entries) return fail(entries.error());
-  for (const auto& [time, id] : jobs_by_age(site, std::move(*entries))) {
+  for (const auto& [time, id] : jobs_by_age(context, std::move(*entries))) {
     if (jobs.size() == limit) break;
-    if (auto job = read_stored_job(site, id)) jobs.push_back(std::move(*job));
+    if (auto job = read_stored_job(context, id)) jobs.push_back(std::move(*job));
   }
-  if (auto asked = ask_slurm(site, jobs); !asked) return fail(asked.error());
+  if (auto asked = ask_slurm(context, jobs); !asked) return fail(asked.error());
   return jobs;
 }
 
-void remove_old_jobs(const Site& site) {
+void remove_old_jobs(const Context& context) {
   constexpr std::time_t day = std::time_t{24} * 60 * 60;
   const std::time_t now = std::time(nullptr);
   const auto older_than = [&](const std::string& path, std::time_t age) {
     const auto status = link_status_of(path);
     return !status || status->st_mtim.tv_sec < now - age;
   };
-  const std::string marker = jobs_folder(site) + "/last-sweep";
+  const std::string marker = jobs_folder(context) + "/last-sweep";
   if (!older_than(marker, day)) return;
   futimens(Fd::open(marker, O_WRONLY | O_CREAT).get(), nullptr);
-  for (const auto& entry : readable_entries(jobs_folder(site))) {
-    const std::string path = join_path(jobs_folder(site), entry.name);
+  for (const auto& entry : readable_entries(jobs_folder(context))) {
+    const std::string path = join_path(jobs_folder(context), entry.name);
     if (!older_than(path, 30 * day)) continue;
     if (!is_id(entry.name)) {
-      remove_unused_key(site, path);
-    } else if (const auto job = read_job(site, entry.name);
+      remove_unused_key(context, path);
+    } else if (const auto job = read_job(context, entry.name);
                job ? job->is_over() : job.error().outcome == Outcome::not_found) {
       remove_tree(path);
     }

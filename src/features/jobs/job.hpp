@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/call.hpp"
 
 // A job is a folder in the state folder. Each of its files appears whole, once, and never changes:
@@ -45,19 +45,19 @@ struct Job {
   [[nodiscard]] Json summary() const;
 };
 
-std::string jobs_folder(const Site& site);
-std::string job_file(const Site& site, const std::string& id, std::string_view name);
+std::string jobs_folder(const Context& context);
+std::string job_file(const Context& context, const std::string& id, std::string_view name);
 
 /// An unknown id is `not_found`, a malformed one `invalid`, and another user's job `denied`.
-Result<Job> read_job(const Site& site, const std::string& id);
+Result<Job> read_job(const Context& context, const std::string& id);
 
 /// The same by its files alone: a job on Slurm that they do not show to be over is taken to be alive.
-Result<Job> read_stored_job(const Site& site, const std::string& id);
+Result<Job> read_stored_job(const Context& context, const std::string& id);
 
 /// Newest first.
-Result<std::vector<Job>> list_jobs(const Site& site, std::size_t limit);
+Result<std::vector<Job>> list_jobs(const Context& context, std::size_t limit);
 
 /// Once a day at most, removes the jobs that were over a month ago.
-void remove_old_jobs(const Site& site);
+void remove_old_jobs(const Context& context);
 
 }  // namespace opkit

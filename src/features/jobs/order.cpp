@@ -100,11 +100,11 @@ Result<JobOrder> parse_order(std::string_view text) try {
   return fail(Outcome::invalid, std::string("the job order is damaged: ") + fault.what());
 }
 
-tl::expected<Clearance, CallResult> clear_order(const Toolbox& toolbox, const JobOrder& order,
-                                                const CallSettings& options) {
-  const Site& site = site_of(toolbox);
-  auto request =
-      order.command ? ad_hoc_request(site, *order.command) : op_request(toolbox, order.op, order.arguments);
+tl::expected<AuthorisedCall, CallResult> authorise_order(const Toolbox& toolbox, const JobOrder& order,
+                                                         const CallSettings& options) {
+  const Context& context = context_of(toolbox);
+  auto request = order.command ? ad_hoc_request(context, *order.command)
+                               : op_request(toolbox, order.op, order.arguments);
   if (!request) return tl::unexpected(refuse_call(toolbox, order.op, request.error(), options));
   if (request->op->handler) {
     return tl::unexpected(refuse_call(
@@ -113,11 +113,11 @@ tl::expected<Clearance, CallResult> clear_order(const Toolbox& toolbox, const Jo
         options));
   }
   request->default_timeout = order.default_timeout.value_or(default_job_timeout);
-  return clear_call(site, *request, options);
+  return authorise_call(context, *request, options);
 }
 
-std::string plan_digest(const Site& site, const Plan& plan) {
-  return digest(dump_json(shown_plan(site, plan).to_json()) + dump_json(definition_json(*plan.op)) +
+std::string plan_digest(const Context& context, const Plan& plan) {
+  return digest(dump_json(shown_plan(context, plan).to_json()) + dump_json(definition_json(*plan.op)) +
                 dump_json(in_hex(plan.argv)));
 }
 

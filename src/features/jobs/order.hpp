@@ -23,10 +23,10 @@ Json order_json(const JobOrder& order);
 Result<JobOrder> parse_order(std::string_view text);
 
 /// Takes an order through the first half of the pipeline.
-tl::expected<Clearance, CallResult> clear_order(const Toolbox& toolbox, const JobOrder& order,
-                                                const CallSettings& options);
+tl::expected<AuthorisedCall, CallResult> authorise_order(const Toolbox& toolbox, const JobOrder& order,
+                                                         const CallSettings& options);
 
 /// Covers the op's definition too.
-std::string plan_digest(const Site& site, const Plan& plan);
+std::string plan_digest(const Context& context, const Plan& plan);
 
 }  // namespace opkit

@@ -38,36 +38,38 @@ Json stamped(const Json& content) {
   return all;
 }
 
-Json describe_job(const Site& site, const Clearance& clearance) {
-  const Op& op = *clearance.plan.op;
+Json describe_job(const Context& context, const AuthorisedCall& authorised) {
+  const Op& op = *authorised.plan.op;
   Json asked{{"op", op.name},
-             {"argv", argv_for_record(site, clearance.plan.argv, clearance.secrets)},
+             {"argv", argv_for_record(context, authorised.plan.argv, authorised.secrets)},
              {"max_output", op.max_output}};
   asked["writes"] = op.grants.effect != Effect::read || !op.grants.sandbox;
   if (!op.grants.secrets.empty()) asked["secrets"] = op.grants.secrets;
   return asked;
 }
 
-Result<JobOwner> JobOwner::create(const Site& site, const std::string& id, const Json& asked) {
-  if (auto made = require_state(site).and_then([&] { return make_folders(job_file(site, id, "")); }); !made)
+Result<JobOwner> JobOwner::create(const Context& context, const std::string& id, const Json& asked) {
+  if (auto made = require_state(context).and_then([&] { return make_folders(job_file(context, id, "")); });
+      !made)
     return fail(made.error());
-  const std::string draft = job_file(site, id, "job.draft");
-  const std::string fifo = job_file(site, id, "events");
+  const std::string draft = job_file(context, id, "job.draft");
+  const std::string fifo = job_file(context, id, "events");
   Fd events = mkfifo(fifo.c_str(), 0600) == 0 ? Fd::open(fifo, O_RDWR | O_NONBLOCK) : Fd();
-  Fd lock = events && reserve_result(job_file(site, id, result_draft))
+  Fd lock = events && reserve_result(job_file(context, id, result_draft))
                 ? Fd::open(draft, O_RDWR | O_CREAT | O_EXCL)
                 : Fd();
   if (lock && flock(lock.get(), LOCK_EX) == 0 && write_all(lock.get(), dump_json(stamped(asked))) &&
-      rename(draft.c_str(), job_file(site, id, "job.json").c_str()) == 0) {
-    return JobOwner(site, id, std::move(lock), std::move(events));
+      rename(draft.c_str(), job_file(context, id, "job.json").c_str()) == 0) {
+    return JobOwner(context, id, std::move(lock), std::move(events));
   }
   const std::string cause = error_text(errno);
-  remove_tree(job_file(site, id, ""));
-  return fail(Outcome::unavailable, fmt::format("cannot create a job in {}: {}", jobs_folder(site), cause));
+  remove_tree(job_file(context, id, ""));
+  return fail(Outcome::unavailable,
+              fmt::format("cannot create a job in {}: {}", jobs_folder(context), cause));
 }
 
-JobOwner::JobOwner(const Site& site, std::string id, Fd lock, Fd events)
-    : site_(site), id_(std::move(id)), events_(std::move(events)), lock_(std::move(lock)) {}
+JobOwner::JobOwner(const Context& context, std::string id, Fd lock, Fd events)
+    : context_(context), id_(std::move(id)), events_(std::move(events)), lock_(std::move(lock)) {}
 
 Result<void> JobOwner::mark_started() {
   return publish("started.json", {{"pid", getpid()}, {"file_time", file_time_boundary()}});
@@ -81,12 +83,12 @@ Result<void> JobOwner::mark_started(WallTime since) {
 
 Result<void> JobOwner::mark_ended(const CallResult& result) {
   const std::int64_t boundary = file_time_boundary();
-  const std::string draft = job_file(site_, id_, result_draft);
+  const std::string draft = job_file(context_, id_, result_draft);
   const auto store = [&](const CallResult& kept) {
     const std::string text = dump_json(stamped({{"file_time", boundary}, {"result", kept.to_json()}}));
     const Fd file = Fd::open(draft, O_WRONLY | O_CREAT);
     return file && write_all(file.get(), text) && ftruncate(file.get(), std::ssize(text)) == 0 &&
-           rename(draft.c_str(), job_file(site_, id_, "ended.json").c_str()) == 0;
+           rename(draft.c_str(), job_file(context_, id_, "ended.json").c_str()) == 0;
   };
   CallResult shown = result;
   // A program that is not found may be a whole command line, given as one word.
@@ -102,13 +104,13 @@ bool JobOwner::cancel_requested() const {
 }
 
 Result<void> JobOwner::publish(std::string_view name, const Json& content) const {
-  return replace_file(job_file(site_, id_, name), dump_json(stamped(content)));
+  return replace_file(job_file(context_, id_, name), dump_json(stamped(content)));
 }
 
 // Files get their times from a coarse clock, which may be a file server's. This gives a time that every
 // earlier change is at or before, and every later one after, by touching a file until its time moves.
 std::int64_t JobOwner::file_time_boundary() const {
-  const Fd folder = Fd::open(job_file(site_, id_, ""), O_RDONLY | O_DIRECTORY);
+  const Fd folder = Fd::open(job_file(context_, id_, ""), O_RDONLY | O_DIRECTORY);
   const auto touch = [&] {
     FileStatus status{};
     futimens(folder.get(), nullptr);

@@ -12,16 +12,16 @@ namespace opkit {
 Json stamped(const Json& content);
 
 /// What `job.json` says of a call. Secrets are named, and masked in its argv.
-Json describe_job(const Site& site, const Clearance& clearance);
+Json describe_job(const Context& context, const AuthorisedCall& authorised);
 
 /// Held by the process that runs a job. While this, or a copy of its descriptors, exists, the job is not
 /// lost.
 class JobOwner {
  public:
   /// From here on the job exists, queued.
-  static Result<JobOwner> create(const Site& site, const std::string& id, const Json& asked);
+  static Result<JobOwner> create(const Context& context, const std::string& id, const Json& asked);
   /// In the process that has inherited the descriptors.
-  JobOwner(const Site& site, std::string id, Fd lock, Fd events);
+  JobOwner(const Context& context, std::string id, Fd lock, Fd events);
 
   /// Files that change from now on are the job's.
   Result<void> mark_started();
@@ -39,7 +39,7 @@ class JobOwner {
   [[nodiscard]] Result<void> publish(std::string_view name, const Json& content) const;
   [[nodiscard]] std::int64_t file_time_boundary() const;
 
-  const Site& site_;
+  const Context& context_;
   std::string id_;
   Fd events_;  // Closed after the lock, so that those whom it wakes find the lock free.
   Fd lock_;

@@ -19,17 +19,17 @@ bool is_worth_taking(const Job& job) {
 
 }  // namespace
 
-Promotion::Promotion(const Site& site, Terms terms)
-    : site_(site),
+Promotion::Promotion(const Context& context, Terms terms)
+    : context_(context),
       terms_(std::move(terms)),
       caller_link_(std::in_place, terms_.caller, [this] { stop_.request_stop(); }),
       closing_link_(terms_.closing, [this] { stop_.request_stop(); }),
       deadline_(terms_.asked_at + terms_.patience) {}
 
-void Promotion::starting(const Clearance& clearance, const std::string& id) {
+void Promotion::starting(const AuthorisedCall& authorised, const std::string& id) {
   id_ = id;
-  clearance_ = clearance;
-  const Grants& grants = clearance.plan.op->grants;
+  authorised_ = authorised;
+  const Grants& grants = authorised.plan.op->grants;
   // What changed while a person was deciding is not the job's.
   if (grants.effect == Effect::destructive) start_ = std::chrono::system_clock::now();
   if (grants.effect != Effect::read || !grants.sandbox) await_file_clock(start_);
@@ -39,10 +39,10 @@ void Promotion::starting(const Clearance& clearance, const std::string& id) {
 
 void Promotion::running(Capture& capture) {
   if (owner_ && owner_->cancel_requested()) stop_.request_stop();
-  if (!clearance_ || stop_.stop_requested() || Clock::now() < deadline_) return;
+  if (!authorised_ || stop_.stop_requested() || Clock::now() < deadline_) return;
   deadline_ = Clock::time_point::max();
   // Where no job can be made, the call goes on as it was.
-  if (!create_job(describe_job(site_, *clearance_))) return;
+  if (!create_job(describe_job(context_, *authorised_))) return;
   capture.keep_for_job();
   answer();
 }
@@ -74,25 +74,25 @@ void Promotion::finish(const CallResult& result) {
   if (!owner_) return;
   std::ignore = owner_->mark_ended(result);
   owner_.reset();
-  remove_old_jobs(site_);
+  remove_old_jobs(context_);
 }
 
 Result<void> Promotion::create_job(Json asked) {
   asked["time"] = format_time(start_);
   asked.update(terms_.labels);
-  auto owner = JobOwner::create(site_, id_, asked);
+  auto owner = JobOwner::create(context_, id_, asked);
   if (!owner) return fail(owner.error());
   auto started = owner->mark_started(start_);
   if (started) {
     owner_.emplace(std::move(*owner));
   } else {
-    remove_tree(job_file(site_, id_, ""));
+    remove_tree(job_file(context_, id_, ""));
   }
   return started;
 }
 
 void Promotion::answer() {
-  const auto job = read_job(site_, id_);
+  const auto job = read_job(context_, id_);
   if (!job || stop_.stop_requested()) return;
   answered_ = true;
   caller_link_.reset();
@@ -107,7 +107,7 @@ CallResult Promotion::run(const LongWork& work) {
   }
   // Calls that joined a run whose own caller gave up find no job, and start their own.
   if (!answered_ && terms_.caller.stop_requested()) {
-    remove_tree(job_file(site_, id_, ""));
+    remove_tree(job_file(context_, id_, ""));
     owner_.reset();
   }
   CallResult result = ending.get();
@@ -117,9 +117,10 @@ CallResult Promotion::run(const LongWork& work) {
 
 // Nothing where the work has to be run anew.
 std::optional<CallResult> Promotion::join(const LongWork& work) {
-  const auto before = read_job(site_, id_);
+  const auto before = read_job(context_, id_);
   if (!before || (before->is_over() && !is_worth_taking(*before))) return std::nullopt;
-  const auto jobs = await_jobs(site_, {id_}, std::chrono::ceil<Duration>(deadline_ - Clock::now()), stop());
+  const auto jobs =
+      await_jobs(context_, {id_}, std::chrono::ceil<Duration>(deadline_ - Clock::now()), stop());
   if (!jobs || jobs->front().state == JobState::lost) return std::nullopt;
   const Job& job = jobs->front();
   if (!job.is_over()) {

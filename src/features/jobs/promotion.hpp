@@ -41,13 +41,13 @@ class Promotion final : public CallObserver {
     JoinableJobs* joinable = nullptr;
   };
 
-  Promotion(const Site& site, Terms terms);
+  Promotion(const Context& context, Terms terms);
 
   [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
   /// Whether the caller has been given a job, and so expects no result.
   [[nodiscard]] bool has_answered() const { return answered_; }
 
-  void starting(const Clearance& clearance, const std::string& id) override;
+  void starting(const AuthorisedCall& authorised, const std::string& id) override;
   void running(Capture& capture) override;
   /// Runs `work` as a job, or joins the job of an equal call whose result nobody has taken yet.
   Result<CallResult> run_or_join(const LongWork& work);
@@ -62,7 +62,7 @@ class Promotion final : public CallObserver {
   CallResult run(const LongWork& work);
   std::optional<CallResult> join(const LongWork& work);
 
-  const Site& site_;
+  const Context& context_;
   Terms terms_;
   std::stop_source stop_;
   std::optional<StopLink> caller_link_;
@@ -70,7 +70,7 @@ class Promotion final : public CallObserver {
   WallTime start_ = std::chrono::system_clock::now();
   Clock::time_point deadline_;
   std::string id_;
-  std::optional<Clearance> clearance_;
+  std::optional<AuthorisedCall> authorised_;
   std::optional<JobOwner> owner_;
   bool answered_ = false;
 };

@@ -36,9 +36,9 @@ tl::unexpected<Error> broken_queue() {
 
 }  // namespace
 
-Result<std::uint64_t> max_running_jobs(const Site& site) {
+Result<std::uint64_t> max_running_jobs(const Context& context) {
   constexpr std::uint64_t least_default = 16;
-  const std::string text = site.variable("OPKIT_MAX_JOBS");
+  const std::string text = context.variable("OPKIT_MAX_JOBS");
   if (text.empty())
     return std::max<std::uint64_t>(least_default, std::uint64_t{2} * std::thread::hardware_concurrency());
   const auto number = parse_number<std::uint64_t>(text).value_or(0);
@@ -47,12 +47,12 @@ Result<std::uint64_t> max_running_jobs(const Site& site) {
               fmt::format("set it to a number from 1 to {}", most_slots));
 }
 
-Result<JobPlace> JobPlace::join(const Site& site) {
-  const auto slots = max_running_jobs(site);
+Result<JobPlace> JobPlace::join(const Context& context) {
+  const auto slots = max_running_jobs(context);
   if (!slots) return fail(slots.error());
   JobPlace place;
   place.slots_ = static_cast<off_t>(*slots);
-  place.file_ = Fd::open(site.state + "/job-queue", O_RDWR | O_CREAT);
+  place.file_ = Fd::open(context.state + "/job-queue", O_RDWR | O_CREAT);
   if (!place.file_) return broken_queue();
   place.ticket_ =
       most_slots + std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();

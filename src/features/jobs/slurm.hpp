@@ -23,21 +23,21 @@ inline constexpr Duration slurm_patience = std::chrono::minutes(1);
 inline std::string slurm_job_name(const std::string& id) { return "opkit-" + id; }
 
 /// Refuses a plan that would need a secret of the caller's to be written down for the node.
-Result<void> check_for_slurm(const Site& site, const Clearance& clearance);
+Result<void> check_for_slurm(const Context& context, const AuthorisedCall& authorised);
 
 /// Creates the job, with `asked` as its job.json, and submits it. A failure leaves no job.
-Result<void> submit_to_slurm(const Site& site, const std::string& id, Json asked, const JobOrder& order,
+Result<void> submit_to_slurm(const Context& context, const std::string& id, Json asked, const JobOrder& order,
                              const Grants& grants, const SlurmRequest& request);
 
 /// The whole life of the batch job, on its node. SIGTERM must request `stop`.
 Result<void> run_slurm_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop);
 
 /// Brings those of `jobs` that are on Slurm and not over up to date, with one squeue for each cluster.
-Result<void> ask_slurm(const Site& site, std::span<Job> jobs);
+Result<void> ask_slurm(const Context& context, std::span<Job> jobs);
 
-Result<Job> await_slurm_job(const Site& site, const std::string& id, Clock::time_point deadline,
+Result<Job> await_slurm_job(const Context& context, const std::string& id, Clock::time_point deadline,
                             const std::stop_token& stop);
 
-Result<Job> cancel_slurm_job(const Site& site, Job job, const std::stop_token& stop);
+Result<Job> cancel_slurm_job(const Context& context, Job job, const std::stop_token& stop);
 
 }  // namespace opkit

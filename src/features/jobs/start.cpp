@@ -27,15 +27,16 @@ struct Started {
 // Held from the look-up until the job exists, so that racing starts take turns.
 class KeyLock {
  public:
-  static Result<KeyLock> take(const Site& site, const std::string& key) {
+  static Result<KeyLock> take(const Context& context, const std::string& key) {
     if (key.empty() || key.size() > longest_key || !is_utf8(key))
       return fail(Outcome::invalid, fmt::format("a key is 1 to {} bytes of text", longest_key));
-    if (auto made = require_state(site).and_then([&] { return make_folders(jobs_folder(site)); }); !made)
+    if (auto made = require_state(context).and_then([&] { return make_folders(jobs_folder(context)); });
+        !made)
       return fail(made.error());
     KeyLock lock;
     // The sweep may remove an old key while this waits for its lock.
     for (FileStatus status{}; status.st_nlink == 0;) {
-      lock.file_ = Fd::open(fmt::format("{}/key-{}", jobs_folder(site), digest(key)), O_RDWR | O_CREAT);
+      lock.file_ = Fd::open(fmt::format("{}/key-{}", jobs_folder(context), digest(key)), O_RDWR | O_CREAT);
       if (!lock.file_ || flock(lock.file_.get(), LOCK_EX) != 0 || fstat(lock.file_.get(), &status) != 0)
         return fail(Outcome::unavailable, "cannot lock the key: " + error_text(errno));
     }
@@ -54,29 +55,29 @@ class KeyLock {
 };
 
 // The order goes through memory, as its arguments may hold what no file or command line should.
-Result<void> hand_over(const Site& site, const JobOwner& owner, const JobOrder& order) {
-  return run_this_program(site.start, {"job", "supervise", owner.id()}, dump_json(order_json(order)),
+Result<void> hand_over(const Context& context, const JobOwner& owner, const JobOrder& order) {
+  return run_this_program(context.start, {"job", "supervise", owner.id()}, dump_json(order_json(order)),
                           {owner.lock_fd(), owner.events_fd()});
 }
 
-Result<Started> launch_job(const Site& site, const JobStart& start, const Clearance& clearance,
+Result<Started> launch_job(const Context& context, const JobStart& start, const AuthorisedCall& authorised,
                            const std::stop_token& stop) {
   const std::string id = random_id();
-  Json asked = describe_job(site, clearance);
+  Json asked = describe_job(context, authorised);
   asked["plan_digest"] = start.order.plan_digest;
   if (start.order.idle_timeout) asked["idle_timeout_ms"] = start.order.idle_timeout->count();
   if (start.slurm) {
-    if (auto fit = check_for_slurm(site, clearance); !fit) return fail(fit.error());
+    if (auto fit = check_for_slurm(context, authorised); !fit) return fail(fit.error());
     asked.update(
         Json{{"on", "slurm"}, {"sbatch", sbatch_options(*start.slurm)}, {"surface", start.order.surface}});
   }
   std::optional<KeyLock> key;
   if (start.key) {
-    auto taken = KeyLock::take(site, *start.key);
+    auto taken = KeyLock::take(context, *start.key);
     if (!taken) return fail(taken.error());
     const std::string earlier_id = key.emplace(std::move(*taken)).job_id();
     const auto earlier =
-        earlier_id.empty() ? fail(Outcome::not_found, "") : read_stored_job(site, earlier_id);
+        earlier_id.empty() ? fail(Outcome::not_found, "") : read_stored_job(context, earlier_id);
     const auto same = [&](std::string_view field) {
       return member(earlier->asked, field) == member(asked, field);
     };
@@ -90,20 +91,21 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
     }
     if (earlier.error().outcome != Outcome::not_found) return fail(earlier.error());
     if (auto assigned = key->assign(id); !assigned) return fail(assigned.error());
-    asked["key"] = Redactor(site, clearance.secrets).known().mask(*start.key);
+    asked["key"] = Redactor(context, authorised.secrets).known().mask(*start.key);
   }
   if (start.slurm) {
-    return submit_to_slurm(site, id, std::move(asked), start.order, clearance.plan.op->grants, *start.slurm)
+    return submit_to_slurm(context, id, std::move(asked), start.order, authorised.plan.op->grants,
+                           *start.slurm)
         .map([&] { return Started{id}; });
   }
-  auto owner = JobOwner::create(site, id, asked);
+  auto owner = JobOwner::create(context, id, asked);
   if (!owner) return fail(owner.error());
   // A fork would keep the key locked.
   const auto handed = start.may_fork && !key
-                          ? fork_supervisor(site, std::move(*owner), start.order, clearance, stop)
-                          : hand_over(site, *owner, start.order);
+                          ? fork_supervisor(context, std::move(*owner), start.order, authorised, stop)
+                          : hand_over(context, *owner, start.order);
   if (!handed) {
-    remove_tree(job_file(site, id, ""));
+    remove_tree(job_file(context, id, ""));
     return fail(handed.error());
   }
   return Started{id};
@@ -112,19 +114,19 @@ Result<Started> launch_job(const Site& site, const JobStart& start, const Cleara
 }  // namespace
 
 CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings& options) {
-  if (const auto slots = max_running_jobs(site_of(toolbox)); !slots)
+  if (const auto slots = max_running_jobs(context_of(toolbox)); !slots)
     return refuse_call(toolbox, start.order.command ? "exec" : start.order.op, slots.error(), options);
   if (start.slurm) start.order.default_timeout = start.slurm->time;
-  auto clearance = clear_order(toolbox, start.order, options);
-  if (!clearance && start.slurm && clearance.error().plan) {
+  auto authorised = authorise_order(toolbox, start.order, options);
+  if (!authorised && start.slurm && authorised.error().plan) {
     const std::string sbatch = "sbatch " + shell_words(sbatch_options(*start.slurm));
-    clearance.error().notes.push_back(fmt::format("it would go to Slurm: {}", trim(sbatch)));
+    authorised.error().notes.push_back(fmt::format("it would go to Slurm: {}", trim(sbatch)));
   }
-  if (!clearance) return std::move(clearance.error());
-  const std::string& op = clearance->plan.op->name;
+  if (!authorised) return std::move(authorised.error());
+  const std::string& op = authorised->plan.op->name;
   start.order.surface = options.surface;
-  start.order.plan_digest = plan_digest(site_of(toolbox), clearance->plan);
-  const auto started = launch_job(site_of(toolbox), start, *clearance, options.stop);
+  start.order.plan_digest = plan_digest(context_of(toolbox), authorised->plan);
+  const auto started = launch_job(context_of(toolbox), start, *authorised, options.stop);
   if (!started) return refuse_call(toolbox, op, started.error(), options);
   return {.id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
 }

@@ -17,12 +17,12 @@ constexpr Duration stop_check = 50ms;
 // An owner that is killed may close its FIFO just before a watcher opens it, and its lock just after.
 constexpr Duration safety_check = 2s;
 
-Result<Job> await_job(const Site& site, const std::string& id, Clock::time_point deadline,
+Result<Job> await_job(const Context& context, const std::string& id, Clock::time_point deadline,
                       const std::stop_token& stop) {
   while (true) {
     // Opened before the job is read, so that its end cannot fall in between.
-    const Fd events = Fd::open(job_file(site, id, "events"), O_RDONLY | O_NONBLOCK);
-    auto job = read_job(site, id);
+    const Fd events = Fd::open(job_file(context, id, "events"), O_RDONLY | O_NONBLOCK);
+    auto job = read_job(context, id);
     if (!job || job->is_over() || Clock::now() >= deadline || stop.stop_requested()) return job;
     const auto wake = std::min(deadline, Clock::now() + safety_check);
     pollfd hang_up{events.get(), 0, 0};
@@ -36,28 +36,28 @@ Result<Job> await_job(const Site& site, const std::string& id, Clock::time_point
 
 }  // namespace
 
-Result<std::vector<Job>> await_jobs(const Site& site, const Strings& ids, std::optional<Duration> patience,
-                                    const std::stop_token& stop) {
+Result<std::vector<Job>> await_jobs(const Context& context, const Strings& ids,
+                                    std::optional<Duration> patience, const std::stop_token& stop) {
   std::vector<Job> jobs;
   for (const auto& id : ids) {
-    auto job = read_stored_job(site, id);
+    auto job = read_stored_job(context, id);
     if (!job) return fail(job.error());
     jobs.push_back(std::move(*job));
   }
   const auto deadline = patience ? Clock::now() + *patience : Clock::time_point::max();
   for (auto& job : jobs) {
     if (job.is_over()) continue;
-    auto later = (job.is_on_slurm() ? await_slurm_job : await_job)(site, job.id, deadline, stop);
+    auto later = (job.is_on_slurm() ? await_slurm_job : await_job)(context, job.id, deadline, stop);
     if (!later) return fail(later.error());
     job = std::move(*later);
   }
   return jobs;
 }
 
-Result<Job> cancel_job(const Site& site, const std::string& id, const std::stop_token& stop) {
+Result<Job> cancel_job(const Context& context, const std::string& id, const std::stop_token& stop) {
   const auto deadline = Clock::now() + 30s;
-  auto job = read_stored_job(site, id);
-  if (job && job->is_on_slurm()) return cancel_slurm_job(site, std::move(*job), stop);
+  auto job = read_stored_job(context, id);
+  if (job && job->is_on_slurm()) return cancel_slurm_job(context, std::move(*job), stop);
   while (job && !job->is_over() && !stop.stop_requested()) {
     if (Clock::now() > deadline) {
       return fail(Outcome::unavailable,
@@ -65,8 +65,8 @@ Result<Job> cancel_job(const Site& site, const std::string& id, const std::stop_
                   "see `opkit job status " + id + "`");
     }
     // Open for reading too, so that an owner that has just gone raises no SIGPIPE.
-    std::ignore = write(Fd::open(job_file(site, id, "events"), O_RDWR | O_NONBLOCK).get(), "c", 1);
-    job = await_job(site, id, Clock::now() + 200ms, stop);
+    std::ignore = write(Fd::open(job_file(context, id, "events"), O_RDWR | O_NONBLOCK).get(), "c", 1);
+    job = await_job(context, id, Clock::now() + 200ms, stop);
   }
   return job;
 }

@@ -209,38 +209,39 @@ Result<CallResult> page_bytes(const SavedStream& saved, const OutputQuery& query
 }
 
 // A window is asked for again and again while a job runs, so it reads no more than it may show.
-Result<CallResult> page_window(const Site& site, const OutputQuery& query) {
+Result<CallResult> page_window(const Context& context, const OutputQuery& query) {
   std::uint64_t from = query.bytes.value_or(Range()).first - 1;
   if (query.window == Window::end && !query.bytes && is_id(query.id)) {
     // A stream is at least as long as its file, less the header.
-    const auto status = status_of(saved_output_path(site, query.id, query.stream));
+    const auto status = status_of(saved_output_path(context, query.id, query.stream));
     const std::uint64_t size = status ? status->st_size : 0;
     from = size - std::min<std::uint64_t>(size, 2 * query.max_output);
   }
-  return read_saved_output(site, query.id, query.stream, from).and_then([&](const SavedStream& saved) {
+  return read_saved_output(context, query.id, query.stream, from).and_then([&](const SavedStream& saved) {
     return page_bytes(saved, query);
   });
 }
 
-Error explain_missing(const Site& site, const std::string& id, Error error) {
+Error explain_missing(const Context& context, const std::string& id, Error error) {
   if (error.outcome != Outcome::not_found) return error;
-  const auto records = read_records(site, {.limit = 1, .id = id});
+  const auto records = read_records(context, {.limit = 1, .id = id});
   if (!records || records->empty())
     return {Outcome::not_found, "no call in this workspace has the id " + id, "`opkit log` lists them"};
   error.hint = "output is saved only where a result left some out, and only for a time; run the call again";
   return error;
 }
 
-Result<CallResult> filter_with_jq(const Site& site, const OutputQuery& query, const SavedStream& saved) {
+Result<CallResult> filter_with_jq(const Context& context, const OutputQuery& query,
+                                  const SavedStream& saved) {
   if (saved.passages.size() > 1 || saved.broken_off) {
     return fail(Outcome::unavailable, "only part of this output was saved, so jq would give a wrong answer",
                 "search it with grep");
   }
   // The space keeps a filter from reading as an option.
-  const auto run = run_helper(site, {.argv = {"jq", "-c", ' ' + *query.jq},
-                                     .input = std::string(saved.passages[0].bytes),
-                                     .max_output = 2 * max_saved_per_run,
-                                     .stop = query.stop});
+  const auto run = run_helper(context, {.argv = {"jq", "-c", ' ' + *query.jq},
+                                        .input = std::string(saved.passages[0].bytes),
+                                        .max_output = 2 * max_saved_per_run,
+                                        .stop = query.stop});
   if (!run) return fail(run.error());
   constexpr int does_not_compile = 3;
   if (run->exit_code != 0) {
@@ -263,7 +264,7 @@ Result<CallResult> filter_with_jq(const Site& site, const OutputQuery& query, co
 
 }  // namespace
 
-Result<CallResult> recall_output(const Site& site, const OutputQuery& query) {
+Result<CallResult> recall_output(const Context& context, const OutputQuery& query) {
   const bool by_line = query.lines || query.grep;
   if ((query.jq && (by_line || query.bytes)) || (query.bytes && by_line)) {
     return fail(Outcome::invalid, "jq and bytes each go alone; only lines and grep go together");
@@ -271,11 +272,11 @@ Result<CallResult> recall_output(const Site& site, const OutputQuery& query) {
   if (query.window && (by_line || query.jq || query.sink))
     return fail(Outcome::invalid, "a window is one page of bytes",
                 "give it with --json or --brief, and no filter");
-  if (query.window) return page_window(site, query);
-  if (const auto expired = expire_saved_output(site); !expired) return fail(expired.error());
-  auto saved = read_saved_output(site, query.id, query.stream);
-  if (!saved) return fail(explain_missing(site, query.id, saved.error()));
-  if (query.jq) return filter_with_jq(site, query, *saved);
+  if (query.window) return page_window(context, query);
+  if (const auto expired = expire_saved_output(context); !expired) return fail(expired.error());
+  auto saved = read_saved_output(context, query.id, query.stream);
+  if (!saved) return fail(explain_missing(context, query.id, saved.error()));
+  if (query.jq) return filter_with_jq(context, query, *saved);
   auto result = query.bytes ? page_bytes(*saved, query) : page_lines(saved->passages, query);
   if (result && saved->passages.size() > 1) {
     const SavedPassage& start = saved->passages[0];

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/call.hpp"
 
 // Pages and searches of a run's saved output.
@@ -44,6 +44,6 @@ struct OutputQuery {
 };
 
 /// `empty` where nothing is selected.
-Result<CallResult> recall_output(const Site& site, const OutputQuery& query);
+Result<CallResult> recall_output(const Context& context, const OutputQuery& query);
 
 }  // namespace opkit

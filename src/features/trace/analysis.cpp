@@ -108,9 +108,9 @@ void Analysis::add_symptom(const Symptom& symptom, const Call& call, const std::
                      .exit_code = call.exit_code,
                      .text = call.text,
                      .output_bytes = call.output_bytes};
-  finding.ailment = {symptom.kind, name, {}, call.exit_code, symptom.meaning, symptom.phrase};
+  finding.problem = {symptom.kind, name, {}, call.exit_code, symptom.meaning, symptom.phrase};
   if (symptom.stage != nullptr && fits_an_op(symptom.stage->words))
-    finding.ailment.words = symptom.stage->words;
+    finding.problem.words = symptom.stage->words;
 }
 
 void Analysis::add_run(const Run& run) {
@@ -146,7 +146,7 @@ Json Analysis::findings_json() const {
                         {"command", quotation(entry->first)},
                         {"count", finding.count},
                         {"example", example_json(finding.file, finding.example)},
-                        {"op", mending_op(finding.ailment, op_names)}});
+                        {"op", mending_op(finding.problem, op_names)}});
     }
   }
   return listed;

@@ -39,7 +39,7 @@ class Analysis {
     std::uint64_t severity = 0;
     std::string file;
     Call example;
-    Ailment ailment;
+    Problem problem;
   };
 
   struct Findings {

@@ -51,12 +51,12 @@ Argv argv_from(const std::vector<Word>& words) {
   return argv;
 }
 
-std::string remedy_for(const Ailment& ailment) {
-  switch (ailment.kind) {
+std::string remedy_for(const Problem& problem) {
+  switch (problem.kind) {
     case Kind::benign_error:
       return fmt::format("exit = {{ {} = \"{}\" }}  # an answer, not a failure\n",
-                         ailment.phrase.empty() ? ailment.exit_code.value_or(1) : absent_code,
-                         ailment.meaning);
+                         problem.phrase.empty() ? problem.exit_code.value_or(1) : absent_code,
+                         problem.meaning);
     case Kind::hang:
       return "timeout = \"30s\"  # it gets no input and no terminal; start long work with `opkit job "
              "start`\n";
@@ -67,33 +67,33 @@ std::string remedy_for(const Ailment& ailment) {
 }
 
 std::string op_table(const std::string& name, const std::string& command, const Argv& argv,
-                     const Ailment& ailment) {
+                     const Problem& problem) {
   Strings run;
   // Real failures have the same exit code, so only the message tells them apart.
-  if (!ailment.phrase.empty()) {
+  if (!problem.phrase.empty()) {
     run = {"sh", "-c",
            fmt::format(R"(out=$("$@" 2>&1); code=$?; printf '%s\n' "$out"; )"
                        R"(case $code:$out in [1-9]*'{}'*) exit {};; esac; exit $code)",
-                       ailment.phrase, absent_code),
+                       problem.phrase, absent_code),
            "sh"};
   }
   run.insert(run.end(), argv.elements.begin(), argv.elements.end());
   for (auto& element : run) element = dump_json(element);
   return fmt::format("[op.{}]\ndescription = {}\nrun = [{}]\n{}{}", name, dump_json("Run " + command),
-                     join(run, ", "), argv.arguments, remedy_for(ailment));
+                     join(run, ", "), argv.arguments, remedy_for(problem));
 }
 
 }  // namespace
 
-std::string mending_op(const Ailment& ailment, std::set<std::string>& taken) {
-  const std::string command = quotation(ailment.command);
+std::string mending_op(const Problem& problem, std::set<std::string>& taken) {
+  const std::string command = quotation(problem.command);
   const std::string name = op_name_for(command, taken);
-  if (!ailment.words.empty()) {
-    std::string table = op_table(name, command, argv_from(ailment.words), ailment);
+  if (!problem.words.empty()) {
+    std::string table = op_table(name, command, argv_from(problem.words), problem);
     if (parse_manifest(table, manifest_name)) return table;
   }
   return op_table(name, command, {{"PROGRAM"}, "# Replace PROGRAM with the program and its arguments.\n"},
-                  ailment);
+                  problem);
 }
 
 }  // namespace opkit::trace

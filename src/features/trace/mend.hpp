@@ -11,7 +11,7 @@
 namespace opkit::trace {
 
 /// What an op is drafted from. Its text is as recorded.
-struct Ailment {
+struct Problem {
   Kind kind = Kind::hang;
   std::string command;      ///< The name of the command or tool.
   std::vector<Word> words;  ///< None where the program is not known, or its line is too long to quote.
@@ -21,6 +21,6 @@ struct Ailment {
 };
 
 /// An `[op.NAME]` table that loads, without secrets. Its name is added to `taken`.
-std::string mending_op(const Ailment& ailment, std::set<std::string>& taken);
+std::string mending_op(const Problem& problem, std::set<std::string>& taken);
 
 }  // namespace opkit::trace

@@ -24,10 +24,10 @@ Gate::Gate(const Setting& setting, const Resolver& resolver)
 void Gate::learn_obeyed_paths() {
   if (std::exchange(knows_obeyed_paths_, true)) return;
   const FullCapabilities for_helpers;
-  const auto paths = obeyed_paths(setting_.site, setting_.repository);
+  const auto paths = obeyed_paths(setting_.context, setting_.repository);
   if (!paths) throw std::runtime_error(paths.error().message);
   for (const auto& path : *paths)
-    rules_.obeyed.push_back(join_path(rules_.workspace, relative_to(path, setting_.site.workspace)));
+    rules_.obeyed.push_back(join_path(rules_.workspace, relative_to(path, setting_.context.workspace)));
 }
 
 // The full level builds the folders above a granted path in its own memory.

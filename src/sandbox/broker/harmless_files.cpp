@@ -25,7 +25,7 @@ void HarmlessFiles::settle(bool is_the_end) {
     if (!file) return true;
     // At the end only someone else can still have it open.
     if (is_open_for_writing(file)) return is_the_end;
-    if (const auto bytes = read_all(file.get(), 4 * mib, path)) note_harmless(setting_.site, *bytes);
+    if (const auto bytes = read_all(file.get(), 4 * mib, path)) note_harmless(setting_.context, *bytes);
     return true;
   });
 }

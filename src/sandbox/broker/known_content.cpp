@@ -26,12 +26,12 @@ Strings keys_of(const std::string& path, const Content& content) {
 KnownContent::KnownContent(const Setting& setting, RefTips& tips)
     : setting_(setting),
       tips_(tips),
-      on_disk_(setting.site.state.empty() || !setting.site.keeps_records
+      on_disk_(setting.context.state.empty() || !setting.context.keeps_records
                    ? ""
-                   : setting.site.workspace_state + "/known-content") {}
+                   : setting.context.workspace_state + "/known-content") {}
 
 std::string KnownContent::real(const std::string& path) const {
-  return join_path(setting_.site.workspace, relative_to(path, setting_.rules.workspace));
+  return join_path(setting_.context.workspace, relative_to(path, setting_.rules.workspace));
 }
 
 void KnownContent::remember(const std::string& path, const Content& content) {
@@ -57,7 +57,7 @@ void KnownContent::read_history(const std::string& root) {
   const FullCapabilities for_helpers;
   // A command can write replacements, grafts and the commit graph, and so could bend the history.
   const auto log =
-      run_helper(setting_.site,
+      run_helper(setting_.context,
                  git_call(*repository,
                           {.argv = {"-c", "core.commitGraph=false", "--literal-pathspecs", "log",
                                     "--ignore-missing", "--stdin", "--format=", "--raw", "-z", "--no-abbrev",
@@ -76,7 +76,7 @@ void KnownContent::read_history(const std::string& root) {
   }
   Strings objects;
   for (const auto& [object, places] : uses) objects.push_back(object);
-  const auto blobs = read_blobs(setting_.site, *repository, objects);
+  const auto blobs = read_blobs(setting_.context, *repository, objects);
   if (!blobs) return;
   for (const auto& [object, bytes] : *blobs) {
     for (const auto& [path, mode] : uses[object]) {

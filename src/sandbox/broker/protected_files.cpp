@@ -65,7 +65,7 @@ ProtectedFiles::ProtectedFiles(const Setting& setting, const Resolver& resolver,
       resolver_(resolver),
       gate_(gate),
       known_(setting, gate.tips()),
-      vetting_(setting.site, gate.rules()) {}
+      vetting_(setting.context, gate.rules()) {}
 
 OrErrno<Content> ProtectedFiles::read_real(const Place& place) const {
   if (!setting_.stand_ins.contains(place.path)) return read_content(place);

@@ -14,12 +14,13 @@ namespace opkit::broker {
 namespace {
 
 // Also refs to missing objects, which a later call could supply.
-Result<Strings> present_tips(const Site& site) {
-  const auto repository = find_repository(site.workspace);
+Result<Strings> present_tips(const Context& context) {
+  const auto repository = find_repository(context.workspace);
   if (!repository || repository->git_dir.empty()) return Strings();
   const FullCapabilities for_helpers;
-  const auto listed = run_helper(site, git_call(*repository, {.argv = {"rev-parse", "--all"},
-                                                              .environment = {{"GIT_REF_PARANOIA", "1"}}}));
+  const auto listed = run_helper(
+      context,
+      git_call(*repository, {.argv = {"rev-parse", "--all"}, .environment = {{"GIT_REF_PARANOIA", "1"}}}));
   if (!listed) return fail(listed.error());
   if (listed->exit_code != 0) return fail(Outcome::unavailable, listed->err);
   const auto lines = split(listed->out, '\n');
@@ -31,10 +32,10 @@ Result<Strings> present_tips(const Site& site) {
 }  // namespace
 
 RefTips::RefTips(const Setting& setting) : setting_(setting) {
-  const Site& site = setting.site;
+  const Context& context = setting.context;
   const bool has_data = setting.repository && !setting.repository->git_dir.empty();
-  const std::string data = has_data ? setting.repository->common_dir : join_path(site.workspace, ".git");
-  if (!site.state.empty()) folder_ = fmt::format("{}/tips/{}", site.state, digest(data).substr(0, 20));
+  const std::string data = has_data ? setting.repository->common_dir : join_path(context.workspace, ".git");
+  if (!context.state.empty()) folder_ = fmt::format("{}/tips/{}", context.state, digest(data).substr(0, 20));
 }
 
 Fd RefTips::take_turn() const {
@@ -55,7 +56,7 @@ void RefTips::sort_new_tips() {
   if (!marks->empty() && ended.empty()) return;
   DigestSet users(folder_ + "/user");
   DigestSet confined(folder_ + "/confined");
-  auto tips = present_tips(setting_.site);
+  auto tips = present_tips(setting_.context);
   if (!tips || !users.all() || !confined.all()) return;
   std::erase_if(*tips, [&](const std::string& tip) { return users.has(tip) || confined.has(tip); });
   if (!(marks->empty() ? users : confined).add(*tips)) return;

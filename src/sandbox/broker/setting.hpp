@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "core/store/context.hpp"
 #include "core/store/repository.hpp"
-#include "core/store/site.hpp"
 #include "sandbox/journal/journal_writer.hpp"
 #include "sandbox/policy/secret_files.hpp"
 #include "sandbox/policy/write_rules.hpp"
@@ -15,7 +15,7 @@ namespace opkit::broker {
 
 /// All that the broker knows about one call. Its functions run on the broker's thread.
 struct Setting {
-  const Site& site;
+  const Context& context;
   WriteRules rules;
   std::optional<Repository> repository;
   JournalWriter* journal = nullptr;  ///< Null in a view, whose changes never reach the disk.

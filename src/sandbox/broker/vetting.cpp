@@ -24,7 +24,7 @@ std::optional<GitKeys> Vetting::keys_of(const std::string& settings) {
   if (settings == last_read_.first) return last_read_.second;
   const FullCapabilities for_helpers;
   const auto listed =
-      run_helper(site_, {.argv = {"git", "config", "--file", "-", "--list", "--null"}, .input = settings});
+      run_helper(context_, {.argv = {"git", "config", "--file", "-", "--list", "--null"}, .input = settings});
   if (!listed || listed->exit_code != 0) return std::nullopt;
   last_read_ = {settings, parse_git_keys(listed->out)};
   return last_read_.second;

@@ -8,16 +8,16 @@
 
 namespace opkit {
 
-std::optional<std::set<std::string>> ignored_among(const Site& site, const Strings& paths) {
-  const auto repository = find_repository(site.workspace);
+std::optional<std::set<std::string>> ignored_among(const Context& context, const Strings& paths) {
+  const auto repository = find_repository(context.workspace);
   if (!repository || repository->git_dir.empty()) return std::nullopt;
   std::string names;
   for (const auto& path : paths)
     names.append("./").append(relative_to(path, repository->root)).push_back('\0');
   // With its index, git goes through all tracked files for each path.
-  const auto listed = run_helper(
-      site, git_call(*repository,
-                     {.argv = {"check-ignore", "--no-index", "-z", "--stdin"}, .input = std::move(names)}));
+  const auto listed =
+      run_helper(context, git_call(*repository, {.argv = {"check-ignore", "--no-index", "-z", "--stdin"},
+                                                 .input = std::move(names)}));
   if (!listed || listed->exit_code > 1) return std::nullopt;
   std::set<std::string> ignored;
   if (listed->out.empty()) return ignored;

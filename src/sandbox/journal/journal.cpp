@@ -91,7 +91,7 @@ std::string Journal::copy_path(const JournalEntry& entry) const {
   return fmt::format("{}/{}/{}", folder, name_of(entry.worth), entry.copy);
 }
 
-std::string journals_folder(const Site& site) { return site.workspace_state + "/changes"; }
+std::string journals_folder(const Context& context) { return context.workspace_state + "/changes"; }
 
 bool StoredJournal::is_open() const {
   const Fd lock = Fd::open(folder, O_RDONLY | O_DIRECTORY);

@@ -7,7 +7,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/units.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/json.hpp"
 
 // What one call changed, and what was there before. It knows nothing of programs, and little of git.
@@ -61,7 +61,7 @@ struct Journal {
   [[nodiscard]] std::string copy_path(const JournalEntry& entry) const;
 };
 
-std::string journals_folder(const Site& site);
+std::string journals_folder(const Context& context);
 
 /// A journal's folder, as far as its name tells.
 struct StoredJournal {

@@ -24,15 +24,17 @@ bool is_disk_full(int error) { return error == ENOSPC || error == EDQUOT; }
 
 }  // namespace
 
-JournalWriter::JournalWriter(const Site& site, std::string call_id, Json header)
-    : site_(site), call_id_(std::move(call_id)), stores_(site.keeps_records && !site.state.empty()) {
+JournalWriter::JournalWriter(const Context& context, std::string call_id, Json header)
+    : context_(context),
+      call_id_(std::move(call_id)),
+      stores_(context.keeps_records && !context.state.empty()) {
   journal_.header = std::move(header);
 }
 
 int JournalWriter::open_folder() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   journal_.folder =
-      fmt::format("{}/{}-{}", journals_folder(site_), std::chrono::nanoseconds(now).count(), call_id_);
+      fmt::format("{}/{}-{}", journals_folder(context_), std::chrono::nanoseconds(now).count(), call_id_);
   if (!make_folders(journal_.folder)) return errno;
   lock_ = Fd::open(journal_.folder, O_RDONLY | O_DIRECTORY);
   Fd file = lock_ && flock(lock_.get(), LOCK_EX) == 0
@@ -61,18 +63,18 @@ void JournalWriter::note_alive() const {
 }
 
 Worth JournalWriter::guess_worth(std::string_view path) const {
-  const std::string inside = relative_to(path, site_.workspace);
+  const std::string inside = relative_to(path, context_.workspace);
   if (lies_in(inside, is_dependency_folder)) return Worth::ignored;
   if (lies_in(inside, [](auto name) { return name == ".git"; }) || name_of(inside) == ".git" ||
       std::ranges::any_of(git_folders_, [&](const auto& folder) { return is_within(path, folder); }))
     return Worth::git;
-  return is_within(path, site_.workspace) && lies_in(inside, is_build_folder) ? Worth::ignored
-                                                                              : Worth::source;
+  return is_within(path, context_.workspace) && lies_in(inside, is_build_folder) ? Worth::ignored
+                                                                                 : Worth::source;
 }
 
 int JournalWriter::save(const std::string& path, const std::optional<FileStatus>& status, Stake stake) {
   if (entries_.empty() && git_folders_.empty()) {
-    const auto repository = find_repository(site_.workspace);
+    const auto repository = find_repository(context_.workspace);
     git_folders_ = {repository ? repository->common_dir : ""};
   }
   const bool is_file = status && S_ISREG(status->st_mode);
@@ -206,13 +208,13 @@ void JournalWriter::correct_worths() {
   Strings paths;
   for (auto& entry : journal_.entries) {
     if (entry.worth == Worth::git || !entry.is_changed || entry.before.mode == 0 ||
-        S_ISDIR(entry.before.mode) || !is_within(entry.path, site_.workspace) ||
-        lies_in(relative_to(entry.path, site_.workspace), is_dependency_folder))
+        S_ISDIR(entry.before.mode) || !is_within(entry.path, context_.workspace) ||
+        lies_in(relative_to(entry.path, context_.workspace), is_dependency_folder))
       continue;
     open.push_back(&entry);
     paths.push_back(entry.path);
   }
-  const auto ignored = paths.empty() ? std::nullopt : ignored_among(site_, paths);
+  const auto ignored = paths.empty() ? std::nullopt : ignored_among(context_, paths);
   for (auto* entry : open) {
     const Worth worth = ignored && ignored->contains(entry->path) ? Worth::ignored : Worth::source;
     if (worth == entry->worth) continue;

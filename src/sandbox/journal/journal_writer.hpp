@@ -23,11 +23,11 @@ enum class Stake : std::uint8_t {
   name,     ///< It goes away.
 };
 
-/// Saves what is at a path before a call first changes it. Nothing is stored until then. Where the site
+/// Saves what is at a path before a call first changes it. Nothing is stored until then. Where the context
 /// keeps no records it only lists the changes. Used by one thread at a time.
 class JournalWriter {
  public:
-  JournalWriter(const Site& site, std::string call_id, Json header = Json::object());
+  JournalWriter(const Context& context, std::string call_id, Json header = Json::object());
 
   /// `status` is that of what is there. Gives 0, or the errno with which the write must be refused.
   int save(const std::string& path, const std::optional<FileStatus>& status, Stake stake);
@@ -55,7 +55,7 @@ class JournalWriter {
   Result<void> complete(JournalEntry& entry);
   void correct_worths();
 
-  const Site& site_;
+  const Context& context_;
   std::string call_id_;
   bool stores_;
   Journal journal_;

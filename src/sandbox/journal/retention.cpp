@@ -117,18 +117,18 @@ class JournalSweep {
 
 }  // namespace
 
-void note_journal(const Site& site, const Journal& journal) {
+void note_journal(const Context& context, const Journal& journal) {
   constexpr std::uint64_t bytes_of_an_entry = 150;
   std::uint64_t bytes = 0;
   for (const auto& entry : journal.entries)
     bytes += bytes_of_an_entry + (entry.copy != 0 ? entry.before.size : 0);
-  note_kept(site, journals_folder(site), bytes, [](const std::string& folder, const Retention& retention) {
-    JournalSweep(folder, retention).run();
-  });
+  note_kept(
+      context, journals_folder(context), bytes,
+      [](const std::string& folder, const Retention& retention) { JournalSweep(folder, retention).run(); });
 }
 
-std::optional<WallTime> latest_removed_journal(const Site& site) {
-  return read_removal_time(journals_folder(site));
+std::optional<WallTime> latest_removed_journal(const Context& context) {
+  return read_removal_time(journals_folder(context));
 }
 
 }  // namespace opkit

@@ -39,7 +39,7 @@ std::string namespace_fix(const std::string& program, const std::string& root) {
          "not used up.";
 }
 
-std::string landlock_fix(const Site& caller) {
+std::string landlock_fix(const Context& caller) {
   if (!caller.variable("OPKIT_LANDLOCK_ABI").empty()) return "unset OPKIT_LANDLOCK_ABI";
   return "Use Linux 5.13 or later, with landlock in /sys/kernel/security/lsm (the boot parameter lsm= sets "
          "that list). "

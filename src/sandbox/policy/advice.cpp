@@ -4,7 +4,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit {
 
@@ -33,9 +33,9 @@ std::string Adviser::grant(std::string_view flag, std::string_view key, Strings 
                      key, join(held, ", "), place());
 }
 
-std::string Adviser::spell(const Site& site, std::string_view path) const {
-  if (!ad_hoc || site.start == site.workspace) return spell_path(site, path);
-  return relative_to(path, site.start);
+std::string Adviser::spell(const Context& context, std::string_view path) const {
+  if (!ad_hoc || context.start == context.workspace) return spell_path(context, path);
+  return relative_to(path, context.start);
 }
 
 std::string Adviser::read(const std::string& path) const {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/op.hpp"
 
 namespace opkit {
@@ -18,7 +18,7 @@ struct Adviser {
   bool ad_hoc = false;
 
   /// A path as the flag or the manifest takes it.
-  [[nodiscard]] std::string spell(const Site& site, std::string_view path) const;
+  [[nodiscard]] std::string spell(const Context& context, std::string_view path) const;
 
   [[nodiscard]] std::string read(const std::string& path) const;
   [[nodiscard]] std::string write(const Strings& paths) const;

@@ -19,23 +19,24 @@ namespace {
 
 class Confiner {
  public:
-  Confiner(const Site& site, const Reach& reach) : site_(site), reach_(reach), view_(system_view(site)) {}
+  Confiner(const Context& context, const ResolvedGrants& resolved_grants)
+      : context_(context), resolved_grants_(resolved_grants), view_(system_view(context)) {}
 
   Result<Confinement> confine(const Grants& grants, const std::string& program,
                               ConfinementOptions options) && {
-    policy().workspace = site_.workspace;
-    writes_git_ = reach_.writes_git && options.brokered;
-    allow_tree(site_.workspace);
+    policy().workspace = context_.workspace;
+    writes_git_ = resolved_grants_.writes_git && options.brokered;
+    allow_tree(context_.workspace);
     allow_repository(name_of(program) == "git");
-    if (!program.empty()) show_toolchain_of(site_, view_, program);
+    if (!program.empty()) show_toolchain_of(context_, view_, program);
     if (grants.network) show(policy(), "/etc/resolv.conf");
-    for (const auto& grant : reach_.paths) {
+    for (const auto& grant : resolved_grants_.paths) {
       allow(grant.path, grant.access);
       if (grant.spelled != grant.path) policy().links.emplace(grant.spelled, grant.path);
     }
     pass_git_settings();
     protect_git_folder();
-    if (!options.brokered && reach_.writes()) protect_without_broker();
+    if (!options.brokered && resolved_grants_.writes()) protect_without_broker();
     hide_secrets(options.scanning);
     hide_git_credentials();
     if (grants.secrets.empty() && !result_.holds_secrets) {
@@ -87,37 +88,41 @@ class Confiner {
   void allow_tree(const std::string& root) {
     allow(root, Access::read);
     trees_.push_back(root);
-    if (is_within(site_.home, root)) policy().paths.emplace(site_.home, Access::hidden);
+    if (is_within(context_.home, root)) policy().paths.emplace(context_.home, Access::hidden);
   }
 
-  [[nodiscard]] bool has_git_data() const { return reach_.repository && !reach_.repository->git_dir.empty(); }
+  [[nodiscard]] bool has_git_data() const {
+    return resolved_grants_.repository && !resolved_grants_.repository->git_dir.empty();
+  }
 
   // Above the workspace, git needs the whole tree or would report the rest as deleted. Other programs get
   // none of it.
   void allow_repository(bool for_git) {
     if (!has_git_data()) return;
-    const Repository& repository = *reach_.repository;
-    if (repository.root != site_.workspace) {
+    const Repository& repository = *resolved_grants_.repository;
+    if (repository.root != context_.workspace) {
       const bool granted = named_access(repository.common_dir) != Access::hidden ||
                            named_access(repository.root) != Access::hidden;
-      if ((!for_git && !granted) || is_within(site_.home, repository.root) || repository.root == "/") return;
+      if ((!for_git && !granted) || is_within(context_.home, repository.root) || repository.root == "/")
+        return;
       allow_tree(repository.root);
     }
     allow(repository.common_dir, writes_git_ ? Access::write : Access::read);
   }
 
   void pass_git_settings() {
-    const GitSettings settings = git_settings(site_, reach_.repository);
+    const GitSettings settings = git_settings(context_, resolved_grants_.repository);
     const bool writes_git =
-        has_git_data() && (writes_git_ || named_access(reach_.repository->common_dir) == Access::write);
-    policy().home_files = git_home_files(settings, site_.workspace, reach_.repository,
+        has_git_data() &&
+        (writes_git_ || named_access(resolved_grants_.repository->common_dir) == Access::write);
+    policy().home_files = git_home_files(settings, context_.workspace, resolved_grants_.repository,
                                          writes_git ? Access::write : Access::read);
     show(policy(), settings.ignore_file);
   }
 
   [[nodiscard]] Access named_access(std::string_view path) const {
     Access most = Access::hidden;
-    for (const auto& grant : reach_.paths) {
+    for (const auto& grant : resolved_grants_.paths) {
       if (grant.beyond_defaults && grant.path == path) most = std::max(most, grant.access);
     }
     return most;
@@ -127,7 +132,7 @@ class Confiner {
   void guard(const std::string& path, Access most) {
     most = std::max(most, named_access(path));
     if (policy().access_to(path) > most) {
-      for (const auto& grant : reach_.paths) {
+      for (const auto& grant : resolved_grants_.paths) {
         if (grant.beyond_defaults && is_within(grant.path, path))
           policy().paths.emplace(grant.path, policy().access_to(grant.path));
       }
@@ -139,12 +144,12 @@ class Confiner {
   }
 
   void protect_git_folder() {
-    if (has_git_data() && !writes_git_) guard(reach_.repository->common_dir, Access::read);
+    if (has_git_data() && !writes_git_) guard(resolved_grants_.repository->common_dir, Access::read);
   }
 
   void protect_without_broker() {
-    Strings paths = known(obeyed_paths(site_, reach_.repository));
-    for (const auto name : protected_names) paths.push_back(resolved(name, site_.workspace));
+    Strings paths = known(obeyed_paths(context_, resolved_grants_.repository));
+    for (const auto name : protected_names) paths.push_back(resolved(name, context_.workspace));
     for (const auto& path : paths) {
       if (policy().access_to(path) != Access::write || named_access(path) == Access::write) continue;
       if (known(look_up(path))) {
@@ -155,15 +160,16 @@ class Confiner {
     }
     if (!has_git_data()) return;
     // No mount can keep a command from adding to git's folder, so only a grant of what git obeys opens it.
-    const std::string& common = reach_.repository->common_dir;
+    const std::string& common = resolved_grants_.repository->common_dir;
     const bool is_open = named_access(common + "/config") == Access::write &&
                          named_access(resolved("hooks", common)) == Access::write;
     if (!is_open && policy().access_to(common) == Access::write) policy().paths[common] = Access::read;
   }
 
   void hide_git_credentials() {
-    if (!has_git_data() || policy().access_to(reach_.repository->common_dir) == Access::hidden) return;
-    const Repository& repository = *reach_.repository;
+    if (!has_git_data() || policy().access_to(resolved_grants_.repository->common_dir) == Access::hidden)
+      return;
+    const Repository& repository = *resolved_grants_.repository;
     hide_credentials_in(repository.common_dir + "/config");
     hide_credentials_in(repository.git_dir + "/config.worktree");
     for (Strings folders{repository.git_dir + "/modules"}; !folders.empty();) {
@@ -190,10 +196,10 @@ class Confiner {
 
   void hide_real_path(const std::string& path) {
     result_.holds_secrets =
-        result_.holds_secrets || std::ranges::any_of(reach_.paths, [&](const PathGrant& grant) {
+        result_.holds_secrets || std::ranges::any_of(resolved_grants_.paths, [&](const PathGrant& grant) {
           return grant.beyond_defaults && is_within(grant.path, path);
         });
-    if (!is_within(site_.workspace, path)) guard(path, Access::hidden);
+    if (!is_within(context_.workspace, path)) guard(path, Access::hidden);
   }
 
   void hide(const std::string& spelled) {
@@ -209,42 +215,42 @@ class Confiner {
 
   void hide_secrets(Scanning scanning) {
     const auto hide_in = [&](const ScannedTree& tree, const SecretFiles& secret_files) {
-      for (const auto& path : known(find_hidden_files(site_, tree, secret_files, scanning)))
+      for (const auto& path : known(find_hidden_files(context_, tree, secret_files, scanning)))
         hide_real_path(path);
     };
-    for (const auto& root : trees_) hide_in({root}, reach_.secret_files);
+    for (const auto& root : trees_) hide_in({root}, resolved_grants_.secret_files);
     for (const auto& folder : view_.own_folders) hide_in({folder, 1}, {});
-    if (!site_.home.empty()) {
-      const Fd home = Fd::open(site_.home, O_PATH | O_DIRECTORY);
+    if (!context_.home.empty()) {
+      const Fd home = Fd::open(context_.home, O_PATH | O_DIRECTORY);
       for (const auto name : home_credentials) {
         if (faccessat(home.get(), std::string(name).c_str(), F_OK, 0) == 0 || errno != ENOENT)
-          hide(join_path(site_.home, name));
+          hide(join_path(context_.home, name));
       }
     }
-    if (const std::string cargo = site_.variable("CARGO_HOME"); cargo.starts_with('/')) {
+    if (const std::string cargo = context_.variable("CARGO_HOME"); cargo.starts_with('/')) {
       for (const char* name : {"credentials", "credentials.toml"}) hide(join_path(cargo, name));
     }
     if (geteuid() == 0) {
       for (const auto path : root_credentials) hide(std::string(path));
     }
     // Made first, or a command that may write above it could make it.
-    if (!site_.state.empty() && policy().access_to(site_.state) != Access::hidden) {
-      std::ignore = make_folders(site_.state);
-      policy().paths[site_.state] = Access::hidden;
+    if (!context_.state.empty() && policy().access_to(context_.state) != Access::hidden) {
+      std::ignore = make_folders(context_.state);
+      policy().paths[context_.state] = Access::hidden;
     }
   }
 
   // Every call of the workspace can read it, so one that holds a secret gets none.
   void add_cache() {
-    if (site_.state.empty() || !site_.keeps_records) return;
-    std::string cache = site_.workspace_state + "/cache";
+    if (context_.state.empty() || !context_.keeps_records) return;
+    std::string cache = context_.workspace_state + "/cache";
     if (!make_folders(cache)) return;
     policy().paths[cache] = Access::write;
     policy().cache = std::move(cache);
   }
 
-  const Site& site_;
-  const Reach& reach_;
+  const Context& context_;
+  const ResolvedGrants& resolved_grants_;
   SystemView view_;
   Confinement result_;
   std::optional<Error> fault_;
@@ -254,14 +260,14 @@ class Confiner {
 
 }  // namespace
 
-Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
-                            const std::string& program, ConfinementOptions options) {
-  return Confiner(site, reach).confine(grants, program, options);
+Result<Confinement> confine(const Context& context, const ResolvedGrants& resolved_grants,
+                            const Grants& grants, const std::string& program, ConfinementOptions options) {
+  return Confiner(context, resolved_grants).confine(grants, program, options);
 }
 
-WriteRules write_rules_for(const Site& site, const Reach& reach, const Policy& policy,
-                           const Strings& scratch_folders) {
-  WriteRules rules = naming_rules(policy.workspace, reach.repository);
+WriteRules write_rules_for(const Context& context, const ResolvedGrants& resolved_grants,
+                           const Policy& policy, const Strings& scratch_folders) {
+  WriteRules rules = naming_rules(policy.workspace, resolved_grants.repository);
   for (const auto& [path, access] : policy.paths) {
     if (policy.stand_ins.contains(path)) continue;
     const Zone shown = access == Access::write ? Zone::granted : Zone::read_only;
@@ -274,9 +280,9 @@ WriteRules write_rules_for(const Site& site, const Reach& reach, const Policy& p
   }
   for (const auto& folder : scratch_folders) rules.zones[folder] = Zone::scratch;
   if (!policy.cache.empty()) rules.zones[policy.cache] = Zone::scratch;
-  for (const auto& grant : reach.paths) {
+  for (const auto& grant : resolved_grants.paths) {
     if (grant.access == Access::write && grant.beyond_defaults)
-      rules.lifted.push_back(join_path(policy.workspace, relative_to(grant.path, site.workspace)));
+      rules.lifted.push_back(join_path(policy.workspace, relative_to(grant.path, context.workspace)));
   }
   return rules;
 }

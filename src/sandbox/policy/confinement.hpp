@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 #include "sandbox/policy/scan.hpp"
 #include "sandbox/process/policy.hpp"
 
@@ -26,11 +26,12 @@ struct Confinement {
 /// The defaults, plus the grants, less what is hidden or protected, as the disk is now.
 /// `program` may be empty, to ask what opkit may read on a caller's behalf.
 /// It fails where the disk cannot be read well enough to say what must be hidden.
-Result<Confinement> confine(const Site& site, const Reach& reach, const Grants& grants,
-                            const std::string& program, ConfinementOptions options = {});
+Result<Confinement> confine(const Context& context, const ResolvedGrants& resolved_grants,
+                            const Grants& grants, const std::string& program,
+                            ConfinementOptions options = {});
 
 /// The same in the broker's terms.
-WriteRules write_rules_for(const Site& site, const Reach& reach, const Policy& policy,
-                           const Strings& scratch_folders);
+WriteRules write_rules_for(const Context& context, const ResolvedGrants& resolved_grants,
+                           const Policy& policy, const Strings& scratch_folders);
 
 }  // namespace opkit

@@ -55,8 +55,8 @@ constexpr auto fixed_variables = std::to_array<std::pair<std::string_view, std::
 
 }  // namespace
 
-Strings search_path(const Site& site) {
-  const std::string variable = site.variable("PATH");
+Strings search_path(const Context& context) {
+  const std::string variable = context.variable("PATH");
   Strings entries;
   for (const auto entry : split(variable, ':')) {
     if (!entry.starts_with('/')) continue;
@@ -66,20 +66,20 @@ Strings search_path(const Site& site) {
   return entries.empty() ? Strings{"/usr/local/bin", "/usr/bin", "/bin"} : entries;
 }
 
-Variables build_environment(const Site& site, const Grants& grants) {
+Variables build_environment(const Context& context, const Grants& grants) {
   Variables variables(fixed_variables.begin(), fixed_variables.end());
   const auto inherit = [&](std::string_view name) {
-    if (const auto found = site.environment.find(name); found != site.environment.end())
+    if (const auto found = context.environment.find(name); found != context.environment.end())
       variables[found->first] = found->second;
   };
-  variables["PATH"] = join(search_path(site), ":");
+  variables["PATH"] = join(search_path(context), ":");
   std::ranges::for_each(inherited_variables, inherit);
   if (!grants.sandbox) {
     for (const char* name : {"HOME", "TMPDIR"}) inherit(name);
   }
   if (grants.network || !grants.sandbox) {
     for (const auto name : proxy_variables) {
-      if (!contains(site.variable(name), "@")) inherit(name);  // A URL with "@" may hold a password.
+      if (!contains(context.variable(name), "@")) inherit(name);  // A URL with "@" may hold a password.
     }
   } else if (grants.hosts.empty()) {
     variables["CARGO_NET_OFFLINE"] = "true";  // Uses what is downloaded, and does not retry for a minute.
@@ -111,22 +111,23 @@ std::optional<std::string> find_program(const std::string& name, const std::stri
   return not_executable;
 }
 
-std::string installed_name(const Site& site, const Op& op, const std::string& name, const std::string& cwd) {
+std::string installed_name(const Context& context, const Op& op, const std::string& name,
+                           const std::string& cwd) {
   if (op.also_named.empty()) return name;
   const auto fixed = op.env.find("PATH");
-  const std::string path = fixed != op.env.end() ? fixed->second : join(search_path(site), ":");
+  const std::string path = fixed != op.env.end() ? fixed->second : join(search_path(context), ":");
   const auto installed = [&](const std::string& one) { return find_program(one, cwd, path).has_value(); };
   if (installed(name)) return name;
   const auto other = std::ranges::find_if(op.also_named, installed);
   return other != op.also_named.end() ? *other : name;
 }
 
-Result<Isolation> isolation_for(const Site& site, const Grants& grants) {
+Result<Isolation> isolation_for(const Context& context, const Grants& grants) {
   if (!grants.sandbox) return Isolation{SandboxLevel::none, SandboxLevel::none, Network::host};
   Isolation isolation;
   if (!grants.hosts.empty()) isolation.network = Network::proxy;
   if (grants.network) isolation.network = Network::host;
-  const std::string level = site.variable("OPKIT_SANDBOX");
+  const std::string level = context.variable("OPKIT_SANDBOX");
   if (level == "full") {
     isolation.least = SandboxLevel::full;
   } else if (level == "basic") {
@@ -135,7 +136,7 @@ Result<Isolation> isolation_for(const Site& site, const Grants& grants) {
     return fail(Outcome::bad_config, "OPKIT_SANDBOX is " + in_quotes(level),
                 "set it to full or basic, or unset it");
   }
-  if (const std::string abi = site.variable("OPKIT_LANDLOCK_ABI"); !abi.empty()) {
+  if (const std::string abi = context.variable("OPKIT_LANDLOCK_ABI"); !abi.empty()) {
     isolation.landlock_abi = parse_number<int>(abi);
     if (!isolation.landlock_abi)
       return fail(Outcome::bad_config, "OPKIT_LANDLOCK_ABI is " + in_quotes(abi),

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/op.hpp"
 #include "sandbox/process/child.hpp"
 
@@ -13,11 +13,11 @@ namespace opkit {
 using Variables = std::map<std::string, std::string>;
 
 /// The absolute entries of the caller's PATH. A relative one would let the workspace supply any program.
-Strings search_path(const Site& site);
+Strings search_path(const Context& context);
 
 /// All that a command inherits, secrets aside: where its toolchains are, the locale, and settings that
 /// keep programs from paging, prompting or colouring.
-Variables build_environment(const Site& site, const Grants& grants);
+Variables build_environment(const Context& context, const Grants& grants);
 
 /// The names that `build_environment` may take from any caller, beside PATH, HOME and TMPDIR.
 Strings inheritable_variables();
@@ -27,10 +27,11 @@ std::optional<std::string> find_program(const std::string& name, const std::stri
                                         std::string_view path_variable);
 
 /// The first of the op's names for its program that is installed, else `name`, which is the one in `run`.
-std::string installed_name(const Site& site, const Op& op, const std::string& name, const std::string& cwd);
+std::string installed_name(const Context& context, const Op& op, const std::string& name,
+                           const std::string& cwd);
 
 /// Reads OPKIT_SANDBOX and OPKIT_LANDLOCK_ABI too.
-Result<Isolation> isolation_for(const Site& site, const Grants& grants);
+Result<Isolation> isolation_for(const Context& context, const Grants& grants);
 
 Ceilings ceilings_for(const Limits& limits);
 

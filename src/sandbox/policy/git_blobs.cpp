@@ -5,7 +5,7 @@
 
 namespace opkit {
 
-Result<std::map<std::string, std::string>> read_blobs(const Site& site, const Repository& repository,
+Result<std::map<std::string, std::string>> read_blobs(const Context& context, const Repository& repository,
                                                       const Strings& names) {
   std::map<std::string, std::string> blobs;
   if (names.empty()) return blobs;
@@ -15,7 +15,7 @@ Result<std::map<std::string, std::string>> read_blobs(const Site& site, const Re
   // git gets no working tree, so no setting can make it echo a secret file.
   std::erase(call.read, repository.root);
   call.cwd = call.environment["GIT_WORK_TREE"] = "/";
-  const auto listed = run_helper(site, call);
+  const auto listed = run_helper(context, call);
   if (!listed) return fail(listed.error());
   if (listed->exit_code != 0) return fail(Outcome::unavailable, listed->err);
   std::string_view rest = listed->out;

@@ -5,18 +5,18 @@
 
 namespace opkit {
 
-std::optional<std::string> checked_out_commit(const Site& site, const Repository& repository) {
+std::optional<std::string> checked_out_commit(const Context& context, const Repository& repository) {
   if (auto head = head_commit(repository); head || !has_reftable(repository)) return head;
-  auto answers = current_answers(site, "head", repository.git_dir);
+  auto answers = current_answers(context, "head", repository.git_dir);
   if (!answers) {
     Memo memo;
     for (const auto& folder : {repository.git_dir, repository.common_dir})
       memo.add_source(folder + "/reftable/tables.list");
     const auto asked =
-        run_helper(site, git_call(repository, {.argv = {"rev-parse", "-q", "--verify", "HEAD"}}));
+        run_helper(context, git_call(repository, {.argv = {"rev-parse", "-q", "--verify", "HEAD"}}));
     if (!asked || asked->exit_code > 1) return std::nullopt;
     if (asked->exit_code == 0) memo.answers.emplace_back(trim(asked->out));
-    save_memo(site, "head", repository.git_dir, memo);
+    save_memo(context, "head", repository.git_dir, memo);
     answers = std::move(memo.answers);
   }
   return answers->empty() ? std::nullopt : std::optional(answers->front());

@@ -47,25 +47,26 @@ std::string include_for(std::string_view folder, std::string_view file) {
          config_entry(fmt::format("includeIf.gitdir:{}/.path", pattern), file);
 }
 
-std::string user_git_folder(const Site& site) {
-  const std::string xdg = site.variable("XDG_CONFIG_HOME");
-  return (xdg.starts_with('/') ? xdg : site.home + "/.config") + "/git";
+std::string user_git_folder(const Context& context) {
+  const std::string xdg = context.variable("XDG_CONFIG_HOME");
+  return (xdg.starts_with('/') ? xdg : context.home + "/.config") + "/git";
 }
 
-Strings user_git_files(const Site& site) {
-  const std::string chosen = site.variable("GIT_CONFIG_GLOBAL");
-  return chosen.starts_with('/') ? Strings{chosen}
-                                 : Strings{site.home + "/.gitconfig", user_git_folder(site) + "/config"};
+Strings user_git_files(const Context& context) {
+  const std::string chosen = context.variable("GIT_CONFIG_GLOBAL");
+  return chosen.starts_with('/')
+             ? Strings{chosen}
+             : Strings{context.home + "/.gitconfig", user_git_folder(context) + "/config"};
 }
 
-bool ask_git(const Site& site, const std::optional<Repository>& repository, Memo& memo) {
-  const auto entries = read_git_config(site, repository);
+bool ask_git(const Context& context, const std::optional<Repository>& repository, Memo& memo) {
+  const auto entries = read_git_config(context, repository);
   if (!entries) return false;
   for (const auto& [scope, file, key, value] : *entries) {
     if (scope != "global") continue;
     if (std::ranges::count(memo.sources, file) == 0) memo.add_source(file);
     if (key == "core.excludesfile") {
-      memo.answers[ignore_path] = value.starts_with("~/") ? join_path(site.home, value.substr(2)) : value;
+      memo.answers[ignore_path] = value.starts_with("~/") ? join_path(context.home, value.substr(2)) : value;
     } else if (std::ranges::count(passed_git_keys, key) > 0) {
       memo.answers[general_config] += config_entry(key, value);
     } else if (key.starts_with("gpg.") || std::ranges::count(signing_git_keys, key) > 0) {
@@ -80,23 +81,24 @@ bool ask_git(const Site& site, const std::optional<Repository>& repository, Memo
 }  // namespace
 
 // git itself reads the files, so that includes and their conditions mean what they mean to the user.
-Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
+Result<std::vector<GitConfigEntry>> read_git_config(const Context& context,
                                                     const std::optional<Repository>& repository) {
   HelperCall call{.argv = {"git", "config", "--list", "--null", "--show-scope", "--show-origin"}};
-  if (site.home.size() > 1) call.read.push_back(site.home);
+  if (context.home.size() > 1) call.read.push_back(context.home);
   for (const char* name : {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"}) {
-    if (site.environment.contains(name)) call.environment[name] = site.variable(name);
+    if (context.environment.contains(name)) call.environment[name] = context.variable(name);
   }
-  for (const auto& source : user_git_files(site)) {
+  for (const auto& source : user_git_files(context)) {
     const auto folder = real_path(source).value_or("/");
-    if (parent_of(folder) != "/" && !is_within(folder, site.home)) call.read.emplace_back(parent_of(folder));
+    if (parent_of(folder) != "/" && !is_within(folder, context.home))
+      call.read.emplace_back(parent_of(folder));
   }
   if (repository && !repository->git_dir.empty()) {
     call.read.insert(call.read.end(), {repository->common_dir, repository->root});
     call.environment["GIT_DIR"] = repository->git_dir;
     call.environment["GIT_WORK_TREE"] = "/";  // Overrides a submodule's unreachable `core.worktree`.
   }
-  const auto listed = run_helper(site, call);
+  const auto listed = run_helper(context, call);
   if (!listed) return fail(listed.error());
   if (listed->exit_code != 0)
     return fail(Outcome::unavailable, "git cannot read its settings", "see `git config --list`");
@@ -112,29 +114,29 @@ Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
   return entries;
 }
 
-Result<GitPointers> git_pointers(const Site& site, const Repository& repository) {
-  const Strings own_files = user_git_files(site);
+Result<GitPointers> git_pointers(const Context& context, const Repository& repository) {
+  const Strings own_files = user_git_files(context);
   const std::string question = fmt::format("{} {}", own_files[0], repository.git_dir);
   // Each answer starts with a letter that says which kind it is.
-  auto answers = current_answers(site, "git-pointers", question);
-  if (!answers && !find_program("git", "/", join(search_path(site), ":"))) return GitPointers();
+  auto answers = current_answers(context, "git-pointers", question);
+  if (!answers && !find_program("git", "/", join(search_path(context), ":"))) return GitPointers();
   if (!answers) {
     Memo memo;
     for (const auto& file : own_files) memo.add_source(file);
     for (const auto& file : {repository.common_dir + "/config", repository.git_dir + "/config.worktree",
                              std::string("/etc/gitconfig")})
       memo.add_source(file);
-    const auto entries = read_git_config(site, repository);
+    const auto entries = read_git_config(context, repository);
     if (!entries) return fail(entries.error());
     for (const auto& [scope, file, key, value] : *entries) {
-      const std::string path = value.starts_with("~/") ? join_path(site.home, value.substr(2)) : value;
+      const std::string path = value.starts_with("~/") ? join_path(context.home, value.substr(2)) : value;
       if (key == "core.hookspath" && !path.empty())
         memo.answers.push_back('h' + normal_path(join_path(repository.root, path)));
       if (key != "include.path" && !(key.starts_with("includeif.") && key.ends_with(".path"))) continue;
       memo.add_source(join_path(parent_of(file), path));
       memo.answers.push_back('i' + memo.sources.back());
     }
-    save_memo(site, "git-pointers", question, memo);
+    save_memo(context, "git-pointers", question, memo);
     answers = std::move(memo.answers);
   }
   GitPointers pointers;
@@ -148,19 +150,19 @@ std::string git_config_value(const std::vector<GitConfigEntry>& entries, std::st
   return last == entries.rend() ? "" : last->value;
 }
 
-GitSettings git_settings(const Site& site, const std::optional<Repository>& repository) {
-  if (site.home.size() <= 1) return {};
-  const std::string folder = user_git_folder(site);
-  const Strings files = user_git_files(site);
+GitSettings git_settings(const Context& context, const std::optional<Repository>& repository) {
+  if (context.home.size() <= 1) return {};
+  const std::string folder = user_git_folder(context);
+  const Strings files = user_git_files(context);
   GitSettings settings{{}, folder + "/ignore"};
   if (std::ranges::any_of(files, exists)) {
     const std::string question =
         fmt::format("{} {} {}", folder, files[0], repository ? repository->git_dir : "");
-    Memo memo{.answers = current_answers(site, "git", question).value_or(Strings())};
+    Memo memo{.answers = current_answers(context, "git", question).value_or(Strings())};
     if (memo.answers.size() != git_answers) {
       memo.answers = {"", settings.ignore_file, "", ""};
       for (const auto& file : files) memo.add_source(file);
-      if (ask_git(site, repository, memo)) save_memo(site, "git", question, memo);
+      if (ask_git(context, repository, memo)) save_memo(context, "git", question, memo);
     }
     settings = {memo.answers[general_config], memo.answers[ignore_path], memo.answers[signing_config],
                 memo.answers[filter_config]};

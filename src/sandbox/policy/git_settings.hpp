@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/base/text.hpp"
+#include "core/store/context.hpp"
 #include "core/store/repository.hpp"
-#include "core/store/site.hpp"
 #include "sandbox/process/policy.hpp"
 
 namespace opkit {
@@ -21,7 +21,7 @@ struct GitSettings {
   std::string filters;  ///< Only for opkit's own calls of git, since a filter's command may hold a key.
 };
 
-GitSettings git_settings(const Site& site, const std::optional<Repository>& repository);
+GitSettings git_settings(const Context& context, const std::optional<Repository>& repository);
 
 /// What git needs in a throwaway home: content by name.
 std::map<std::string, std::string> git_home_files(const GitSettings& settings, const std::string& workspace,
@@ -39,7 +39,7 @@ struct GitPointers {
   Strings included_files;  ///< Whether or not their condition holds now.
 };
 
-Result<GitPointers> git_pointers(const Site& site, const Repository& repository);
+Result<GitPointers> git_pointers(const Context& context, const Repository& repository);
 
 struct GitConfigEntry {
   std::string scope;
@@ -49,7 +49,7 @@ struct GitConfigEntry {
 };
 
 /// All that the user's own git would read, in its order. This runs git each time.
-Result<std::vector<GitConfigEntry>> read_git_config(const Site& site,
+Result<std::vector<GitConfigEntry>> read_git_config(const Context& context,
                                                     const std::optional<Repository>& repository);
 
 /// The value that counts, or "". `key` is in lower case.

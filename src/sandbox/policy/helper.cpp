@@ -6,18 +6,18 @@
 namespace opkit {
 namespace {
 
-Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
+Result<Launch> helper_launch(const Context& context, const HelperCall& call) {
   Launch launch{.argv = call.argv,
-                .environment = build_environment(site, {}),
+                .environment = build_environment(context, {}),
                 .cwd = call.cwd,
                 .input = call.input,
                 .timeout = call.timeout,
                 .ceilings = ceilings_for({}),
-                .policy = call.confined ? system_view(site).policy : Policy()};
+                .policy = call.confined ? system_view(context).policy : Policy()};
   // A helper may read more than a command, so it is never taken from the workspace.
-  Strings entries = search_path(site);
+  Strings entries = search_path(context);
   std::erase_if(entries, [&](const std::string& entry) {
-    return is_within(real_path(entry).value_or(entry), site.workspace);
+    return is_within(real_path(entry).value_or(entry), context.workspace);
   });
   launch.environment["PATH"] = join(entries, ":");
   auto program = find_program(call.argv.at(0), "/", launch.environment["PATH"]);
@@ -34,11 +34,11 @@ Result<Launch> helper_launch(const Site& site, const HelperCall& call) {
 
 }  // namespace
 
-Result<HelperOutput> run_helper(const Site& site, const HelperCall& call) {
-  const auto isolation = isolation_for(site, {.sandbox = call.confined});
+Result<HelperOutput> run_helper(const Context& context, const HelperCall& call) {
+  const auto isolation = isolation_for(context, {.sandbox = call.confined});
   if (!isolation) return fail(isolation.error());
   Child child(*isolation);
-  const auto launch = helper_launch(site, call);
+  const auto launch = helper_launch(context, call);
   if (!launch) return fail(launch.error());
   if (auto started = child.start(*launch); !started) return fail(started.error());
 

@@ -32,6 +32,6 @@ struct HelperOutput {
 };
 
 /// Any end but an exit of the program's own is an error, with the outcome that says why.
-Result<HelperOutput> run_helper(const Site& site, const HelperCall& call);
+Result<HelperOutput> run_helper(const Context& context, const HelperCall& call);
 
 }  // namespace opkit

@@ -18,12 +18,12 @@ namespace {
 constexpr std::size_t largest_compared_file = 4 * mib;
 
 // What calls without secrets have written.
-DigestSet harmless_contents(const Site& site) {
-  return DigestSet(site.state.empty() ? "" : site.workspace_state + "/harmless-content");
+DigestSet harmless_contents(const Context& context) {
+  return DigestSet(context.state.empty() ? "" : context.workspace_state + "/harmless-content");
 }
 
 // Those of the real `paths` whose content equals their content in HEAD.
-Strings committed_among(const Site& site, const Strings& paths, const std::string& memo_name) {
+Strings committed_among(const Context& context, const Strings& paths, const std::string& memo_name) {
   std::map<std::string, std::pair<Repository, Strings>> by_root;
   std::string question;
   for (const auto& path : paths) {
@@ -37,14 +37,14 @@ Strings committed_among(const Site& site, const Strings& paths, const std::strin
   }
   if (by_root.empty()) return {};
   question = digest(question);
-  if (auto answers = current_answers(site, memo_name, question)) return std::move(*answers);
+  if (auto answers = current_answers(context, memo_name, question)) return std::move(*answers);
   Memo memo;
   bool complete = true;
   for (const auto& [root, group] : by_root) {
     for (const auto& path : group.second) memo.add_source(path);
     Strings names;
     for (const auto& path : group.second) names.push_back("HEAD:" + relative_to(path, root));
-    const auto blobs = read_blobs(site, group.first, names);
+    const auto blobs = read_blobs(context, group.first, names);
     complete = complete && blobs;
     for (const auto& [name, content] : blobs.value_or(std::map<std::string, std::string>())) {
       std::string path = join_path(root, name.substr(name.find(':') + 1));
@@ -52,7 +52,7 @@ Strings committed_among(const Site& site, const Strings& paths, const std::strin
         memo.answers.push_back(std::move(path));
     }
   }
-  if (complete) save_memo(site, memo_name, question, memo);
+  if (complete) save_memo(context, memo_name, question, memo);
   return memo.answers;
 }
 
@@ -62,18 +62,18 @@ bool is_harmless_settings_file(const std::string& spelled) {
 
 }  // namespace
 
-void note_harmless(const Site& site, std::string_view content) {
-  std::ignore = harmless_contents(site).add({digest(content)});
+void note_harmless(const Context& context, std::string_view content) {
+  std::ignore = harmless_contents(context).add({digest(content)});
 }
 
-Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
-                                  Scanning scanning) {
-  auto candidates = scan_tree(site, tree, secret_files, scanning);
+Result<Strings> find_hidden_files(const Context& context, const ScannedTree& tree,
+                                  const SecretFiles& secret_files, Scanning scanning) {
+  auto candidates = scan_tree(context, tree, secret_files, scanning);
   if (!candidates) return candidates;
   // A `hide` entry without wildcards may name a file in a folder that the scan skips.
   for (const auto& pattern : secret_files.patterns)
     candidates->push_back(normal_path(secret_files.root + '/' + pattern));
-  DigestSet harmless = harmless_contents(site);
+  DigestSet harmless = harmless_contents(context);
   const auto is_harmless = [&](const std::string& path) {
     const auto known = harmless.all();
     return known && !(*known)->empty() &&
@@ -82,7 +82,7 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
   Strings hidden;
   Strings unless_committed;
   for (const auto& spelled : *candidates) {
-    if (spelled == site.workspace)
+    if (spelled == context.workspace)
       return fail(Outcome::unavailable, "the workspace cannot be listed, so its secrets cannot be hidden",
                   "chmod u+rx " + shell_words({spelled}));
     const auto path = resolve_path(spelled);
@@ -93,7 +93,7 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
     if (!path) return fail(Outcome::unavailable, "cannot tell where " + spelled + " leads");
     const mode_t mode = (*status)->st_mode;
     const bool is_listed = secret_files.lists(spelled);
-    if (is_within(*path, "/dev") || is_within(site.workspace, *path)) continue;
+    if (is_within(*path, "/dev") || is_within(context.workspace, *path)) continue;
     // A link such as `.env` may lead to a Python environment, or to a template.
     if (!is_listed && *path != spelled && (S_ISDIR(mode) || is_template_name(name_of(*path)))) continue;
     if (is_listed || !S_ISREG(mode)) {
@@ -103,7 +103,8 @@ Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, con
     }
   }
   std::ranges::sort(unless_committed);
-  Strings committed = committed_among(site, unless_committed, "committed-" + digest(tree.root).substr(0, 8));
+  Strings committed =
+      committed_among(context, unless_committed, "committed-" + digest(tree.root).substr(0, 8));
   std::ranges::sort(committed);
   for (auto& path : unless_committed) {
     if (!std::ranges::binary_search(committed, path) && !is_harmless(path)) hidden.push_back(std::move(path));

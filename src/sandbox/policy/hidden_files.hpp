@@ -9,10 +9,10 @@ namespace opkit {
 /// The real paths that a command must not open in a tree. A file of a secret's name is left out only if its
 /// content is the committed content, which git would show anyway, or is known to be harmless. Where git
 /// cannot say, it stays hidden.
-Result<Strings> find_hidden_files(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
-                                  Scanning scanning);
+Result<Strings> find_hidden_files(const Context& context, const ScannedTree& tree,
+                                  const SecretFiles& secret_files, Scanning scanning);
 
 /// A call that held no secret has written this, so a file with this content need not be hidden.
-void note_harmless(const Site& site, std::string_view content);
+void note_harmless(const Context& context, std::string_view content);
 
 }  // namespace opkit

@@ -41,7 +41,7 @@ Strings path_candidates(std::string_view line) {
 class Detective {
  public:
   explicit Detective(const Mishap& mishap)
-      : mishap_(mishap), site_(mishap.site), policy_(mishap.launch.policy), advise_(mishap.adviser) {}
+      : mishap_(mishap), context_(mishap.context), policy_(mishap.launch.policy), advise_(mishap.adviser) {}
 
   [[nodiscard]] std::string hint() const {
     const std::string text = lower_case(mishap_.output);
@@ -51,7 +51,7 @@ class Detective {
     if (std::string hint = stand_in_hint(text); !hint.empty()) return hint;
     if (std::string hint = path_hint(); !hint.empty()) return hint;
     if (std::string hint = network_hint(mishap_, text); !hint.empty()) return hint;
-    const auto& repository = mishap_.reach.repository;
+    const auto& repository = mishap_.resolved_grants.repository;
     if (mentions(text, {"not a git repository"}) && repository &&
         policy_.access_to(repository->root) == Access::hidden) {
       return "the repository starts above the workspace; " + advise_.read(spell(repository->root));
@@ -76,7 +76,7 @@ class Detective {
 
  private:
   [[nodiscard]] bool basic() const { return mishap_.level == SandboxLevel::basic; }
-  [[nodiscard]] std::string spell(std::string_view path) const { return advise_.spell(site_, path); }
+  [[nodiscard]] std::string spell(std::string_view path) const { return advise_.spell(context_, path); }
 
   // A device stands in a hidden file's place.
   [[nodiscard]] std::string stand_in_hint(const std::string& text) const {
@@ -84,8 +84,8 @@ class Detective {
     // A copy's path ends as the original's does, so the longest such end decides.
     std::pair<std::size_t, std::string> best;
     for (const auto& [path, access] : policy_.paths) {
-      if (access != Access::hidden || !path.starts_with(site_.workspace + '/')) continue;
-      for (auto at = site_.workspace.size(); at != std::string::npos; at = path.find('/', at + 1)) {
+      if (access != Access::hidden || !path.starts_with(context_.workspace + '/')) continue;
+      for (auto at = context_.workspace.size(); at != std::string::npos; at = path.find('/', at + 1)) {
         if (path.size() - at > best.first && contains(mishap_.output, path.substr(at + 1)))
           best = {path.size() - at, path};
       }
@@ -114,12 +114,12 @@ class Detective {
 
   [[nodiscard]] std::optional<std::string> host_path(std::string candidate) const {
     static const RE2 throwaway_home(R"(^(?:~|/tmp/opkit-\w+/home)/)");
-    RE2::Replace(&candidate, throwaway_home, site_.home + '/');
+    RE2::Replace(&candidate, throwaway_home, context_.home + '/');
     auto path = resolve_path(join_path(mishap_.launch.cwd, candidate));
-    if (!path || *path == "/" || *path == site_.home || *path == "/tmp" || path->starts_with("/tmp/opkit-") ||
-        path->starts_with(temp_root() + "/opkit-"))
+    if (!path || *path == "/" || *path == context_.home || *path == "/tmp" ||
+        path->starts_with("/tmp/opkit-") || path->starts_with(temp_root() + "/opkit-"))
       return std::nullopt;
-    if (is_within(*path, site_.state) || is_within(*path, "/proc") || is_within(*path, "/dev"))
+    if (is_within(*path, context_.state) || is_within(*path, "/proc") || is_within(*path, "/dev"))
       return std::nullopt;
     return path;
   }
@@ -137,7 +137,7 @@ class Detective {
   }
 
   const Mishap& mishap_;
-  const Site& site_;
+  const Context& context_;
   const Policy& policy_;
   const Adviser& advise_;
 };

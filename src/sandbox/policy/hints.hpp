@@ -5,15 +5,15 @@
 #include <string_view>
 
 #include "sandbox/policy/advice.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 #include "sandbox/process/child.hpp"
 
 namespace opkit {
 
 /// A confined command that met trouble.
 struct Mishap {
-  const Site& site;
-  const Reach& reach;
+  const Context& context;
+  const ResolvedGrants& resolved_grants;
   const Launch& launch;
   Adviser adviser;
   SandboxLevel level;

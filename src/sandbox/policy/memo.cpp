@@ -15,14 +15,14 @@ namespace {
 // Fields end in NUL. Between the version and "end", each starts with a letter that says what it is.
 constexpr std::string_view memo_version = "opkit-memo 1";
 
-std::string memo_path(const Site& site, std::string_view name) {
-  return fmt::format("{}/{}.memo", site.workspace_state, name);
+std::string memo_path(const Context& context, std::string_view name) {
+  return fmt::format("{}/{}.memo", context.workspace_state, name);
 }
 
 // Its fields point into its text, and so end in NUL.
 struct StoredMemo {
-  StoredMemo(const Site& site, std::string_view name, std::string_view question)
-      : text(site.state.empty() ? "" : read_file(memo_path(site, name), 256 * mib).value_or("")) {
+  StoredMemo(const Context& context, std::string_view name, std::string_view question)
+      : text(context.state.empty() ? "" : read_file(memo_path(context, name), 256 * mib).value_or("")) {
     const auto fields = split(text, '\0');
     if (fields.size() < 3 || fields[0] != memo_version || fields[1].substr(1) != question ||
         fields.back() != "end")
@@ -58,8 +58,9 @@ void Memo::add_source(std::string path) {
   sources.push_back(std::move(path));
 }
 
-std::optional<Strings> current_answers(const Site& site, std::string_view name, std::string_view question) {
-  const StoredMemo stored(site, name, question);
+std::optional<Strings> current_answers(const Context& context, std::string_view name,
+                                       std::string_view question) {
+  const StoredMemo stored(context, name, question);
   if (!stored.is_sound || stored.sources.empty()) return std::nullopt;
   // Looking the sources up relative to the first spares the kernel most of each path.
   const std::string_view base = stored.sources[0];
@@ -85,15 +86,15 @@ std::optional<Strings> current_answers(const Site& site, std::string_view name, 
   return Strings(stored.answers.begin(), stored.answers.end());
 }
 
-std::optional<Memo> load_memo(const Site& site, std::string_view name, std::string_view question) {
-  const StoredMemo stored(site, name, question);
+std::optional<Memo> load_memo(const Context& context, std::string_view name, std::string_view question) {
+  const StoredMemo stored(context, name, question);
   if (!stored.is_sound) return std::nullopt;
   const auto copy = [](const auto& fields) { return Strings(fields.begin(), fields.end()); };
   return Memo{copy(stored.sources), copy(stored.stamps), copy(stored.answers)};
 }
 
-void save_memo(const Site& site, std::string_view name, std::string_view question, const Memo& memo) {
-  if (site.state.empty() || !site.keeps_records) return;
+void save_memo(const Context& context, std::string_view name, std::string_view question, const Memo& memo) {
+  if (context.state.empty() || !context.keeps_records) return;
   std::string content = std::string(memo_version) + '\0';
   const auto add = [&](char tag, std::string_view text) {
     content.append(1, tag).append(text).append(1, '\0');
@@ -102,7 +103,7 @@ void save_memo(const Site& site, std::string_view name, std::string_view questio
   for (const auto& source : memo.sources) add('f', source);
   for (const auto& stamp : memo.stamps) add('s', stamp);
   for (const auto& answer : memo.answers) add('a', answer);
-  std::ignore = replace_file(memo_path(site, name), content + "end");
+  std::ignore = replace_file(memo_path(context, name), content + "end");
 }
 
 }  // namespace opkit

@@ -18,7 +18,7 @@ constexpr auto hook_names = std::to_array<std::string_view>(
 
 class ObeyedPaths {
  public:
-  explicit ObeyedPaths(const Site& site) : site_(site) {}
+  explicit ObeyedPaths(const Context& context) : context_(context) {}
 
   // Every link on the way is held in place too, or it could be pointed elsewhere.
   Result<void> add(const std::string& spelled, int links_left = 40) {
@@ -60,7 +60,7 @@ class ObeyedPaths {
 
   Result<void> add_hooks(const std::string& folder) {
     for (const auto name : hook_names) {
-      if (is_within(site_.workspace, resolve_path(folder).value_or(folder)))
+      if (is_within(context_.workspace, resolve_path(folder).value_or(folder)))
         keep(normal_path(join_path(folder, name)));
     }
     // Husky's hooks in `_` only start those of the same name beside that folder.
@@ -72,23 +72,23 @@ class ObeyedPaths {
 
  private:
   void keep(const std::string& path) {
-    if (!is_within(site_.workspace, path) && std::ranges::count(paths, path) == 0) paths.push_back(path);
+    if (!is_within(context_.workspace, path) && std::ranges::count(paths, path) == 0) paths.push_back(path);
   }
 
-  const Site& site_;
+  const Context& context_;
 };
 
 }  // namespace
 
-Result<Strings> obeyed_paths(const Site& site, const std::optional<Repository>& repository) {
-  ObeyedPaths found(site);
+Result<Strings> obeyed_paths(const Context& context, const std::optional<Repository>& repository) {
+  ObeyedPaths found(context);
   Result<void> added;
   const auto then = [&](auto step) { added = added.and_then(step); };
   for (const auto name : protected_names) {
-    if (name != ".git") then([&] { return found.add_if_linked(site.workspace, name); });
+    if (name != ".git") then([&] { return found.add_if_linked(context.workspace, name); });
   }
   if (repository && !repository->git_dir.empty()) {
-    const auto pointers = git_pointers(site, *repository);
+    const auto pointers = git_pointers(context, *repository);
     if (!pointers) return fail(pointers.error());
     for (const char* name : {"hooks", "config"})
       then([&] { return found.add_if_linked(repository->common_dir, name); });

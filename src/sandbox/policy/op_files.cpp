@@ -79,11 +79,11 @@ struct Candidates {
   std::set<std::string> of_runners;
 };
 
-Candidates candidate_files(const Site& site, const Op& op) {
-  const std::string cwd = join_path(site.workspace, op.cwd);
+Candidates candidate_files(const Context& context, const Op& op) {
+  const std::string cwd = join_path(context.workspace, op.cwd);
   Candidates found;
   std::set<std::string>& candidates = found.named;
-  std::set<std::string> folders{cwd, site.workspace};
+  std::set<std::string> folders{cwd, context.workspace};
   const auto words = words_of(op);
   for (const auto& word : words) {
     const std::string path = join_path(cwd, word);
@@ -92,7 +92,7 @@ Candidates candidate_files(const Site& site, const Op& op) {
     if (words.contains("-m")) {
       for (const auto& file : module_files(word)) candidates.insert(join_path(cwd, file));
     }
-    if (auto program = find_program_for(site, op, word)) candidates.insert(*program);
+    if (auto program = find_program_for(context, op, word)) candidates.insert(*program);
   }
   for (const auto& runner : known_runners()) {
     if (std::ranges::none_of(words, [&](const std::string& word) {
@@ -108,10 +108,10 @@ Candidates candidate_files(const Site& site, const Op& op) {
 
 }  // namespace
 
-std::optional<std::string> find_program_for(const Site& site, const Op& op, const std::string& name) {
+std::optional<std::string> find_program_for(const Context& context, const Op& op, const std::string& name) {
   const auto own_path = op.env.find("PATH");
-  return find_program(name, join_path(site.workspace, op.cwd),
-                      own_path != op.env.end() ? own_path->second : join(search_path(site), ":"));
+  return find_program(name, join_path(context.workspace, op.cwd),
+                      own_path != op.env.end() ? own_path->second : join(search_path(context), ":"));
 }
 
 Json BoundFiles::digests(const std::string& workspace) const {
@@ -128,8 +128,9 @@ std::string content_digest(const std::string& path) {
   return content ? digest(*content) : stamp_of(path);
 }
 
-Result<BoundFiles> find_bound_files(const Site& site, const Op& op, const Reach& reach) {
-  auto [candidates, of_runners] = candidate_files(site, op);
+Result<BoundFiles> find_bound_files(const Context& context, const Op& op,
+                                    const ResolvedGrants& resolved_grants) {
+  auto [candidates, of_runners] = candidate_files(context, op);
   candidates.insert(of_runners.begin(), of_runners.end());
   BoundFiles files;
   for (const auto& candidate : candidates) {
@@ -139,10 +140,10 @@ Result<BoundFiles> find_bound_files(const Site& site, const Op& op, const Reach&
     const auto is_output = [&](const PathGrant& grant) {
       return grant.access == Access::write && grant.path == path.value_or(name);
     };
-    if (!is_within(name, site.workspace) && !is_within(path.value_or(name), site.workspace)) continue;
-    if (std::ranges::any_of(reach.paths, is_output) || (path && is_folder(*path))) continue;
+    if (!is_within(name, context.workspace) && !is_within(path.value_or(name), context.workspace)) continue;
+    if (std::ranges::any_of(resolved_grants.paths, is_output) || (path && is_folder(*path))) continue;
     if (path) {
-      files.present[relative_to(name, site.workspace)] = {*path, stamp_of(*path), content_digest(*path)};
+      files.present[relative_to(name, context.workspace)] = {*path, stamp_of(*path), content_digest(*path)};
     } else if (error != ENOENT && error != ENOTDIR && error != ENAMETOOLONG && error != ELOOP) {
       return fail(Outcome::unavailable, fmt::format("cannot look at {}: {}", name, error_text(error)));
     } else if (of_runners.contains(candidate)) {

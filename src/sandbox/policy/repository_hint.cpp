@@ -6,24 +6,24 @@ namespace opkit {
 namespace {
 
 std::string signing_hint(const Mishap& mishap) {
-  const SigningAgent agent = find_signing_agent(mishap.site, mishap.reach);
+  const SigningAgent agent = find_signing_agent(mishap.context, mishap.resolved_grants);
   const std::string cause = "git is set to sign, which needs the socket of your signing agent; ";
   if (!agent.socket) {
     return fmt::format("{}{}, then {}", cause, agent.how_to_start, mishap.adviser.socket("SOCKET"));
   }
   if (mishap.launch.policy.access_to(*agent.socket) == Access::connect)
     return "the signing agent is granted; see that it holds the key that `user.signingkey` names";
-  return cause + mishap.adviser.socket(spell_path(mishap.site, *agent.socket));
+  return cause + mishap.adviser.socket(spell_path(mishap.context, *agent.socket));
 }
 
 }  // namespace
 
 std::string repository_hint(const Mishap& mishap, const std::string& text) {
-  const auto& repository = mishap.reach.repository;
+  const auto& repository = mishap.resolved_grants.repository;
   if (repository && !repository->unverified.empty() &&
       mentions(text, {"not a git repository", "alternate object", "object directory", "object pack directory",
                       "bad object"})) {
-    const std::string place = spell_path(mishap.site, repository->unverified.front());
+    const std::string place = spell_path(mishap.context, repository->unverified.front());
     return fmt::format("the repository keeps data in {}, outside the workspace; {}", place,
                        mishap.adviser.read(place));
   }

@@ -103,23 +103,23 @@ bool is_closed_folder(const std::string& path) {
          is_folder(path);
 }
 
-Result<Strings> scan_tree(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+Result<Strings> scan_tree(const Context& context, const ScannedTree& tree, const SecretFiles& secret_files,
                           Scanning scanning) {
-  const std::string name = tree.root == site.workspace ? "scan" : "scan-" + digest(tree.root).substr(0, 8);
+  const std::string name = tree.root == context.workspace ? "scan" : "scan-" + digest(tree.root).substr(0, 8);
   const std::string question =
       fmt::format("{} {} {} {}", tree.root, tree.depth, geteuid(), digest(join(secret_files.patterns, "\n")));
   const auto rescan = [&](const Memo& known) {
-    const Memo stored = known.sources.empty() ? load_memo(site, name, question).value_or(Memo{}) : Memo{};
+    const Memo stored = known.sources.empty() ? load_memo(context, name, question).value_or(Memo{}) : Memo{};
     const Memo& last = known.sources.empty() ? stored : known;
     Scanner scanner(last, secret_files);
     return scanner.visit(tree.root, tree.depth).map([&] {
-      if (scanner.memo.stamps != last.stamps) save_memo(site, name, question, scanner.memo);
+      if (scanner.memo.stamps != last.stamps) save_memo(context, name, question, scanner.memo);
       return std::move(scanner.memo);
     });
   };
   auto answers = scanning == Scanning::repeatedly ? watched_scan_of(question).answers(rescan, secret_files)
                                                   : std::nullopt;
-  if (!answers) answers = current_answers(site, name, question);
+  if (!answers) answers = current_answers(context, name, question);
   if (answers) return std::move(*answers);
   return rescan({}).map([](Memo fresh) { return std::move(fresh.answers); });
 }

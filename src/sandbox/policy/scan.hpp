@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "sandbox/policy/secret_files.hpp"
 
 namespace opkit {
@@ -23,7 +23,7 @@ bool is_closed_folder(const std::string& path);
 
 /// What may have to be hidden in a tree, going by names: secret files, sockets and closed folders. It stays
 /// near the top of dependency and build folders. A folder that cannot be read for another reason is an error.
-Result<Strings> scan_tree(const Site& site, const ScannedTree& tree, const SecretFiles& secret_files,
+Result<Strings> scan_tree(const Context& context, const ScannedTree& tree, const SecretFiles& secret_files,
                           Scanning scanning);
 
 }  // namespace opkit

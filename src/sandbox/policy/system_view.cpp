@@ -43,15 +43,15 @@ constexpr int most_links = 40;  // As in the kernel.
 
 class ToolchainFinder {
  public:
-  ToolchainFinder(const Site& site, SystemView& view)
-      : site_(site), policy_(view.policy), own_folders_(view.own_folders) {}
+  ToolchainFinder(const Context& context, SystemView& view)
+      : context_(context), policy_(view.policy), own_folders_(view.own_folders) {}
 
   void add_path_entry(const std::string& entry) {
     const auto folder = real_path(entry);
-    if (folder && is_within(*folder, site_.workspace)) add_interpreter_of(std::string(parent_of(*folder)));
-    if (!folder || is_within(*folder, site_.workspace) || !may_show(*folder)) return;
+    if (folder && is_within(*folder, context_.workspace)) add_interpreter_of(std::string(parent_of(*folder)));
+    if (!folder || is_within(*folder, context_.workspace) || !may_show(*folder)) return;
     if (*folder != entry) policy_.links.emplace(entry, *folder);
-    if (name_of(parent_of(*folder)) == ".cargo" || parent_of(entry) == site_.variable("CARGO_HOME")) {
+    if (name_of(parent_of(*folder)) == ".cargo" || parent_of(entry) == context_.variable("CARGO_HOME")) {
       add_rust(std::string(parent_of(*folder)));
     }
     if (policy_.access_to(*folder) != Access::hidden || add_toolchain_around(*folder)) return;
@@ -63,10 +63,11 @@ class ToolchainFinder {
   }
 
   bool add_toolchain_around(const std::string& folder) {
-    for (std::string_view above = folder; above.size() > 1 && above != site_.home; above = parent_of(above)) {
+    for (std::string_view above = folder; above.size() > 1 && above != context_.home;
+         above = parent_of(above)) {
       const auto is_it = [&](std::string_view name) { return above.ends_with(fmt::format("/{}", name)); };
-      if ((std::ranges::any_of(manager_folders, is_it) || above == site_.variable("MISE_DATA_DIR") ||
-           above == site_.variable("FNM_DIR")) &&
+      if ((std::ranges::any_of(manager_folders, is_it) || above == context_.variable("MISE_DATA_DIR") ||
+           above == context_.variable("FNM_DIR")) &&
           may_show(above)) {
         policy_.paths.emplace(above, Access::read);
         return true;
@@ -115,21 +116,22 @@ class ToolchainFinder {
 
   void add_downloads(const Strings& entries) {
     for (const auto& [program, downloads] : downloads_of) {
-      const std::string path = join_path(site_.home, downloads);
+      const std::string path = join_path(context_.home, downloads);
       const auto has_program = [name = program](const std::string& entry) {
         return exists(join_path(entry, name));
       };
-      if (!site_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program))
+      if (!context_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program))
         show(policy_, path);
     }
-    if (const std::string cargo = join_path(site_.home, ".cargo"); !rust_added_ && exists("/usr/bin/cargo"))
+    if (const std::string cargo = join_path(context_.home, ".cargo");
+        !rust_added_ && exists("/usr/bin/cargo"))
       add_rust(cargo);
   }
 
  private:
   [[nodiscard]] bool may_show(std::string_view folder) const {
-    return folder != "/" && folder != "/tmp" && !is_within(site_.home, folder) &&
-           !is_within(site_.workspace, folder) && !is_within(folder, site_.state);
+    return folder != "/" && folder != "/tmp" && !is_within(context_.home, folder) &&
+           !is_within(context_.workspace, folder) && !is_within(folder, context_.state);
   }
 
   void add_own_folder(const std::string& folder) {
@@ -151,15 +153,15 @@ class ToolchainFinder {
   void add_linked_program(const std::string& link) {
     const auto target = real_path(link);
     if (!target || is_folder(*target) || access(target->c_str(), X_OK) != 0) return;
-    if (policy_.access_to(*target) != Access::hidden || is_within(*target, site_.workspace)) return;
+    if (policy_.access_to(*target) != Access::hidden || is_within(*target, context_.workspace)) return;
     if (!add_toolchain_around(std::string(parent_of(*target)))) policy_.paths.emplace(*target, Access::read);
   }
 
   // Shows single entries and not the whole folder, so that cargo can still write its lock files there.
   void add_rust(const std::string& cargo) {
     if (std::exchange(rust_added_, true)) return;
-    const std::string rustup = site_.variable("RUSTUP_HOME");
-    show(policy_, rustup.starts_with('/') ? rustup : join_path(site_.home, ".rustup"));
+    const std::string rustup = context_.variable("RUSTUP_HOME");
+    show(policy_, rustup.starts_with('/') ? rustup : join_path(context_.home, ".rustup"));
     if (!exists(cargo)) return;
     for (const char* name : {"bin", "registry", "git"}) show(policy_, join_path(cargo, name));
     const std::string config = join_path(cargo, "config.toml");
@@ -167,7 +169,7 @@ class ToolchainFinder {
     if (settings && !contains(*settings, "token") && !contains(*settings, "@")) show(policy_, config);
   }
 
-  const Site& site_;
+  const Context& context_;
   Policy& policy_;
   Strings& own_folders_;
   bool rust_added_ = false;
@@ -182,27 +184,27 @@ void show(Policy& policy, const std::string& path) {
   if (policy.access_to(*real) == Access::hidden) policy.paths[*real] = Access::read;
 }
 
-SystemView system_view(const Site& site) {
+SystemView system_view(const Context& context) {
   SystemView view;
   Policy& policy = view.policy;
-  policy.home = site.home;
+  policy.home = context.home;
   for (const char* folder : system_folders) show(policy, folder);
-  if (!policy.paths.contains(site.home) && policy.access_to(site.home) != Access::hidden) {
-    policy.paths[site.home] = Access::hidden;
+  if (!policy.paths.contains(context.home) && policy.access_to(context.home) != Access::hidden) {
+    policy.paths[context.home] = Access::hidden;
   }
-  if (const auto spelled = site.variable("HOME"); !site.home.empty() && spelled != site.home) {
-    policy.links.emplace(normal_path(spelled), site.home);
+  if (const auto spelled = context.variable("HOME"); !context.home.empty() && spelled != context.home) {
+    policy.links.emplace(normal_path(spelled), context.home);
   }
-  ToolchainFinder finder(site, view);
-  const Strings entries = search_path(site);
+  ToolchainFinder finder(context, view);
+  const Strings entries = search_path(context);
   for (const auto& entry : entries) finder.add_path_entry(entry);
-  for (const char* name : {".venv", "venv"}) finder.add_interpreter_of(join_path(site.workspace, name));
+  for (const char* name : {".venv", "venv"}) finder.add_interpreter_of(join_path(context.workspace, name));
   finder.add_downloads(entries);
   return view;
 }
 
-void show_toolchain_of(const Site& site, SystemView& view, const std::string& program) {
-  ToolchainFinder(site, view).add_toolchain_of(program);
+void show_toolchain_of(const Context& context, SystemView& view, const std::string& program) {
+  ToolchainFinder(context, view).add_toolchain_of(program);
 }
 
 }  // namespace opkit

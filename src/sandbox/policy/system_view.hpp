@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/base/text.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "sandbox/process/policy.hpp"
 
 namespace opkit {
@@ -14,12 +14,12 @@ struct SystemView {
   Strings own_folders;  ///< Shown for being on PATH, but of no known toolchain, so secrets may lie in them.
 };
 
-SystemView system_view(const Site& site);
+SystemView system_view(const Context& context);
 
 /// Makes an existing path readable, under this name and its real one.
 void show(Policy& policy, const std::string& path);
 
 /// Where `program` is a link into a toolchain, as in a virtual environment, shows that toolchain.
-void show_toolchain_of(const Site& site, SystemView& view, const std::string& program);
+void show_toolchain_of(const Context& context, SystemView& view, const std::string& program);
 
 }  // namespace opkit

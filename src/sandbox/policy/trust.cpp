@@ -16,14 +16,14 @@ namespace {
 constexpr int trust_version = 1;
 constexpr std::string_view trust_suffix = ".json";
 
-std::string trust_path(const Site& site, const std::string& op_name) {
-  return fmt::format("{}/trust/{}{}", site.workspace_state, op_name, trust_suffix);
+std::string trust_path(const Context& context, const std::string& op_name) {
+  return fmt::format("{}/trust/{}{}", context.workspace_state, op_name, trust_suffix);
 }
 
-Json stored_binding(const Site& site, const std::string& op_name) {
-  if (!require_state(site)) return {};
-  const auto stored = read_file(trust_path(site, op_name), 64 * mib).and_then(parse_json);
-  if (!stored || member(*stored, "v") != trust_version || member(*stored, "workspace") != site.workspace)
+Json stored_binding(const Context& context, const std::string& op_name) {
+  if (!require_state(context)) return {};
+  const auto stored = read_file(trust_path(context, op_name), 64 * mib).and_then(parse_json);
+  if (!stored || member(*stored, "v") != trust_version || member(*stored, "workspace") != context.workspace)
     return {};
   return member(*stored, "binding");
 }
@@ -74,14 +74,15 @@ std::string_view trust_in_words(TrustState trust) {
   return words.at(static_cast<std::size_t>(trust));
 }
 
-Result<TrustReview> review_trust(const Site& site, const Op& op) {
-  return resolve_reach(site, op.grants).and_then([&](const Reach& reach) {
-    return review_trust(site, op, reach);
+Result<TrustReview> review_trust(const Context& context, const Op& op) {
+  return resolve_grants(context, op.grants).and_then([&](const ResolvedGrants& resolved_grants) {
+    return review_trust(context, op, resolved_grants);
   });
 }
 
-Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& reach) {
-  TrustReview review{.asks = reach.asks};
+Result<TrustReview> review_trust(const Context& context, const Op& op,
+                                 const ResolvedGrants& resolved_grants) {
+  TrustReview review{.asks = resolved_grants.asks};
   // Commands can edit this op's pack, and so could widen what it writes or drop its need for approval.
   if (op.editable && op.grants.effect != Effect::read) {
     review.asks.push_back(fmt::format("make changes as {} defines, which commands can edit",
@@ -89,13 +90,13 @@ Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& re
   }
   // An op defined in C++ has no origin, and needs no trust: the user already runs the program that holds it.
   if (review.asks.empty() || op.origin.empty()) return review;
-  auto files = find_bound_files(site, op, reach);
+  auto files = find_bound_files(context, op, resolved_grants);
   if (!files) return fail(files.error());
   review.files = std::move(*files);
   review.binding = {{"definition", definition_json(op)},
                     {"asks", review.asks},
-                    {"files", review.files.digests(site.workspace)}};
-  const Json stored = stored_binding(site, op.name);
+                    {"files", review.files.digests(context.workspace)}};
+  const Json stored = stored_binding(context, op.name);
   if (!stored.is_object()) {
     review.trust = TrustState::never_given;
     return review;
@@ -105,15 +106,15 @@ Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& re
   return review;
 }
 
-Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach) {
-  auto reviewed = review_trust(site, op, reach);
+Result<Trust> require_trust(const Context& context, const Op& op, const ResolvedGrants& resolved_grants) {
+  auto reviewed = review_trust(context, op, resolved_grants);
   if (!reviewed) return fail(reviewed.error());
   TrustReview& review = *reviewed;
   const char* hint = "the user can review and accept it with `opkit trust`";
   switch (review.trust) {
     case TrustState::not_needed:
     case TrustState::trusted:
-      return Trust(site.workspace, review.trust == TrustState::trusted, std::move(review.files));
+      return Trust(context.workspace, review.trust == TrustState::trusted, std::move(review.files));
     case TrustState::never_given:
       return fail(Outcome::denied,
                   fmt::format("{} is not trusted, and asks to {}", op.name, join(review.asks, "; ")), hint);
@@ -125,9 +126,10 @@ Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach) 
       hint);
 }
 
-Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach) {
+Result<Trust> carry_trust(const Trust& given, const Context& copy, const Op& op,
+                          const ResolvedGrants& resolved_grants) {
   if (!given.binds_) return given;
-  auto files = find_bound_files(copy, op, reach);
+  auto files = find_bound_files(copy, op, resolved_grants);
   if (!files) return fail(files.error());
   for (const auto& [name, file] : files->present) {
     const auto accepted = given.files_.present.find(name);
@@ -143,27 +145,27 @@ Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, co
   return Trust(copy.workspace, true, std::move(*files));
 }
 
-Result<void> accept_trust(const Site& site, const std::string& op_name, const TrustReview& review) {
-  const Json stored{{"v", trust_version}, {"workspace", site.workspace}, {"binding", review.binding}};
-  return require_state(site).and_then([&] {
-    return replace_file(trust_path(site, op_name), dump_json(stored) + '\n', 0600, Durability::synced);
+Result<void> accept_trust(const Context& context, const std::string& op_name, const TrustReview& review) {
+  const Json stored{{"v", trust_version}, {"workspace", context.workspace}, {"binding", review.binding}};
+  return require_state(context).and_then([&] {
+    return replace_file(trust_path(context, op_name), dump_json(stored) + '\n', 0600, Durability::synced);
   });
 }
 
-Result<bool> revoke_trust(const Site& site, const std::string& op_name) {
-  if (auto usable = require_state(site); !usable) return fail(usable.error());
-  const auto names = trusted_op_names(site);
+Result<bool> revoke_trust(const Context& context, const std::string& op_name) {
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
+  const auto names = trusted_op_names(context);
   if (!names) return fail(names.error());
   if (std::ranges::count(*names, op_name) == 0) return false;
-  const std::string path = trust_path(site, op_name);
+  const std::string path = trust_path(context, op_name);
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return true;
   return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", path, error_text(errno)));
 }
 
-Result<Strings> trusted_op_names(const Site& site) {
+Result<Strings> trusted_op_names(const Context& context) {
   Strings names;
-  if (!require_state(site)) return names;
-  const auto entries = list_folder(site.workspace_state + "/trust");
+  if (!require_state(context)) return names;
+  const auto entries = list_folder(context.workspace_state + "/trust");
   if (!entries) return fail(entries.error());
   for (const auto& entry : *entries) {
     if (entry.name.ends_with(trust_suffix))

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "sandbox/policy/op_files.hpp"
-#include "sandbox/policy/reach.hpp"
+#include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit {
 
@@ -24,8 +24,10 @@ class Trust {
   [[nodiscard]] const BoundFiles& files() const { return files_; }
 
  private:
-  friend Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach);
-  friend Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach);
+  friend Result<Trust> require_trust(const Context& context, const Op& op,
+                                     const ResolvedGrants& resolved_grants);
+  friend Result<Trust> carry_trust(const Trust& given, const Context& copy, const Op& op,
+                                   const ResolvedGrants& resolved_grants);
   Trust(std::string workspace, bool binds, BoundFiles files)
       : workspace_(std::move(workspace)), binds_(binds), files_(std::move(files)) {}
 
@@ -43,22 +45,23 @@ struct TrustReview {
   BoundFiles files;
 };
 
-Result<TrustReview> review_trust(const Site& site, const Op& op, const Reach& reach);
+Result<TrustReview> review_trust(const Context& context, const Op& op, const ResolvedGrants& resolved_grants);
 /// Fails where the op's grants cannot be resolved.
-Result<TrustReview> review_trust(const Site& site, const Op& op);
+Result<TrustReview> review_trust(const Context& context, const Op& op);
 
 /// `denied` unless the op is within the defaults, or trusted as it is now.
-Result<Trust> require_trust(const Site& site, const Op& op, const Reach& reach);
+Result<Trust> require_trust(const Context& context, const Op& op, const ResolvedGrants& resolved_grants);
 
 /// Trust that was given in the workspace, for the same op in a copy or an old checkout of it. It is `denied`
 /// if the op would run a file there whose content the user has not accepted.
-Result<Trust> carry_trust(const Trust& given, const Site& copy, const Op& op, const Reach& reach);
+Result<Trust> carry_trust(const Trust& given, const Context& copy, const Op& op,
+                          const ResolvedGrants& resolved_grants);
 
 /// Accepts exactly what was reviewed, whatever has changed since.
-Result<void> accept_trust(const Site& site, const std::string& op_name, const TrustReview& review);
+Result<void> accept_trust(const Context& context, const std::string& op_name, const TrustReview& review);
 /// False where there was none.
-Result<bool> revoke_trust(const Site& site, const std::string& op_name);
+Result<bool> revoke_trust(const Context& context, const std::string& op_name);
 /// The ops that have been trusted in this workspace, including ones that have since gone.
-Result<Strings> trusted_op_names(const Site& site);
+Result<Strings> trusted_op_names(const Context& context);
 
 }  // namespace opkit

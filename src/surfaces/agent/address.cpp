@@ -34,13 +34,13 @@ Result<Address> read_base_url(const std::string& base_url, const Wire& wire) {
   return Address{.url = lower_case(origin) + path + query, .host = host, .loopback = loopback};
 }
 
-Result<std::string> read_key(const Site& site, const std::string& name) {
+Result<std::string> read_key(const Context& context, const std::string& name) {
   // What was typed as the name may be the key itself, so it is not quoted.
   if (!RE2::FullMatch(name, "[A-Z_][A-Z0-9_]*")) {
     return fail(Outcome::invalid, "the key's name is not the upper-case name of a variable",
                 "export the key or store it with `opkit secret set NAME`, and give that name");
   }
-  const auto found = find_secrets(site, {name});
+  const auto found = find_secrets(context, {name});
   if (!found) return fail(found.error());
   std::string key(trim(found->at(name)));
   if (std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; })) return key;
@@ -50,7 +50,7 @@ Result<std::string> read_key(const Site& site, const std::string& name) {
 
 }  // namespace
 
-Result<Address> find_address(const Endpoint& endpoint, const Wire& wire, const Site& site) {
+Result<Address> find_address(const Endpoint& endpoint, const Wire& wire, const Context& context) {
   auto address = read_base_url(endpoint.base_url, wire);
   if (!address) return address;
   const bool is_named = !endpoint.key_name.empty();
@@ -58,7 +58,7 @@ Result<Address> find_address(const Endpoint& endpoint, const Wire& wire, const S
   if (!is_needed && !address->loopback) return address;
 
   address->key_name = is_named ? endpoint.key_name : std::string(wire.vendor_key);
-  auto key = read_key(site, address->key_name);
+  auto key = read_key(context, address->key_name);
   if (!key && !is_needed && key.error().outcome == Outcome::unavailable) return address;
   if (!key) return fail(key.error());
   if (!address->loopback && !address->url.starts_with("https:")) {

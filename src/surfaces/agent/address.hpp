@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "surfaces/agent/wire.hpp"
 
 namespace opkit::agent {
@@ -17,6 +17,6 @@ struct Address {
 };
 
 /// Refuses to send a key where others could read it, and sends a vendor's own to no other company.
-Result<Address> find_address(const Endpoint& endpoint, const Wire& wire, const Site& site);
+Result<Address> find_address(const Endpoint& endpoint, const Wire& wire, const Context& context);
 
 }  // namespace opkit::agent

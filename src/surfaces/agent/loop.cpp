@@ -249,7 +249,7 @@ Model scripted_model(std::string name, std::function<ModelTurn(const Conversatio
 
 AgentRun run_agent(const Model& model, const AgentTools& tools, std::string task,
                    const AgentOptions& options) {
-  const auto path = options.transcript.empty() ? locate_site(".").and_then(agent::new_transcript_path)
+  const auto path = options.transcript.empty() ? locate_context(".").and_then(agent::new_transcript_path)
                                                : Result<std::string>(options.transcript);
   if (!path) return agent::not_started(model, path.error());
   return agent::Loop(model, tools, std::move(task), options, *path).run();
@@ -259,7 +259,7 @@ AgentRun run_agent(const Model& model, const Toolbox& toolbox, std::string task,
   const auto tools = agent_tools(toolbox);
   if (!tools) return agent::not_started(model, tools.error());
   if (options.transcript.empty()) {
-    const auto path = agent::new_transcript_path(site_of(toolbox));
+    const auto path = agent::new_transcript_path(context_of(toolbox));
     if (!path) return agent::not_started(model, path.error());
     options.transcript = *path;
   }

@@ -115,7 +115,7 @@ class Remote {
 Result<Model> remote_model(const Endpoint& endpoint, const Toolbox& toolbox, Transport transport) {
   auto wire = agent::check_endpoint(endpoint).and_then([&] { return agent::find_wire(endpoint.api); });
   if (!wire) return fail(wire.error());
-  auto address = agent::find_address(endpoint, *wire, site_of(toolbox));
+  auto address = agent::find_address(endpoint, *wire, context_of(toolbox));
   if (!address) return fail(address.error());
   const auto remote =
       std::make_shared<agent::Remote>(endpoint, std::move(*wire), std::move(*address), std::move(transport));

@@ -58,7 +58,7 @@ Result<AgentTools> agent_tools_with(const Toolbox& toolbox, const Strings& built
   auto builtins = choose_builtins(builtin_names);
   if (!builtins) return fail(builtins.error());
   // Built-ins read what calls have stored.
-  if ((*catalog)->ops.empty() || !site_of(toolbox).keeps_records) builtins->clear();
+  if ((*catalog)->ops.empty() || !context_of(toolbox).keeps_records) builtins->clear();
   AgentTools tools{.definitions = (*catalog)->ops,
                    .call = std::bind_front(call_agent_tool, toolbox, *builtins),
                    .refuse = [toolbox](std::string_view name, Error error, const CallOptions& options) {

@@ -71,9 +71,9 @@ Json AgentRun::to_json() const {
 
 namespace agent {
 
-Result<std::string> new_transcript_path(const Site& site) {
-  const std::string folder = site.workspace_state + "/transcripts";
-  return require_state(site).and_then([&] { return make_folders(folder); }).map([&] {
+Result<std::string> new_transcript_path(const Context& context) {
+  const std::string folder = context.workspace_state + "/transcripts";
+  return require_state(context).and_then([&] { return make_folders(folder); }).map([&] {
     const std::string day = format_time(std::chrono::system_clock::now()).substr(0, 10);
     return fmt::format("{}/{}-{}.jsonl", folder, day, random_id());
   });

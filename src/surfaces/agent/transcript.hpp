@@ -5,14 +5,14 @@
 
 #include "core/base/files.hpp"
 #include "core/output/masker.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/agent.hpp"
 
 // The lines of a transcript, as docs/agent.md describes them.
 namespace opkit::agent {
 
 /// A path in the workspace's state folder that no run has used.
-Result<std::string> new_transcript_path(const Site& site);
+Result<std::string> new_transcript_path(const Context& context);
 
 class Transcript {
  public:

@@ -3,7 +3,7 @@
 #include "core/base/paths.hpp"
 #include "core/base/units.hpp"
 #include "core/op/definition.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/recall/recall.hpp"
 
 namespace opkit::cli {
@@ -15,10 +15,11 @@ Result<std::uint64_t> parse_process_count(std::string_view text) {
 }
 
 // A grant's relative path would count from the workspace; a typed one counts from where it was typed.
-Result<void> read_paths(const CommandLine& line, std::string_view flag, const Site& site, Strings& paths) {
+Result<void> read_paths(const CommandLine& line, std::string_view flag, const Context& context,
+                        Strings& paths) {
   for (const auto& path : line.values(flag)) {
     if (path.empty()) return fail(Outcome::invalid, fmt::format("{} is empty", flag), "give it a path");
-    paths.push_back(path.starts_with("~/") ? path : normal_path(join_path(site.start, path)));
+    paths.push_back(path.starts_with("~/") ? path : normal_path(join_path(context.start, path)));
     if (path.ends_with('/') && !paths.back().ends_with('/')) paths.back() += '/';  // It marks a folder.
   }
   return {};
@@ -42,7 +43,7 @@ Flags ad_hoc_flags() {
           {"--max-temp", "SIZE", "Space in its private temporary folder"}};
 }
 
-Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Site& site) {
+Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context) {
   AdHocCommand command{.argv = line.operands};
   Grants& grants = command.grants;
   grants.network = line.has("--network");
@@ -54,8 +55,9 @@ Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Site& si
   if (!read_only && line.has("--write")) grants.write.emplace_back(".");
 
   for (const auto& step :
-       {refuse_both(line, "--network", "--allow-host"), read_paths(line, "--read", site, grants.read),
-        read_paths(line, "--write", site, grants.write), read_paths(line, "--socket", site, grants.sockets),
+       {refuse_both(line, "--network", "--allow-host"), read_paths(line, "--read", context, grants.read),
+        read_paths(line, "--write", context, grants.write),
+        read_paths(line, "--socket", context, grants.sockets),
         read_value(line, "--timeout", parse_duration, command.timeout),
         read_value(line, "--max-output", parse_output_budget, command.max_output),
         read_value(line, "--max-memory", parse_size, command.limits.memory),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/toolbox.hpp"
 #include "surfaces/cli/parse.hpp"
 
@@ -10,6 +10,6 @@ namespace opkit::cli {
 Flags ad_hoc_flags();
 
 /// The command in the line's operands, with what `ad_hoc_flags` ask for.
-Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Site& site);
+Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context);
 
 }  // namespace opkit::cli

@@ -3,7 +3,7 @@
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/units.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "surfaces/web/approvals.hpp"
 
 namespace opkit::cli {
@@ -17,7 +17,7 @@ Flags server_flags() {
 Result<mcp::ServerOptions> read_server_flags(Invocation& invocation) {
   if (const auto catalog = invocation.catalog(); !catalog) return fail(catalog.error());
   mcp::ServerOptions options{.jobs = !invocation.speaker.embeds,
-                             .records = site_of(*invocation.toolbox()).keeps_records,
+                             .records = context_of(*invocation.toolbox()).keeps_records,
                              .version = invocation.speaker.version};
   // As long as a host can be relied on to wait.
   Duration patience = options.detach_after;
@@ -26,9 +26,9 @@ Result<mcp::ServerOptions> read_server_flags(Invocation& invocation) {
         read_value(invocation.line, "--approval-timeout", parse_duration, patience)}) {
     if (!read) return fail(read.error());
   }
-  options.fallback_approver = [site = site_of(*invocation.toolbox()), patience](const Json& plan,
-                                                                                const std::stop_token& stop) {
-    return web::await_approval(site, {random_id(), "mcp", patience}, plan, stop);
+  options.fallback_approver = [context = context_of(*invocation.toolbox()), patience](
+                                  const Json& plan, const std::stop_token& stop) {
+    return web::await_approval(context, {random_id(), "mcp", patience}, plan, stop);
   };
   return options;
 }

@@ -117,10 +117,10 @@ void Dispatcher::start_work(Message message, const std::shared_ptr<Session>& ses
 
 void Dispatcher::work_on(const Exchange& exchange) {
   if (is_task_request(exchange.request)) {
-    reply(exchange, answer_task_request(site_of(toolbox_), exchange.request, exchange.stop));
+    reply(exchange, answer_task_request(context_of(toolbox_), exchange.request, exchange.stop));
     return;
   }
-  ToolCall({site_of(toolbox_), options_, tools_, approvals_, joinable_, closing_.get_token()}, exchange,
+  ToolCall({context_of(toolbox_), options_, tools_, approvals_, joinable_, closing_.get_token()}, exchange,
            [&](Answer answer) { reply(exchange, std::move(answer)); })
       .run();
 }

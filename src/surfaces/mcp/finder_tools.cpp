@@ -78,7 +78,7 @@ Result<CallResult> call_named_op(const BuiltinCall& call) {
   if (request && !Accepts(*request->op))
     request =
         fail(Outcome::denied, name + " can change things, and _call_read only reads", "use _call_write");
-  return request ? call_op(call.site(), *request, call.settings)
+  return request ? call_op(call.context(), *request, call.settings)
                  : refuse_call(call.toolbox, name, request.error(), call.settings);
 }
 

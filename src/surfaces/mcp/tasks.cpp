@@ -32,10 +32,10 @@ Json task_of(const Job& job) {
           {"pollIntervalMs", task_poll_interval.count()}};
 }
 
-Json task_with_result(const Site& site, const Job& job) {
+Json task_with_result(const Context& context, const Job& job) {
   Json task = task_of(job);
   if (task_status(job) == "completed") {
-    task["result"] = tool_result(job_result(site, job, {.wording = hint_for_tools}));
+    task["result"] = tool_result(job_result(context, job, {.wording = hint_for_tools}));
     task["result"]["resultType"] = "complete";
   } else if (task_status(job) == "failed") {
     const CallResult lost = job_status(job);
@@ -63,20 +63,20 @@ Json created_task(const Job& job) {
   return task;
 }
 
-Answer answer_task_request(const Site& site, const Message& request, const std::stop_token& stop) {
+Answer answer_task_request(const Context& context, const Message& request, const std::stop_token& stop) {
   if (!accepts_tasks(request)) {
     Json needs;
     needs["requiredCapabilities"]["extensions"][tasks_extension] = Json::object();
     return rpc_error(ErrorCode::missing_capability, request.method + " needs the tasks extension", needs);
   }
   const std::string& id = text_member(request.params, "taskId");
-  const auto job = request.method == "tasks/cancel" ? cancel_job(site, id, stop) : read_job(site, id);
+  const auto job = request.method == "tasks/cancel" ? cancel_job(context, id, stop) : read_job(context, id);
   if (!job) {
     const bool our_fault = job.error().outcome == Outcome::unavailable;
     return rpc_error(our_fault ? ErrorCode::internal : ErrorCode::invalid_params, job.error().message);
   }
   // A job never asks for input, so an update has nothing to deliver.
-  return request.method == "tasks/get" ? task_with_result(site, *job) : Json::object();
+  return request.method == "tasks/get" ? task_with_result(context, *job) : Json::object();
 }
 
 }  // namespace opkit::mcp

@@ -16,6 +16,6 @@ bool is_task_request(const Message& request);
 /// The answer to a call that has become this job.
 Json created_task(const Job& job);
 
-Answer answer_task_request(const Site& site, const Message& request, const std::stop_token& stop);
+Answer answer_task_request(const Context& context, const Message& request, const std::stop_token& stop);
 
 }  // namespace opkit::mcp

@@ -10,12 +10,12 @@ ToolCall::ToolCall(Server server, const Exchange& exchange, std::function<void(A
     : server_(std::move(server)),
       exchange_(exchange),
       reply_(std::move(reply)),
-      promotion_(server_.site, {.asked_at = exchange.received,
-                                .patience = server_.options.detach_after,
-                                .caller = exchange.stop,
-                                .closing = server_.closing,
-                                .answer = [this](const Job& job) { answer_with(job); },
-                                .joinable = &server_.joinable}) {
+      promotion_(server_.context, {.asked_at = exchange.received,
+                                   .patience = server_.options.detach_after,
+                                   .caller = exchange.stop,
+                                   .closing = server_.closing,
+                                   .answer = [this](const Job& job) { answer_with(job); },
+                                   .joinable = &server_.joinable}) {
   const Json& token = member(member(exchange.request.params, "_meta"), "progressToken");
   if (token.is_string() || token.is_number()) progress_token_ = token;
 }
@@ -57,9 +57,9 @@ CallSettings ToolCall::call_options() {
   return options;
 }
 
-void ToolCall::starting(const Clearance& clearance, const std::string& id) {
-  if (!progress_token_.is_null() && !progress_) progress_.emplace(progress_token_, clearance.secrets);
-  if (server_.options.jobs) promotion_.starting(clearance, id);
+void ToolCall::starting(const AuthorisedCall& authorised, const std::string& id) {
+  if (!progress_token_.is_null() && !progress_) progress_.emplace(progress_token_, authorised.secrets);
+  if (server_.options.jobs) promotion_.starting(authorised, id);
 }
 
 void ToolCall::running(Capture& capture) {

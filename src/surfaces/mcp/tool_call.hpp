@@ -17,7 +17,7 @@ namespace opkit::mcp {
 class ToolCall final : CallObserver {
  public:
   struct Server {
-    const Site& site;
+    const Context& context;
     const ServerOptions& options;
     Tools& tools;
     Approvals& approvals;
@@ -31,7 +31,7 @@ class ToolCall final : CallObserver {
   void run();
 
  private:
-  void starting(const Clearance& clearance, const std::string& id) override;
+  void starting(const AuthorisedCall& authorised, const std::string& id) override;
   void running(Capture& capture) override;
   CallSettings call_options();
   void answer_with(const Job& job);

@@ -19,18 +19,19 @@ constexpr std::chrono::milliseconds decision_interval{50};
 /// A page that is loaded again is closed for a moment.
 constexpr std::chrono::seconds reload_allowance{3};
 
-std::string approvals_folder(const Site& site) { return site.workspace_state + "/approvals"; }
+std::string approvals_folder(const Context& context) { return context.workspace_state + "/approvals"; }
 
-std::string approval_file(const Site& site, const std::string& id, std::string_view stage) {
-  return fmt::format("{}/{}.{}", approvals_folder(site), id, stage);
+std::string approval_file(const Context& context, const std::string& id, std::string_view stage) {
+  return fmt::format("{}/{}.{}", approvals_folder(context), id, stage);
 }
 
-bool move_approval(const Site& site, const std::string& id, std::string_view from, std::string_view to) {
-  return std::rename(approval_file(site, id, from).c_str(), approval_file(site, id, to).c_str()) == 0;
+bool move_approval(const Context& context, const std::string& id, std::string_view from,
+                   std::string_view to) {
+  return std::rename(approval_file(context, id, from).c_str(), approval_file(context, id, to).c_str()) == 0;
 }
 
-bool is_waiting(const Site& site, const std::string& id) {
-  return is_id(id) && require_state(site) && is_claimed(approval_file(site, id, "waiting"));
+bool is_waiting(const Context& context, const std::string& id) {
+  return is_id(id) && require_state(context) && is_claimed(approval_file(context, id, "waiting"));
 }
 
 tl::unexpected<Error> no_longer_waiting() {
@@ -47,12 +48,12 @@ std::string approval_text(const Approval& approval, const Json& plan) {
                     {"plan", plan}});
 }
 
-void wait_for_decision(const Site& site, const Approval& approval, const std::stop_token& stop) {
+void wait_for_decision(const Context& context, const Approval& approval, const std::stop_token& stop) {
   const auto deadline = Clock::now() + approval.patience;
   auto last_open = Clock::now();
-  while (exists(approval_file(site, approval.id, "waiting")) && !stop.stop_requested()) {
+  while (exists(approval_file(context, approval.id, "waiting")) && !stop.stop_requested()) {
     const auto now = Clock::now();
-    if (page_is_open(site)) last_open = now;
+    if (page_is_open(context)) last_open = now;
     if (now >= deadline || now - last_open > reload_allowance) return;
     std::this_thread::sleep_for(decision_interval);
   }
@@ -60,30 +61,30 @@ void wait_for_decision(const Site& site, const Approval& approval, const std::st
 
 }  // namespace
 
-bool await_approval(const Site& site, const Approval& approval, const Json& plan,
+bool await_approval(const Context& context, const Approval& approval, const Json& plan,
                     const std::stop_token& stop) {
-  if (!page_is_open(site) || waiting_approvals(site).size() >= max_waiting_approvals) return false;
+  if (!page_is_open(context) || waiting_approvals(context).size() >= max_waiting_approvals) return false;
   const std::string text = approval_text(approval, plan);
-  if (text.size() > max_plan_bytes || !make_folders(approvals_folder(site))) return false;
+  if (text.size() > max_plan_bytes || !make_folders(approvals_folder(context))) return false;
   const auto remove = [&](std::string_view stage) {
-    return unlink(approval_file(site, approval.id, stage).c_str()) == 0;
+    return unlink(approval_file(context, approval.id, stage).c_str()) == 0;
   };
-  const Claim claim(Fd::open(approval_file(site, approval.id, "draft"), O_RDWR | O_CREAT | O_EXCL));
-  if (!claim || !write_all(claim.fd(), text) || !move_approval(site, approval.id, "draft", "waiting")) {
+  const Claim claim(Fd::open(approval_file(context, approval.id, "draft"), O_RDWR | O_CREAT | O_EXCL));
+  if (!claim || !write_all(claim.fd(), text) || !move_approval(context, approval.id, "draft", "waiting")) {
     remove("draft");
     return false;
   }
-  wait_for_decision(site, approval, stop);
+  wait_for_decision(context, approval, stop);
   // In this order, a decision either counts or is told that it came too late.
   return !remove("waiting") && !remove("rejected") && remove("approved") && !stop.stop_requested();
 }
 
-Strings waiting_approvals(const Site& site) {
+Strings waiting_approvals(const Context& context) {
   Strings ids;
-  if (!require_state(site)) return ids;
-  for (const auto& entry : readable_entries(approvals_folder(site))) {
+  if (!require_state(context)) return ids;
+  for (const auto& entry : readable_entries(approvals_folder(context))) {
     if (entry.name.ends_with(".draft")) continue;
-    if (const auto path = approvals_folder(site) + '/' + entry.name; !is_claimed(path)) {
+    if (const auto path = approvals_folder(context) + '/' + entry.name; !is_claimed(path)) {
       unlink(path.c_str());
     } else if (entry.name.ends_with(".waiting")) {
       ids.push_back(entry.name.substr(0, entry.name.find('.')));
@@ -93,17 +94,17 @@ Strings waiting_approvals(const Site& site) {
   return ids;
 }
 
-Result<Json> read_approval(const Site& site, const std::string& id) {
-  if (!is_waiting(site, id)) return no_longer_waiting();
-  auto approval = read_file(approval_file(site, id, "waiting"), max_plan_bytes).and_then(parse_json);
+Result<Json> read_approval(const Context& context, const std::string& id) {
+  if (!is_waiting(context, id)) return no_longer_waiting();
+  auto approval = read_file(approval_file(context, id, "waiting"), max_plan_bytes).and_then(parse_json);
   if (!approval) return no_longer_waiting();
   if (member(*approval, "v") != approval_version)
     return fail(Outcome::unavailable, "this call comes from another version of opkit");
   return approval;
 }
 
-Result<void> decide_approval(const Site& site, const std::string& id, bool approve) {
-  if (is_waiting(site, id) && move_approval(site, id, "waiting", approve ? "approved" : "rejected"))
+Result<void> decide_approval(const Context& context, const std::string& id, bool approve) {
+  if (is_waiting(context, id) && move_approval(context, id, "waiting", approve ? "approved" : "rejected"))
     return {};
   return no_longer_waiting();
 }

@@ -5,7 +5,7 @@
 
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "opkit/op.hpp"
 
 // A call that waits for the owner is a file in the state folder, so it may be in any process. The file
@@ -22,15 +22,15 @@ struct Approval {
 };
 
 /// Whether the owner approves `plan` in time. False at once where no page is open.
-bool await_approval(const Site& site, const Approval& approval, const Json& plan,
+bool await_approval(const Context& context, const Approval& approval, const Json& plan,
                     const std::stop_token& stop);
 
 /// The ids, sorted, of the calls that wait. Removes what callers that died have left.
-Strings waiting_approvals(const Site& site);
+Strings waiting_approvals(const Context& context);
 
 /// With `id`, `surface`, `time`, `expires` and `plan`. `not_found` once the call no longer waits.
-Result<Json> read_approval(const Site& site, const std::string& id);
+Result<Json> read_approval(const Context& context, const std::string& id);
 
-Result<void> decide_approval(const Site& site, const std::string& id, bool approve);
+Result<void> decide_approval(const Context& context, const std::string& id, bool approve);
 
 }  // namespace opkit::web

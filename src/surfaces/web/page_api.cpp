@@ -40,13 +40,13 @@ Result<CallResult> call_in_mode(const Toolbox& toolbox, const Json& given, CallS
 }
 
 Result<Json> describe_approval(const Question& question) {
-  return read_approval(site_of(question.toolbox), text_member(question.given, "id"));
+  return read_approval(context_of(question.toolbox), text_member(question.given, "id"));
 }
 
 Result<Json> take_decision(const Question& question) {
   const Json& approve = member(question.given, "approve");
   if (!approve.is_boolean()) return fail(Outcome::invalid, "approve must be true or false");
-  return decide_approval(site_of(question.toolbox), text_member(question.given, "id"), approve == true)
+  return decide_approval(context_of(question.toolbox), text_member(question.given, "id"), approve == true)
       .map([] { return Json::object(); });
 }
 
@@ -55,7 +55,7 @@ Result<Json> take_decision(const Question& question) {
 PageApi::PageApi(const Toolbox& toolbox, mcp::ServerOptions options)
     : toolbox_(toolbox),
       options_(std::move(options)),
-      pulse_(site_of(toolbox), [this] { return changes(); }) {}
+      pulse_(context_of(toolbox), [this] { return changes(); }) {}
 
 std::vector<Route> PageApi::routes(const std::string& session_key) {
   std::vector<Route> all{
@@ -127,12 +127,12 @@ Route PageApi::work_route(std::string_view name, mcp::WorkerPool& pool, Work wor
       ++job_changes_;
       reply(call_progress(job));
     };
-    const Site& site = site_of(toolbox_);
+    const Context& context = context_of(toolbox_);
     Promotion promotion(
-        site,
+        context,
         {.patience = page_patience, .closing = closing_.get_token(), .answer = answer, .labels = labels});
     const auto approve = [&](const CallPlan& plan) {
-      return await_approval(site, {approval, "page", options_.approval_lifetime}, plan.to_json(),
+      return await_approval(context, {approval, "page", options_.approval_lifetime}, plan.to_json(),
                             promotion.stop());
     };
     // No hint about the rest of the output: the page shows it unasked.
@@ -161,8 +161,8 @@ Json PageApi::changes() {
   if (std::exchange(seen_catalog_, catalog) != catalog) ++catalog_changes_;
   return {
       {"ops", fmt::format("{} {}", catalog_changes_, toolbox_.manifest_fault().value_or(Error()).message)},
-      {"log", fmt::format("{} {}", log_size(site_of(toolbox_)), job_changes_.load())},
-      {"approvals", waiting_approvals(site_of(toolbox_))}};
+      {"log", fmt::format("{} {}", log_size(context_of(toolbox_)), job_changes_.load())},
+      {"approvals", waiting_approvals(context_of(toolbox_))}};
 }
 
 }  // namespace opkit::web

@@ -43,7 +43,7 @@ Result<Json> list_activity(const Question& question) {
   const RecordQuery query{.limit = rows_per_page,
                           .op = text_member(question.given, "op"),
                           .outcome = outcome_named(text_member(question.given, "outcome"))};
-  return read_record_page(site_of(question.toolbox), query, offset_member(question.given, "before"))
+  return read_record_page(context_of(question.toolbox), query, offset_member(question.given, "before"))
       .map([](RecordPage page) {
         Json answer{{"records", Json::array()}};
         for (auto& record : page.records) answer["records"].push_back(table_row(std::move(record)));
@@ -55,14 +55,14 @@ Result<Json> list_activity(const Question& question) {
 Result<Json> describe_record(const Question& question) {
   const std::string& id = text_member(question.given, "id");
   if (!is_id(id)) return fail(Outcome::invalid, in_quotes(id) + " is not an id");
-  auto records = read_records(site_of(question.toolbox), {.limit = 1, .id = id});
+  auto records = read_records(context_of(question.toolbox), {.limit = 1, .id = id});
   if (!records) return fail(records.error());
   if (records->empty()) return fail(Outcome::not_found, "no call in this workspace has the id " + id);
   return with_command(std::move(records->front()), longest_in_detail);
 }
 
 Result<Json> list_recent_jobs(const Question& question) {
-  return list_jobs(site_of(question.toolbox), rows_per_page).map([](const std::vector<Job>& jobs) {
+  return list_jobs(context_of(question.toolbox), rows_per_page).map([](const std::vector<Job>& jobs) {
     Json answer{{"jobs", Json::array()}, {"more", jobs.size() == rows_per_page}};
     for (const Job& job : jobs) {
       answer["jobs"].push_back(table_row(job.summary()));
@@ -73,7 +73,7 @@ Result<Json> list_recent_jobs(const Question& question) {
 }
 
 Result<Json> describe_recent_job(const Question& question) {
-  return read_job(site_of(question.toolbox), text_member(question.given, "id")).map([](const Job& job) {
+  return read_job(context_of(question.toolbox), text_member(question.given, "id")).map([](const Job& job) {
     CallResult status = job_status(job);
     status.data = with_command(job.summary(), longest_in_detail);
     return status.to_json();
@@ -82,7 +82,8 @@ Result<Json> describe_recent_job(const Question& question) {
 
 Result<Json> await_call(const Question& question) {
   constexpr Duration patience{200};
-  return await_jobs(site_of(question.toolbox), {text_member(question.given, "id")}, patience, question.stop)
+  return await_jobs(context_of(question.toolbox), {text_member(question.given, "id")}, patience,
+                    question.stop)
       .map([](const std::vector<Job>& jobs) { return call_progress(jobs.front()); });
 }
 

@@ -63,7 +63,7 @@ Result<Json> list_ops(const Question& question) {
   constexpr std::size_t longest_in_list = 300;
   const auto catalog = question.toolbox.catalog();
   if (!catalog) return fail(catalog.error());
-  const std::string& workspace = site_of(question.toolbox).workspace;
+  const std::string& workspace = context_of(question.toolbox).workspace;
   Json answer{{"name", (*catalog)->name.empty() ? std::string(opkit::name_of(workspace)) : (*catalog)->name},
               {"workspace", workspace},
               {"ops", Json::array()}};
@@ -77,7 +77,7 @@ Result<Json> describe_op(const Question& question) {
     Json answer = op_heading(*op, op->description.size());
     answer["origin"] = op->origin;
     answer["is_function"] = static_cast<bool>(op->handler);
-    const auto review = review_trust(site_of(question.toolbox), *op);
+    const auto review = review_trust(context_of(question.toolbox), *op);
     answer["needs_trust"] = review && is_missing(review->trust);
     answer["fields"] = Json::array();
     for (const auto& argument : op->arguments) answer["fields"].push_back(form_field(argument));

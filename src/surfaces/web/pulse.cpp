@@ -7,7 +7,7 @@ namespace opkit::web {
 void Pulse::listen(std::unique_ptr<Responder> responder) {
   const Responder* const key = responder.get();
   const std::scoped_lock lock(mutex_);
-  if (!open_) open_.emplace(open_page_file(site_));
+  if (!open_) open_.emplace(open_page_file(context_));
   responder->watch({.gone = [this, key] { forget(key); }});
   responder->begin({{"Content-Type", "application/x-ndjson"}});
   listeners_.emplace(key, std::move(responder));

@@ -18,7 +18,8 @@ namespace opkit::web {
 /// connection lives. While any listens, the workspace's page counts as open.
 class Pulse {
  public:
-  Pulse(const Site& site, std::function<Json()> changes) : site_(site), changes_(std::move(changes)) {}
+  Pulse(const Context& context, std::function<Json()> changes)
+      : context_(context), changes_(std::move(changes)) {}
 
   /// On the server's thread.
   void listen(std::unique_ptr<Responder> responder);
@@ -27,7 +28,7 @@ class Pulse {
   void send_changes(const std::stop_token& stop);
   void forget(const Responder* responder);
 
-  const Site& site_;
+  const Context& context_;
   std::function<Json()> changes_;
   std::mutex mutex_;
   std::condition_variable_any joined_;

@@ -11,9 +11,9 @@ namespace {
 
 // No request is made: this only works out where one would go.
 Result<agent::Address> address_of(const std::string& url, const std::string& key_name = {}) {
-  const Site site{
+  const Context context{
       .environment = {{"OPENAI_API_KEY", "vendor"}, {"OWN_KEY", "own"}, {"BAD_KEY", "a\r\nb: c"}}};
-  return agent::find_address({.base_url = url, .key_name = key_name}, agent::chat_wire(), site);
+  return agent::find_address({.base_url = url, .key_name = key_name}, agent::chat_wire(), context);
 }
 
 TEST(AgentAddress, AVendorsKeyGoesOnlyToItAndToLoopback) {

@@ -43,14 +43,14 @@ Report audit_report(const std::vector<audit::Verdict>& verdicts) {
   return report;
 }
 
-Result<audit::Subject> read_audit_subject(const CommandLine& line, const Site& site) {
+Result<audit::Subject> read_audit_subject(const CommandLine& line, const Context& context) {
   audit::Subject subject{.command = line.operands, .strict = line.has("--strict")};
   if (auto read = read_value(line, "--patience", parse_duration, subject.patience); !read)
     return fail(read.error());
   for (const auto& path : line.values("--read"))
-    subject.read.push_back(normal_path(join_path(site.start, path)));
+    subject.read.push_back(normal_path(join_path(context.start, path)));
   if (const auto file = line.value("--cases")) {
-    auto cases = audit::load_cases(join_path(site.start, *file), *file);
+    auto cases = audit::load_cases(join_path(context.start, *file), *file);
     if (!cases) return fail(cases.error());
     subject.cases = std::move(*cases);
   }
@@ -60,9 +60,9 @@ Result<audit::Subject> read_audit_subject(const CommandLine& line, const Site& s
 Result<Report> audit_program(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  return read_audit_subject(invocation.line, site_of(*toolbox))
+  return read_audit_subject(invocation.line, context_of(*toolbox))
       .and_then([&](const auto& subject) {
-        return audit::run_audit(site_of(*toolbox), subject, stop_on_signals());
+        return audit::run_audit(context_of(*toolbox), subject, stop_on_signals());
       })
       .map(audit_report);
 }

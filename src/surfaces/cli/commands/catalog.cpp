@@ -12,7 +12,7 @@ namespace {
 // Adds `trust` to an op's data, and gives the words for one that would be denied. An op whose grants
 // cannot be resolved now gets neither: calling it says why.
 std::string note_trust(Invocation& invocation, const Op& op, Json& data) {
-  const auto review = review_trust(site_of(*invocation.toolbox()), op);
+  const auto review = review_trust(context_of(*invocation.toolbox()), op);
   if (!review) return {};
   data["trust"] = trust_name(review->trust);
   return is_missing(review->trust)

@@ -18,11 +18,11 @@ Strings holding_kind_names() {
 
 class Cleaning {
  public:
-  Cleaning(const Site& site, const CommandLine& line)
-      : site_(site), line_(line), dry_run_(line.has("--dry-run")) {}
+  Cleaning(const Context& context, const CommandLine& line)
+      : context_(context), line_(line), dry_run_(line.has("--dry-run")) {}
 
   Result<Report> run() {
-    const auto states = workspace_states(site_);
+    const auto states = workspace_states(context_);
     if (!states) return fail(states.error());
     for (const auto& state : *states) {
       if (auto cleaned = covers(state) ? clean(state) : Result<void>(); !cleaned)
@@ -42,7 +42,7 @@ class Cleaning {
   [[nodiscard]] bool covers(const WorkspaceState& state) const {
     if (line_.has("--all")) return true;
     if (line_.has("--removed")) return state.removed;
-    return state.folder == site_.workspace_state || (state.removed && line_.operands.empty());
+    return state.folder == context_.workspace_state || (state.removed && line_.operands.empty());
   }
 
   [[nodiscard]] bool is_chosen(const HoldingKind& kind) const {
@@ -54,7 +54,7 @@ class Cleaning {
     if (!is_chosen(kind)) {
       const char* const elsewhere = state.removed ? " --removed" : " --all";
       return fmt::format("kept; `opkit clean {}{}` frees it", kind.name,
-                         state.folder == site_.workspace_state ? "" : elsewhere);
+                         state.folder == context_.workspace_state ? "" : elsewhere);
     }
     if (freed.items == 0) return "kept; in use";
     const std::string done = dry_run_ ? "would be freed" : "freed";
@@ -65,10 +65,10 @@ class Cleaning {
     Json kinds = Json::object();
     Rows rows;
     for (const auto& kind : holding_kinds) {
-      const auto items = held_items(site_, state.folder, kind);
+      const auto items = held_items(context_, state.folder, kind);
       if (!items) return fail(items.error());
       if (items->empty()) continue;
-      const auto freed = is_chosen(kind) ? free_items(site_, state.folder, kind, *items,
+      const auto freed = is_chosen(kind) ? free_items(context_, state.folder, kind, *items,
                                                       dry_run_ ? Freeing::dry_run : Freeing::real)
                                          : Freed();
       if (!freed) return fail(freed.error());
@@ -91,7 +91,7 @@ class Cleaning {
     return {};
   }
 
-  const Site& site_;
+  const Context& context_;
   const CommandLine& line_;
   bool dry_run_;
   Json workspaces_ = Json::array();
@@ -109,7 +109,7 @@ Result<Report> clean_state(Invocation& invocation) {
   }
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  return Cleaning(site_of(*toolbox), line).run();
+  return Cleaning(context_of(*toolbox), line).run();
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ Result<Report> run_doctor(Invocation& invocation) {
   if (!toolbox) return fail(toolbox.error());
   const auto program = this_program_path();
   if (!program) return fail(program.error());
-  const auto diagnosis = doctor::diagnose(site_of(*toolbox), *program, stop_on_signals());
+  const auto diagnosis = doctor::diagnose(context_of(*toolbox), *program, stop_on_signals());
   if (!diagnosis) return fail(diagnosis.error());
   Report report = diagnosis_report(*diagnosis);
   if (diagnosis->level == SandboxLevel::none) {

@@ -9,7 +9,7 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/manifest/document.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/eval/live.hpp"
 #include "features/eval/page.hpp"
 #include "features/eval/recorded.hpp"
@@ -57,23 +57,24 @@ Result<Strings> parse_arms(std::string_view text) {
   return arms;
 }
 
-std::string cases_path(const CommandLine& line, const Site& site) {
-  return line.operands.empty() ? join_path(site.workspace, eval::default_cases_file)
-                               : join_path(site.start, line.operands.front());
+std::string cases_path(const CommandLine& line, const Context& context) {
+  return line.operands.empty() ? join_path(context.workspace, eval::default_cases_file)
+                               : join_path(context.start, line.operands.front());
 }
 
-Result<eval::Cases> load_eval_cases(const CommandLine& line, const Site& site) {
-  const std::string path = cases_path(line, site);
+Result<eval::Cases> load_eval_cases(const CommandLine& line, const Context& context) {
+  const std::string path = cases_path(line, context);
   const auto text = read_file(path, toml_reader::max_bytes);
   if (!text)
     return fail(text.error().outcome, text.error().message,
                 "write the cases there; `opkit help eval` shows one");
-  return eval::parse_cases(*text, relative_to(path, site.workspace)).and_then([&](eval::Cases cases) {
+  return eval::parse_cases(*text, relative_to(path, context.workspace)).and_then([&](eval::Cases cases) {
     return eval::select_cases(std::move(cases), line.values("--case"));
   });
 }
 
-Result<eval::Experiment> read_experiment(const CommandLine& line, const Site& site, const Strings& arms) {
+Result<eval::Experiment> read_experiment(const CommandLine& line, const Context& context,
+                                         const Strings& arms) {
   eval::Experiment experiment{.arms = arms, .fresh = line.has("--fresh")};
   if (arms.empty()) experiment.arms.assign(eval::arm_names.begin(), eval::arm_names.end());
   for (const auto& arm : arms) {
@@ -83,8 +84,8 @@ Result<eval::Experiment> read_experiment(const CommandLine& line, const Site& si
   }
   experiment.system = line.value("--system").value_or(experiment.system);
   experiment.endpoint = Json::array({line.values("--base-url"), line.values("--extra")});
-  experiment.left_out = {cases_path(line, site)};
-  if (const auto page = line.value("--html")) experiment.left_out.push_back(join_path(site.start, *page));
+  experiment.left_out = {cases_path(line, context)};
+  if (const auto page = line.value("--html")) experiment.left_out.push_back(join_path(context.start, *page));
   // So that a log of this very command is no change to the workspace.
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
     if (const auto file = path_of_descriptor(stream)) experiment.left_out.push_back(*file);
@@ -94,7 +95,7 @@ Result<eval::Experiment> read_experiment(const CommandLine& line, const Site& si
       .and_then([&] { return read_budget(line); })
       .and_then([&](const Budget& budget) {
         experiment.budget = budget;
-        return load_eval_cases(line, site);
+        return load_eval_cases(line, context);
       })
       .map([&](eval::Cases cases) {
         experiment.cases = std::move(cases);
@@ -130,7 +131,7 @@ Result<eval::Evaluation> evaluate_recorded(Invocation& invocation) {
   const auto catalog = invocation.catalog();
   if (!catalog) return fail(catalog.error());
   const Toolbox toolbox = *invocation.toolbox();
-  return load_eval_cases(line, site_of(toolbox)).and_then([&](const eval::Cases& cases) {
+  return load_eval_cases(line, context_of(toolbox)).and_then([&](const eval::Cases& cases) {
     return eval::grade_transcripts(line.values("--transcripts"), cases, **catalog,
                                    model_command_lines(toolbox));
   });
@@ -200,7 +201,7 @@ Result<Report> run_eval(Invocation& invocation) {
   const auto catalog = invocation.catalog();
   if (!catalog) return fail(catalog.error());
   const Toolbox toolbox = *invocation.toolbox();
-  auto experiment = read_experiment(line, site_of(toolbox), arms);
+  auto experiment = read_experiment(line, context_of(toolbox), arms);
   if (!experiment) return fail(experiment.error());
   if (auto sound = eval::check_against(experiment->cases, **catalog); !sound) return fail(sound.error());
   const auto folder = line.value("--skill");

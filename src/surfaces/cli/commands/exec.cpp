@@ -9,7 +9,7 @@ namespace {
 Result<Report> exec_program(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  const auto command = read_ad_hoc_command(invocation.line, site_of(*toolbox));
+  const auto command = read_ad_hoc_command(invocation.line, context_of(*toolbox));
   if (!command) return fail(command.error());
   auto options = call_options(invocation.line);
   if (!options) return fail(options.error());

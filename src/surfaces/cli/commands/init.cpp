@@ -22,7 +22,7 @@ Result<Report> init_workspace(Invocation& invocation) {
   const bool dry_run = invocation.line.has("--dry-run");
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  const auto drafted = init::draft_manifest(site_of(*toolbox), dry_run);
+  const auto drafted = init::draft_manifest(context_of(*toolbox), dry_run);
   if (!drafted) return fail(drafted.error());
   Json data{
       {"path", drafted->path}, {"created", !dry_run && !drafted->existed}, {"existed", drafted->existed}};

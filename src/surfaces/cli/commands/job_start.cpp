@@ -14,12 +14,13 @@ namespace opkit::cli {
 namespace {
 
 // Nothing where there is a job to start.
-Result<std::optional<Report>> read_job_order(Invocation& invocation, const Site& site, JobOrder& order) {
+Result<std::optional<Report>> read_job_order(Invocation& invocation, const Context& context,
+                                             JobOrder& order) {
   const CommandLine& line = invocation.line;
   if (line.after_separator) {
     invocation.subject = "exec";
     if (line.has("--args")) return fail(Outcome::invalid, "--args is for an op, not for a command after --");
-    auto command = read_ad_hoc_command(line, site);
+    auto command = read_ad_hoc_command(line, context);
     if (!command) return fail(command.error());
     order.command = std::move(*command);
     return std::nullopt;
@@ -74,7 +75,7 @@ Result<Report> start_in_background(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
   JobStart start{.may_fork = true};
-  const auto help = read_job_order(invocation, site_of(*toolbox), start.order);
+  const auto help = read_job_order(invocation, context_of(*toolbox), start.order);
   if (!help) return fail(help.error());
   if (*help) return **help;
   start.key = line.value("--key");

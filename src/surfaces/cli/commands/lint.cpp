@@ -7,7 +7,7 @@
 #include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/template.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/contract/cases.hpp"
 #include "features/evidence/hidden_failure.hpp"
 #include "features/export/functions.hpp"
@@ -36,8 +36,8 @@ void warn_of_unused_arguments(const Op& op, Json& warnings) {
   }
 }
 
-void warn_of_hidden_failure(const Site& site, const Op& op, Json& warnings) {
-  const auto how = op.check ? find_hidden_failure(site, op) : std::nullopt;
+void warn_of_hidden_failure(const Context& context, const Op& op, Json& warnings) {
+  const auto how = op.check ? find_hidden_failure(context, op) : std::nullopt;
   if (!how) return;
   const std::string message =
       fmt::format("{}: the gate {} can hide a failure: {}; let that command's exit code be the script's",
@@ -79,7 +79,7 @@ std::string lint_text(const Json& data) {
 Result<Report> lint_manifest(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  const std::string& workspace = site_of(*toolbox).workspace;
+  const std::string& workspace = context_of(*toolbox).workspace;
   const auto manifest = load_manifest(workspace);
   if (!manifest) return fail(manifest.error());
   const Catalog& catalog = manifest->catalog;
@@ -99,7 +99,7 @@ Result<Report> lint_manifest(Invocation& invocation) {
                   fmt::format("{}: op.{}.{}: {}", op.origin, op.name, flaw->key, flaw->message), flaw->hint);
     }
     warn_of_unused_arguments(op, warnings);
-    warn_of_hidden_failure(site_of(*toolbox), op, warnings);
+    warn_of_hidden_failure(context_of(*toolbox), op, warnings);
   }
   if (const auto cases = contract::collect_cases(*manifest); !cases) return fail(cases.error());
   const Json mcp_tools = mcp::listed_tools(catalog);

@@ -9,7 +9,7 @@ namespace opkit::cli {
 namespace {
 
 Result<Report> run_op(Invocation& invocation) {
-  if (const auto toolbox = invocation.toolbox()) anticipate_call(site_of(*toolbox));
+  if (const auto toolbox = invocation.toolbox()) anticipate_call(context_of(*toolbox));
   const auto call = read_op_call(invocation);
   if (!call) return fail(call.error());
   if (call->help) return help_report(*call->help);

@@ -45,18 +45,18 @@ Result<Report> set_secret(Invocation& invocation) {
   const std::string& name = line.operands.front();
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  const Site& site = site_of(*toolbox);
+  const Context& context = context_of(*toolbox);
   const bool dry_run = line.has("--dry-run");
-  const auto done = require_state(site)
+  const auto done = require_state(context)
                         .and_then([&] { return read_secret_value(name); })
                         .and_then([&](const std::string& value) {
-                          return dry_run ? check_secret_value(value) : store_secret(site, name, value);
+                          return dry_run ? check_secret_value(value) : store_secret(context, name, value);
                         });
   if (!done) return fail(done.error());
   Report report =
       Report::of({{"name", name}, {"dry_run", dry_run}},
-                 fmt::format("{} {} for {}\n", dry_run ? "would store" : "stored", name, site.workspace));
-  if (!site.variable(name).empty())
+                 fmt::format("{} {} for {}\n", dry_run ? "would store" : "stored", name, context.workspace));
+  if (!context.variable(name).empty())
     report.result.notes.push_back(name + " is also set in your environment, which comes first");
   return report;
 }
@@ -66,7 +66,7 @@ Result<Report> drop_secret(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
   const auto stored =
-      check_secret_name(name).and_then([&] { return stored_secret_names(site_of(*toolbox)); });
+      check_secret_name(name).and_then([&] { return stored_secret_names(context_of(*toolbox)); });
   if (!stored) return fail(stored.error());
   const bool dry_run = invocation.line.has("--dry-run");
   const Json data = {{"name", name}, {"dry_run", dry_run}};
@@ -75,7 +75,7 @@ Result<Report> drop_secret(Invocation& invocation) {
     report.result.message = "no secret " + name + " is stored for this workspace";
     return report;
   }
-  if (auto done = dry_run ? Result<void>() : remove_secret(site_of(*toolbox), name); !done)
+  if (auto done = dry_run ? Result<void>() : remove_secret(context_of(*toolbox), name); !done)
     return fail(done.error());
   return Report::of(data, fmt::format("{} {}\n", dry_run ? "would remove" : "removed", name));
 }
@@ -84,8 +84,8 @@ Result<Report> list_secrets(Invocation& invocation) {
   const auto catalog = invocation.catalog();
   if (!catalog) return fail(catalog.error());
   const auto toolbox = invocation.toolbox();
-  const Site& site = site_of(*toolbox);
-  const auto stored = stored_secret_names(site);
+  const Context& context = context_of(*toolbox);
+  const auto stored = stored_secret_names(context);
   if (!stored) return fail(stored.error());
   std::map<std::string, Strings> users;
   for (const auto& name : *stored) users.try_emplace(name);
@@ -95,9 +95,9 @@ Result<Report> list_secrets(Invocation& invocation) {
   Json secrets = Json::array();
   Rows rows;
   for (const auto& [name, ops] : users) {
-    const bool available = find_secrets(site, {name}).has_value();
+    const bool available = find_secrets(context, {name}).has_value();
     const char* otherwise = available ? "stored" : "missing";
-    const char* source = site.variable(name).empty() ? otherwise : "environment";
+    const char* source = context.variable(name).empty() ? otherwise : "environment";
     secrets.push_back({{"name", name}, {"available", available}, {"source", source}, {"ops", ops}});
     rows.push_back({name, source, ops.empty() ? "named by no op" : "named by " + join(ops, ", ")});
   }

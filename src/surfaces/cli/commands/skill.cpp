@@ -1,5 +1,5 @@
 #include "call/toolbox.hpp"
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 #include "features/skill/folder.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 
@@ -14,9 +14,9 @@ Result<Report> generate_skill(Invocation& invocation) {
   if ((*catalog)->ops.empty()) {
     return fail(Outcome::bad_config, "there are no ops to make a skill of", "draft some with `opkit init`");
   }
-  const Site& site = site_of(*invocation.toolbox());
-  const std::string& workspace = site.workspace;
-  const auto made = skill::make_skill(**catalog, site.run_command);
+  const Context& context = context_of(*invocation.toolbox());
+  const std::string& workspace = context.workspace;
+  const auto made = skill::make_skill(**catalog, context.run_command);
   const auto changes = skill::plan_changes(workspace, made);
   if (!changes) return fail(changes.error());
   if (writes) {

@@ -84,8 +84,8 @@ Result<Report> run_tests(Invocation& invocation) {
   const CommandLine& line = invocation.line;
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  const Site& site = site_of(*toolbox);
-  const auto manifest = load_manifest(site.workspace);
+  const Context& context = context_of(*toolbox);
+  const auto manifest = load_manifest(context.workspace);
   const auto cases = manifest.and_then(contract::collect_cases).and_then([&](std::vector<TestCase> all) {
     return contract::select_cases(std::move(all), line.operands).map_error([&](Error error) {
       return point_to_op(std::move(error), manifest->catalog, line.operands);
@@ -103,14 +103,14 @@ Result<Report> run_tests(Invocation& invocation) {
                 "name a file in a folder that you can write");
   };
   if (path) {
-    const std::string file = join_path(site.start, *path);
+    const std::string file = join_path(context.start, *path);
     std::ignore = make_folders(std::string(parent_of(file)), 0777);
     junit = Fd::open(file, O_WRONLY | O_CREAT | O_TRUNC, 0666);
     if (!junit) return cannot_write(Outcome::invalid);
   }
   const Catalog& catalog = manifest->catalog;
   const auto results =
-      contract::run_cases(site, catalog, *cases, {.surface = "test", .stop = stop_on_signals()});
+      contract::run_cases(context, catalog, *cases, {.surface = "test", .stop = stop_on_signals()});
   if (junit &&
       !write_all(junit.get(), contract::junit_xml(catalog.name.empty() ? "opkit" : catalog.name, results)))
     return cannot_write(Outcome::unavailable);

@@ -37,11 +37,11 @@ std::string review_text(const Op& op, const TrustReview& review) {
 // Goes through the ops one by one, and gathers the report.
 class TrustDialogue {
  public:
-  TrustDialogue(const Site& site, const CommandLine& line) : site_(site), line_(line) {}
+  TrustDialogue(const Context& context, const CommandLine& line) : context_(context), line_(line) {}
 
   Result<void> consider(const Op& op) {
     const bool named = !line_.operands.empty();
-    auto review = review_trust(site_, op);
+    auto review = review_trust(context_, op);
     if (!review && named) return fail(review.error());
     if (!review) {
       notes_.push_back(fmt::format("{} cannot be reviewed now: {}", op.name, review.error().message));
@@ -71,7 +71,7 @@ class TrustDialogue {
     const bool to_decide = is_missing(review.trust) && !line_.has("--dry-run");
     const bool accepted = to_decide && (line_.has("--yes") || ask(op, review));
     if (accepted) {
-      if (auto stored = accept_trust(site_, op.name, review); !stored) return stored;
+      if (auto stored = accept_trust(context_, op.name, review); !stored) return stored;
       review.trust = TrustState::trusted;
     } else if (to_decide) {
       left_.push_back(op.name);
@@ -92,7 +92,7 @@ class TrustDialogue {
     return can_ask() && confirm(fmt::format("Trust {}?", op.name));
   }
 
-  const Site& site_;
+  const Context& context_;
   const CommandLine& line_;
   Json ops_ = Json::array();
   std::string text_;
@@ -101,9 +101,9 @@ class TrustDialogue {
 };
 
 // Needs no manifest for a name that is trusted, so that it works when the op is gone or the file broken.
-Result<Report> revoke_ops(Invocation& invocation, const Site& site) {
+Result<Report> revoke_ops(Invocation& invocation, const Context& context) {
   const Strings& named = invocation.line.operands;
-  auto trusted = trusted_op_names(site);
+  auto trusted = trusted_op_names(context);
   if (!trusted) return fail(trusted.error());
   Strings& revoked = *trusted;
   for (const auto& name : named) {
@@ -117,7 +117,7 @@ Result<Report> revoke_ops(Invocation& invocation, const Site& site) {
   const bool dry_run = invocation.line.has("--dry-run");
   std::string text;
   for (const auto& name : revoked) {
-    if (const auto done = dry_run ? Result<bool>() : revoke_trust(site, name); !done)
+    if (const auto done = dry_run ? Result<bool>() : revoke_trust(context, name); !done)
       return fail(done.error());
     text += fmt::format("{} {}\n", dry_run ? "would revoke" : "revoked", name);
   }
@@ -130,15 +130,15 @@ Result<Report> revoke_ops(Invocation& invocation, const Site& site) {
 Result<Report> trust_ops(Invocation& invocation) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
-  if (auto usable = require_state(site_of(*toolbox)); !usable) return fail(usable.error());
-  if (invocation.line.has("--revoke")) return revoke_ops(invocation, site_of(*toolbox));
+  if (auto usable = require_state(context_of(*toolbox)); !usable) return fail(usable.error());
+  if (invocation.line.has("--revoke")) return revoke_ops(invocation, context_of(*toolbox));
   const auto catalog = invocation.catalog();
   if (!catalog) return fail(catalog.error());
   const Strings& named = invocation.line.operands;
   for (const auto& name : named) {
     if (const auto known = (*catalog)->find(name); !known) return fail(known.error());
   }
-  TrustDialogue dialogue(site_of(*toolbox), invocation.line);
+  TrustDialogue dialogue(context_of(*toolbox), invocation.line);
   for (const auto& op : (*catalog)->ops) {
     if (!named.empty() && std::ranges::count(named, op.name) == 0) continue;
     if (auto done = dialogue.consider(op); !done) return fail(done.error());

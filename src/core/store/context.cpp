@@ -1,4 +1,4 @@
-#include "core/store/site.hpp"
+#include "core/store/context.hpp"
 
 #include <unistd.h>
 
@@ -38,44 +38,45 @@ std::string find_workspace(const std::string& start, const std::string& git_ceil
   return folders.size() > 1 && find_repository(start) ? folders.back() : start;
 }
 
-std::string find_state(const Site& site) {
-  std::string state = site.variable("OPKIT_STATE_DIR");
-  if (const auto base = site.variable("XDG_STATE_HOME"); state.empty() && base.starts_with('/'))
+std::string find_state(const Context& context) {
+  std::string state = context.variable("OPKIT_STATE_DIR");
+  if (const auto base = context.variable("XDG_STATE_HOME"); state.empty() && base.starts_with('/'))
     state = base + "/opkit";
-  if (state.empty() && !site.home.empty()) state = join_path(site.home, ".local/state/opkit");
-  return state.empty() ? state : resolve_path(join_path(site.start, state)).value_or("");
+  if (state.empty() && !context.home.empty()) state = join_path(context.home, ".local/state/opkit");
+  return state.empty() ? state : resolve_path(join_path(context.start, state)).value_or("");
 }
 
 }  // namespace
 
-std::string Site::variable(std::string_view name) const {
+std::string Context::variable(std::string_view name) const {
   const auto found = environment.find(name);
   return found != environment.end() ? found->second : std::string();
 }
 
-Result<Site> locate_site(const std::string& folder) {
+Result<Context> locate_context(const std::string& folder) {
   auto start = real_path(folder);
   if (!start || !is_folder(*start)) return fail(Outcome::invalid, in_quotes(folder) + " is not a folder");
-  Site site;
-  site.start = std::move(*start);
-  site.environment = caller_environment();
-  site.workspace = find_workspace(site.start, site.variable("GIT_CEILING_DIRECTORIES"));
-  if (const auto home = site.variable("HOME"); home.starts_with('/'))
-    site.home = resolve_path(home).value_or("");
-  site.state = find_state(site);
-  if (!site.state.empty())
-    site.workspace_state = site.state + "/workspaces/" + digest(site.workspace).substr(0, 20);
-  return site;
+  Context context;
+  context.start = std::move(*start);
+  context.environment = caller_environment();
+  context.workspace = find_workspace(context.start, context.variable("GIT_CEILING_DIRECTORIES"));
+  if (const auto home = context.variable("HOME"); home.starts_with('/'))
+    context.home = resolve_path(home).value_or("");
+  context.state = find_state(context);
+  if (!context.state.empty())
+    context.workspace_state = context.state + "/workspaces/" + digest(context.workspace).substr(0, 20);
+  return context;
 }
 
-Result<void> require_state(const Site& site) {
-  if (site.state.empty()) {
+Result<void> require_state(const Context& context) {
+  if (context.state.empty()) {
     return fail(Outcome::bad_config, "opkit has no state folder", "set HOME or OPKIT_STATE_DIR");
   }
-  if (is_within(site.state, site.workspace) || is_within(site.workspace, site.state)) {
-    return fail(Outcome::bad_config,
-                fmt::format("the state folder {} overlaps the workspace {}", site.state, site.workspace),
-                "set OPKIT_STATE_DIR to a folder outside the workspace");
+  if (is_within(context.state, context.workspace) || is_within(context.workspace, context.state)) {
+    return fail(
+        Outcome::bad_config,
+        fmt::format("the state folder {} overlaps the workspace {}", context.state, context.workspace),
+        "set OPKIT_STATE_DIR to a folder outside the workspace");
   }
   return {};
 }

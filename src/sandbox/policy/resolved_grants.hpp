@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/base/text.hpp"
+#include "core/store/context.hpp"
 #include "core/store/repository.hpp"
-#include "core/store/site.hpp"
 #include "opkit/op.hpp"
 #include "sandbox/policy/secret_files.hpp"
 #include "sandbox/policy/write_rules.hpp"
@@ -22,7 +22,7 @@ struct PathGrant {
 };
 
 /// An op's grants with every path resolved.
-struct Reach {
+struct ResolvedGrants {
   std::optional<Repository> repository;
   std::vector<PathGrant> paths;
   SecretFiles secret_files;
@@ -34,12 +34,12 @@ struct Reach {
 };
 
 /// Refuses a workspace or a grant that no one may have.
-Result<Reach> resolve_reach(const Site& site, const Grants& grants);
+Result<ResolvedGrants> resolve_grants(const Context& context, const Grants& grants);
 
 /// The part of the rules that says which paths are protected by their names.
 WriteRules naming_rules(const std::string& workspace, const std::optional<Repository>& repository);
 
 /// A path as a manifest would spell it: relative to the workspace, or from `~`.
-std::string spell_path(const Site& site, std::string_view path);
+std::string spell_path(const Context& context, std::string_view path);
 
 }  // namespace opkit

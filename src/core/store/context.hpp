@@ -11,7 +11,7 @@ namespace opkit {
 using Environment = std::map<std::string, std::string, std::less<>>;
 
 /// Where calls happen, and for whom. Paths are real paths. Immutable once made.
-struct Site {
+struct Context {
   std::string start;  ///< The folder that opkit acts as if started in.
   std::string workspace;
   std::string home;   ///< Empty where HOME is not set.
@@ -26,9 +26,9 @@ struct Site {
 };
 
 /// Walks up from `folder` to the manifest, no further than the git root, and never into a shared folder.
-Result<Site> locate_site(const std::string& folder);
+Result<Context> locate_context(const std::string& folder);
 
 /// Fails where there is no state folder, or where the workspace could reach into it.
-Result<void> require_state(const Site& site);
+Result<void> require_state(const Context& context);
 
 }  // namespace opkit
