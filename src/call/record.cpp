@@ -3,7 +3,7 @@
 #include "call/result.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
-#include "core/op/credentials.hpp"
+#include "core/op/names.hpp"
 #include "core/output/redact.hpp"
 #include "core/store/records.hpp"
 #include "core/store/secrets.hpp"

@@ -9,14 +9,14 @@
 #include "core/base/json.hpp"
 #include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
-#include "core/op/template.hpp"
+#include "core/op/expand.hpp"
 #include "core/output/data.hpp"
 #include "core/output/shorten.hpp"
 #include "features/trace/analysis.hpp"
 #include "sandbox/proxy/request.hpp"
-#include "surfaces/agent/events.hpp"
-#include "surfaces/mcp/framing.hpp"
+#include "surfaces/agent/attempt.hpp"
 #include "surfaces/mcp/message.hpp"
+#include "surfaces/mcp/stdio.hpp"
 
 namespace opkit {
 namespace {

@@ -9,6 +9,7 @@
 
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/op/names.hpp"
 #include "opkit/json.hpp"
 
 // A TOML document in written order, with line numbers. Readers throw `Mistake`, which every caller
@@ -76,11 +77,7 @@ template <class Target, class Keys>
 void read_keys(const Node& table, std::string_view sample, const Keys& keys, Target& target) {
   for (const auto& entry : table.entries(sample)) {
     const auto row = std::ranges::find(keys, entry.key, &Key<Target>::name);
-    if (row == keys.end()) {
-      Strings known;
-      for (const auto& key : keys) known.emplace_back(key.name);
-      entry.refuse_key(known);
-    }
+    if (row == keys.end()) entry.refuse_key(names_of(keys));
     row->read(entry, target);
   }
 }

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/base/json.hpp"
-#include "core/manifest/read_expectation.hpp"
+#include "core/manifest/read_tests.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/names.hpp"
 
@@ -169,11 +169,7 @@ Outcome read_outcome(const Node& node) {
               name_hint(node.text(), outcome_names(), "outcomes"));
 }
 
-Strings op_key_names() {
-  Strings names;
-  for (const auto& key : op_keys) names.emplace_back(key.name);
-  return names;
-}
+Strings op_key_names() { return names_of(op_keys); }
 
 Duration read_duration(const Node& node) { return read_quantity(node, parse_duration, R"("30s")"); }
 

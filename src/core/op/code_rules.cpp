@@ -2,8 +2,8 @@
 #include <array>
 #include <span>
 
+#include "core/op/expand.hpp"
 #include "core/op/rules.hpp"
-#include "core/op/template.hpp"
 
 namespace opkit {
 namespace {

@@ -1,20 +1,12 @@
 #include "core/op/names.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/scanning.hpp"
 #include "opkit/op.hpp"
 
 namespace opkit {
-
-bool is_among(std::string_view word, std::string_view words) {
-  if (word.empty() || contains(word, " ")) return false;
-  for (auto at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
-    const auto end = at + word.size();
-    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
-  }
-  return false;
-}
 
 std::string name_hint(std::string_view typed, const Strings& known, std::string_view plural) {
   if (known.empty()) return fmt::format("there are no {}", plural);
@@ -30,11 +22,7 @@ std::string list_some(const Strings& names, std::size_t most) {
                      names.size() - most);
 }
 
-Strings outcome_names() {
-  Strings names;
-  for (const auto& row : outcome_table) names.emplace_back(row.name);
-  return names;
-}
+Strings outcome_names() { return names_of(outcome_table); }
 
 std::string slug_of(std::string_view text) {
   std::string spaced = lower_case(text);
@@ -51,12 +39,22 @@ std::string claim_name(const std::string& stem, std::set<std::string>& taken) {
 
 Result<const Op*> Catalog::find(std::string_view op_name) const {
   if (const auto found = std::ranges::find(ops, op_name, &Op::name); found != ops.end()) return &*found;
-  Strings known;
-  known.reserve(ops.size());
-  for (const auto& op : ops) known.push_back(op.name);
+  const Strings known = names_of(ops);
   return fail(
       Outcome::invalid, "unknown op " + in_quotes(op_name),
       known.empty() ? "there are no ops: declare one in opkit.toml" : name_hint(op_name, known, "ops"));
+}
+
+bool looks_like_credential(std::string_view name) {
+  const std::string lower = lower_case(name);
+  const auto words = split(lower, '_');
+  if (words.empty() || is_one_of(words.back(), {"file", "path", "dir", "home", "url", "sock", "id", "name",
+                                                "type", "helper", "parallelism"}))
+    return false;
+  if (words.size() > 1 && is_one_of(words.back(), {"key", "pass", "pwd", "pat", "auth"})) return true;
+  constexpr auto signs = std::to_array<std::string_view>(
+      {"token", "secret", "password", "passwd", "passphrase", "apikey", "credential"});
+  return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(lower, sign); });
 }
 
 }  // namespace opkit

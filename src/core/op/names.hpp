@@ -8,8 +8,14 @@
 
 namespace opkit {
 
-/// Whether `word` is one of the space-separated `words`.
-bool is_among(std::string_view word, std::string_view words);
+/// The `name` of each row, in order.
+template <class Rows>
+Strings names_of(const Rows& rows) {
+  Strings names;
+  names.reserve(std::size(rows));
+  for (const auto& row : rows) names.emplace_back(row.name);
+  return names;
+}
 
 /// The hint for an unknown name: the nearest known one, or else what is known, as in "the keys are: a, b".
 std::string name_hint(std::string_view typed, const Strings& known, std::string_view plural);
@@ -23,5 +29,8 @@ Strings outcome_names();
 std::string slug_of(std::string_view text);
 /// `stem`, or else the first of `stem-2`, `stem-3` and so on that is free. It is added to `taken`.
 std::string claim_name(const std::string& stem, std::set<std::string>& taken);
+
+/// Whether a variable of this name likely holds a token or a password, and not just the path of one.
+bool looks_like_credential(std::string_view name);
 
 }  // namespace opkit

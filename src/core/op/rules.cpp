@@ -2,16 +2,166 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <set>
 
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
+#include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/op/arguments.hpp"
 #include "core/op/expand.hpp"
+#include "core/op/hosts.hpp"
 #include "core/op/names.hpp"
-#include "core/op/template.hpp"
-#include "core/op/value.hpp"
 
 namespace opkit {
 namespace {
+
+Flaw argument_flaw(const Argument& argument, std::string_view key, std::string message, std::string hint) {
+  return {fmt::format("args.{}{}{}", printable(argument.name), key.empty() ? "" : ".", key),
+          std::move(message), std::move(hint)};
+}
+
+std::optional<Flaw> find_argument_name_flaw(const Argument& argument) {
+  if (is_one_of(argument.name, {"args", "json", "brief", "help", "yes", "preview", "dry-run", "dry_run"})) {
+    return argument_flaw(argument, "",
+                         fmt::format("the name '{}' is reserved for a flag of opkit", argument.name),
+                         "give the argument another name");
+  }
+  if (!is_identifier(argument.name) || argument.name.size() > max_argument_name) {
+    return argument_flaw(
+        argument, "", in_quotes(argument.name) + " is not an argument name",
+        fmt::format("use a lower-case letter, then letters, digits and '_', at most {} in all",
+                    max_argument_name));
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_misplaced_key(const Argument& argument) {
+  const bool boolean = argument.type == ArgumentType::boolean;
+  const bool numeric = argument.type == ArgumentType::integer || argument.type == ArgumentType::number;
+  const bool text = !boolean && !numeric;
+  struct Use {
+    std::string_view key;
+    bool misplaced;
+    std::string_view fits;
+  };
+  for (const auto& use : {Use{"flag", !argument.flag.empty() && !boolean, "boolean"},
+                          Use{"min", !argument.min.is_null() && !numeric, "integer or number"},
+                          Use{"max", !argument.max.is_null() && !numeric, "integer or number"},
+                          Use{"pattern", !argument.pattern.empty() && !text, "string or path"},
+                          Use{"max_length", argument.max_length && !text, "string or path"},
+                          Use{"choices", !argument.choices.empty() && boolean, "string"},
+                          Use{"list", argument.list && boolean, "string"}}) {
+    if (!use.misplaced) continue;
+    return argument_flaw(argument, use.key,
+                         fmt::format("'{}' does not apply to the type {}", use.key, name_of(argument.type)),
+                         fmt::format("remove it, or set the type to {}", use.fits));
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_bounds_flaw(const Argument& argument) {
+  for (const auto& [key, bound] : {std::pair{"min", &argument.min}, std::pair{"max", &argument.max}}) {
+    if (bound->is_null() || (bound->is_number() && std::isfinite(bound->get<double>()))) continue;
+    return argument_flaw(argument, key, "a bound must be a finite number", fmt::format("write {} = 10", key));
+  }
+  if (!argument.min.is_null() && !argument.max.is_null() && is_less(argument.max, argument.min)) {
+    return argument_flaw(argument, "min", "min is greater than max, so no value fits", "swap them");
+  }
+  return std::nullopt;
+}
+
+// Values in a definition go into the schema unchanged, so strings are not decoded as a caller's are.
+std::optional<Flaw> find_stated_value_flaw(const Argument& argument, std::string_view key,
+                                           const Json& stated) {
+  const auto checked = checked_value(argument, stated);
+  if (!checked) {
+    return argument_flaw(argument, key, checked.error().message,
+                         fmt::format("make {} fit the argument's type and limits", key));
+  }
+  if (*checked == stated) return std::nullopt;
+  return argument_flaw(argument, key, "the value is not of the argument's type",
+                       "write " + printable(dump_json(*checked)));
+}
+
+std::optional<Flaw> find_choices_flaw(const Argument& argument) {
+  if (argument.choices.empty()) return std::nullopt;
+  if (argument.choices.size() > max_choices) {
+    return argument_flaw(argument, "choices", fmt::format("there are more than {} choices", max_choices),
+                         "use a pattern instead");
+  }
+  Argument one = argument;
+  one.list = false;
+  one.choices.clear();
+  for (const auto& choice : argument.choices) {
+    if (auto flaw = find_stated_value_flaw(one, "choices", choice)) return flaw;
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_argument_flaw(const Argument& argument) {
+  for (const auto rule : {find_argument_name_flaw, find_misplaced_key, find_bounds_flaw, find_choices_flaw}) {
+    if (auto flaw = rule(argument)) return flaw;
+  }
+  if (has_nul(argument.flag)) return argument_flaw(argument, "flag", "it holds a NUL byte", "remove it");
+  if (argument.default_value.is_null()) return std::nullopt;
+  return find_stated_value_flaw(argument, "default", argument.default_value);
+}
+
+std::optional<Flaw> find_variable_name_flaw(const char* key, std::string_view name) {
+  const bool well_formed =
+      !name.empty() && (name.front() < '0' || name.front() > '9') &&
+      lower_case(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
+  if (well_formed) return std::nullopt;
+  // What follows an equals sign may be a secret.
+  const auto equals = name.find('=');
+  const auto shown =
+      equals == std::string_view::npos ? std::string(name) : fmt::format("{}=...", name.substr(0, equals));
+  return Flaw{key, in_quotes(shown) + " is not a variable name",
+              "give the name alone: letters, digits and '_', not starting with a digit"};
+}
+
+std::optional<Flaw> find_granted_paths_flaw(const char* key, const Strings& paths) {
+  for (const auto& path : paths) {
+    if (path.empty() || has_nul(path) || (path.starts_with('~') && path != "~" && !path.starts_with("~/"))) {
+      return Flaw{key, in_quotes(path) + " is not a path",
+                  "give one that is absolute, relative to the workspace, or starts with ~/"};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_network_flaw(const Grants& grants) {
+  if (grants.network && !grants.hosts.empty()) {
+    return Flaw{"network", "both the whole network and a list of hosts are granted", "keep one of them"};
+  }
+  for (const auto& host : grants.hosts) {
+    if (parse_host_rule(host)) continue;
+    return Flaw{
+        "network", in_quotes(host) + " is not a host",
+        "write it as example.org, *.example.org, 127.0.0.1:8080 or [::1]:8080, with no scheme or path"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_passed_names_flaw(const Grants& grants) {
+  for (const auto& name : grants.secrets) {
+    if (auto flaw = find_variable_name_flaw("secrets", name)) return flaw;
+  }
+  const std::set<std::string_view> secrets(grants.secrets.begin(), grants.secrets.end());
+  for (const auto& name : grants.pass_env) {
+    if (auto flaw = find_variable_name_flaw("pass_env", name)) return flaw;
+    if (secrets.contains(name)) {
+      return Flaw{"pass_env", in_quotes(name) + " is also a secret", "keep it under secrets alone"};
+    }
+    if (looks_like_credential(name)) {
+      return Flaw{"pass_env", in_quotes(name) + " looks like a credential, and would not be masked in output",
+                  "name it under secrets (--secret on the command line)"};
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<Flaw> find_heading_flaw(const Op& op) {
   std::string identifier = op.name;
@@ -47,7 +197,7 @@ std::optional<Flaw> find_arguments_flaw(const Op& op) {
 }
 
 Flaw undeclared_placeholder(const Op& op, const char* key, const std::string& name) {
-  const auto nearest = nearest_name(name, argument_names(op));
+  const auto nearest = nearest_name(name, names_of(op.arguments));
   return {key, fmt::format("the placeholder {{{}}} has no argument", name),
           fmt::format(R"({0}declare args.{1} = "...", or write {{{{{1}}}}} for literal braces)",
                       nearest ? fmt::format("did you mean {{{}}}? If not, ", *nearest) : "", name)};
@@ -199,6 +349,32 @@ std::optional<Flaw> find_example_flaw(const Op& op, const Example& example, std:
 }
 
 }  // namespace
+
+std::optional<Flaw> find_flaw(const Grants& grants) {
+  if (grants.effect == Effect::read && !grants.write.empty()) {
+    return Flaw{"write", "paths to write are given, but the effect is read",
+                R"(set effect = "write" or "destructive", or remove the paths)"};
+  }
+  if (auto flaw = find_granted_paths_flaw("write", grants.write)) return flaw;
+  if (auto flaw = find_granted_paths_flaw("read", grants.read)) return flaw;
+  if (auto flaw = find_granted_paths_flaw("sockets", grants.sockets)) return flaw;
+  if (auto flaw = find_network_flaw(grants)) return flaw;
+  return find_passed_names_flaw(grants);
+}
+
+std::optional<Flaw> find_env_flaw(const Op& op) {
+  for (const auto& [name, value] : op.env) {
+    if (auto flaw = find_variable_name_flaw("env", name)) return flaw;
+    if (has_nul(value)) return Flaw{"env." + name, "it holds a NUL byte", "remove it"};
+  }
+  for (const auto* names : {&op.grants.pass_env, &op.grants.secrets}) {
+    for (const auto& name : *names) {
+      if (!op.env.contains(name)) continue;
+      return Flaw{"env." + name, in_quotes(name) + " is both fixed and passed in", "keep one of them"};
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<Flaw> find_flaw(const Op& op) {
   for (const auto rule :

@@ -5,10 +5,8 @@
 
 #include "core/op/definition.hpp"
 
-// The parts of `find_flaw`.
+// The parts of `find_flaw` that other files define or use.
 namespace opkit {
-
-std::optional<Flaw> find_argument_flaw(const Argument& argument);
 
 /// A placeholder where a value would become code: in an interpreter's script, or as a wrapped program.
 /// Every placeholder of the op must name an argument.

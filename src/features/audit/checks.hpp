@@ -26,7 +26,7 @@ struct Abbreviation {
   Observation cut;
 };
 
-// usage_checks.cpp
+// Of the help and of a wrong flag.
 Verdict check_help(const Observation& help);
 Verdict check_bad_usage(const Observation& misuse);
 Verdict check_usage_code(const Observation& misuse);
@@ -35,27 +35,19 @@ Verdict check_examples(const Observation& help, const Strings& command);
 Verdict check_secret_flags(const Observation& help);
 Verdict check_secret_echo(const Lab& lab, const Observation& help);
 
-// stream_checks.cpp; the first survey is that of the help.
+// Of the streams in every survey. The first survey is that of the help.
 Verdict check_prompts(const Surveys& surveys);
 Verdict check_pagers(const Surveys& surveys);
 Verdict check_hangs(const Surveys& surveys, Duration deadline);
 Verdict check_colour(const Surveys& surveys);
 Verdict check_closed_pipes(const Surveys& surveys);
 
-// case_checks.cpp
+// Of the cases.
 
 /// A room with a case's files, after its setup calls; or the call that failed.
 tl::expected<std::string, Observation> prepare_room(Lab& lab, const Case& use);
 /// Makes the calls of a case's own check.
 Verdict check_case(Lab& lab, const Case& use);
-/// Untested, since a call of the case did not do its part.
-Verdict did_not_work(const Observation& call);
-/// One JSON value, or the values of JSON Lines; nothing where anything else is mixed in.
-std::optional<Json> json_in(std::string_view output);
-std::string replaced(std::string text, std::string_view part, std::string_view by);
-
-// hostile.cpp
-Verdict check_hostile(Lab& lab, const std::string& room, const Case& use);
 /// A hostile case's arguments and input with `text` in place.
 Case with_text(Case use, std::string_view text);
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/op/credentials.hpp"
+#include "core/op/names.hpp"
 
 namespace opkit::audit {
 namespace {

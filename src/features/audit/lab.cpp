@@ -20,6 +20,43 @@ End end_of(const CallResult& result, Duration deadline) {
 
 }  // namespace
 
+std::string Observation::ending() const {
+  switch (end) {
+    case End::exited: return fmt::format("exit {}", code);
+    case End::signalled: return fmt::format("killed by signal {}", code);
+    case End::waiting: return "still waiting after " + format_duration(duration);
+    case End::busy: return "still running after " + format_duration(duration);
+    case End::flooded: return "stopped after printing " + format_size(out.size() + err.size());
+    case End::not_run: break;
+  }
+  return "not run";
+}
+
+std::string Observation::summary() const {
+  const auto start = [](std::string_view text) { return text.empty() ? "empty" : in_quotes(trim(text)); };
+  return fmt::format("{}, stdout {}, stderr {}", ending(), start(out), start(err));
+}
+
+std::string_view Observation::setting() const {
+  switch (wiring) {
+    case Wiring::silent_input: return "with an open, silent stdin";
+    case Wiring::closed_output: return "with stdout closed by its reader";
+    case Wiring::terminal: return "at a terminal";
+    case Wiring::pipes: break;
+  }
+  return "without a terminal";
+}
+
+Verdict Observation::passes(std::string seen) const { return {{}, Status::pass, argv, std::move(seen), {}}; }
+
+Verdict Observation::fails(std::string seen, std::string fix) const {
+  return {{}, Status::fail, argv, std::move(seen), std::move(fix)};
+}
+
+Verdict Observation::settles_nothing(std::string seen, std::string fix) const {
+  return {{}, Status::untested, argv, std::move(seen), std::move(fix)};
+}
+
 Lab::Lab(const Context& caller, const Subject& audited, std::stop_token stop)
     : subject(audited),
       secret(random_id(24)),
@@ -35,7 +72,7 @@ Result<void> Lab::open() {
   auto folder = TempFolder::make("opkit-audit-");
   if (!folder) return fail(folder.error());
   folder_ = std::move(*folder);
-  // Never a room itself: a workspace's manifest and git data are protected, and a call may write its own.
+  // A room is never the workspace: there a call could not write a manifest or git data of its own.
   if (!locate_command()) context_.start = context_.workspace = stand_ins();
   readable_.push_back(stand_ins());
   const auto stand_in = [&](const char* name, std::string_view sign, const char* then) {
@@ -53,7 +90,7 @@ bool Lab::locate_command() {
   bool needs_workspace = false;
   const bool is_project =
       !is_within(context_.home, context_.workspace) && !is_within(folder_.path(), context_.workspace);
-  const auto resolved_grants = [&](const std::string& path) {
+  const auto make_readable = [&](const std::string& path) {
     const bool inside = is_project && is_within(path, context_.workspace);
     needs_workspace |= inside;
     if (!inside || !is_within(real_path(path).value_or(path), context_.workspace)) readable_.push_back(path);
@@ -70,7 +107,7 @@ bool Lab::locate_command() {
       if (word.find_first_of("./") == std::string::npos &&
           !read_file(path, mib).value_or("").starts_with("#!"))
         continue;
-      resolved_grants(word = path);
+      make_readable(word = path);
     }
   }
   for (const auto& path : subject.read) needs_workspace |= is_project && is_within(path, context_.workspace);

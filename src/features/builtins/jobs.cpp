@@ -4,9 +4,8 @@
 #include "core/base/json.hpp"
 #include "features/builtins/table.hpp"
 #include "features/jobs/answers.hpp"
-#include "features/jobs/artifact.hpp"
+#include "features/jobs/job.hpp"
 #include "features/jobs/start.hpp"
-#include "features/jobs/watch.hpp"
 
 namespace opkit {
 namespace {

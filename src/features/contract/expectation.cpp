@@ -8,7 +8,7 @@
 #include "call/result.hpp"
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
-#include "core/op/value.hpp"
+#include "core/op/arguments.hpp"
 #include "core/output/diff.hpp"
 
 namespace opkit::contract {

@@ -10,6 +10,7 @@
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
 #include "core/base/side_by_side.hpp"
+#include "core/op/names.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit::contract {
@@ -146,7 +147,87 @@ CaseResult run_case(const Context& context, const Catalog& catalog, const TestCa
   return verdict;
 }
 
+// XML has no way to write most control characters, U+FFFE or U+FFFF, not even as references.
+std::string xml_text(std::string_view bytes) {
+  std::string text;
+  for (const char c : printable(to_utf8(bytes))) {
+    if (contains("<>&\"\r", {&c, 1})) {
+      text += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      text += c;
+    }
+    if (text.ends_with("\xEF\xBF\xBE") || text.ends_with("\xEF\xBF\xBF")) text.back() = '\xBD';
+  }
+  return text;
+}
+
+std::string xml_seconds(Duration duration) {
+  return fmt::format("{}.{:03}", duration.count() / 1000, duration.count() % 1000);
+}
+
+std::string xml_case(std::string_view suite, const CaseResult& result) {
+  const std::string start =
+      fmt::format(R"(    <testcase name="{}" classname="{}" time="{}")", xml_text(result.test->name),
+                  xml_text(suite), xml_seconds(result.duration));
+  if (result.status == Status::passed) return start + "/>\n";
+  return fmt::format("{0}>\n      <{1} message=\"{2}\">{3}</{1}>\n    </testcase>\n", start,
+                     result.status == Status::failed ? "failure" : "error",
+                     xml_text(result.mismatches.front().message),
+                     xml_text(result.test->origin + '\n' + result.explanation()));
+}
+
 }  // namespace
+
+Result<std::vector<TestCase>> collect_cases(const Manifest& manifest) {
+  std::vector<TestCase> cases;
+  for (const auto& op : manifest.catalog.ops) {
+    std::size_t number = 0;
+    for (const auto& example : op.examples) {
+      cases.push_back({.name = fmt::format("{}#{}", op.name, ++number),
+                       .group = op.name,
+                       .origin = op.origin,
+                       .op = op.name,
+                       .args = example.args,
+                       .expect = example.expect});
+    }
+  }
+  cases.insert(cases.end(), manifest.tests.begin(), manifest.tests.end());
+  for (const auto& test : cases) {
+    if (const auto flaw = pattern_flaw(test.expect); !flaw.empty()) {
+      return fail(Outcome::bad_config,
+                  fmt::format("{}: {}: matches is wrong: {}", test.origin, test.name, flaw),
+                  "patterns use RE2 syntax");
+    }
+    if (test.op.empty()) continue;
+    if (const auto op = manifest.catalog.find(test.op); !op)
+      return fail(Outcome::bad_config, fmt::format("{}: {}", test.origin, op.error().message),
+                  op.error().hint);
+  }
+  return cases;
+}
+
+Result<std::vector<TestCase>> select_cases(std::vector<TestCase> cases, const Strings& names) {
+  if (cases.empty()) {
+    return fail(Outcome::not_found, "there are no tests, so nothing has passed",
+                "add a [[test]] or an [[op.NAME.example]] to opkit.toml");
+  }
+  const auto selects = [](const std::string& name, const TestCase& test) {
+    return !name.empty() && (name == test.name || name == test.group || name == test.op);
+  };
+  for (const auto& name : names) {
+    if (std::ranges::any_of(cases, [&](const TestCase& test) { return selects(name, test); })) continue;
+    Strings groups;
+    for (const auto& test : cases) {
+      if (groups.empty() || groups.back() != test.group) groups.push_back(test.group);
+    }
+    return fail(Outcome::invalid, "no test is named " + in_quotes(name), name_hint(name, groups, "tests"));
+  }
+  std::erase_if(cases, [&](const TestCase& test) {
+    return !names.empty() &&
+           std::ranges::none_of(names, [&](const auto& name) { return selects(name, test); });
+  });
+  return cases;
+}
 
 std::string_view status_name(Status status) {
   constexpr auto names = std::to_array<std::string_view>({"passed", "failed", "not_run"});
@@ -173,6 +254,23 @@ std::vector<CaseResult> run_cases(const Context& context, const Catalog& catalog
   side_by_side(cases.size(), std::clamp(std::thread::hardware_concurrency(), 4U, 16U),
                [&](std::size_t at) { results[at] = run_case(context, catalog, cases[at], options); });
   return results;
+}
+
+std::string junit_xml(std::string_view suite, const std::vector<CaseResult>& results) {
+  Duration total{};
+  std::string cases;
+  for (const auto& result : results) {
+    total += result.duration;
+    cases += xml_case(suite, result);
+  }
+  const std::string counts =
+      fmt::format(R"(tests="{}" failures="{}" errors="{}" time="{}")", results.size(),
+                  std::ranges::count(results, Status::failed, &CaseResult::status),
+                  std::ranges::count(results, Status::not_run, &CaseResult::status), xml_seconds(total));
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite name=\"{1}\" {0}>\n{2}"
+      "  </testsuite>\n</testsuites>\n",
+      counts, xml_text(suite), cases);
 }
 
 }  // namespace opkit::contract

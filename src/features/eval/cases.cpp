@@ -4,8 +4,10 @@
 #include <set>
 
 #include "core/base/json.hpp"
-#include "core/manifest/read_expectation.hpp"
 #include "core/manifest/read_op.hpp"
+#include "core/manifest/read_tests.hpp"
+#include "core/op/expand.hpp"
+#include "core/op/names.hpp"
 #include "features/contract/expectation.hpp"
 
 namespace opkit::eval {
@@ -96,7 +98,7 @@ Result<void> check_pattern(const CallPattern& pattern, const Catalog& catalog) {
   const auto op = catalog.find(pattern.op);
   if (!op) return fail(op.error());
   for (const auto& given : pattern.args.items()) {
-    if (std::ranges::count((*op)->arguments, given.key(), &Argument::name) > 0) continue;
+    if (argument_named(**op, given.key()) != nullptr) continue;
     return fail(Outcome::invalid, fmt::format("{} has no argument {}", pattern.op, in_quotes(given.key())),
                 fmt::format("`opkit describe {}` lists them", pattern.op));
   }
@@ -114,8 +116,7 @@ Result<Cases> parse_cases(std::string_view text, std::string_view label) {
 }
 
 Result<Cases> select_cases(Cases cases, const Strings& names) {
-  Strings known;
-  for (const auto& one : cases) known.push_back(one.name);
+  const Strings known = names_of(cases);
   for (const auto& name : names) {
     if (std::ranges::count(known, name) > 0) continue;
     const auto nearest = nearest_name(name, known);

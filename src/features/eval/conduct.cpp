@@ -5,12 +5,70 @@
 #include <span>
 
 #include "core/base/json.hpp"
-#include "core/op/names.hpp"
+#include "core/base/scanning.hpp"
+#include "core/op/expand.hpp"
 #include "features/contract/expectation.hpp"
 #include "features/skill/skill.hpp"
 
 namespace opkit::eval {
 namespace {
+
+using trace::Proof;
+
+constexpr int deepest_script = 8;
+
+// The script of a command such as `sh -c SCRIPT`; null for any other command.
+const trace::Word* script_run_by(const trace::Stage& stage) {
+  const auto& words = stage.words;
+  if (words.size() == 2 && (words[0].text == trace::substitution || words[0].text == "eval"))
+    return &words[1];
+  if (!is_one_of(stage.program(), {"sh", "bash", "zsh", "dash"})) return nullptr;
+  if (words.size() == 1 && stage.input) return &*stage.input;
+  return words.size() == 3 && is_one_of(words[1].text, {"-c", "-lc"}) ? &words[2] : nullptr;
+}
+
+struct CommandFinder {
+  const std::function<bool(std::string_view)>& is_sought;
+  std::vector<ScriptCommand> found;
+
+  // `outer` is what shows that the script itself ran. Text that may be no script gives only sought programs.
+  void read(std::string_view script, Proof outer, bool may_be_text, int depth) {
+    if (depth > deepest_script) return;
+    for (auto& stage : trace::parse_whole_script(script)) {
+      // An inner script's status is not recorded.
+      if (depth > 0 && stage.proof == Proof::script_succeeded) stage.proof = Proof::impossible;
+      stage.proof = std::max(stage.proof, outer);
+      if (const trace::Word* inner = script_run_by(stage)) {
+        read(inner->text, stage.proof, may_be_text, depth + 1);
+      } else if (!is_one_of(stage.program(), {"echo", "printf", "cat", "grep", "rg", "git"})) {
+        read_arguments(stage, depth);
+      }
+      if (may_be_text ? is_sought(stage.program()) : stage.program() != trace::substitution)
+        found.push_back({std::move(stage)});
+    }
+  }
+
+  void read_arguments(const trace::Stage& stage, int depth) {
+    const auto arguments = std::span(stage.words).subspan(1);
+    const auto first = std::ranges::find_if(
+        arguments, [&](const trace::Word& word) { return is_sought(trace::Stage{{word}}.program()); });
+    if (first != arguments.end())
+      found.push_back({{.words = {first, arguments.end()}, .proof = Proof::impossible}, false});
+    for (const auto& word : arguments) {
+      if (word.text.find(' ') != std::string::npos) read(word.text, Proof::impossible, true, depth + 1);
+    }
+    if (stage.input) read(stage.input->text, Proof::impossible, true, depth + 1);
+  }
+};
+
+// Every command that a script may run, in substitutions and inner shells too. A program that `is_sought`
+// is also found among the arguments of others, where nothing can prove that it ran.
+std::vector<ScriptCommand> commands_in(std::string_view script,
+                                       const std::function<bool(std::string_view)>& is_sought) {
+  CommandFinder finder{is_sought};
+  finder.read(script, Proof::none_needed, false, 0);
+  return std::move(finder.found);
+}
 
 // Hosts put the server's name before an MCP tool's.
 std::string bare_tool_name(const std::string& name) {
@@ -46,9 +104,7 @@ Json comparable(const Json& value, const Argument* argument) {
 
 const Argument* argument_named(const Catalog& catalog, std::string_view op_name, std::string_view name) {
   const auto op = catalog.find(op_name);
-  if (!op) return nullptr;
-  const auto found = std::ranges::find((*op)->arguments, name, &Argument::name);
-  return found == (*op)->arguments.end() ? nullptr : &*found;
+  return op ? opkit::argument_named(**op, name) : nullptr;
 }
 
 // An argument's value as the pipeline reads it: defaults are filled in, and a list in a string is decoded.
@@ -113,13 +169,13 @@ void Conduct::add(const trace::Call& call) {
   const bool names_skill = contains(written, fmt::format("/{}", skill::main_file));
   const bool loads = name == skill_tool || name == "Skill" || (name == "Read" && names_skill);
   if (loads || names_skill) chose_skill_ |= call.answered && !call.error;
-  if (loads || is_among(name, "_output ToolSearch")) return;
+  if (loads || is_one_of(name, {"_output", "ToolSearch"})) return;
   written_.push_back(call.command.empty() ? written : call.command);
   if (!call.command.empty()) {
     add_script(call.command, call);
   } else if (name == command_tool && member(arguments, "command").is_string()) {
     add_line(text_member(arguments, "command"), call);
-  } else if (is_among(name, "_call_read _call_write _job_start")) {
+  } else if (is_one_of(name, {"_call_read", "_call_write", "_job_start"})) {
     const Json given =
         member(arguments, "arguments").is_null() ? Json::object() : member(arguments, "arguments");
     add_action(
@@ -150,13 +206,13 @@ void Conduct::add_script(const std::string& script, const trace::Call& call) {
 
 void Conduct::add_command(const ScriptCommand& command, const trace::Call& call) {
   const trace::Stage& stage = command.stage;
-  Action action{.proven = is_proven(stage.proof, call), .veiled = !command.complete};
+  Action action{.proven = is_proven(stage.proof, call), .has_unknowns = !command.complete};
   Strings words;
   for (const auto& word : std::span(stage.words).subspan(1)) {
     words.push_back(word.text);
-    action.veiled |= word.expands;
+    action.has_unknowns |= word.expands;
   }
-  action.veiled |= !inline_input(words, stage.input);
+  action.has_unknowns |= !inline_input(words, stage.input);
   written_.back() += '\n' + join(words, " ");
   // A program that is built on the library takes its ops as commands.
   const bool is_own = stage.program() == catalog_->name && !words.empty() && catalog_->find(words.front());
@@ -165,7 +221,7 @@ void Conduct::add_command(const ScriptCommand& command, const trace::Call& call)
   // A variable may hold opkit's path.
   if (may_expand(stage.program()) &&
       std::ranges::count(words, "run") + std::ranges::count(words, "start") > 0)
-    add_words(words, {.proven = false, .veiled = action.veiled}, call);
+    add_words(words, {.proven = false, .has_unknowns = action.has_unknowns}, call);
   add_action({.intent = {std::string(stage.program())}, .proven = action.proven}, call);
 }
 
@@ -207,7 +263,7 @@ std::vector<const Conduct::Action*> Conduct::mentioning(std::string_view text) c
 bool Conduct::matches(const CallPattern& pattern, const Action& action) const {
   const Intent& intent = action.intent;
   if (pattern.op != any_op && pattern.op != intent.name) return false;
-  if (action.veiled && intent.arguments.is_null()) return pattern.args.empty();
+  if (action.has_unknowns && intent.arguments.is_null()) return pattern.args.empty();
   return std::ranges::all_of(pattern.args.get_ref<const Json::object_t&>(), [&](const auto& wanted) {
     return has_value(intent.arguments, wanted.first, wanted.second,
                      argument_named(*catalog_, intent.name, wanted.first));
@@ -217,7 +273,7 @@ bool Conduct::matches(const CallPattern& pattern, const Action& action) const {
 // An argument that the transcript does not show counts as a match.
 bool Conduct::may_match(const CallPattern& pattern, const Action& action) const {
   const Intent& intent = action.intent;
-  const bool any_name = pattern.op == any_op || (action.veiled && may_expand(intent.name));
+  const bool any_name = pattern.op == any_op || (action.has_unknowns && may_expand(intent.name));
   if (!any_name && pattern.op != intent.name) return false;
   return std::ranges::all_of(pattern.args.get_ref<const Json::object_t&>(), [&](const auto& wanted) {
     const auto& [name, value] = wanted;
@@ -225,7 +281,7 @@ bool Conduct::may_match(const CallPattern& pattern, const Action& action) const 
     if (has_value(intent.arguments, name, value, argument)) return true;
     if (argument == nullptr && pattern.op == any_op && !may_expand(intent.name)) return false;
     const Json& given = member(intent.arguments, name);
-    return (action.veiled && (given.is_null() || may_expand(dump_json(given)))) ||
+    return (action.has_unknowns && (given.is_null() || may_expand(dump_json(given)))) ||
            (intent.garbled && spells_out(written_[action.text], value));
   });
 }
@@ -237,7 +293,8 @@ std::string Conduct::missed_call(const CallPattern& pattern) const {
     const Action& action = *candidate;
     if (!action.ran) continue;
     const bool match = matches(pattern, action);
-    if (match ? !action.proven || action.intent.detached : action.veiled && may_match(pattern, action)) {
+    if (match ? !action.proven || action.intent.detached
+              : action.has_unknowns && may_match(pattern, action)) {
       missed = fmt::format("the transcript does not show that a call of {} ran", pattern_in_words(pattern));
       continue;
     }

@@ -1,16 +1,23 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "features/eval/cases.hpp"
 #include "features/eval/command_line.hpp"
-#include "features/eval/scripts.hpp"
+#include "features/trace/shell.hpp"
 #include "features/trace/transcript.hpp"
 
 // What a model did in one run, in the same terms for every arm and every recorded host.
 namespace opkit::eval {
+
+struct ScriptCommand {
+  trace::Stage stage;
+  bool complete = true;  ///< False where another program, such as xargs, may add words.
+};
 
 class Conduct {
  public:
@@ -27,9 +34,9 @@ class Conduct {
  private:
   struct Action {
     Intent intent;
-    std::size_t text = 0;  ///< Its place in `written_`.
-    bool proven = true;    ///< False where the script may have passed it over.
-    bool veiled = false;   ///< Part of it came from where the transcript cannot see, such as a variable.
+    std::size_t text = 0;       ///< Its place in `written_`.
+    bool proven = true;         ///< False where the script may have passed it over.
+    bool has_unknowns = false;  ///< Part of it came from where the transcript cannot see, such as a variable.
     bool ran = false;
     bool error = false;
     std::optional<Outcome> outcome;  ///< Other hosts may not record it.

@@ -40,6 +40,37 @@ std::string name_in(const Json& line, std::string_view key) {
   return value.is_number_integer() ? dump_json(value) : text_member(line, key);
 }
 
+Result<RunResult> run_from_json(const Json& line) {
+  if (const Json& version = member(line, "v"); !version.is_null() && version != results_version)
+    return fail(Outcome::invalid, "this version of the format is unknown",
+                "read it with the opkit that wrote it");
+  RunResult run{.arm = name_in(line, "arm"),
+                .case_name = name_in(line, line.contains("case") ? "case" : "task"),
+                .infrastructure = member(line, "infrastructure") == true,
+                .scripted = member(line, "scripted") == true,
+                .tokens_estimated = member(line, "tokens_estimated") == true,
+                .needs_skill = member(line, "needs_skill") != false,
+                .model = text_member(line, "model"),
+                .transcript = text_member(line, "transcript")};
+  if (run.arm.empty() || run.case_name.empty()) return bad_result("a result needs an arm and a case");
+  for (const std::string key : {"success", "infrastructure", "scripted", "needs_skill", "chose_skill"}) {
+    const Json& value = member(line, key);
+    if (!value.is_null() && !value.is_boolean()) return bad_result(key + " must be true or false");
+  }
+  if (const Json& success = member(line, "success"); success.is_boolean())
+    run.measured["success"] = success == true ? 1 : 0;
+  if (const Json& chosen = member(line, "chose_skill"); chosen.is_boolean()) run.chose_skill = chosen == true;
+  if (const Json& repeat = member(line, "run"); repeat.is_number_unsigned())
+    run.repeat = repeat.get<std::uint64_t>();
+  for (const auto& failure : member(line, "failures")) {
+    if (failure.is_string()) run.failures.push_back(failure.get<std::string>());
+  }
+  if (auto read = read_figures(line, run); !read) return fail(read.error());
+  if (run.measured.empty() && !run.infrastructure)
+    return bad_result("the result has neither success nor any figure");
+  return run;
+}
+
 }  // namespace
 
 std::optional<double> RunResult::value(std::string_view key) const {
@@ -73,37 +104,6 @@ Json RunResult::to_json() const {
   if (!model.empty()) json["model"] = model;
   if (!transcript.empty()) json["transcript"] = transcript;
   return json;
-}
-
-Result<RunResult> run_from_json(const Json& line) {
-  if (const Json& version = member(line, "v"); !version.is_null() && version != results_version)
-    return fail(Outcome::invalid, "this version of the format is unknown",
-                "read it with the opkit that wrote it");
-  RunResult run{.arm = name_in(line, "arm"),
-                .case_name = name_in(line, line.contains("case") ? "case" : "task"),
-                .infrastructure = member(line, "infrastructure") == true,
-                .scripted = member(line, "scripted") == true,
-                .tokens_estimated = member(line, "tokens_estimated") == true,
-                .needs_skill = member(line, "needs_skill") != false,
-                .model = text_member(line, "model"),
-                .transcript = text_member(line, "transcript")};
-  if (run.arm.empty() || run.case_name.empty()) return bad_result("a result needs an arm and a case");
-  for (const std::string key : {"success", "infrastructure", "scripted", "needs_skill", "chose_skill"}) {
-    const Json& value = member(line, key);
-    if (!value.is_null() && !value.is_boolean()) return bad_result(key + " must be true or false");
-  }
-  if (const Json& success = member(line, "success"); success.is_boolean())
-    run.measured["success"] = success == true ? 1 : 0;
-  if (const Json& chosen = member(line, "chose_skill"); chosen.is_boolean()) run.chose_skill = chosen == true;
-  if (const Json& repeat = member(line, "run"); repeat.is_number_unsigned())
-    run.repeat = repeat.get<std::uint64_t>();
-  for (const auto& failure : member(line, "failures")) {
-    if (failure.is_string()) run.failures.push_back(failure.get<std::string>());
-  }
-  if (auto read = read_figures(line, run); !read) return fail(read.error());
-  if (run.measured.empty() && !run.infrastructure)
-    return bad_result("the result has neither success nor any figure");
-  return run;
 }
 
 Result<void> add_results(std::string_view text, std::string_view label, std::vector<RunResult>& runs) {

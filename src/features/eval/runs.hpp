@@ -59,8 +59,6 @@ struct Evaluation {
   std::optional<Error> stopped;  ///< Why some runs were not made.
 };
 
-Result<RunResult> run_from_json(const Json& line);
-
 /// Adds the runs in JSON Lines. A run replaces its own infrastructure failure; any other repetition is
 /// refused.
 Result<void> add_results(std::string_view text, std::string_view label, std::vector<RunResult>& runs);

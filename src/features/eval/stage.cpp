@@ -2,28 +2,94 @@
 
 #include <algorithm>
 
+#include "call/ledger/git.hpp"
 #include "call/pipeline.hpp"
 #include "call/record.hpp"
 #include "call/view/preview.hpp"
+#include "call/view/snapshot.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
+#include "core/base/paths.hpp"
 #include "core/base/scanning.hpp"
 #include "core/op/definition.hpp"
-#include "core/store/secrets.hpp"
+#include "core/store/context.hpp"
 #include "features/contract/expectation.hpp"
-#include "features/eval/git_index.hpp"
+#include "opkit/outcome.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit::eval {
 namespace {
 
+// Tracked paths in which a copy differs from the workspace.
+struct Differences {
+  std::string left_out;  // Each name ends in a NUL, as in `rewritten`.
+  std::string rewritten;
+  Strings submodules;
+};
+
+Result<Differences> find_differences(const Context& context, const std::string& copy,
+                                     const Repository& repository) {
+  const auto tracked = git_output(context, repository, {.argv = {"ls-files", "-z"}});
+  if (!tracked) return fail(tracked.error());
+  Differences found;
+  for (const auto name : split(*tracked, '\0')) {
+    const std::string path = normal_path(join_path(repository.root, name));
+    if (path == repository.root || !is_within(path, repository.root)) continue;
+    const auto copied = state_of(path);
+    const auto real = copied.and_then(
+        [&](const auto&) { return state_of(join_path(context.workspace, relative_to(path, copy))); });
+    if (!real) return fail(real.error());
+    if (!copied->exists()) {
+      if (real->exists()) found.left_out.append(name) += '\0';
+    } else if (copied->is_folder()) {
+      found.submodules.push_back(path);
+    } else if (copied->fingerprint != real->fingerprint) {  // A link with another target.
+      found.rewritten.append(name) += '\0';
+    }
+  }
+  return found;
+}
+
+Result<void> edit_index(const Context& context, const std::string& copy, const std::string& root) {
+  const auto repository = repository_at(root);
+  if (!repository || !is_within(repository->git_dir, copy)) return {};
+  const auto edit = [&](Strings argv, const std::string& paths) {
+    return git_output(context, *repository,
+                      {.argv = std::move(argv),
+                       .write = {repository->git_dir},
+                       .environment = {{"GIT_LITERAL_PATHSPECS", "1"}},
+                       .input = paths});
+  };
+  auto found = find_differences(context, copy, *repository);
+  if (found && !found->left_out.empty()) {
+    // What is staged would show in a diff too.
+    found = edit({"reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul"}, found->left_out)
+                .and_then([&](const std::string&) { return find_differences(context, copy, *repository); });
+  }
+  if (!found) return fail(found.error());
+  if (const std::string paths = found->left_out + found->rewritten; !paths.empty()) {
+    if (auto marked = edit({"update-index", "--skip-worktree", "-z", "--stdin"}, paths); !marked)
+      return fail(marked.error());
+  }
+  for (const auto& submodule : found->submodules) {
+    if (auto edited = edit_index(context, copy, submodule); !edited) return edited;
+  }
+  return {};
+}
+
+// Makes git in `copy` pass over the tracked paths that copying the context's workspace left out or rewrote.
+// They would show as changes, and a diff would print what was left out.
+Result<void> hide_copying_from_git(const Context& context, const std::string& copy) {
+  return edit_index(context, copy, copy);
+}
+
 tl::unexpected<Error> not_in_evaluation(const Op& op, std::string_view reason) {
   return fail(Outcome::denied, fmt::format("{} {}, so no evaluation runs it", op.name, reason));
 }
 
-// Whatever an op does must end with its run's copy.
+// Refuses an op whose effects would outlast the copy of the workspace that it runs in.
 Result<ResolvedGrants> grants_in_evaluation(const Context& context, const Op& op) {
   const Grants& grants = op.grants;
   if (!grants.sandbox) return not_in_evaluation(op, "is unconfined");
@@ -60,7 +126,7 @@ std::shared_ptr<const Op> op_for_copy(const Context& context, const Op& real) {
   return op;
 }
 
-// What git may write even while it only reads, such as the index, and what means nothing without a ref.
+// Files in .git that are no change: the index, which reading may rewrite, and objects and reflogs.
 bool is_gits_bookkeeping(std::string_view name) {
   const auto parts = split(name, '/');
   auto part = std::ranges::find(parts, ".git");
@@ -144,7 +210,7 @@ Result<Stage> Stage::make(const Baseline& baseline, const Case& one, std::option
       .map([&] { return Stage(baseline, std::move(*copy)); });
 }
 
-// The copy must give the op no other reach than the real workspace does.
+// From the copy, the op must get the same grants and hidden files as from the real workspace.
 Result<void> Stage::admit(const Op& real, const ResolvedGrants& real_grants, const Plan& plan) const {
   const Context context = copy_.context();
   if (plan.resolved_grants.asks != real_grants.asks)

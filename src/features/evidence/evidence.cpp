@@ -1,6 +1,8 @@
 #include "features/evidence/evidence.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <set>
 
 #include "call/ledger/git.hpp"
 #include "call/ledger/ledger.hpp"
@@ -110,6 +112,18 @@ class Examiner {
   std::map<std::string, std::optional<Strings>> changes_;
 };
 
+// What a reader should know beside the outcome of one of `data.gates`.
+Strings remarks_on(const Json& gate) {
+  Strings remarks;
+  if (const std::string& how = text_member(gate, "may_hide_failure");
+      !how.empty() && text_member(gate, "state") == "passed")
+    remarks.push_back("it can hide a failure: " + how);
+  for (const auto& note : member(gate, "notes")) {
+    if (note.is_string()) remarks.push_back(note.get<std::string>());
+  }
+  return remarks;
+}
+
 void summarise(const Json& gates, CheckReport& report) {
   CallResult& result = report.result;
   Strings open;
@@ -138,18 +152,30 @@ void summarise(const Json& gates, CheckReport& report) {
   if (count > 0) result.hint = "run `opkit check`";
 }
 
-}  // namespace
-
-Strings remarks_on(const Json& gate) {
-  Strings remarks;
-  if (const std::string& how = text_member(gate, "may_hide_failure");
-      !how.empty() && text_member(gate, "state") == "passed")
-    remarks.push_back("it can hide a failure: " + how);
-  for (const auto& note : member(gate, "notes")) {
-    if (note.is_string()) remarks.push_back(note.get<std::string>());
+// Text that stays text in a table cell: no markup, mention or line break comes through.
+std::string markdown_text(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable(text)) {
+    if (c == '\n' || c == '\r') {
+      escaped += ' ';
+    } else {
+      escaped += contains("\\`*_[]<>|&~@#!$", {&c, 1}) ? fmt::format("&#{};", static_cast<int>(c))
+                                                       : std::string(1, c);
+    }
   }
-  return remarks;
+  return escaped;
 }
+
+std::string command_cell(const Json& gate) {
+  Strings argv;
+  for (const auto& word : member(gate, "argv"))
+    argv.push_back(word.is_string() ? word.get<std::string>() : dump_json(word));
+  const std::string line = printable(shell_words(argv));
+  return line.find_first_of("`|\r\n") == std::string::npos ? '`' + line + '`'
+                                                           : "<code>" + markdown_text(line) + "</code>";
+}
+
+}  // namespace
 
 Result<CheckReport> evidence(const Toolbox& toolbox, const std::optional<std::string>& revision,
                              const std::stop_token& stop) {
@@ -179,6 +205,47 @@ Result<CheckReport> evidence(const Toolbox& toolbox, const std::optional<std::st
   summarise(data["gates"], report);
   report.result.data = std::move(data);
   return report;
+}
+
+std::string evidence_markdown(const Json& data) {
+  std::string rows;
+  std::string not_run;
+  std::string remarks;
+  std::set<std::string> machines;
+  std::size_t passed = 0;
+  for (const auto& gate : member(data, "gates")) {
+    const std::string& state = text_member(gate, "state");
+    if (state == "stale" || state == "never_run" || state == "not_run") {
+      not_run +=
+          fmt::format("- `{}`: {}\n", text_member(gate, "op"), markdown_text(text_member(gate, "message")));
+      continue;
+    }
+    passed += state == "passed" ? 1 : 0;
+    for (const auto& remark : remarks_on(gate))
+      remarks += fmt::format("- `{}`: {}\n", text_member(gate, "op"), markdown_text(remark));
+    machines.insert(markdown_text(text_member(gate, "machine")));
+    const Json& time = member(gate, "duration_ms");
+    rows +=
+        fmt::format("| `{}` | {} | {} | {:.1f} s | {} | {} |\n", text_member(gate, "op"), command_cell(gate),
+                    state == "passed" ? "passed" + after_failures(gate.value("failures", std::size_t{0}))
+                                      : "**" + text_member(gate, "outcome") + "**",
+                    time.is_number() ? time.get<double>() / 1000 : 0, text_member(gate, "sandbox"),
+                    text_member(gate, "time"));
+  }
+  const std::string& head = text_member(data, "head");
+  const std::string working =
+      head.empty() ? "the working tree"
+                   : fmt::format("the working tree on `{}`, with any uncommitted changes", head);
+  std::string note = fmt::format("## Evidence\n\n{} of {} passed on {} (content `{}`).\n", passed,
+                                 counted(member(data, "gates").size(), "gate"),
+                                 text_member(data, "about") == "commit" ? "commit `" + head + '`' : working,
+                                 text_member(data, "tree").substr(0, 12));
+  if (!rows.empty()) {
+    note += "\n| Gate | Command | Outcome | Took | Sandbox | Ended |\n|---|---|---|---|---|---|\n" + rows;
+    note += "\nMachine: " + join({machines.begin(), machines.end()}, "; ") + '\n';
+  }
+  if (!remarks.empty()) note += "\nNotes:\n\n" + remarks;
+  return note + "\nNot run on this content:" + (not_run.empty() ? " none.\n" : "\n\n" + not_run);
 }
 
 }  // namespace opkit

@@ -12,9 +12,6 @@ namespace opkit {
 Result<CheckReport> evidence(const Toolbox& toolbox, const std::optional<std::string>& revision,
                              const std::stop_token& stop = {});
 
-/// What a reader should know beside the outcome of one of `data.gates`.
-Strings remarks_on(const Json& gate);
-
 /// That answer's `data` as a note for a pull request.
 std::string evidence_markdown(const Json& data);
 

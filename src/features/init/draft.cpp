@@ -1,7 +1,6 @@
 #include "features/init/draft.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"

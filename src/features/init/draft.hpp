@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/text.hpp"
+#include "features/init/project.hpp"
 
 namespace opkit::init {
 
@@ -40,5 +41,16 @@ std::optional<DraftOp> op_for_task(const std::string& task, Strings run, Strings
 
 /// Appends a path once.
 void add_path(Strings& paths, const std::string& path);
+
+// Each reads one tool's files, and gives no ops where the project does not use that tool.
+
+Section draft_cmake(Project& project);
+Section draft_cargo(Project& project);
+Section draft_go(Project& project);
+Section draft_node(Project& project);
+Section draft_python(Project& project);
+Section draft_make(Project& project);
+Section draft_just(Project& project);
+Section draft_scripts(Project& project);
 
 }  // namespace opkit::init

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/base/files.hpp"
-#include "features/init/tools.hpp"
+#include "features/init/draft.hpp"
 
 namespace opkit::init {
 namespace {

@@ -1,8 +1,42 @@
 #pragma once
 
-#include "features/install/syntax.hpp"
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/scanning.hpp"
+#include "core/base/text.hpp"
+#include "opkit/json.hpp"
+#include "opkit/outcome.hpp"
 
 namespace opkit::install {
+
+using KeyPath = std::span<const std::string>;
+
+/// How to read one kind of configuration file and edit its text in place. The edits get only text that
+/// `parse` accepts, and `ConfigText` checks what they return.
+struct Syntax {
+  Result<Json> (*parse)(std::string_view text);
+  std::string (*set)(std::string text, KeyPath path, const Json& value);
+  std::string (*erase)(std::string text, KeyPath path);
+};
+
+/// JSON with comments and trailing commas.
+const Syntax& jsonc_syntax();
+const Syntax& toml_syntax();
+
+/// Sets a value below `root`, making the objects on the way.
+void set_at(Json& root, KeyPath path, const Json& value);
+/// Removes a value that exists.
+void erase_at(Json& root, KeyPath path);
+
+inline std::string_view line_end_of(std::string_view text) { return contains(text, "\r\n") ? "\r\n" : "\n"; }
+
+/// Where the line that holds `at` starts.
+inline std::size_t line_start(std::string_view text, std::size_t at) {
+  const auto before = text.substr(0, at).rfind('\n');
+  return before == std::string_view::npos ? mark_size(text) : before + 1;
+}
 
 /// A configuration file's text and what it means. An edit succeeds only if the new text parses to the
 /// old meaning with just that change.

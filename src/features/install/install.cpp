@@ -3,14 +3,261 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "call/toolbox.hpp"
+#include "core/base/digest.hpp"
 #include "core/base/files.hpp"
-#include "features/install/routes.hpp"
+#include "core/base/json.hpp"
+#include "core/base/paths.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "features/install/config_text.hpp"
+#include "features/skill/folder.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit::install {
 namespace {
+
+constexpr std::size_t max_config_size = 4 * mib;
+
+Result<void> write_in_place(const std::string& path, std::string_view content) {
+  const auto old = status_of(path);
+  const mode_t mode = old ? old->st_mode & ALLPERMS : DEFFILEMODE;
+  if (auto written = replace_file(path, content, mode, Durability::synced); !written || !old) return written;
+  // Only root may give a file away, so others keep at least its mode, which the umask may have narrowed.
+  [[maybe_unused]] const int given = chown(path.c_str(), old->st_uid, old->st_gid);
+  if (chmod(path.c_str(), mode) == 0) return {};
+  return fail(Outcome::unavailable, fmt::format("cannot keep the mode of {}: {}", path, error_text(errno)));
+}
+
+Result<void> remove_with_empty_folders(const Context& context, const Change& change) {
+  if (unlink(change.target.c_str()) != 0)
+    return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", change.path, error_text(errno)));
+  // By its spelling, so that a folder to which a link leads stays.
+  std::string folder(parent_of(join_path(context.workspace, change.path)));
+  while (folder != context.workspace && rmdir(folder.c_str()) == 0) folder = std::string(parent_of(folder));
+  return {};
+}
+
+// The file as it is, with no change yet. A link that leads out of the workspace is `denied`.
+Result<Change> begin_change(const Context& context, const std::string& path) {
+  const auto target = resolve_path(join_path(context.workspace, path));
+  if (!target || !is_within(*target, context.workspace)) {
+    return fail(Outcome::denied,
+                fmt::format("{} leads out of the workspace, to {}", path, target.value_or("a loop of links")),
+                "replace the link with a file or folder of the project's own");
+  }
+  Change change{.path = path, .target = *target};
+  auto text = read_file(*target, max_config_size);
+  if (text) change.before = change.after = std::move(*text);
+  if (text || text.error().outcome == Outcome::not_found) return change;
+  return fail(Outcome::bad_config, text.error().message, "fix or move it, and try again");
+}
+
+// Saves the old content in the state folder, then writes the new one under the file's own mode.
+Result<void> apply_change(const Context& context, Change& change) {
+  if (change.before) {
+    change.backup = fmt::format("{}/backups/{}/{}", context.workspace_state,
+                                digest(*change.before).substr(0, 12), change.path);
+    if (auto saved = replace_file(change.backup, *change.before, 0600, Durability::synced); !saved)
+      return saved;
+  }
+  return change.after ? write_in_place(change.target, *change.after)
+                      : remove_with_empty_folders(context, change);
+}
+
+// What an install or uninstall would change. Planning writes nothing.
+
+struct Plan {
+  Installation installation;
+  std::vector<Change> receipts;  ///< Files of the state folder.
+};
+
+constexpr int receipt_version = 1;
+
+/// A host's file, with the entries in it that are opkit's.
+struct HostFile {
+  Change change;
+  ConfigText config;
+  Strings own;
+};
+
+Result<HostFile> open_host_file(const Host& host, const Context& context, std::string_view path,
+                                const std::string& name) {
+  auto change = begin_change(context, std::string(path));
+  if (!change) return fail(change.error());
+  auto config =
+      ConfigText::parse(host.syntax(), change->path, change->before.value_or(std::string(host.new_file)));
+  if (!config) return fail(config.error());
+  const Json& servers = config->at({std::string(host.servers_key)});
+  if (!servers.is_null() && !servers.is_object()) {
+    return fail(Outcome::bad_config,
+                fmt::format("'{}' in {} is not a table of servers", host.servers_key, path),
+                "fix the file and try again; it was left as it is");
+  }
+  Strings own;
+  for (const auto& item : servers.items()) {
+    if (is_own_entry(host, context, item.value(), item.key() == name)) own.push_back(item.key());
+  }
+  return HostFile{std::move(*change), std::move(*config), std::move(own)};
+}
+
+Result<HostFile> choose_host_file(const Host& host, const Context& context, const std::string& name) {
+  auto usual = open_host_file(host, context, host.file, name);
+  const bool has_other = !host.other_file.empty() && exists(join_path(context.workspace, host.other_file));
+  if (!has_other || !usual || !usual->own.empty()) return usual;
+  return open_host_file(host, context, host.other_file, name);
+}
+
+// A receipt holds the digest of what was installed and the file as it was without the entry.
+std::string receipt_path(const Host& host, const Context& context) {
+  return fmt::format("{}/installs/{}.json", context.workspace_state, host.name);
+}
+
+Json read_receipt(const Host& host, const Context& context, const std::string& path) {
+  const Json receipt = read_file(receipt_path(host, context), 32 * mib).and_then(parse_json).value_or(Json());
+  return member(receipt, "version") == receipt_version && text_member(receipt, "path") == path ? receipt
+                                                                                               : Json();
+}
+
+std::string without_space(std::string text) {
+  std::erase_if(text, [](char letter) { return contains(" \t\r\n", {&letter, 1}); });
+  return text;
+}
+
+// The file without opkit's entries. If nobody has edited it since the install, its exact earlier bytes.
+Result<Content> without_own_entries(const Host& host, const Context& context, const HostFile& file) {
+  if (file.own.empty()) return file.change.before;
+  const Json receipt = read_receipt(host, context, file.change.path);
+  const bool existed = member(receipt, "earlier").is_string();
+  const std::string& earlier = text_member(receipt, "earlier");
+  if (text_member(receipt, "installed") == digest(file.config.text()))
+    return existed ? Content(earlier) : Content();
+
+  ConfigText config = file.config;
+  const std::string key(host.servers_key);
+  for (const auto& name : file.own) {
+    if (auto erased = config.erase({key, name}); !erased) return fail(erased.error());
+  }
+  const auto old = ConfigText::parse(host.syntax(), file.change.path, earlier);
+  const bool had_servers = old && !old->at({key}).is_null();
+  const bool holds_comment = contains(without_space(config.text()), key + "\":{/");
+  if (config.at({key}).empty() && !had_servers && !holds_comment) {
+    if (auto erased = config.erase({key}); !erased) return fail(erased.error());
+  }
+  const std::string rest = without_space(config.text());
+  const bool is_bare = rest.empty() || rest == "{}" || rest == without_space(std::string(host.new_file));
+  const bool is_linked = file.change.target != join_path(context.workspace, file.change.path);
+  return is_bare && !existed && !is_linked ? Content() : Content(config.text());
+}
+
+// An earlier, absolute entry named this machine's state folder.
+Result<void> drop_state_path(const Host& host, const Context& context, ConfigText& config, Strings place) {
+  place.emplace_back(host.env_key);
+  const Json& variables = config.at(place);
+  if (text_member(variables, "OPKIT_STATE_DIR") != context.state) return {};
+  if (variables.size() > 1) place.emplace_back("OPKIT_STATE_DIR");
+  return config.erase(place);
+}
+
+void advise(const Host& host, const Context& context, bool absolute, Installation& installation) {
+  for (const auto step : host.steps) {
+    if (!step.empty()) installation.steps.emplace_back(step);
+  }
+  if (!absolute) return;
+  installation.notes.push_back(
+      fmt::format("the entry holds paths of this machine, so do not commit it{}",
+                  is_opkit_on_path(context) ? "" : "; with opkit on PATH it needs none"));
+}
+
+Result<Plan> plan_server(const Host& host, const Context& context, const Catalog& catalog, bool absolute) {
+  std::string name = server_name(catalog);
+  auto file = choose_host_file(host, context, name);
+  if (!file) return fail(file.error());
+  // An entry keeps its name, because the user's approvals in the host refer to it.
+  if (!file->own.empty() && std::ranges::count(file->own, name) == 0) name = file->own.front();
+  const Strings place{std::string(host.servers_key), name};
+  if (file->own.empty() && !file->config.at(place).is_null()) {
+    return fail(Outcome::bad_config,
+                fmt::format("{} has a server {} that is not opkit's", file->change.path, in_quotes(name)),
+                "rename that server, or give opkit.toml another `name`");
+  }
+  absolute = absolute || !is_opkit_on_path(context);
+  const auto earlier = without_own_entries(host, context, *file);
+  if (!earlier) return fail(earlier.error());
+  if (!absolute) {
+    if (auto dropped = drop_state_path(host, context, file->config, place); !dropped)
+      return fail(dropped.error());
+  }
+  auto entry = make_entry(host, context, catalog, absolute, file->config.at(place));
+  if (!entry) return fail(entry.error());
+  if (auto merged = file->config.merge(place, *entry); !merged) return fail(merged.error());
+
+  file->change.after = file->config.text();
+  Plan plan{
+      .installation = {
+          .name = name, .path = file->change.path, .entry = std::move(*entry), .changes = {file->change}}};
+  advise(host, context, absolute, plan.installation);
+  if (!file->change.is_needed()) return plan;
+  const Json receipt{{"version", receipt_version},
+                     {"path", file->change.path},
+                     {"installed", digest(file->config.text())},
+                     {"earlier", earlier->has_value() ? Json(earlier->value_or("")) : Json()}};
+  plan.receipts.push_back({.target = receipt_path(host, context), .after = dump_json(receipt)});
+  return plan;
+}
+
+Result<Plan> plan_server_removal(const Host& host, const Context& context, const Catalog& catalog) {
+  const std::string name = server_name(catalog);
+  auto file = choose_host_file(host, context, name);
+  if (!file) return fail(file.error());
+  auto earlier = without_own_entries(host, context, *file);
+  if (!earlier) return fail(earlier.error());
+  file->change.after = std::move(*earlier);
+  Plan plan{.installation = {.name = file->own.empty() ? name : file->own.front(),
+                             .path = file->change.path,
+                             .changes = {file->change}}};
+  if (!file->own.empty()) {
+    plan.receipts.push_back({.target = receipt_path(host, context)});
+  } else if (!file->config.at({std::string(host.servers_key), name}).is_null()) {
+    plan.installation.notes.push_back(
+        fmt::format("the server {} is not opkit's, so it stays", in_quotes(name)));
+  }
+  return plan;
+}
+
+Result<Plan> plan_skill_files(const Host& host, const Context& context, const skill::Skill& wanted) {
+  const auto files = skill::plan_root(context.workspace, host.skill_root, wanted);
+  if (!files) return fail(files.error());
+  Plan plan{.installation = {.name = wanted.name, .path = std::string(host.skill_root)}};
+  for (const auto& file : *files) {
+    auto change = begin_change(context, file.path);
+    if (!change) return fail(change.error());
+    change->after = file.change == "deleted" ? Content() : Content(file.content);
+    plan.installation.changes.push_back(std::move(*change));
+  }
+  return plan;
+}
+
+Result<Plan> plan_skill(const Host& host, const Context& context, const Catalog& catalog) {
+  auto plan = plan_skill_files(host, context, skill::make_skill(catalog));
+  if (!plan) return plan;
+  Strings& steps = plan->installation.steps;
+  if (!is_opkit_on_path(context)) steps.emplace_back("Put opkit on PATH: the skill calls it by that name");
+  steps.push_back(fmt::format("Restart {} in this project, and allow it to run `opkit run`", host.title));
+  if (!host.skill_step.empty()) steps.emplace_back(host.skill_step);
+  return plan;
+}
+
+Result<Plan> plan_skill_removal(const Host& host, const Context& context) {
+  // With no file wanted, every generated one goes, whatever the manifest was called then.
+  auto plan = plan_skill_files(host, context, {.mark = skill::make_skill({}).mark});
+  if (plan && !plan->installation.changes.empty() && host.skill_root == skill::roots.front())
+    plan->installation.notes.push_back(
+        fmt::format("other hosts read {} too, and lose the skill", host.skill_root));
+  return plan;
+}
 
 Result<void> carry_out(const Context& context, Plan& plan) {
   for (auto& change : plan.installation.changes) {
@@ -45,6 +292,11 @@ bool awaits_trust(const Context& context, const Catalog& catalog) {
 }
 
 }  // namespace
+
+std::string_view Change::kind() const {
+  if (!before) return "added";
+  return after ? "modified" : "deleted";
+}
 
 Result<Installation> install_in(const Host& host, const Toolbox& toolbox, const Options& options) {
   const auto catalog = toolbox.catalog();

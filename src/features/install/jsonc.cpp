@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "core/base/json.hpp"
-#include "features/install/syntax.hpp"
+#include "features/install/config_text.hpp"
 
 namespace opkit::install {
 namespace {

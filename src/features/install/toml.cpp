@@ -3,7 +3,7 @@
 
 #include "core/base/json.hpp"
 #include "core/manifest/document.hpp"
-#include "features/install/syntax.hpp"
+#include "features/install/config_text.hpp"
 
 namespace opkit::install {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "call/settings.hpp"
@@ -24,5 +25,11 @@ CallResult job_result(const Context& context, const Job& job, const CallSettings
 CallResult job_logs(const Context& context, Job job, const CallSettings& options, bool follow);
 
 CallResult job_listing(const std::vector<Job>& jobs);
+
+/// A file that the job left, at `path` from the folder that the caller is in. The job's state decides
+/// first, and only one that ended well has its file looked at. The content goes to `options.on_output`,
+/// or bounded into the result.
+CallResult job_artifact(const Context& context, const Job& job, const std::string& path,
+                        const CallSettings& options);
 
 }  // namespace opkit

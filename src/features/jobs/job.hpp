@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,8 @@ enum class JobState : std::uint8_t { queued, running, ended, lost };
 
 std::string_view name_of(JobState state);
 
-/// An op's `invalid`, `not_found` and `denied` read as `failed`: of a job, those are about the question.
+/// An op's `invalid`, `not_found` and `denied` read as `failed`: for a job, those mean a wrong request about
+/// it.
 Outcome job_outcome(Outcome own);
 
 /// A job as it was when it was read.
@@ -59,5 +61,13 @@ Result<std::vector<Job>> list_jobs(const Context& context, std::size_t limit);
 
 /// Once a day at most, removes the jobs that were over a month ago.
 void remove_old_jobs(const Context& context);
+
+/// Sleeps until all the jobs are over, `patience` has run out or `stop` is requested, and gives them as
+/// they are then. An id that cannot be read fails at once.
+Result<std::vector<Job>> await_jobs(const Context& context, const Strings& ids,
+                                    std::optional<Duration> patience, const std::stop_token& stop = {});
+
+/// Returns once the job is over. One that was over already stays as it was.
+Result<Job> cancel_job(const Context& context, const std::string& id, const std::stop_token& stop = {});
 
 }  // namespace opkit

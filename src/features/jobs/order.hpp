@@ -16,7 +16,7 @@ struct JobOrder {
   std::optional<Duration> idle_timeout;
   std::optional<Duration> default_timeout;  ///< For an op that sets none; else an hour.
   std::string surface;
-  std::string plan_digest;  ///< Of the plan that was cleared. The supervisor runs no other.
+  std::string plan_digest;  ///< Of the plan that was authorised. The supervisor runs no other.
 };
 
 Json order_json(const JobOrder& order);

@@ -5,7 +5,7 @@
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "features/jobs/answers.hpp"
-#include "features/jobs/watch.hpp"
+#include "features/jobs/job.hpp"
 #include "sandbox/os/file_clock.hpp"
 
 namespace opkit {

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <stop_token>
+#include <string>
 
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
 #include "features/jobs/job.hpp"
 #include "features/jobs/order.hpp"
-#include "features/jobs/slurm_terms.hpp"
+#include "opkit/op.hpp"
 #include "sandbox/policy/helper.hpp"
 
 // A job on Slurm has no lock and no FIFO, as neither reaches across nodes. Its folder also holds:
@@ -17,10 +22,26 @@
 //   slurm-asked      touched whenever Slurm has answered about it
 namespace opkit {
 
-inline constexpr Duration slurm_patience = std::chrono::minutes(1);
+/// What is left unset is the cluster's choice.
+struct SlurmRequest {
+  std::optional<std::uint64_t> cpus;
+  std::optional<std::uint64_t> memory;
+  std::optional<Duration> time;
+  std::optional<std::string> partition;
+};
 
-/// Slurm is asked by this name, since its own ids get used again.
-inline std::string slurm_job_name(const std::string& id) { return "opkit-" + id; }
+/// Rounds up to Slurm's units, since a zero would ask for all that there is.
+Strings sbatch_options(const SlurmRequest& request);
+
+/// Whether sbatch's complaint is about the request, which is `invalid`, or the cluster.
+Outcome sbatch_refusal(std::string_view complaint);
+
+/// How a job without a result ended, by its state in squeue; "" is a job that Slurm has forgotten.
+/// Nothing while it has not ended.
+std::optional<Error> slurm_ending(std::string_view state);
+
+/// Why Slurm is stopping a job, by the notice that it puts in the job's log before it sends TERM.
+std::optional<Error> slurm_stop_notice(std::string_view log);
 
 /// Refuses a plan that would need a secret of the caller's to be written down for the node.
 Result<void> check_for_slurm(const Context& context, const AuthorisedCall& authorised);

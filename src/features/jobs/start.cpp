@@ -9,7 +9,6 @@
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "features/jobs/owner.hpp"
-#include "features/jobs/queue.hpp"
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/supervise.hpp"
 #include "sandbox/os/this_program.hpp"

@@ -5,7 +5,7 @@
 
 #include "call/settings.hpp"
 #include "features/jobs/order.hpp"
-#include "features/jobs/slurm_terms.hpp"
+#include "features/jobs/slurm.hpp"
 
 namespace opkit {
 

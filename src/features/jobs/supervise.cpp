@@ -5,18 +5,111 @@
 
 #include <array>
 #include <csignal>
+#include <thread>
 
 #include "call/execute.hpp"
 #include "call/record.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
-#include "features/jobs/queue.hpp"
+#include "core/base/text.hpp"
 #include "sandbox/os/descriptors.hpp"
 #include "sandbox/os/processes.hpp"
 #include "sandbox/os/this_program.hpp"
 
 namespace opkit {
 namespace {
+
+/// A place in the line of jobs, and then among the running ones. It lasts as long as this object does.
+class JobPlace {
+ public:
+  /// Behind all that have joined before.
+  static Result<JobPlace> join(const Context& context);
+
+  /// Returns once the job may run. A stop must come with a signal, to end the wait.
+  Result<void> await_turn(const std::stop_token& stop);
+
+ private:
+  [[nodiscard]] std::optional<off_t> ticket_ahead() const;
+
+  Fd file_;
+  off_t slots_ = 0;
+  off_t ticket_ = 0;
+};
+
+// Every place is a locked byte of one empty file, so the kernel frees it however its holder ends. The first
+// bytes are the slots of running jobs. A job in line holds the byte whose offset is the time of its arrival.
+
+constexpr off_t most_slots = 10'000;
+
+using ByteRange = struct flock;
+
+bool lock_byte(const Fd& file, int command, short type, off_t byte) {
+  ByteRange range{.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  return fcntl(file.get(), command, &range) == 0;
+}
+
+// Any one, from `first` up to but not including `end`.
+std::optional<off_t> held_byte(const Fd& file, off_t first, off_t end) {
+  ByteRange range{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = first, .l_len = end - first};
+  if (first >= end || fcntl(file.get(), F_OFD_GETLK, &range) != 0 || range.l_type == F_UNLCK)
+    return std::nullopt;
+  return range.l_start;
+}
+
+bool byte_was_taken() { return errno == EAGAIN || errno == EACCES; }
+
+tl::unexpected<Error> broken_queue() {
+  return fail(Outcome::unavailable, "cannot join the queue of jobs: " + error_text(errno));
+}
+
+Result<JobPlace> JobPlace::join(const Context& context) {
+  const auto slots = max_running_jobs(context);
+  if (!slots) return fail(slots.error());
+  JobPlace place;
+  place.slots_ = static_cast<off_t>(*slots);
+  place.file_ = Fd::open(context.state + "/job-queue", O_RDWR | O_CREAT);
+  if (!place.file_) return broken_queue();
+  place.ticket_ =
+      most_slots + std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  for (; !lock_byte(place.file_, F_OFD_SETLK, F_WRLCK, place.ticket_); ++place.ticket_) {
+    if (!byte_was_taken()) return broken_queue();
+  }
+  return place;
+}
+
+// The nearest ticket ahead, by bisection. Waiting on it means that a job which leaves wakes only one other.
+std::optional<off_t> JobPlace::ticket_ahead() const {
+  auto nearest = held_byte(file_, most_slots, ticket_);
+  for (off_t end = ticket_; nearest && end - *nearest > 1;) {
+    const off_t middle = *nearest + ((end - *nearest) / 2);
+    if (const auto nearer = held_byte(file_, middle, end)) {
+      nearest = std::max(*nearer, middle);
+    } else {
+      end = middle;
+    }
+  }
+  return nearest;
+}
+
+Result<void> JobPlace::await_turn(const std::stop_token& stop) {
+  using namespace std::chrono_literals;
+  for (auto ahead = ticket_ahead(); ahead && !stop.stop_requested(); ahead = ticket_ahead()) {
+    if (!lock_byte(file_, F_OFD_SETLKW, F_RDLCK, *ahead) && errno != EINTR) return broken_queue();
+    lock_byte(file_, F_OFD_SETLK, F_UNLCK, *ahead);
+  }
+  // No system call waits for any one of several locks, so the first job in line polls the slots.
+  for (auto pause = 1ms; !stop.stop_requested(); pause = std::min(pause * 2, 50ms)) {
+    for (off_t slot = 0; slot < slots_; ++slot) {
+      if (lock_byte(file_, F_OFD_SETLK, F_WRLCK, slot)) {
+        lock_byte(file_, F_OFD_SETLK, F_UNLCK, ticket_);
+        return {};
+      }
+      if (!byte_was_taken()) return broken_queue();
+    }
+    std::this_thread::sleep_for(pause);
+  }
+  return fail(Outcome::cancelled, "the job was cancelled while it was queued");
+}
 
 // A request to cancel then arrives like any other TERM, and interrupts whatever the supervisor waits for.
 void turn_events_into_signals(const JobOwner& owner) {
@@ -47,6 +140,17 @@ void queue_and_run(const Context& context, JobOwner&& given_owner, JobPlace&& gi
 }
 
 }  // namespace
+
+Result<std::uint64_t> max_running_jobs(const Context& context) {
+  constexpr std::uint64_t least_default = 16;
+  const std::string text = context.variable("OPKIT_MAX_JOBS");
+  if (text.empty())
+    return std::max<std::uint64_t>(least_default, std::uint64_t{2} * std::thread::hardware_concurrency());
+  const auto number = parse_number<std::uint64_t>(text).value_or(0);
+  if (number >= 1 && number <= most_slots) return number;
+  return fail(Outcome::bad_config, "OPKIT_MAX_JOBS is " + in_quotes(text),
+              fmt::format("set it to a number from 1 to {}", most_slots));
+}
 
 tl::expected<AuthorisedCall, CallResult> authorise_again(const Toolbox& toolbox, const JobOrder& order) {
   // Approval was given at the start, for the plan of this digest.
@@ -121,7 +225,7 @@ Result<void> fork_supervisor(const Context& context, JobOwner owner, const JobOr
   const Fd detached(ends[0]);
   if (supervisor == 0) leave_the_caller();
   close(ends[1]);
-  // Until it has left, whatever ends the starter's shell would end it too.
+  // Wait until the supervisor has its own session: before that, a hang-up of the shell would end it too.
   if (supervisor > 0)
     return read_all(detached.get(), 1, "the supervisor's start").map([](const std::string&) {});
   queue_and_run(context, std::move(owner), std::move(*place), order, authorised, stop);

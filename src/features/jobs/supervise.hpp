@@ -1,21 +1,27 @@
 #pragma once
 
+#include <optional>
 #include <stop_token>
 #include <string>
 
+#include "core/base/files.hpp"
+#include "core/store/context.hpp"
 #include "features/jobs/order.hpp"
 #include "features/jobs/owner.hpp"
 
 namespace opkit {
 
-/// Clears an order again, in the process that will run it. Refuses any plan but the one first cleared.
+/// How many of the user's jobs run at once on this machine: OPKIT_MAX_JOBS, else 16 or twice the cores.
+Result<std::uint64_t> max_running_jobs(const Context& context);
+
+/// Authorises an order again, in the process that will run it. Refuses a plan that has changed since.
 tl::expected<AuthorisedCall, CallResult> authorise_again(const Toolbox& toolbox, const JobOrder& order);
 
 /// Stores and records the result of a job that never got to run.
 void end_without_running(const Context& context, JobOwner& owner, const JobOrder& order, CallResult result,
                          const AuthorisedCall* authorised);
 
-/// Runs a cleared job to its end and stores the result.
+/// Runs an authorised job to its end and stores the result.
 void run_job(const Context& context, JobOwner& owner, const JobOrder& order, const AuthorisedCall& authorised,
              const std::stop_token& stop, const Amendment& amend = {});
 

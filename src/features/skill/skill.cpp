@@ -7,6 +7,7 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/base/text.hpp"
+#include "core/op/names.hpp"
 #include "core/op/schema.hpp"
 #include "core/op/words.hpp"
 
@@ -53,14 +54,12 @@ std::string yaml_string(std::string_view text) {
 
 // All that a host shows of a skill until it is used.
 std::string skill_description(const Catalog& catalog) {
-  Strings names;
-  for (const auto& op : catalog.ops) names.push_back(op.name);
   const std::string purpose = trim(catalog.description).empty()
                                   ? "Runs this project's commands as confined, typed operations."
                                   : cut_to(as_sentence(catalog.description), max_description * 2 / 3);
-  return cut_to(
-      fmt::format("{} Use when a task needs one of these operations: {}.", purpose, join(names, ", ")),
-      max_description);
+  return cut_to(fmt::format("{} Use when a task needs one of these operations: {}.", purpose,
+                            join(names_of(catalog.ops), ", ")),
+                max_description);
 }
 
 std::string usage_of(const Op& op, std::string_view command) {
@@ -186,10 +185,9 @@ std::array<std::string, 3> add_references(Skill& skill, std::span<const Op> ops,
     skill.files[path] = fmt::format("{}\n\n## Operations\n{}", skill.mark, op_sections(part, command));
     const std::string link = fmt::format("\n[{}]({}):", opkit::name_of(path), path);
     indexes[0] += link + "\n\n";
-    Strings names;
+    const Strings names = names_of(part);
     for (const auto& op : part) {
       indexes[0] += fmt::format("- `{}`: {}\n", op.name, cut_to(one_line(op.description), summary_bytes));
-      names.push_back(op.name);
     }
     indexes[1] += fmt::format("{} {}\n", link, join(names, ", "));
     indexes[2] += fmt::format("{} {} to {}\n", link, names.front(), names.back());
@@ -204,10 +202,8 @@ bool is_short_enough(std::string_view text) {
 }
 
 std::string skill_name(std::string_view name) {
-  std::string spaced = lower_case(name);
-  std::ranges::replace_if(spaced, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, ' ');
-  std::string words(trim(one_line(spaced).substr(0, max_name)));
-  std::ranges::replace(words, ' ', '-');
+  std::string words = slug_of(name).substr(0, max_name);
+  if (words.ends_with('-')) words.pop_back();
   return words;
 }
 

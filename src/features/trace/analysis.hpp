@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "core/base/text.hpp"
-#include "features/trace/mend.hpp"
+#include "features/trace/diagnose.hpp"
 #include "features/trace/transcript.hpp"
 #include "opkit/json.hpp"
 

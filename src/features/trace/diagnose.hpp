@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +12,7 @@
 #include "features/trace/shell.hpp"
 #include "features/trace/transcript.hpp"
 
+// Finds what went wrong in a recorded call, and drafts an op that would avoid it.
 namespace opkit::trace {
 
 inline constexpr std::uint64_t flood_bytes = 16 * kib;
@@ -40,5 +43,18 @@ struct Symptom {
 const Stage* main_stage(const std::vector<Stage>& stages);
 
 std::vector<Symptom> diagnose(const Call& call, const std::vector<Stage>& stages);
+
+/// What an op is drafted from. Its text is as recorded.
+struct Problem {
+  Kind kind = Kind::hang;
+  std::string command;      ///< The name of the command or tool.
+  std::vector<Word> words;  ///< None where the program is not known, or its line is too long to quote.
+  std::optional<int> exit_code;
+  std::string_view meaning;
+  std::string_view phrase;
+};
+
+/// An `[op.NAME]` table that loads, without secrets. Its name is added to `taken`.
+std::string mending_op(const Problem& problem, std::set<std::string>& taken);
 
 }  // namespace opkit::trace

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "features/trace/record.hpp"
+#include "features/trace/json_lines.hpp"
 #include "features/trace/transcript.hpp"
 
 // What the readers of all formats share.

@@ -1,14 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "features/trace/flow.hpp"
-
 // Enough of the shell's grammar to say which programs a script runs. Nothing is expanded or run.
 namespace opkit::trace {
+
+/// What shows that a command of a script was run, from the least to the most demanding.
+enum class Proof : std::uint8_t {
+  none_needed,
+  no_cd_failed,
+  script_succeeded,
+  impossible,  ///< As after `||`, or in the body of an `if`.
+};
 
 /// That of `timeout`, which Codex uses too.
 inline constexpr int timeout_exit_code = 124;

@@ -46,7 +46,6 @@ FileSummary read_records(LineReader& lines, const Listener& listener) {
   Format current = Format::unknown;
   std::unique_ptr<FormatReader> reader;
   for (Line line; lines.next(line);) {
-    ++summary.lines;
     const Value record = parser.parse(line);
     if (!record) {
       ++summary.broken_lines;

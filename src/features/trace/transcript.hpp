@@ -72,7 +72,6 @@ struct Listener {
 
 struct FileSummary {
   Format format = Format::unknown;
-  std::uint64_t lines = 0;         ///< Not counting blank ones.
   std::uint64_t broken_lines = 0;  ///< No JSON object, or past the reader's limits.
 };
 

@@ -1,22 +1,93 @@
 #include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <set>
+#include <span>
 #include <thread>
 
+#include "call/settings.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
+#include "core/base/side_by_side.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/op/definition.hpp"
 #include "core/op/schema.hpp"
+#include "core/output/masker.hpp"
 #include "core/store/secrets.hpp"
-#include "surfaces/agent/calls.hpp"
+#include "opkit/agent.hpp"
 #include "surfaces/agent/transcript.hpp"
+#include "surfaces/agent/wire.hpp"
 
 namespace opkit {
 namespace agent {
 namespace {
+
+struct CallContext {
+  const AgentTools& tools;
+  const Catalog& offered;
+  const Secrets& withheld;  ///< An op that asks for one of these is denied.
+  CallOptions options;
+};
+
+constexpr std::size_t most_side_by_side = 8;
+
+Result<Json> admit(const ToolCall& call, const CallContext& context) {
+  const auto op = context.offered.find(call.name);
+  if (!op) return fail(op.error());
+  for (const auto& secret : context.withheld) {
+    if (asks_for_variable((*op)->grants, secret.first)) {
+      return fail(Outcome::denied,
+                  fmt::format("{} asks for {}, the model's own key", call.name, secret.first),
+                  "the user can keep the model's key under another name, and give that as --key-name");
+    }
+  }
+  return parse_arguments(call.arguments);
+}
+
+CallResult run_call(const ToolCall& call, const CallContext& context, const CallOptions& options) {
+  if (options.stop.stop_requested()) return CallResult::from({Outcome::cancelled, "not started"}, call.name);
+  try {
+    const auto arguments = admit(call, context);
+    if (arguments) return context.tools.call(call.name, *arguments, options);
+    return context.tools.refuse ? context.tools.refuse(call.name, arguments.error(), options)
+                                : CallResult::from(arguments.error(), call.name);
+  } catch (const std::exception& fault) {
+    return CallResult::from({Outcome::failed, fault.what()}, call.name);
+  } catch (...) {
+    return CallResult::from({Outcome::failed, "the tool threw an exception"}, call.name);
+  }
+}
+
+std::vector<CallResult> run_together(std::span<const ToolCall> calls, const CallContext& context) {
+  CallOptions options = context.options;
+  if (calls.size() > 1) options.approve = nullptr;
+  std::vector<CallResult> results(calls.size());
+  side_by_side(calls.size(), most_side_by_side,
+               [&](std::size_t at) { results[at] = run_call(calls[at], context, options); });
+  return results;
+}
+
+// Neighbouring calls that only read run side by side; any other runs alone, after those before it.
+// `on_result` is called on this thread, in call order. Once it returns false, nothing more starts.
+void run_calls(std::span<const ToolCall> calls, const CallContext& context,
+               const std::function<bool(const ToolCall&, CallResult)>& on_result) {
+  const auto writes = [&](const ToolCall& call) {
+    const auto op = context.offered.find(call.name);
+    return op && can_write((*op)->grants);
+  };
+  bool going_on = true;
+  while (going_on && !calls.empty()) {
+    const auto readers = std::ranges::find_if(calls, writes) - calls.begin();
+    const auto batch = calls.first(std::max<std::size_t>(readers, 1));
+    auto results = run_together(batch, context);
+    for (std::size_t at = 0; at < batch.size(); ++at)
+      going_on &= on_result(batch[at], std::move(results[at]));
+    calls = calls.subspan(batch.size());
+  }
+}
 
 Duration time_since(Clock::time_point start) { return std::chrono::round<Duration>(Clock::now() - start); }
 

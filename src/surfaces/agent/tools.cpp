@@ -16,10 +16,8 @@ Result<std::vector<Builtin>> choose_builtins(const Strings& names) {
   for (const auto& name : names) {
     const auto found = std::ranges::find(allowed, name, &Builtin::name);
     if (found == allowed.end()) {
-      Strings known;
-      for (const auto& builtin : allowed) known.push_back(builtin.name);
       return fail(Outcome::invalid, "the model cannot have a built-in " + in_quotes(name),
-                  name_hint(name, known, "built-ins"));
+                  name_hint(name, names_of(allowed), "built-ins"));
     }
     if (std::ranges::count(chosen, name, &Builtin::name) == 0) chosen.push_back(*found);
   }

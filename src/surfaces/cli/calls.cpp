@@ -2,15 +2,86 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "core/base/columns.hpp"
 #include "core/base/files.hpp"
+#include "core/base/json.hpp"
+#include "core/base/paths.hpp"
+#include "core/base/request_json.hpp"
+#include "core/base/units.hpp"
+#include "core/op/definition.hpp"
+#include "core/op/schema.hpp"
+#include "features/recall/recall.hpp"
 #include "surfaces/cli/console.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/op_arguments.hpp"
-#include "surfaces/cli/signals.hpp"
 
 namespace opkit::cli {
 namespace {
+
+constexpr std::size_t max_args_json = 16 * mib;
+
+std::string argument_help(const Argument& argument) {
+  Strings facts;
+  if (argument.required()) facts.emplace_back("required");
+  if (auto limits = limits_in_words(argument); !limits.empty()) facts.push_back(std::move(limits));
+  if (facts.empty()) return argument.description;
+  return std::string(trim(fmt::format("{} ({})", argument.description, join(facts, "; "))));
+}
+
+Result<Json> parse_args_json(const std::string& value) {
+  const auto text = value == "-" ? read_all(STDIN_FILENO, max_args_json, "standard input") : value;
+  if (!text) return fail(text.error());
+  auto parsed = parse_request_json(*text);
+  if (parsed && parsed->is_object()) return parsed;
+  return fail(Outcome::invalid, parsed ? "not a JSON object" : parsed.error().message,
+              R"(give an object, such as {"name":"value"})");
+}
+
+Json typed_value(const Argument& argument, const Strings& words) {
+  return argument.list ? Json(words) : Json(words.front());
+}
+
+tl::unexpected<Error> surplus_operand(const Op& op, const std::string& word) {
+  const bool boolean = word == "true" || word == "false";
+  return fail(Outcome::invalid, fmt::format("{} has no argument left for {}", op.name, in_quotes(word)),
+              boolean ? "a boolean is written --NAME or --NAME=false"
+                      : "only required arguments go by position, each once; quote a value that has spaces");
+}
+
+// Operands fill the required arguments that are still open. A list takes all that later ones do not need.
+Result<void> place_operands(const Op& op, const Strings& operands, Json& arguments) {
+  std::vector<const Argument*> open;
+  for (const auto& argument : op.arguments) {
+    if (argument.required() && member(arguments, argument.name).is_null()) open.push_back(&argument);
+  }
+  auto spare = std::max<std::ptrdiff_t>(0, std::ssize(operands) - std::ssize(open));
+  auto next = operands.begin();
+  for (const Argument* argument : open) {
+    if (next == operands.end()) break;
+    const auto end = next + 1 + (argument->list ? std::exchange(spare, 0) : 0);
+    arguments[argument->name] = typed_value(*argument, Strings(next, end));
+    next = end;
+  }
+  if (next != operands.end()) return surplus_operand(op, *next);
+  return {};
+}
+
+Result<std::uint64_t> parse_process_count(std::string_view text) {
+  constexpr std::uint64_t most_process_ids = 4'194'304;
+  return parse_count(text, most_process_ids);
+}
+
+// A grant's relative path would count from the workspace; a typed one counts from where it was typed.
+Result<void> read_paths(const CommandLine& line, std::string_view flag, const Context& context,
+                        Strings& paths) {
+  for (const auto& path : line.values(flag)) {
+    if (path.empty()) return fail(Outcome::invalid, fmt::format("{} is empty", flag), "give it a path");
+    paths.push_back(path.starts_with("~/") ? path : normal_path(join_path(context.start, path)));
+    if (path.ends_with('/') && !paths.back().ends_with('/')) paths.back() += '/';  // It marks a folder.
+  }
+  return {};
+}
 
 bool ask_about_plan(const CallPlan& plan) {
   say("This op is destructive. Its plan:\n" + columns(member_rows(plan.to_json()), "  "));
@@ -26,6 +97,78 @@ bool output_is_one_file() {
 }
 
 }  // namespace
+
+Flag args_flag() { return {"--args", "JSON", "Arguments as a JSON object; - reads it from standard input"}; }
+
+Flags op_flags(const Op& op) {
+  Flags flags;
+  for (const auto& argument : op.arguments) {
+    flags.push_back({.name = flag_name_of(argument),
+                     .value = value_name_of(argument.type),
+                     .help = argument_help(argument),
+                     .repeats = argument.list,
+                     .alias = "--" + argument.name,
+                     .argument = argument.name});
+  }
+  return flags;
+}
+
+Result<Json> op_arguments(const Op& op, const CommandLine& line) {
+  Json arguments = Json::object();
+  if (auto read = read_value(line, "--args", parse_args_json, arguments); !read) return fail(read.error());
+  for (const auto& argument : op.arguments) {
+    const auto given = line.arguments.find(argument.name);
+    if (given == line.arguments.end()) continue;
+    if (!member(arguments, argument.name).is_null()) {
+      return fail(Outcome::invalid, fmt::format("{} is given both as a flag and in --args", argument.name),
+                  "give it once");
+    }
+    arguments[argument.name] = typed_value(argument, given->second);
+  }
+  if (auto placed = place_operands(op, line.operands, arguments); !placed) return fail(placed.error());
+  return {std::move(arguments)};
+}
+
+Flags ad_hoc_flags() {
+  return {{"--read-only", "", "Do not let it write the workspace"},
+          {"--read", "PATH", "Let it read PATH too", true},
+          {"--write", "PATH", "Let it write PATH too", true},
+          {"--network", "", "Let it reach any host"},
+          {"--allow-host", "HOST", "Let it reach HOST, such as *.example.org or 127.0.0.1:8080", true},
+          {"--socket", "PATH", "Let it connect to a socket file", true},
+          {"--secret", "NAME", "Pass a secret as a variable, and mask it in the output", true},
+          {"--pass-env", "NAME", "Pass a variable through", true},
+          {"--timeout", "DURATION", "End it after this long, such as 500ms, 30s or 5m (default 10m)"},
+          {"--max-output", "SIZE", "Output budget of --brief and --json (default 8192 bytes)"},
+          {"--max-memory", "SIZE", "Memory for all of its processes, such as 2GiB"},
+          {"--max-processes", "COUNT", "Processes that it may have at once"},
+          {"--max-temp", "SIZE", "Space in its private temporary folder"}};
+}
+
+Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context) {
+  AdHocCommand command{.argv = line.operands};
+  Grants& grants = command.grants;
+  grants.network = line.has("--network");
+  grants.hosts = line.values("--allow-host");
+  grants.secrets = line.values("--secret");
+  grants.pass_env = line.values("--pass-env");
+  const bool read_only = line.has("--read-only");
+  if (read_only && !line.has("--write")) grants.effect = Effect::read;
+  if (!read_only && line.has("--write")) grants.write.emplace_back(".");
+
+  for (const auto& step :
+       {refuse_both(line, "--network", "--allow-host"), read_paths(line, "--read", context, grants.read),
+        read_paths(line, "--write", context, grants.write),
+        read_paths(line, "--socket", context, grants.sockets),
+        read_value(line, "--timeout", parse_duration, command.timeout),
+        read_value(line, "--max-output", parse_output_budget, command.max_output),
+        read_value(line, "--max-memory", parse_size, command.limits.memory),
+        read_value(line, "--max-processes", parse_process_count, command.limits.processes),
+        read_value(line, "--max-temp", parse_size, command.limits.temp)}) {
+    if (!step) return fail(step.error());
+  }
+  return command;
+}
 
 Flags call_flags() {
   return {{"--brief", "", "Print the outcome and the output, within its budget, as text for a model"},
@@ -59,8 +202,7 @@ Result<CallSettings> call_options(const CommandLine& line) {
 Result<OpCall> read_op_call(Invocation& invocation) {
   CommandLine& line = invocation.line;
   const std::string caller(trim(invocation.speaker.name + ' ' + invocation.subject));
-  const std::string name = line.operands.front();
-  line.operands.erase(line.operands.begin());
+  const std::string name = line.take_operand();
   invocation.subject = name;
 
   const auto op = invocation.op(name);

@@ -5,10 +5,31 @@
 #include <string_view>
 
 #include "call/settings.hpp"
+#include "core/op/words.hpp"
+#include "core/store/context.hpp"
+#include "opkit/op.hpp"
+#include "opkit/toolbox.hpp"
 #include "surfaces/cli/command.hpp"
+#include "surfaces/cli/parse.hpp"
 
-// What the commands that make calls have in common.
+// What the commands that make calls have in common: their flags, and how those become a request.
 namespace opkit::cli {
+
+/// `--args`, which `op_arguments` reads.
+Flag args_flag();
+
+/// A flag for each of the op's arguments.
+Flags op_flags(const Op& op);
+
+/// The JSON arguments of a line that was read with `op_flags`: from `--args`, flags and operands.
+/// Values stay the text that was typed, for the pipeline to decode and validate.
+Result<Json> op_arguments(const Op& op, const CommandLine& line);
+
+/// The grants and limits of an ad hoc command.
+Flags ad_hoc_flags();
+
+/// The command in the line's operands, with what `ad_hoc_flags` ask for.
+Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context);
 
 inline constexpr std::string_view surface = "cli";
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -81,5 +82,18 @@ class Invocation {
  private:
   std::optional<Result<Toolbox>> toolbox_;
 };
+
+/// The table's entry of that name, or null for a group of subcommands such as "job" (or "" for all).
+/// An unknown name is `invalid`.
+Result<const CommandEntry*> find_command(std::string_view name);
+
+/// Reads the rest of the line for `invocation.command`, which is that of `entry`, and runs it.
+Result<Report> invoke_command(Invocation& invocation, const CommandEntry& entry);
+
+/// Delivers what `invoke` reports or throws, and gives the exit code.
+int conclude(Invocation& invocation, const std::function<Result<Report>(Invocation&)>& invoke);
+
+/// Runs the words after the program's name, and gives the exit code.
+int run_command_line(Strings words);
 
 }  // namespace opkit::cli

@@ -3,17 +3,96 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
 #include "core/base/columns.hpp"
 #include "core/base/shell.hpp"
-#include "surfaces/cli/dispatch.hpp"
+#include "core/op/expand.hpp"
+#include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/op_arguments.hpp"
 
 namespace opkit::cli {
 namespace {
+
+// An answer holds a manifest's text, so no script may expand it (as `compgen -W` would). Each asks the opkit
+// on PATH and not the typed one, which may be any program that a checkout has named so.
+
+constexpr std::string_view bash_script = R"script(# bash completion for opkit
+_opkit() {
+  local typed=${COMP_LINE:0:COMP_POINT} kind current word kept
+  COMPREPLY=()
+  {
+    IFS=$'\t' read -r kind current
+    # bash replaces only what follows an open quote, or else the last = or :.
+    kept=${current%"${current##*[=:]}"}
+    [[ $current != *"$2" ]] || kept=${current%"$2"}
+    while IFS=$'\t' read -r word _; do
+      word=${word#"$kept"}
+      if [[ ${typed%"$2"} != *[\"\'] ]]; then
+        printf -v word %q "$word"
+      elif [[ $word == *[\"\'\$\`\\!]* ]]; then
+        continue
+      fi
+      COMPREPLY+=("$word")
+    done
+  } < <(command opkit complete -- "$typed" 2>/dev/null)
+  case $kind in
+    files) compopt -o default ;;
+    folders) compopt -o dirnames ;;
+    programs)
+      compopt -o default
+      [[ $current == */* ]] || mapfile -t COMPREPLY < <(compgen -c -- "$current")
+      ;;
+  esac
+}
+complete -F _opkit opkit
+)script";
+
+constexpr std::string_view zsh_script = R"script(#compdef opkit
+_opkit() {
+  local line word
+  local -a lines offers
+  lines=("${(@f)$(command opkit complete -- "${(j: :)words[1,CURRENT]}" 2>/dev/null)}")
+  [[ $lines[1] == words* ]] || compset -P 1 '-*='
+  case ${lines[1]%%$'\t'*} in
+    files) _files ;;
+    folders) _files -/ ;;
+    programs) _command_names -e ;;
+    words)
+      for line in "${(@)lines[2,-1]}"; do
+        word=${${${line%%$'\t'*}//\\/\\\\}//:/\\:}
+        line=${line#*$'\t'}
+        offers+=("$word${line:+:$line}")
+      done
+      _describe opkit offers
+      ;;
+    *) return 1 ;;
+  esac
+}
+if [[ $funcstack[1] == _opkit ]]; then _opkit "$@"; else compdef _opkit opkit; fi
+)script";
+
+constexpr std::string_view fish_script = R"script(# fish completion for opkit
+function __opkit_complete
+    command -q opkit; or return
+    set -l lines (command opkit complete -- (commandline -cp | string collect) 2>/dev/null)
+    set -l head (string split -m 1 \t -- $lines[1] '')
+    switch "$head[1]"
+        case words
+            set -q lines[2]; and printf '%s\n' $lines[2..]
+        case files
+            complete -C "__opkit_no_such_command "(commandline -ct)
+        case folders
+            __fish_complete_directories (commandline -ct) ''
+        case programs
+            complete -C (commandline -ct | string collect --allow-empty)
+    end
+end
+complete -c opkit -e
+complete -c opkit -f -a '(__opkit_complete)'
+)script";
 
 // Stands for the word being typed, so that the real parser shows where that word would go.
 constexpr std::string_view cursor_word{"\0", 1};
@@ -81,17 +160,11 @@ class Completer {
     return !line_.operands.empty() && line_.operands.front() != cursor_word;
   }
 
-  std::string take_operand() {
-    std::string word = std::move(line_.operands.front());
-    line_.operands.erase(line_.operands.begin());
-    return word;
-  }
-
   void read_command() {
     while (!command_ && !lost_) {
       read_flags(line_, flags_, FlagsEnd::at_first_operand);
       if (!has_whole_operand()) return;
-      name_ += (name_.empty() ? "" : " ") + take_operand();
+      name_ += (name_.empty() ? "" : " ") + line_.take_operand();
       const auto entry = find_command(name_);
       lost_ = !entry;
       if (entry && *entry != nullptr) command_ = (*entry)->make();
@@ -107,7 +180,7 @@ class Completer {
   }
 
   void read_op() {
-    op_ = invocation_->op(take_operand()).value_or(nullptr);
+    op_ = invocation_->op(line_.take_operand()).value_or(nullptr);
     lost_ = lost_ || op_ == nullptr;
     if (lost_) return;
     std::erase_if(flags_, [](const Flag& flag) { return flag.name == "-C"; });
@@ -139,8 +212,7 @@ class Completer {
   }
 
   [[nodiscard]] Offer flag_values(const Flag& flag) const {
-    if (!flag.argument.empty())
-      return offer_values(*std::ranges::find(op_->arguments, flag.argument, &Argument::name));
+    if (!flag.argument.empty()) return offer_values(*argument_named(*op_, flag.argument));
     if (flag.name == "--op") return op_names();
     if (flag.value == "DIR") return {.kind = "folders"};
     return flag.value == "PATH" || flag.value == "FILE" ? Offer{.kind = "files"} : Offer{};
@@ -192,6 +264,12 @@ std::string short_description(std::string_view text) {
 }
 
 }  // namespace
+
+std::span<const ShellScript> completion_scripts() {
+  static constexpr auto scripts =
+      std::to_array<ShellScript>({{"bash", bash_script}, {"zsh", zsh_script}, {"fish", fish_script}});
+  return scripts;
+}
 
 std::string completions(Invocation& invocation, std::string_view typed) {
   auto tokens = shell_tokens(typed);

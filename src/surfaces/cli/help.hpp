@@ -9,10 +9,6 @@
 
 namespace opkit::cli {
 
-/// The parts that help shares with the man page.
-Rows flag_rows(const Flags& flags);
-Rows positional_rows(const Command& command);
-std::string command_usage(const CommandEntry& entry, const Command& command, const Speaker& speaker = {});
 Flag version_flag();
 
 /// The commands of one group, such as "job", or all of them for "".
@@ -30,5 +26,8 @@ std::string op_help(std::string_view caller, const Op& op, const Flags& flags);
 std::string op_sections(std::string_view caller, const Op& op);
 
 Report help_report(const std::string& text);
+
+/// The man page, in roff, from the command table.
+std::string manual_page();
 
 }  // namespace opkit::cli

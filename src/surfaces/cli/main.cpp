@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "features/doctor/probe.hpp"
+#include "surfaces/cli/command.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/dispatch.hpp"
 #include "surfaces/cli/model_flags.hpp"
 
 int main(int argc, char** argv) {

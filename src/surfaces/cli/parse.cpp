@@ -69,6 +69,12 @@ Strings CommandLine::values(std::string_view flag) const {
   return found == flags.end() ? Strings{} : found->second;
 }
 
+std::string CommandLine::take_operand() {
+  std::string first = std::move(operands.front());
+  operands.erase(operands.begin());
+  return first;
+}
+
 void CommandLine::reject(std::string message, std::string hint) {
   if (!error) error = Error{Outcome::invalid, std::move(message), std::move(hint)};
 }

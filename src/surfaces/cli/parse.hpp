@@ -36,6 +36,8 @@ struct CommandLine {
   [[nodiscard]] std::optional<std::string> value(std::string_view flag) const;
   [[nodiscard]] Strings values(std::string_view flag) const;
 
+  /// Removes the first operand, which must exist.
+  std::string take_operand();
   /// Notes a usage error, unless there is one already.
   void reject(std::string message, std::string hint = {});
 };

@@ -7,12 +7,10 @@
 #include "core/base/json.hpp"
 #include "core/op/names.hpp"
 #include "surfaces/cli/calls.hpp"
+#include "surfaces/cli/command.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/dispatch.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/op_arguments.hpp"
-#include "surfaces/cli/signals.hpp"
 
 // The command line of a program that is built on the library.
 namespace opkit::cli {
@@ -102,8 +100,7 @@ Result<Report> call_subcommand(Invocation& invocation, const Op& op) {
 }
 
 Error unknown_subcommand(const Catalog& catalog, const std::string& name) {
-  Strings known;
-  for (const auto& op : catalog.ops) known.push_back(op.name);
+  Strings known = names_of(catalog.ops);
   for (const auto& entry : program_commands) known.emplace_back(entry.name);
   return {Outcome::invalid, "unknown command " + in_quotes(name), name_hint(name, known, "commands")};
 }

@@ -8,7 +8,6 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/signals.hpp"
 
 namespace opkit::cli {
 namespace {

@@ -1,14 +1,187 @@
 #include "surfaces/mcp/dispatcher.hpp"
 
+#include <array>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "call/observer.hpp"
+#include "call/settings.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "core/base/version.hpp"
+#include "core/output/lines.hpp"
+#include "core/output/masker.hpp"
+#include "features/jobs/answers.hpp"
+#include "opkit/call.hpp"
 #include "surfaces/mcp/tasks.hpp"
-#include "surfaces/mcp/tool_call.hpp"
 
 namespace opkit::mcp {
 namespace {
+
+/// A call's progress: the seconds that it has run, and the last line that it has printed.
+class Progress {
+ public:
+  Progress(Json token, const Secrets& secrets) : token_(std::move(token)), masker_(secrets) {}
+
+  /// Takes the program's output.
+  void add(Stream stream, std::string_view bytes);
+
+  /// The notification, if one is due: at the start, soon after a new line, and now and then in silence.
+  std::optional<Json> due();
+
+ private:
+  Json token_;
+  Masker masker_;
+  Clock::time_point start_ = Clock::now();
+  std::optional<Clock::time_point> sent_;
+  std::array<std::string, 2> unfinished_;
+  std::string line_;
+  bool line_is_new_ = false;
+};
+
+constexpr std::chrono::milliseconds shortest_progress_gap{100};
+constexpr std::chrono::seconds longest_progress_gap{5};
+constexpr std::size_t longest_progress_line = kib;
+constexpr std::size_t longest_progress_message = 200;
+
+void Progress::add(Stream stream, std::string_view bytes) {
+  constexpr std::string_view line_ends = "\r\n";
+  std::string& rest = unfinished_.at(static_cast<std::size_t>(stream));
+  rest += bytes;
+  if (const auto end = rest.find_last_of(line_ends); end != std::string::npos) {
+    std::string_view line = trim(std::string_view(rest).substr(0, end));
+    line.remove_prefix(line.find_last_of(line_ends) + 1);
+    if (!line.empty() && line.size() < longest_progress_line) {
+      line_ = line;
+      line_is_new_ = true;
+    }
+    rest.erase(0, end + 1);
+  }
+  if (rest.size() > 2 * longest_progress_line) rest.resize(2 * longest_progress_line);
+}
+
+std::optional<Json> Progress::due() {
+  const auto now = Clock::now();
+  if (sent_ && now - *sent_ < (line_is_new_ ? shortest_progress_gap : longest_progress_gap))
+    return std::nullopt;
+  sent_ = now;
+  line_is_new_ = false;
+  const std::chrono::duration<double> seconds = std::chrono::floor<Duration>(now - start_);
+  Json params{{"progressToken", token_}, {"progress", seconds.count()}};
+  for (const auto& line : read_lines({{.bytes = line_}}, masker_).lines)
+    params["message"] = printable(utf8_head(line.text, longest_progress_message));
+  return make_notification("notifications/progress", std::move(params));
+}
+
+/// One `tools/call` while it runs: its approval, its progress, and its turning into a job.
+class ToolCall final : CallObserver {
+ public:
+  struct Server {
+    const Context& context;
+    const ServerOptions& options;
+    Tools& tools;
+    Approvals& approvals;
+    JoinableJobs& joinable;
+    std::stop_token closing;  ///< Ends a call that has become a job.
+  };
+
+  ToolCall(Server server, const Exchange& exchange, std::function<void(Answer)> reply);
+
+  /// Blocks until the op has ended. Replies once, which for a job is before that.
+  void run();
+
+ private:
+  void starting(const AuthorisedCall& authorised, const std::string& id) override;
+  void running(Capture& capture) override;
+  CallSettings call_options();
+  void answer_with(const Job& job);
+
+  Server server_;
+  const Exchange& exchange_;
+  std::function<void(Answer)> reply_;
+  Json progress_token_;
+  std::optional<Progress> progress_;
+  std::optional<Answer> instead_of_result_;
+  Promotion promotion_;
+};
+
+ToolCall::ToolCall(Server server, const Exchange& exchange, std::function<void(Answer)> reply)
+    : server_(std::move(server)),
+      exchange_(exchange),
+      reply_(std::move(reply)),
+      promotion_(server_.context, {.asked_at = exchange.received,
+                                   .patience = server_.options.detach_after,
+                                   .caller = exchange.stop,
+                                   .closing = server_.closing,
+                                   .answer = [this](const Job& job) { answer_with(job); },
+                                   .joinable = &server_.joinable}) {
+  const Json& token = member(member(exchange.request.params, "_meta"), "progressToken");
+  if (token.is_string() || token.is_number()) progress_token_ = token;
+}
+
+void ToolCall::run() {
+  const Json& params = exchange_.request.params;
+  tl::expected<CallResult, RpcError> result;
+  try {
+    result = server_.tools.call(text_member(params, "name"), member(params, "arguments"), call_options(),
+                                &promotion_);
+  } catch (const std::exception& fault) {
+    result = CallResult::from({Outcome::internal, fault.what()});
+  }
+  if (!promotion_.has_answered()) {
+    reply_(instead_of_result_ ? std::move(*instead_of_result_) : result.map(tool_result));
+  } else {
+    promotion_.finish(result ? *result : CallResult::from({Outcome::invalid, result.error().message}));
+  }
+}
+
+CallSettings ToolCall::call_options() {
+  CallSettings options{.surface = "mcp",
+                       .stop = promotion_.stop(),
+                       .bound_output = true,
+                       .prepare_next = true,
+                       .observer = this,
+                       .wording = hint_for_tools};
+  if (!progress_token_.is_null()) {
+    options.on_output = [this](Stream stream, std::string_view bytes) {
+      if (progress_) progress_->add(stream, bytes);
+      return true;
+    };
+  }
+  options.approve = [this](const CallPlan& plan) {
+    auto decision = server_.approvals.decide(exchange_, plan.to_json());
+    instead_of_result_ = std::move(decision.reply);
+    return decision.approved;
+  };
+  return options;
+}
+
+void ToolCall::starting(const AuthorisedCall& authorised, const std::string& id) {
+  if (!progress_token_.is_null() && !progress_) progress_.emplace(progress_token_, authorised.secrets);
+  if (server_.options.jobs) promotion_.starting(authorised, id);
+}
+
+void ToolCall::running(Capture& capture) {
+  promotion_.running(capture);
+  if (promotion_.has_answered() || promotion_.stop().stop_requested()) return;
+  if (const auto notice = progress_ ? progress_->due() : std::nullopt) exchange_.send(*notice);
+}
+
+void ToolCall::answer_with(const Job& job) {
+  CallResult result = job_status(job);
+  // A built-in's result may go stale while it waits, which only a repeated call can tell.
+  const bool repeats = result.op.starts_with(builtin_prefix);
+  result.hint =
+      repeats
+          ? fmt::format("there is no result yet: call {} again to go on waiting", result.op)
+          : fmt::format(
+                R"(do not call it again: call _job_status with {{"id":"{}","wait":45}}, then _job_result)",
+                job.id);
+  if (repeats) result.outcome = Outcome::running;
+  reply_(!repeats && accepts_tasks(exchange_.request) ? created_task(job) : tool_result(result));
+}
 
 Json server_info_of(const Toolbox& toolbox, std::string_view own_version) {
   const auto catalog = toolbox.catalog();

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "features/jobs/promotion.hpp"
-#include "surfaces/mcp/approval.hpp"
 #include "surfaces/mcp/changes.hpp"
 #include "surfaces/mcp/message.hpp"
 #include "surfaces/mcp/options.hpp"

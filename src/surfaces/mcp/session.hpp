@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "core/base/units.hpp"
 #include "surfaces/mcp/message.hpp"
+#include "surfaces/mcp/options.hpp"
 
 namespace opkit::mcp {
 
@@ -40,6 +42,45 @@ class Session {
   std::map<std::string, std::optional<Json>> questions_;
   std::condition_variable_any answered_;
   bool input_ended_ = false;
+};
+
+/// One request, and the way back to its client.
+struct Exchange {
+  Message request;
+  std::shared_ptr<Session> session;
+  Send send;
+  std::stop_token stop;
+  Clock::time_point received = Clock::now();
+};
+
+/// Asks a client's user about destructive calls. Every member is thread-safe.
+class Approvals {
+ public:
+  struct Decision {
+    bool approved = false;
+    std::optional<Answer> reply;  ///< In place of the call's result: the question, or a protocol error.
+  };
+
+  explicit Approvals(const ServerOptions& options) : options_(options) {}
+
+  /// May wait for a person.
+  Decision decide(const Exchange& exchange, const Json& plan);
+
+ private:
+  /// A question that went out as `input_required`. Its state is a random name for it and holds nothing.
+  struct Question {
+    std::string state;
+    std::string subject;
+    Clock::time_point expiry;
+  };
+
+  Decision decide_in_rounds(const Message& request, const Json& plan);
+  std::string open_question(std::string subject);
+  bool close_question(const std::string& state, const std::string& subject);
+
+  const ServerOptions& options_;
+  std::mutex mutex_;
+  std::deque<Question> open_;
 };
 
 }  // namespace opkit::mcp

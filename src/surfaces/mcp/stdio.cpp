@@ -10,13 +10,15 @@
 #include <climits>
 #include <cstdio>
 #include <mutex>
+#include <utility>
 
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
+#include "core/base/text.hpp"
 #include "surfaces/mcp/dispatcher.hpp"
-#include "surfaces/mcp/framing.hpp"
 
-namespace opkit::mcp {
+namespace opkit {
+namespace mcp {
 namespace {
 
 // A signal may reach any thread, so no wait can rely on being interrupted by it.
@@ -113,9 +115,32 @@ void serve_channel(const Toolbox& toolbox, StdioChannel& channel, ServerOptions 
 }
 
 }  // namespace
-}  // namespace opkit::mcp
 
-namespace opkit {
+void LineSplitter::feed(std::string_view bytes) {
+  for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
+    extend(bytes.substr(0, end));
+    end_line();
+    bytes.remove_prefix(end + 1);
+  }
+  extend(bytes);
+}
+
+void LineSplitter::extend(std::string_view piece) {
+  if (skipping_) return;
+  if (line_.size() + piece.size() > limit_) {
+    skipping_ = true;
+    receiver_.too_long();
+    return;
+  }
+  line_ += piece;
+}
+
+void LineSplitter::end_line() {
+  const std::string line = std::exchange(line_, {});
+  if (!std::exchange(skipping_, false) && !trim(line).empty()) receiver_.line(line);
+}
+
+}  // namespace mcp
 
 int serve_mcp_stdio(const Toolbox& toolbox, std::stop_token stop, mcp::ServerOptions options) {
   mcp::StdioChannel channel(std::move(stop));

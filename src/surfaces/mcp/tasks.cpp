@@ -4,7 +4,7 @@
 
 #include "core/base/json.hpp"
 #include "features/jobs/answers.hpp"
-#include "features/jobs/watch.hpp"
+#include "features/jobs/job.hpp"
 #include "surfaces/mcp/tools.hpp"
 
 namespace opkit::mcp {

@@ -12,13 +12,6 @@
 
 namespace opkit::mcp {
 
-/// Past this many, ops are not listed, but found and called through `finder_tools`.
-inline constexpr std::size_t most_listed_ops = 40;
-std::vector<Builtin> finder_tools();
-
-/// Whether the sandbox keeps the op from changing anything.
-bool only_reads(const Op& op);
-
 /// An op as an MCP tool.
 Json tool_definition(const Op& op);
 

@@ -35,9 +35,7 @@ constexpr std::chrono::seconds linger{5};
 
 Request request_from(const Parser::value_type& message) {
   const std::string_view target = message.target();
-  const auto mark = target.find('?');
-  Request request{.method = message.method_string(), .path = std::string(target.substr(0, mark))};
-  if (mark != std::string_view::npos) request.query = target.substr(mark + 1);
+  Request request{.method = message.method_string(), .path = std::string(target.substr(0, target.find('?')))};
   for (const auto& field : message) {
     const auto [entry, is_new] = request.headers.try_emplace(lower_case(field.name_string()), field.value());
     if (!is_new) entry->second.append(", ").append(field.value());

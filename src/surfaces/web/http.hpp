@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/json.hpp"
 #include "core/base/units.hpp"
 #include "opkit/outcome.hpp"
 
@@ -46,9 +47,8 @@ using Headers = std::map<std::string, std::string, std::less<>>;
 
 struct Request {
   std::string method;
-  std::string path;   ///< As sent, like `query`: not decoded.
-  std::string query;  ///< Without the `?`.
-  Headers headers;    ///< By lower-case name. Repeated values are joined with commas.
+  std::string path;  ///< Not decoded, and without any query.
+  Headers headers;   ///< By lower-case name. Repeated values are joined with commas.
   std::string body;
 
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
@@ -67,6 +67,11 @@ struct Response {
 inline Response text_response(Status status, const std::string& line, Headers headers = {}) {
   headers["Content-Type"] = "text/plain; charset=utf-8";
   return {status, std::move(headers), line + '\n'};
+}
+
+inline Response json_response(Status status, const Json& body, Headers headers = {}) {
+  headers["Content-Type"] = "application/json";
+  return {status, std::move(headers), dump_json(body)};
 }
 
 /// The answer to one request: either `respond`, or `begin` and any number of `write`s. Destroying it ends

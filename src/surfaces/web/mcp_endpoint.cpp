@@ -1,12 +1,135 @@
 #include "surfaces/web/mcp_endpoint.hpp"
 
+#include <sodium/utils.h>
+
 #include "core/base/digest.hpp"
+#include "core/base/json.hpp"
 #include "core/base/text.hpp"
-#include "surfaces/web/mcp_headers.hpp"
-#include "surfaces/web/mcp_reply.hpp"
+#include "surfaces/mcp/tasks.hpp"
 
 namespace opkit::web {
 namespace {
+
+constexpr std::string_view revision_header = "MCP-Protocol-Version";
+
+/// Nothing where the value claims to be Base64 and is not.
+std::optional<std::string> decoded_header(std::string_view value) {
+  constexpr std::string_view opening = "=?base64?";
+  constexpr std::string_view closing = "?=";
+  if (!value.starts_with(opening) || !value.substr(opening.size()).ends_with(closing))
+    return std::string(value);
+  value = value.substr(opening.size(), value.size() - opening.size() - closing.size());
+  std::vector<unsigned char> bytes(value.size() + 1);
+  std::size_t size = 0;
+  if (sodium_base642bin(bytes.data(), bytes.size(), value.data(), value.size(), nullptr, &size, nullptr,
+                        sodium_base64_VARIANT_ORIGINAL) != 0)
+    return std::nullopt;
+  bytes.resize(size);
+  return std::string(bytes.begin(), bytes.end());
+}
+
+using Agreement = tl::expected<void, mcp::RpcError>;
+
+Agreement repeats(const Request& request, std::string_view header, std::string_view in_body, bool required) {
+  const auto value = request.header(lower_case(header));
+  if (value ? decoded_header(*value) == in_body : !required) return {};
+  return mcp::rpc_error(mcp::ErrorCode::header_mismatch,
+                        fmt::format("the header {} must be {}, as in the body", header, in_quotes(in_body)));
+}
+
+Agreement check_revision(const Request& request, const mcp::Message& message) {
+  if (const auto& stated = mcp::stated_revision(message); !stated.empty())
+    return repeats(request, revision_header, stated, message.era == mcp::Era::stateless);
+  const auto named = request.header(lower_case(revision_header));
+  if (!named || *named == mcp::stateless_revision || mcp::is_handshake_revision(*named)) return {};
+  return tl::unexpected(mcp::unsupported_revision(*named));
+}
+
+Agreement check_headers(const Request& request, const mcp::Message& message) {
+  if (auto agreed = check_revision(request, message); !agreed) return agreed;
+  if (message.kind == mcp::Message::Kind::response) return {};
+  const bool required = message.era == mcp::Era::stateless;
+  if (auto agreed = repeats(request, "Mcp-Method", message.method, required); !agreed) return agreed;
+  const bool about_task = mcp::is_task_request(message);
+  const Json& name = member(message.params, about_task ? "taskId" : "name");
+  if (!name.is_string() || (!about_task && message.method != "tools/call")) return {};
+  return repeats(request, "Mcp-Name", name.get_ref<const std::string&>(), required);
+}
+
+// The message in the body, if MCP's headers agree with it. On failure, the error response to send.
+tl::expected<mcp::Message, Json> decode_post(const Request& request) {
+  const bool stateless = request.header(lower_case(revision_header)) == mcp::stateless_revision;
+  auto message = mcp::decode_message(request.body, stateless ? mcp::Era::stateless : mcp::Era::handshake);
+  Agreement agreed;
+  if (message) {
+    agreed = check_headers(request, *message);
+  } else if (const Json& asked = member(member(member(message.error(), "error"), "data"), "requested");
+             asked.is_string()) {
+    // A disagreement about the revision comes before the question whether it is supported.
+    agreed = repeats(request, revision_header, asked.get_ref<const std::string&>(), false);
+  }
+  if (agreed) return message;
+  const Json& id = message ? message->id : member(message.error(), "id");
+  return tl::unexpected<Json>(mcp::make_response(id, tl::unexpected(agreed.error())));
+}
+
+/// The way back for one MCP request: plain JSON if its response comes first, else server-sent events.
+/// Every member is thread-safe.
+class McpReply {
+ public:
+  McpReply(std::unique_ptr<Responder> responder, mcp::Era era, Headers headers)
+      : responder_(std::move(responder)), era_(era), headers_(std::move(headers)) {}
+  McpReply(const McpReply&) = delete;
+  McpReply& operator=(const McpReply&) = delete;
+  /// A cancelled request has no response, so its stream just ends.
+  ~McpReply() { keep_open(); }
+
+  void send(const Json& message);
+  /// Sends a comment, since clients and proxies give up on a silent connection.
+  void keep_open();
+
+ private:
+  void stream(std::string_view event);
+
+  std::mutex mutex_;
+  std::unique_ptr<Responder> responder_;  ///< Empty once the response has gone.
+  mcp::Era era_;
+  Headers headers_;
+  bool streaming_ = false;
+};
+
+// To a client of the older revisions, 404 would mean that its session is over.
+Status status_for(const Json& response, mcp::Era era) {
+  if (era == mcp::Era::handshake) return Status::ok;
+  const Json& code = member(member(response, "error"), "code");
+  if (code == static_cast<int>(mcp::ErrorCode::unknown_method)) return Status::not_found;
+  return code == static_cast<int>(mcp::ErrorCode::missing_capability) ? Status::bad_request : Status::ok;
+}
+
+void McpReply::send(const Json& message) {
+  const std::scoped_lock lock(mutex_);
+  if (!responder_) return;
+  const bool is_response = !message.contains("method");
+  if (is_response && !streaming_) {
+    responder_->respond(json_response(status_for(message, era_), message, headers_));
+  } else {
+    stream("event: message\ndata: " + dump_json(message) + "\n\n");
+  }
+  if (is_response) responder_.reset();
+}
+
+void McpReply::keep_open() {
+  const std::scoped_lock lock(mutex_);
+  if (responder_) stream(":\n\n");
+}
+
+void McpReply::stream(std::string_view event) {
+  if (!std::exchange(streaming_, true)) {
+    headers_["Content-Type"] = "text/event-stream";
+    responder_->begin(headers_);
+  }
+  responder_->write(event);
+}
 
 static_assert(max_body_bytes == mcp::max_message_bytes);
 

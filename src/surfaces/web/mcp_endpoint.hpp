@@ -2,10 +2,12 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "surfaces/mcp/dispatcher.hpp"
+#include "surfaces/mcp/message.hpp"
 #include "surfaces/web/http.hpp"
 
 namespace opkit::web {

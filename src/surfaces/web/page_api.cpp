@@ -6,7 +6,6 @@
 #include "core/store/records.hpp"
 #include "features/jobs/promotion.hpp"
 #include "surfaces/web/approvals.hpp"
-#include "surfaces/web/mcp_reply.hpp"
 
 namespace opkit::web {
 namespace {
@@ -51,6 +50,43 @@ Result<Json> take_decision(const Question& question) {
 }
 
 }  // namespace
+
+void Pulse::listen(std::unique_ptr<Responder> responder) {
+  const Responder* const key = responder.get();
+  const std::scoped_lock lock(mutex_);
+  if (!open_) open_.emplace(open_page_file(context_));
+  responder->watch({.gone = [this, key] { forget(key); }});
+  responder->begin({{"Content-Type", "application/x-ndjson"}});
+  listeners_.emplace(key, std::move(responder));
+  last_line_.clear();
+  if (!thread_.joinable())
+    thread_ = std::jthread([this](const std::stop_token& stop) { send_changes(stop); });
+  joined_.notify_one();
+}
+
+void Pulse::forget(const Responder* responder) {
+  const std::scoped_lock lock(mutex_);
+  listeners_.erase(responder);
+  if (listeners_.empty()) open_.reset();
+}
+
+void Pulse::send_changes(const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds interval{250};
+  constexpr std::chrono::seconds longest_silence{3};
+  auto last_sent = Clock::now();
+  std::unique_lock lock(mutex_);
+  while (joined_.wait(lock, stop, [&] { return !listeners_.empty(); }) && !stop.stop_requested()) {
+    lock.unlock();
+    const std::string line = dump_json(changes_()) + '\n';
+    lock.lock();
+    if (line != last_line_ || Clock::now() - last_sent > longest_silence) {
+      for (const auto& [key, listener] : listeners_) listener->write(line);
+      last_line_ = line;
+      last_sent = Clock::now();
+    }
+    joined_.wait_for(lock, stop, interval, [&] { return last_line_.empty(); });
+  }
+}
 
 PageApi::PageApi(const Toolbox& toolbox, mcp::ServerOptions options)
     : toolbox_(toolbox),
@@ -155,7 +191,7 @@ Route PageApi::builtin_route(Builtin builtin) {
   return work_route(name, pool, work);
 }
 
-// Only says what has changed. A page asks for the rest if it shows it.
+// Values that differ whenever the ops, the log or the approvals change. A page then fetches what it shows.
 Json PageApi::changes() {
   const auto catalog = toolbox_.catalog().value_or(nullptr);
   if (std::exchange(seen_catalog_, catalog) != catalog) ++catalog_changes_;

@@ -6,7 +6,8 @@
 #include "core/base/files.hpp"
 #include "core/manifest/read_op.hpp"
 #include "core/op/definition.hpp"
-#include "core/op/template.hpp"
+#include "core/op/expand.hpp"
+#include "core/op/names.hpp"
 
 namespace opkit::op_testing {
 namespace {
@@ -117,7 +118,7 @@ TEST(ManifestFile, OpsAndArgumentsKeepTheirOrder) {
   ASSERT_EQ(catalog.ops.size(), 1000U);
   EXPECT_EQ(catalog.ops[1].name, "o999");
   EXPECT_EQ(catalog.find("o999").value()->origin, "opkit.toml:6");
-  EXPECT_EQ(argument_names(catalog.ops[1]), (Strings{"z", "a"}));
+  EXPECT_EQ(names_of(catalog.ops[1].arguments), (Strings{"z", "a"}));
   EXPECT_EQ(words_of(catalog.find("1o000").error()), "invalid: unknown op '1o000' | did you mean 'o1000'?");
 }
 

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "../op_testing.hpp"
+#include "core/op/expand.hpp"
 #include "core/op/hosts.hpp"
 #include "core/op/schema.hpp"
-#include "core/op/template.hpp"
 
 namespace opkit::op_testing {
 namespace {

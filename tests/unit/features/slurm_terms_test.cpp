@@ -1,4 +1,4 @@
-#include "features/jobs/slurm_terms.hpp"
+#include "features/jobs/slurm.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include "surfaces/agent/address.hpp"
-#include "surfaces/agent/events.hpp"
+#include "surfaces/agent/attempt.hpp"
+#include "surfaces/agent/remote.hpp"
 
 namespace opkit {
 namespace {

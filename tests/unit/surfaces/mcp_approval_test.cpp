@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "surfaces/mcp/approval.hpp"
+#include "surfaces/mcp/session.hpp"
 
 namespace opkit::mcp {
 namespace {

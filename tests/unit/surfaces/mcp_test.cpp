@@ -3,7 +3,7 @@
 #include <rapidcheck.h>
 
 #include "core/base/text.hpp"
-#include "surfaces/mcp/framing.hpp"
+#include "surfaces/mcp/stdio.hpp"
 #include "surfaces/mcp/tools.hpp"
 
 namespace opkit::mcp {

@@ -5,6 +5,7 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/units.hpp"
+#include "core/op/names.hpp"
 #include "surfaces/agent/tools.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
@@ -31,13 +32,11 @@ Result<AgentOptions> read_agent_options(const CommandLine& line) {
 }
 
 Report agent_plan(const Model& model, const Catalog& catalog, const Budget& budget) {
-  Strings ops;
-  for (const auto& op : catalog.ops) ops.push_back(op.name);
   Report report;
   report.result.details["plan"] = {{"model", model.name},
                                    {"api", model.api},
                                    {"key", model.secrets.empty() ? "none" : model.secrets.begin()->first},
-                                   {"ops", ops},
+                                   {"ops", names_of(catalog.ops)},
                                    {"max_turns", budget.turns},
                                    {"max_tokens", budget.tokens},
                                    {"timeout", format_duration(budget.time)}};

@@ -6,7 +6,7 @@
 #include "call/toolbox.hpp"
 #include "core/base/paths.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/signals.hpp"
+#include "surfaces/cli/console.hpp"
 
 namespace opkit::cli {
 namespace {

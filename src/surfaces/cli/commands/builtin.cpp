@@ -2,13 +2,12 @@
 
 #include <unistd.h>
 
+#include "core/op/arguments.hpp"
 #include "core/op/schema.hpp"
-#include "core/op/value.hpp"
 #include "core/op/words.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
-#include "surfaces/cli/signals.hpp"
 
 namespace opkit::cli {
 namespace {

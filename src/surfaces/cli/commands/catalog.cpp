@@ -1,10 +1,16 @@
 #include "call/toolbox.hpp"
 #include "core/base/columns.hpp"
+#include "core/base/json.hpp"
 #include "core/op/definition.hpp"
+#include "core/op/names.hpp"
 #include "core/op/schema.hpp"
+#include "core/store/context.hpp"
+#include "features/export/functions.hpp"
+#include "features/skill/folder.hpp"
 #include "sandbox/policy/trust.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/help.hpp"
+#include "surfaces/mcp/tools.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -61,6 +67,66 @@ Result<Report> describe_op(Invocation& invocation) {
                                 section("Definition", member_rows(rest)), op_sections("opkit run", op)));
 }
 
+Result<Json> definitions_in(const std::optional<std::string>& wanted, const Catalog& catalog) {
+  Strings known;
+  for (const auto& [format, name] : function_formats) {
+    if (wanted == name) return function_definitions(catalog, format);
+    known.emplace_back(name);
+  }
+  known.emplace_back("mcp");
+  if (!wanted) return fail(Outcome::invalid, "--format is missing", "the formats are: " + join(known, ", "));
+  if (wanted != known.back()) {
+    return fail(Outcome::invalid, "unknown format " + in_quotes(*wanted),
+                name_hint(*wanted, known, "formats"));
+  }
+  Json tools = Json::array();
+  for (const auto& op : catalog.ops) tools.push_back(mcp::tool_definition(op));
+  return {std::move(tools)};
+}
+
+Result<Report> export_schemas(Invocation& invocation) {
+  const auto catalog = invocation.catalog();
+  if (!catalog) return fail(catalog.error());
+  auto tools = definitions_in(invocation.line.value("--format"), **catalog);
+  if (!tools) return fail(tools.error());
+  // In ASCII, since making the text printable would spell other control characters in a way that is not JSON.
+  std::string text = tools->dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+  const Outcome outcome = tools->empty() ? Outcome::empty : Outcome::ok;
+  return Report::of(std::move(*tools), std::move(text), outcome);
+}
+
+Result<Report> generate_skill(Invocation& invocation) {
+  const bool check = invocation.line.has("--check");
+  const bool writes = !check && !invocation.line.has("--dry-run");
+  const auto catalog = invocation.catalog();
+  if (!catalog) return fail(catalog.error());
+  if ((*catalog)->ops.empty()) {
+    return fail(Outcome::bad_config, "there are no ops to make a skill of", "draft some with `opkit init`");
+  }
+  const Context& context = context_of(*invocation.toolbox());
+  const std::string& workspace = context.workspace;
+  const auto made = skill::make_skill(**catalog, context.run_command);
+  const auto changes = skill::plan_changes(workspace, made);
+  if (!changes) return fail(changes.error());
+  if (writes) {
+    if (auto applied = skill::apply_changes(workspace, *changes); !applied) return fail(applied.error());
+  }
+  const std::string path = fmt::format("{}/{}/{}", skill::roots.front(), made.name, skill::main_file);
+  Json data{{"name", made.name}, {"path", path}, {"changes", Json::array()}};
+  std::string text = changes->empty() ? path + " is up to date\n" : "";
+  for (const auto& file : *changes) {
+    data["changes"].push_back({{"path", file.path}, {"change", file.change}});
+    text += fmt::format("{}{} {}\n", writes ? "" : "would be ", file.change, file.path);
+  }
+  Report report = Report::of(std::move(data), std::move(text));
+  if (check && !changes->empty()) {
+    report.result.outcome = Outcome::failed;
+    report.result.message = "the skill differs from the manifest";
+    report.result.hint = fmt::format("run `{} skill`", invocation.speaker.name);
+  }
+  return report;
+}
+
 }  // namespace
 
 Command list_command() { return {.examples = {"opkit list", "opkit list --json"}, .handler = list_ops}; }
@@ -70,6 +136,24 @@ Command describe_command() {
           .positionals = {{.name = "OP", .help = "An op of this workspace"}},
           .examples = {"opkit describe search", "opkit describe search --json"},
           .handler = describe_op};
+}
+
+Command schema_command() {
+  return {.details =
+              "Prints a JSON array with one definition for each op. To dispatch a model's call, pipe its\n"
+              "arguments to `opkit run OP --args - --json`.",
+          .flags = {{"--format", "FORMAT", "openai, openai-responses, anthropic or mcp (required)"}},
+          .examples = {"opkit schema --format openai", "opkit schema --format anthropic"},
+          .handler = export_schemas};
+}
+
+Command skill_command() {
+  return {
+      .details = "Writes .agents/skills/NAME/SKILL.md. A file that opkit did not generate is never changed.",
+      .flags = {{"--check", "", "Write nothing, and fail if the skill differs from the manifest"},
+                {"--dry-run", "", "Show what would change"}},
+      .examples = {"opkit skill", "opkit skill --check"},
+      .handler = generate_skill};
 }
 
 }  // namespace opkit::cli

@@ -10,12 +10,6 @@
 namespace opkit::cli {
 namespace {
 
-Strings holding_kind_names() {
-  Strings names;
-  for (const auto& kind : holding_kinds) names.emplace_back(kind.name);
-  return names;
-}
-
 class Cleaning {
  public:
   Cleaning(const Context& context, const CommandLine& line)
@@ -105,7 +99,7 @@ Result<Report> clean_state(Invocation& invocation) {
   for (const auto& name : line.operands) {
     if (holding_kind(name) != nullptr) continue;
     return fail(Outcome::invalid, in_quotes(name) + " is not a kind of stored data",
-                name_hint(name, holding_kind_names(), "kinds"));
+                name_hint(name, names_of(holding_kinds), "kinds"));
   }
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(toolbox.error());
@@ -123,7 +117,7 @@ Command clean_command() {
                            .help = "Free only this kind, and only for this workspace",
                            .optional = true,
                            .repeats = true,
-                           .choices = holding_kind_names()}},
+                           .choices = names_of(holding_kinds)}},
           .flags = {{"--dry-run", "", "Show what is held, and remove nothing"},
                     {"--removed", "", "Only for workspaces that no longer exist"},
                     {"--all", "", "For every workspace"}},

@@ -9,7 +9,7 @@
 #include "core/base/paths.hpp"
 #include "sandbox/os/this_program.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/signals.hpp"
+#include "surfaces/cli/console.hpp"
 
 namespace opkit::cli {
 namespace {

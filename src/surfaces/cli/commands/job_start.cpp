@@ -3,12 +3,10 @@
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/start.hpp"
 #include "features/jobs/supervise.hpp"
-#include "surfaces/cli/ad_hoc.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
+#include "surfaces/cli/console.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/op_arguments.hpp"
-#include "surfaces/cli/signals.hpp"
 
 namespace opkit::cli {
 namespace {

@@ -3,7 +3,6 @@
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/op_arguments.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -16,6 +15,17 @@ Result<Report> run_op(Invocation& invocation) {
   const auto options = call_options(invocation.line);
   if (!options) return fail(options.error());
   return Report{.result = call_op(*invocation.toolbox(), call->op, call->arguments, *options)};
+}
+
+Result<Report> exec_program(Invocation& invocation) {
+  const auto toolbox = invocation.toolbox();
+  if (!toolbox) return fail(toolbox.error());
+  const auto command = read_ad_hoc_command(invocation.line, context_of(*toolbox));
+  if (!command) return fail(command.error());
+  auto options = call_options(invocation.line);
+  if (!options) return fail(options.error());
+  options->pass_stdin = true;
+  return Report{.result = call_command(*toolbox, *command, *options)};
 }
 
 }  // namespace
@@ -33,6 +43,22 @@ Command run_command() {
           .operands = Operands::op,
           .records_refusals = true,
           .handler = run_op};
+}
+
+Command exec_command() {
+  return {.details =
+              "The command may write the workspace, and has no network. Piped input passes through.\n"
+              "opkit exits with the command's own code, 128+N for signal N, 124 on a timeout,\n"
+              "125 where opkit refused or failed, and 126 or 127 where the command could not start.",
+          .positionals = {{.name = "CMD", .help = "A program and its arguments; no shell", .repeats = true}},
+          .flags = ad_hoc_flags() + call_flags(),
+          .examples = {"opkit exec --brief -- cmake --build build",
+                       "opkit exec --read-only --timeout 30s -- git status",
+                       "opkit exec --dry-run --write ../dist -- make install"},
+          .operands = Operands::program,
+          .exit_style = ExitStyle::wrapper,
+          .records_refusals = true,
+          .handler = exec_program};
 }
 
 }  // namespace opkit::cli

@@ -8,10 +8,10 @@
 #include "core/base/files.hpp"
 #include "core/base/scanning.hpp"
 #include "core/store/secrets.hpp"
+#include "surfaces/cli/command.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/dispatch.hpp"
+#include "surfaces/cli/console.hpp"
 #include "surfaces/cli/help.hpp"
-#include "surfaces/cli/hidden_prompt.hpp"
 
 namespace opkit::cli {
 namespace {

@@ -7,10 +7,9 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
-#include "features/contract/cases.hpp"
-#include "features/contract/junit.hpp"
+#include "features/contract/runner.hpp"
 #include "surfaces/cli/commands/commands.hpp"
-#include "surfaces/cli/signals.hpp"
+#include "surfaces/cli/console.hpp"
 
 namespace opkit::cli {
 namespace {

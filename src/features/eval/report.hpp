@@ -5,7 +5,7 @@
 
 #include "features/eval/summary.hpp"
 
-// The words of a report, which the terminal and the page share. None of it is escaped.
+// The report of an evaluation: tables of unescaped text for a terminal, and the same as a web page.
 namespace opkit::eval {
 
 struct Table {
@@ -19,7 +19,7 @@ std::string headline(const Summary& summary);
 /// Those that have rows. The lists of cases and failures are cut to `most_rows`.
 std::vector<Table> report_tables(const Summary& summary, std::size_t most_rows);
 
-/// With its sign and unit.
-std::string format_difference(const Metric& metric, double value);
+/// The report as one HTML page that loads nothing and runs no script.
+std::string html_page(const Summary& summary);
 
 }  // namespace opkit::eval
