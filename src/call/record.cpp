@@ -138,7 +138,8 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   const auto repository = plan != nullptr && plan->resolved_grants.repository
                               ? plan->resolved_grants.repository
                               : find_repository(context_.workspace);
-  if (plan != nullptr && !plan->op->handler)
+  if (plan != nullptr && plan->op && !plan->op->handler)  // A lost job has left only its argv.
+
     record["grants"] = recorded_grants(shown_plan(context_, *plan), redactor);
   if (result.changes) add_changes(*result.changes, redactor, record);
   for (const char* refused : {"refused_writes", "refused_hosts"}) {
