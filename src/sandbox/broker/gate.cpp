@@ -15,6 +15,17 @@ namespace {
 
 constexpr std::size_t most_refusals = 200;
 
+// A name that the program made up will be another one next time. cargo makes `target` under such a name.
+std::string grant_for_entry(const std::string& path, Creation creation) {
+  const std::string folder(parent_of(path));
+  if (creation.is_private) return folder;
+  const std::string_view name = name_of(path);
+  const bool is_cargos = creation.kind == EntryKind::folder && name.starts_with("target") &&
+                         name.size() == std::string_view("targetXXXXXX").size() &&
+                         exists(folder + "/Cargo.toml");
+  return is_cargos ? folder + "/target" : path;
+}
+
 }  // namespace
 
 Gate::Gate(const Setting& setting, const Resolver& resolver)
@@ -130,8 +141,7 @@ int Gate::refuse(const std::string& path, Creation creation) {
     note(path, Refusal::Cause::not_granted,
          is_own ? rules_.workspace + "/.git" : path.substr(0, path.size() - in_git->size() - 1));
   } else {
-    // A name that the program made up will be another one next time.
-    note(path, Refusal::Cause::not_granted, creation.is_private ? std::string(parent_of(path)) : path);
+    note(path, Refusal::Cause::not_granted, grant_for_entry(path, creation));
   }
   // What the kernel itself would say at this level.
   return setting_.show && !is_hidden ? EROFS : EACCES;
