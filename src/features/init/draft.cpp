@@ -10,8 +10,7 @@ namespace opkit::init {
 namespace {
 
 constexpr std::string_view manifest_heading =
-    R"(# Each op runs confined: no network, no secrets, and no writes but those in `write`.
-# Output folders are named there because the basic sandbox cannot add others beside this file.
+    R"(# Each op runs confined: no network, no secrets, and no writes but those that `effect` and `write` allow.
 )";
 
 constexpr std::string_view starter_op = R"(
@@ -40,7 +39,7 @@ std::string render_op(const DraftOp& op) {
   if (!op.remark.empty()) text += fmt::format("# {}\n", op.remark);
   text += fmt::format("description = {}\nrun = {}\n", dump_json(op.description), toml_list(op.run));
   if (!op.write.empty()) text += "effect = \"write\"\n";
-  if (!op.write.empty() && op.write != Strings{"."} && op.sandbox)
+  if (!op.write.empty() && std::ranges::count(op.write, ".") == 0 && op.sandbox)
     text += fmt::format("write = {}\n", toml_list(op.write));
   if (!op.read.empty()) text += fmt::format("read = {}\n", toml_list(op.read));
   if (!op.sandbox) text += "sandbox = false\n";

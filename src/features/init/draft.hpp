@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +15,7 @@ struct DraftOp {
   std::string name;
   std::string description;
   Strings run;
-  Strings write;  ///< None makes it an op that only reads.
+  Strings write;  ///< None for an op that only reads. Beside ".", they serve only for .gitignore.
   bool check = false;
   bool sandbox = true;
   std::string remark;  ///< One line of comment.
@@ -27,8 +26,6 @@ struct DraftOp {
 struct Section {
   std::string tool;
   std::vector<DraftOp> ops;
-  bool wraps_others = false;  ///< It may call the project's other tools, and so needs their outputs too.
-  std::set<std::string> undeclared;  ///< Paths that its ops must not have in `write`.
   Strings litter;  ///< Patterns, as in .gitignore, for what its ops write without declaring it.
 };
 

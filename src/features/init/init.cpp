@@ -92,21 +92,12 @@ Result<void> add_to_gitignore(const Project& project, const Strings& lines) {
 std::vector<Section> draft_sections(Project& project) {
   constexpr std::size_t most_variants = 6;
   std::vector<Section> sections;
-  Strings outputs;
   for (const auto draft : {draft_cmake, draft_cargo, draft_go, draft_node, draft_python, draft_make,
                            draft_just, draft_scripts}) {
     Section& section = sections.emplace_back(draft(project));
     std::size_t variants = 0;  // Such as test:unit.
     std::erase_if(section.ops,
                   [&](const DraftOp& op) { return contains(op.name, "-") && ++variants > most_variants; });
-    for (auto& op : section.ops) {
-      if (section.wraps_others) {
-        for (const auto& path : outputs) add_path(op.write, path);
-      } else {
-        for (const auto& path : op.write) add_path(outputs, path);
-      }
-      std::erase_if(op.write, [&](const std::string& path) { return section.undeclared.contains(path); });
-    }
   }
   return sections;
 }

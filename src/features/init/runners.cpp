@@ -24,8 +24,7 @@ class Makefile {
     for (const auto line : split(text, '\n')) read_variable(line);
     for (const auto line : split(text, '\n')) read_line(line);
     if (contains(text, ".o") && !contains(text, "/%.o")) add_objects();
-    for (const auto& target : with_recipe_)
-      must_stay_missing.insert(phony_.contains(target) ? target : target + '/');
+    std::erase_if(write, [&](const std::string& path) { return phony_.contains(path); });
   }
 
   /// Whether a target's rule only makes the folder of that name.
@@ -37,9 +36,7 @@ class Makefile {
   Strings targets;
   std::string default_goal;
   Strings write{"."};
-  // opkit creates a declared path that is missing. Make would take these for done, or fail to make them.
-  std::set<std::string> must_stay_missing;
-  std::string program;  // Linked into the top folder, under a name that `write` would take for a folder's.
+  std::string program;  // Linked into the top folder, under a name without an extension.
 
  private:
   void read_variable(std::string_view line) {
@@ -79,8 +76,6 @@ class Makefile {
       if (is_plain_name(target)) targets.emplace_back(target);
       if (default_goal.empty() && !contains(target, "%")) default_goal = target;
       current_ = target;
-      if (needs.empty() || needs.starts_with('|') || needs.starts_with('#'))
-        must_stay_missing.emplace(target);
       add_output(target);
     }
   }
@@ -95,8 +90,6 @@ class Makefile {
     std::string_view before;
     bool making_folders = false;
     for (const auto word : words) {
-      if (before.ends_with("mkdir") && !makes_only_its_folder)
-        must_stay_missing.insert(std::string(word) + '/');
       if (word == "&&" || word == ";") making_folders = false;
       if (making_folders) project_.add_output_folder(write, word);
       if (before == "-o" || before == ">") add_output(word);
@@ -141,7 +134,7 @@ Section draft_make(Project& project) {
   const std::string text = file.empty() ? "" : project.text(file);
   if (text.empty() || text.starts_with("# CMAKE generated file")) return {};
   const Makefile makefile(project, text);
-  Section section{.tool = "make", .wraps_others = true, .undeclared = makefile.must_stay_missing};
+  Section section{.tool = "make"};
   std::set<std::string> seen;
   for (const auto& target : makefile.targets) {
     if (target == makefile.program || contains(target, ".") || makefile.is_bare_folder(target) ||
@@ -159,20 +152,15 @@ Section draft_make(Project& project) {
     // Plain `make` takes the first target, which here is a file of the build.
     section.ops.insert(section.ops.begin(), {"build", "Run make", {"make"}, makefile.write});
   }
-  if (!makefile.program.empty() && !section.ops.empty()) {
-    if (!project.has(makefile.program)) section.litter.push_back('/' + makefile.program);
-    section.ops[0].remark = fmt::format(
-        "The basic sandbox cannot create {0}. There, first run: install -m 755 /dev/null {0} && touch -t "
-        "200001010000 {0}",
-        makefile.program);
-  }
+  if (!makefile.program.empty() && !project.has(makefile.program))
+    section.litter.push_back('/' + makefile.program);
   return section;
 }
 
 Section draft_just(Project& project) {
   const std::string file = project.first_of({"justfile", "Justfile", ".justfile"});
   const std::string text = file.empty() ? "" : project.text(file);
-  Section section{.tool = "just", .wraps_others = true};
+  Section section{.tool = "just"};
   Strings write{"."};
   project.add_mentioned_outputs(write, text);
   for (const auto line : split(text, '\n')) {
@@ -185,7 +173,7 @@ Section draft_just(Project& project) {
 }
 
 Section draft_scripts(Project& project) {
-  Section section{.tool = "script", .wraps_others = true};
+  Section section{.tool = "script"};
   for (const std::string task : {"build", "test", "lint"}) {
     const std::string script =
         project.first_of({fmt::format("scripts/{}", task), fmt::format("scripts/{}.sh", task),

@@ -91,10 +91,13 @@ def test_drafted_ops_work_in_a_fresh_tree(ws: Workspace, kind: str, level: str, 
     ws.env["OPKIT_SANDBOX"] = level
     if kind == "cargo":
         use_own_cargo(ws)
+    if level == "basic":  # There a hidden file changes how the entries beside it are made and read.
+        ws.write(".env", "KEY=hidden\n")
     ops = draft(ws, files)
     assert {name: op.get("check", False) for name, op in ops.items()} == {"build": False, "test": True}
     result = ws.run("run", first, "--json").json
     assert (result["outcome"], result["sandbox"]) == ("ok", level), result
+    assert "refused_writes" not in result
     if first == "build":
         assert (ws.path / product).is_file()
     else:
@@ -113,16 +116,14 @@ def test_drafted_ops_work_in_a_fresh_tree(ws: Workspace, kind: str, level: str, 
         "test: | out\n\ttouch out/x ran\nout:\n\tmkdir $@\n",
     ],
 )
-def test_a_declared_path_never_keeps_make_from_a_step(ws: Workspace, rules: str) -> None:
+def test_make_takes_every_step(ws: Workspace, rules: str) -> None:
     draft(ws, {"Makefile": rules})
     assert ws.run("run", "test").code == 0
     assert (ws.path / "ran").exists()
 
 
-def test_a_program_in_the_top_folder_builds_at_basic_as_the_comment_says(ws: Workspace) -> None:
+def test_a_program_in_the_top_folder_builds_and_runs_at_basic(ws: Workspace) -> None:
     draft(ws, {"main.c": MAIN_C, "Makefile": "hello: main.o\n\t$(CC) -o $@ $^\ntest: hello\n\t./hello\n"})
-    advice = (ws.path / "opkit.toml").read_text().split("first run: ")[1].splitlines()[0]
-    assert ws.command("sh", "-c", advice).code == 0
     result = ws.run("run", "test", "--json", env={"OPKIT_SANDBOX": "basic"}).json
     assert result["outcome"] == "ok", result
 
