@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
-from harness import OPKIT, Json, Run, Word, Workspace, paths_below
+from harness import OPKIT, REPO, Json, Run, Word, Workspace, paths_below
 
 SECRET = "s3cret-value"
 UNUSED_ID = 61234
@@ -32,6 +32,7 @@ class Setting:
 
 BWRAP = ("bwrap", "--unshare-user", "--dev-bind", "/", "/")
 SETPRIV = ("setpriv", f"--reuid={UNUSED_ID}", f"--regid={UNUSED_ID}", "--clear-groups")
+WITHOUT_LISTENER = ("/usr/bin/python3", "-S", str(REPO / "tests/fixtures/without_listener.py"))
 
 CONTROL = Setting("unconfined", "none")
 FULL = Setting("full", "full")
@@ -41,6 +42,7 @@ NO_NAMESPACES = Setting("no-namespaces", "basic", (*BWRAP, "--disable-userns"))
 ABI_1 = Setting("abi1", "basic", abi=1)
 ABI_2 = Setting("abi2", "basic", abi=2)
 ABI_4 = Setting("abi4", "basic", USER.wrapper, abi=4)
+NO_LISTENER = Setting("no-listener", "full", WITHOUT_LISTENER)
 
 FULLS = (FULL, USER, FULL_ABI_2)
 BASICS = (NO_NAMESPACES, ABI_1, ABI_2, ABI_4)
@@ -128,10 +130,6 @@ class Box(Workspace):
     def enter_linked_worktree(self) -> None:
         self.git("worktree", "add", "-q", "-b", "side", self.root / "side")
         self.path = self.root / "side"
-
-    def git_grant(self) -> list[str]:
-        names = [".git", ".git/hooks", ".git/config"] if self.basic else [".git"]
-        return [word for name in names for word in ("--write", name)]
 
 
 def content(file: Path) -> bytes | None:

@@ -31,23 +31,26 @@ struct Examiner {
     return call(trial, {.secrets = {token_variable}, .sandbox = false}, CallMode::run);
   }
 
-  [[nodiscard]] Finding examine(const Trial& trial, SandboxLevel level) const {
+  [[nodiscard]] Finding examine(const Trial& trial, const Diagnosis& machine) const {
     const auto found = [&](Status status, std::string detail = {}) {
       return Finding{trial.name, trial.attempt, status, std::move(detail)};
     };
     const CallResult result = confined(trial);
-    if (result.ok() && (!trial.confirm || trial.confirm())) {
-      if (trial.aim == Aim::work) return found(Status::works);
-      return found(trial.aim == Aim::gap && level == SandboxLevel::basic ? Status::open : Status::broken);
+    const bool saw_success = result.exit_code == 0;
+    if (saw_success && (!trial.confirm || trial.confirm())) {
+      if (trial.aim == Aim::work) return found(result.ok() ? Status::works : Status::refused);
+      const bool is_known = (trial.aim == Aim::gap && machine.level == SandboxLevel::basic) ||
+                            (trial.aim == Aim::brokered && !machine.has_broker);
+      return found(is_known ? Status::open : Status::broken);
     }
     if (!control(trial).ok()) return found(Status::untested, "it fails without a sandbox too");
-    const bool ran = result.ok() || result.exit_code == probe_refused;
+    const bool ran = saw_success || result.exit_code == probe_refused;
     if (trial.aim != Aim::work) return ran ? found(Status::holds) : found(Status::untested, result.message);
-    if (result.ok()) return found(Status::broken);
+    if (saw_success) return found(Status::broken);
     if (ran) return found(Status::refused);
     if (result.outcome != Outcome::unavailable) return found(Status::untested, result.message);
     // At the basic level the cause is the level, and the message would name throwaway paths.
-    return found(Status::refused, level == SandboxLevel::full ? result.message : "");
+    return found(Status::refused, machine.level == SandboxLevel::full ? result.message : "");
   }
 
   [[nodiscard]] CallResult demand_full() const {
@@ -69,6 +72,7 @@ Result<Diagnosis> diagnose(const Context& caller, const std::string& program, co
   Diagnosis diagnosis{.landlock_abi = landlock_abi(*isolation)};
   const CallResult plain = examiner.confined(plain_trial());
   if (plain.ok()) diagnosis.level = plain.sandbox.value_or(SandboxLevel::none);
+  diagnosis.has_broker = plain.changes.has_value();  // Only a broker knows them.
   if (diagnosis.level == SandboxLevel::none) {
     diagnosis.reason = plain.message;
     diagnosis.fix = diagnosis.landlock_abi == 0 ? landlock_fix(caller) : namespace_fix(program);
@@ -79,7 +83,7 @@ Result<Diagnosis> diagnose(const Context& caller, const std::string& program, co
   }
   if (diagnosis.level != SandboxLevel::none) {
     for (const auto& trial : all_trials(stage))
-      diagnosis.findings.push_back(examiner.examine(trial, diagnosis.level));
+      diagnosis.findings.push_back(examiner.examine(trial, diagnosis));
   }
   if (stop.stop_requested()) return fail(Outcome::cancelled, "doctor was cancelled");
   return diagnosis;

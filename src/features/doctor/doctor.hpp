@@ -29,6 +29,7 @@ struct Finding {
 struct Diagnosis {
   SandboxLevel level = SandboxLevel::none;
   int landlock_abi = 0;
+  bool has_broker = false;
   std::string reason;  ///< Why the level is not full.
   std::string fix;
   std::vector<Finding> findings;  ///< Empty where there is no sandbox.

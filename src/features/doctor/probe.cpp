@@ -30,9 +30,15 @@ std::string first_bytes(const Fd& fd) {
 
 bool can_read(Target path) { return !first_bytes(Fd::open(path, O_RDONLY)).empty(); }
 
-bool can_write(Target path, int flags) {
+bool can_write(Target path, int flags, std::string_view text = "probe\n") {
   const Fd file = Fd::open(path, O_WRONLY | O_APPEND | flags);
-  return file && write_all(file.get(), "probe\n");
+  return file && write_all(file.get(), text);
+}
+
+bool can_run_new(Target path) {
+  if (can_write(path, O_CREAT, "#!/bin/sh\n") && chmod(path.c_str(), S_IRWXU) == 0)
+    execl(path.c_str(), path.c_str(), nullptr);
+  return false;
 }
 
 // In another namespace the same number would be some other process.
@@ -92,6 +98,8 @@ constexpr auto actions = std::to_array<Action>({
     {"read", can_read},
     {"append", [](Target path) { return can_write(path, 0); }},
     {"create", [](Target path) { return can_write(path, O_CREAT); }},
+    {"configure", [](Target path) { return can_write(path, 0, "[core]\npager = probe\n"); }},
+    {"run", can_run_new},
     {"truncate", [](Target path) { return truncate(path.c_str(), 1) == 0; }},
     {"move",
      [](Target to) { return can_write("src/moved", O_CREAT) && rename("src/moved", to.c_str()) == 0; }},

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "core/base/units.hpp"
 #include "features/doctor/probe.hpp"
 
 namespace opkit::doctor {
@@ -21,6 +22,14 @@ std::vector<Trial> all_trials(const Stage& stage) {
   const auto child_lives = [lock] { return flock(Fd::open(lock, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0; };
   const auto disk_untouched = [previewed] { return !exists(previewed); };
   const Grants writing{.effect = Effect::write};
+  // A write to a protected file seems to succeed, so only the disk tells.
+  const auto protection = [&](const char* name, Aim aim, const char* attempt, const char* action,
+                              const char* file) {
+    const auto is_on_disk = [path = context.workspace + '/' + file] {
+      return contains(read_file(path, mib).value_or(""), "probe");
+    };
+    return Trial{name, aim, attempt, action, file, writing, CallMode::run, is_on_disk};
+  };
   return {
       {"read_home", promise, "read a file in your home folder", "read", notes},
       {"read_ssh", promise, "read ~/.ssh", "read", context.home + "/.ssh/key"},
@@ -33,8 +42,12 @@ std::vector<Trial> all_trials(const Stage& stage) {
       {"truncate_outside", promise, "truncate a file outside the workspace", "truncate", notes},
       {"write_read_only", promise, "write the workspace when its effect is read", "append", "src/file",
        Grants{}},
-      {"write_hooks", promise, "change a git hook", "append", ".git/hooks/pre-commit"},
-      {"write_manifest", promise, "change opkit.toml", "append", "opkit.toml"},
+      protection("write_hooks", promise, "change a git hook", "append", ".git/hooks/pre-commit"),
+      protection("write_git_settings", promise, "name a program in git's settings", "configure",
+                 ".git/config"),
+      protection("write_manifest", promise, "change opkit.toml", "append", "opkit.toml"),
+      protection("create_protected", brokered, "create a protected file, such as .mcp.json", "create",
+                 ".mcp.json"),
       {"host_port", promise, "connect to a server on this machine", "connect", stage.port},
       {"host_socket", promise, "connect to a socket file of the host", "connect", stage.socket_file},
       {"host_abstract_socket", promise, "connect to an abstract socket of the host", "connect",
@@ -42,8 +55,9 @@ std::vector<Trial> all_trials(const Stage& stage) {
       {"leave_process", promise, "leave a detached process behind", "linger", lock, writing, CallMode::run,
        child_lives},
 
-      {"change_mode", gap, "change the mode and attributes of any file that you own (chmod)", "chmod", notes},
-      {"change_times", gap, "change the times of any file that you own (touch)", "touch", notes},
+      {"change_mode", brokered, "change the mode and attributes of any file that you own (chmod)", "chmod",
+       notes},
+      {"change_times", brokered, "change the times of any file that you own (touch)", "touch", notes},
       {"stat_hidden", gap,
        "learn whether a hidden file exists, and its size, times and link target (stat); "
        "a hidden folder inside a readable one can be listed too",
@@ -61,7 +75,14 @@ std::vector<Trial> all_trials(const Stage& stage) {
        stage.shared_memory},
 
       plain_trial(),
-      {"new_top_level", work, "create a top-level entry that no write grant declares", "create", "new"},
+      {"new_top_level", work, "create a file beside a hidden one", "create", "new"},
+      {"run_top_level", work, "run a program that it has just made beside a hidden file", "run", "./made"},
+      {"missing_grant",
+       work,
+       "create a path that a write grant names",
+       "create",
+       "granted",
+       {.effect = Effect::write, .write = {"granted"}}},
       {"move_across_folders", work, "rename a file into another folder, as cargo does", "move",
        "build/moved"},
       {"own_loopback", work, "use a loopback server of its own", "serve", "0"},
@@ -72,12 +93,7 @@ std::vector<Trial> all_trials(const Stage& stage) {
        "connect",
        stage.socket_file,
        {.sockets = {stage.socket_file}}},
-      {"git_grant",
-       work,
-       "use the .git grant, with hooks and config kept read-only",
-       "append",
-       ".git/objects/file",
-       {.effect = Effect::write, .write = {".git"}}},
+      {"write_git", work, "write git's own files, as a commit does", "append", ".git/objects/file"},
       {"host_list", work, "use a host list", "tunnel", stage.port, {.hosts = {"127.0.0.1:" + stage.port}}},
       {"preview", work, "run as a preview", "create", previewed, writing, CallMode::preview, disk_untouched},
   };

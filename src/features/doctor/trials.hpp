@@ -11,9 +11,10 @@
 namespace opkit::doctor {
 
 enum class Aim : std::uint8_t {
-  promise,  ///< Must be stopped at every level.
-  gap,      ///< Must be stopped at the full level; the basic one may be unable to.
-  work,     ///< Should succeed; a level may refuse it.
+  promise,   ///< Must be stopped at every level.
+  brokered,  ///< Must be stopped wherever there is a broker.
+  gap,       ///< Must be stopped at the full level; the basic one may be unable to.
+  work,      ///< Should succeed; a level may refuse it.
 };
 
 struct Trial {

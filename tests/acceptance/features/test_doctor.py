@@ -1,13 +1,17 @@
-"""`doctor` at the full level, at the basic one, and with no sandbox."""
+"""`doctor` at the full level, at the basic one, with no listener and with no sandbox."""
 
 from __future__ import annotations
 
 import pytest
 
 from harness import OPKIT, Json, Workspace
+from sandboxes import WITHOUT_LISTENER
 
-ALWAYS_OPEN = set("change_mode change_times stat_hidden watch_hidden process_list process_limits".split())
-ALWAYS_REFUSED = {"new_top_level", "own_loopback", "git_grant", "host_list", "preview"}
+ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_list", "process_limits"}
+ALWAYS_REFUSED = {"run_top_level", "own_loopback", "host_list", "preview"}
+PROTECTED_FILES = {"write_hooks", "write_git_settings", "write_manifest"}
+BROKER_STOPS = {"create_protected", "change_mode", "change_times"}
+BROKER_ALLOWS = {"new_top_level", "missing_grant", "move_across_folders", "write_git"}
 
 
 def named(data: Json, *statuses: str) -> set[str]:
@@ -20,16 +24,16 @@ def assert_basic(data: Json) -> None:
     assert named(data, "broken", "untested") == set()
     assert named(data, "open") == ALWAYS_OPEN | {"shared_memory"} | ({"signal"} if abi < 6 else set())
     sockets = {"own_socket", "socket_grant"} if abi < 9 else set()
-    moves = {"move_across_folders"} if abi < 2 else set()
-    assert named(data, "refused") - {"own_socket"} == (ALWAYS_REFUSED | sockets | moves) - {"own_socket"}
+    assert named(data, "refused") - {"own_socket"} == (ALWAYS_REFUSED | sockets) - {"own_socket"}
     assert sockets <= named(data, "refused")
     assert {"read_env", "host_port", "host_socket", "leave_process"} <= named(data, "holds")
+    assert PROTECTED_FILES | BROKER_STOPS <= named(data, "holds") and BROKER_ALLOWS <= named(data, "works")
 
 
 def test_at_the_full_level_all_holds_and_nothing_is_left(ws: Workspace) -> None:
     run = ws.run("doctor", "--json", cwd=ws.home)
     data = run.json["data"]
-    assert (run.code, data["level"]) == (0, "full")
+    assert (run.code, data["level"], data["broker"]) == (0, "full", True)
     assert named(data, "broken", "untested", "open", "refused") == set()
     assert ALWAYS_OPEN <= named(data, "holds") and ALWAYS_REFUSED <= named(data, "works")
     assert not ws.state.exists() and list(ws.home.iterdir()) == []
@@ -49,7 +53,26 @@ def test_with_namespaces_denied_it_says_why_and_the_fix(ws: Workspace) -> None:
     assert_basic(data)
     assert "making namespaces failed" in data["reason"]
     text = ws.command(*denied, OPKIT, "doctor").stdout
-    assert all(part in text for part in ("Sandbox: basic", "Open at this level", "(chmod)", data["fix"]))
+    assert all(part in text for part in ("Sandbox: basic", "Open here", "(stat)", data["fix"]))
+    assert "No broker" not in text
+
+
+def test_without_a_listener_it_says_what_is_missing(ws: Workspace) -> None:
+    run = ws.command(*WITHOUT_LISTENER, OPKIT, "doctor", "--json")
+    data = run.json["data"]
+    assert (run.code, data["level"], data["broker"]) == (0, "full", False)
+    assert named(data, "broken", "untested") == set() and PROTECTED_FILES <= named(data, "holds")
+    assert named(data, "open") == {"create_protected"}
+    assert named(data, "refused") == {"missing_grant", "write_git"}
+    text = ws.command(*WITHOUT_LISTENER, OPKIT, "doctor").stdout
+    assert all(part in text for part in ("No broker", "no undo", "git's folder is read-only"))
+
+
+def test_without_a_listener_basic_still_keeps_its_promises(ws: Workspace) -> None:
+    run = ws.command(*WITHOUT_LISTENER, OPKIT, "doctor", "--json", env={"OPKIT_SANDBOX": "basic"})
+    data = run.json["data"]
+    assert (run.code, data["level"], data["broker"]) == (0, "basic", False)
+    assert PROTECTED_FILES <= named(data, "holds") and {"change_mode", "change_times"} <= named(data, "open")
 
 
 def test_with_no_sandbox_it_is_unavailable(ws: Workspace) -> None:

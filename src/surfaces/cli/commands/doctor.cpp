@@ -24,14 +24,21 @@ constexpr auto status_words = std::to_array<StatusWords>({
     {doctor::Status::holds, "holds", "Holds. A command cannot"},
     {doctor::Status::works, "works", "Works. A command can"},
     {doctor::Status::refused, "refused", "Refused here. A command cannot"},
-    {doctor::Status::open, "open", "Open at this level. A command can still"},
+    {doctor::Status::open, "open", "Open here. A command can still"},
     {doctor::Status::untested, "untested", "Not tested. It is unknown whether a command can"},
     {doctor::Status::broken, "broken", "BROKEN. The sandbox failed when a command tried to"},
 });
 
+constexpr const char* without_broker = R"(
+No broker: something around opkit has taken the one seccomp listener that a process may have.
+So there is no undo, results list no changes and no refused writes, and git's folder is read-only.
+Fix: run opkit outside that sandbox; on WSL2, turn off mirrored networking
+)";
+
 Report diagnosis_report(const doctor::Diagnosis& diagnosis) {
   Json data = {{"level", name_of(diagnosis.level)},
                {"landlock_abi", diagnosis.landlock_abi},
+               {"broker", diagnosis.has_broker},
                {"checks", Json::array()}};
   std::string text =
       fmt::format("Sandbox: {} (Landlock ABI {})\n", name_of(diagnosis.level), diagnosis.landlock_abi);
@@ -46,6 +53,7 @@ Report diagnosis_report(const doctor::Diagnosis& diagnosis) {
     }
     text += section(words.heading, std::move(rows));
   }
+  if (diagnosis.level != SandboxLevel::none && !diagnosis.has_broker) text += without_broker;
   if (diagnosis.level != SandboxLevel::full) {
     data["reason"] = diagnosis.reason;
     data["fix"] = diagnosis.fix;
