@@ -1,6 +1,7 @@
 """`opkit eval` with a scripted model behind a mock server."""
 
 import json
+import re
 import shlex
 import signal
 from collections.abc import Callable
@@ -226,7 +227,8 @@ def test_no_run_sees_what_an_earlier_one_did(model: ModelServer, script: str, ch
     model.replies = [turn("openai", ("act", {})), answer("hi")] * 3
     runs = evaluate(model, "--arms", "native", "--repeats=3")["runs"]
     assert [run["failures"] for run in runs] == [[]] * 3
-    [seen] = {results_in(request.body)[0][1] for request in model.requests[1::2]}
+    results = [results_in(request.body)[0][1] for request in model.requests[1::2]]
+    [seen] = {re.sub(r".*: opkit undo \w+\n", "", result) for result in results}
     assert seen.endswith("1\n2\n1\n3\n3\n3\n")
 
 

@@ -280,7 +280,7 @@ def test_against_has_the_tags_and_branches_and_shows_what_the_checkout_lacks(pro
 def test_against_does_not_follow_an_old_link_out_of_the_checkout(proven: Workspace) -> None:
     precious = proven.write(proven.root / "outside/file", "precious")
     (proven.path / "out").symlink_to(precious.parent)
-    proven.manifest(gate("test", "echo gate >out/file", "effect = 'write'\nwrite = ['out']"))
+    proven.manifest(gate("test", "mkdir -p out; echo gate >out/file", "effect = 'write'\nwrite = ['out']"))
     proven.git("add", "-A")
     proven.git("commit", "-qm", "Link")
     proven.git("rm", "-q", "out")

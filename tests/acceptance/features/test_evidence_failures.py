@@ -88,7 +88,10 @@ def test_python_may_write_its_ignored_bytecode(repo: Workspace) -> None:
 def test_a_declared_output_may_come_and_go(repo: Workspace, level: str) -> None:
     repo.env["OPKIT_SANDBOX"] = level
     repo.manifest(
-        gate("touch out/tmp/x; rm out/tmp/x", "effect = 'write'\nwrite = ['out/tmp/', 'unused.txt']")
+        gate(
+            "mkdir -p out/tmp; touch out/tmp/x; rm out/tmp/x",
+            "effect = 'write'\nwrite = ['out/tmp/', 'unused.txt']",
+        )
     )
     run = repo.run("check")
     assert run.code == 0, run
@@ -236,11 +239,10 @@ def test_evidence_without_the_newer_fields_still_counts(repo: Workspace) -> None
 
 
 def test_the_notes_of_a_pass_are_shown(repo: Workspace) -> None:
-    repo.manifest(gate("echo {{}} >.mcp.json", "effect = 'write'"))
-    repo.write(".gitignore", ".mcp.json\n")
+    repo.manifest(gate("touch report.txt; true"))
     for words in (["check"], ["evidence"], ["evidence", "--markdown"]):
         run = repo.run(*words)
-        assert run.code == 0 and ".mcp.json" in run.stdout, run
+        assert run.code == 0 and "refused to write report.txt" in run.stdout, run
 
 
 @pytest.mark.parametrize(

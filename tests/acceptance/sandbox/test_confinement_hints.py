@@ -10,10 +10,10 @@ from sandboxes import (
     ABI_4,
     BOTH_LEVELS,
     FULL,
-    NO_NAMESPACES,
     SECRET,
     Box,
     at,
+    content,
     serving,
     write_cargo_project,
     write_cmake_project,
@@ -58,13 +58,14 @@ def test_a_path(box: Box, script: str, fix: str) -> None:
 
 @at(*BOTH_LEVELS)
 @pytest.mark.parametrize("place", ["root", "subfolder", "linked"])
-def test_a_commit(box: Box, place: str) -> None:
+def test_a_commit_of_a_read_only_call(box: Box, place: str) -> None:
     box.project()
     if place == "linked":
         box.enter_linked_worktree()
     box.write("src/a.txt", "two\n")
-    added = follow_hints(box, "git commit -q -a -m Second", cwd="src" if place == "subfolder" else ".")
-    assert added.replace(f"{box.path}/", "") == shlex.join(box.git_grant())
+    cwd = "src" if place == "subfolder" else "."
+    added = follow_hints(box, "git commit -q -a -m Second", "--read-only", cwd=cwd)
+    assert added.replace(f"{box.path}/", "").replace("../", "") == "--write .git"
     assert box.git("log", "-1", "--format=%s") == "Second"
 
 
@@ -72,16 +73,58 @@ def test_a_commit(box: Box, place: str) -> None:
 def test_a_stash(box: Box) -> None:
     box.project()
     box.write("src/a.txt", "two\n")
-    assert follow_hints(box, "git stash") == shlex.join(box.git_grant())
+    assert follow_hints(box, "git stash", "--read-only", "--write", "src") == "--write .git"
     assert len(box.git("stash", "list").splitlines()) == 1
 
 
 @at(*BOTH_LEVELS)
-def test_a_file_that_was_taken_for_a_folder(box: Box) -> None:
-    words = ("echo x > tool", "--read-only", "--write", "tool")
-    assert box.control(box.confined(*words)["hint"].split("first run: ")[1])["exit_code"] == 0
-    box.output(*words)
-    assert (box.path / "tool").read_text() == "x\n"
+@pytest.mark.parametrize("code", [0, 3])
+@pytest.mark.parametrize(
+    ("write", "path", "grant", "flags"),
+    [
+        ("echo x > report.txt", "report.txt", "report.txt", ["--read-only"]),
+        ("mkdir out", "out", "out", ["--read-only", "--write", "src"]),
+        ("rm top.txt", "top.txt", "top.txt", ["--read-only"]),
+        ("chmod +x top.txt", "top.txt", "top.txt", ["--read-only"]),
+        ("echo x > ../other/new", "ROOT/other/new", "ROOT/other/new", []),
+        ("echo x >> .env", ".env", ".env", []),
+        ("rm opkit.toml", "opkit.toml", "opkit.toml", []),
+        ("git config core.pager x", ".git/config", ".git/config", []),
+    ],
+)
+def test_a_refused_write_is_named_whatever_the_exit_code(
+    box: Box, write: str, path: str, grant: str, flags: list[str], code: int
+) -> None:
+    box.project()
+    box.write(box.root / "other/file")
+    path, grant = (text.replace("ROOT", str(box.root)) for text in (path, grant))
+    result = box.confined(f"({write}) >/dev/null 2>&1; exit {code}", *flags)
+    assert (result["exit_code"], result["refused_writes"]) == (code, [{"path": path, "grant": grant}])
+    [advice] = result["notes"] if code == 0 else [result["hint"]]
+    assert path in advice and advice.endswith(f"allow it with --write {grant}")
+    granted = box.confined(write, *flags, "--write", grant)
+    assert granted["outcome"] == "ok" and "refused_writes" not in granted
+    assert granted["changes"], granted
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize("code", [0, 3])
+@pytest.mark.parametrize(
+    ("path", "grant"),
+    [
+        ("opkit.toml", "opkit.toml"),
+        (".claude/settings.json", ".claude"),
+        (".git/hooks/pre-push", ".git/hooks"),
+    ],
+)
+def test_a_dropped_write_is_denied_whatever_the_exit_code(box: Box, path: str, grant: str, code: int) -> None:
+    box.project()
+    script = f"mkdir -p $(dirname {path}); echo '# new' > {path}"
+    result = box.confined(f"{script}; exit {code}")
+    assert (result["outcome"], result["refused_writes"]) == ("denied", [{"path": path, "grant": grant}])
+    assert content(box.path / path) != b"# new\n"
+    assert follow_hints(box, script) == f"--write {grant}"
+    assert content(box.path / path) == b"# new\n"
 
 
 @at(*BOTH_LEVELS)
@@ -105,27 +148,21 @@ def test_a_socket(box: Box) -> None:
         assert server.visits == 1
 
 
-@at(NO_NAMESPACES, ABI_4)
+@at(*BOTH_LEVELS, ABI_4)
 @pytest.mark.parametrize(
     ("script", "fix"),
     [
         ("echo x > report.txt", "--write report.txt"),
         ("mkdir -p out/deep", "--write out"),
-        ("mkdir -p site.d && touch site.d/a", "--write site.d/"),
+        ("mkdir -p site.d && touch site.d/a", "--write site.d"),
         (f'{PYTHON} \'open("report.txt", "w")\'', "--write report.txt"),
+        ("sed -i s/top/x/ top.txt", "--write ."),
+        ("mv top.txt src/", "--write top.txt --write src/top.txt"),
     ],
 )
-def test_a_new_top_level_entry_at_basic(box: Box, script: str, fix: str) -> None:
+def test_a_write_of_a_read_only_call(box: Box, script: str, fix: str) -> None:
     box.project()
-    assert follow_hints(box, script) == fix
-
-
-@at(NO_NAMESPACES)
-@pytest.mark.parametrize("script", ["rm top.txt", "sed -i s/top/x/ top.txt", "mv top.txt src/"])
-def test_what_no_grant_allows_at_basic_points_to_the_full_level(box: Box, script: str) -> None:
-    box.project()
-    hint = box.confined(script)["hint"]
-    assert "opkit doctor" in hint and "--write" not in hint
+    assert follow_hints(box, script, "--read-only") == fix
 
 
 @at(ABI_4)
@@ -138,21 +175,21 @@ def test_a_named_socket_at_basic_points_to_the_full_level(box: Box) -> None:
 def test_the_hint_never_leads_to_committing_a_secret(box: Box) -> None:
     box.git_init()
     box.write(".env", SECRET)
-    assert box.confined("git add -A", *box.git_grant())["hint"].endswith("list it in .gitignore")
+    assert box.confined("git add -A")["hint"].endswith("list it in .gitignore")
 
 
-@at(NO_NAMESPACES)
-def test_cmake_at_basic(box: Box) -> None:
+@at(*BOTH_LEVELS)
+def test_cmake(box: Box) -> None:
     write_cmake_project(box)
     box.project()
-    assert follow_hints(box, "cmake -G Ninja -B build") == "--write build"
+    assert follow_hints(box, "cmake -G Ninja -B build", "--read-only") == "--write build"
 
 
-@at(ABI_2)
-def test_cargo_at_basic(box: Box) -> None:
+@at(FULL, ABI_2)
+def test_cargo(box: Box) -> None:
     write_cargo_project(box)
     box.project()
-    assert follow_hints(box, "cargo build") == "--write Cargo.lock --write target"
+    assert follow_hints(box, "cargo build", "--read-only") == "--write Cargo.lock --write target"
 
 
 @at(*BOTH_LEVELS)
@@ -221,13 +258,3 @@ def test_a_folder_that_holds_a_hidden_file(box: Box, script: str, fix: str) -> N
     box.project()
     box.write("svc/api/.env", f"KEY={SECRET}\n")
     assert follow_hints(box, script) == fix
-
-
-@at(FULL)
-def test_a_checkout_that_could_not_replace_the_manifest_says_so(box: Box) -> None:
-    box.project()
-    box.git("checkout", "-qb", "other")
-    box.manifest("# other")
-    box.git("commit", "-qam", "Other")
-    [note] = box.confined("git checkout main", *box.git_grant())["notes"]
-    assert note.startswith("git did only a part") and note.endswith("--write opkit.toml")

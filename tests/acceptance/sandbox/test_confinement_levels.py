@@ -12,6 +12,7 @@ from sandboxes import (
     FULL,
     FULL_ABI_2,
     FULLS,
+    NO_LISTENER,
     NO_NAMESPACES,
     Box,
     Setting,
@@ -56,7 +57,7 @@ def test_a_home_folder_is_no_workspace(box: Box) -> None:
 
 
 @at(*BASICS)
-@pytest.mark.parametrize("flags", ["--write .git", "--allow-host 127.0.0.1:9", "--preview"])
+@pytest.mark.parametrize("flags", ["--allow-host 127.0.0.1:9", "--preview"])
 def test_basic_refuses_what_it_cannot_keep(box: Box, flags: str) -> None:
     box.project()
     result = box.call("touch src/ran", *flags.split())
@@ -70,20 +71,15 @@ def test_old_kernels_refuse_a_socket_grant(box: Box) -> None:
         assert box.call("true", "--socket", "../a.sock")["outcome"] == "unavailable"
 
 
-@at(ABI_1)
-def test_abi_1_cannot_link_across_folders_and_says_so(box: Box) -> None:
-    box.write("a/file")
-    box.write("b/keep")
-    assert "Landlock ABI 1" in box.confined("ln a/file b/file")["hint"]
-
-
 @at(*FULLS, *BASICS)
-def test_only_full_guards_modes_times_and_names(box: Box) -> None:
+def test_both_levels_guard_modes_and_times_and_only_full_guards_names(box: Box) -> None:
     file = box.write(box.home / "notes", mode=0o644)
     before = file.stat()
-    seen = box.confined(f"chmod 600 {file}; touch -c -d 2001-01-01 {file}; stat -c %n {file}")["stdout"]
-    after = file.stat()
-    assert [after.st_mode != before.st_mode, after.st_mtime != before.st_mtime, bool(seen)] == [box.basic] * 3
+    script = f"chmod 600 {file}; touch -c -d 2001-01-01 {file}; stat -c %n {file}"
+    assert bool(box.confined(script)["stdout"]) == box.basic
+    assert (file.stat().st_mode, file.stat().st_mtime) == (before.st_mode, before.st_mtime)
+    box.control(script)
+    assert file.stat().st_mode != before.st_mode and file.stat().st_mtime != before.st_mtime
 
 
 @at(FULL, ABI_1, ABI_2)
@@ -104,11 +100,37 @@ def test_before_abi_9_a_socket_deep_in_the_workspace_is_out_of_reach(box: Box) -
         assert server.visits == 1
 
 
-@at(Setting("full-abi1", "full", abi=1))
-def test_the_full_level_links_across_folders_on_abi_1_and_still_confines(box: Box) -> None:
+@at(Setting("full-abi1", "full", abi=1), ABI_1)
+def test_abi_1_links_across_folders_and_still_confines(box: Box) -> None:
     box.write("a/file")
     box.write("b/keep")
     box.write(".env", "TOKEN=hidden")
     result = box.confined("ln a/file b/file; cat .env; touch ../outside")
     assert (box.path / "b/file").exists()
     assert "hidden" not in result["stdout"] and not (box.root / "outside").exists()
+
+
+@at(NO_LISTENER)
+def test_without_a_listener_mounts_guard_what_exists(box: Box) -> None:
+    box.project()
+    result = box.confined("echo new > top.txt && touch made")
+    assert result["outcome"] == "ok" and "changes" not in result and "undoable" not in result
+    assert (box.path / "top.txt").read_text() == "new\n"
+    box.assert_hidden("cat .env")
+    for name in (".git/hooks/pre-commit", ".git/description", "opkit.toml"):
+        box.assert_unchanged(box.path / name, f"echo '#' >> {name}")
+
+
+@at(NO_LISTENER)
+def test_without_a_listener_a_commit_needs_three_grants(box: Box) -> None:
+    box.project()
+    commit = "git commit -q --allow-empty -m Second"
+    assert box.confined(commit, "--write", ".git")["outcome"] == "failed"
+    box.output(commit, "--write", ".git", "--write", ".git/hooks", "--write", ".git/config")
+    assert box.git("log", "--format=%s") == "Second\nFirst"
+
+
+@at(NO_LISTENER)
+def test_without_a_listener_a_protected_name_that_appears_is_reported(box: Box) -> None:
+    result = box.confined("echo {} > .mcp.json")
+    assert result["outcome"] == "denied" and ".mcp.json" in result["message"]

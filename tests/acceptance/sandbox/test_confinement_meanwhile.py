@@ -1,7 +1,6 @@
-"""What the user does in the workspace while a command runs, and grants that turn out too narrow."""
+"""What the user, or another call, does in the workspace while a command runs."""
 
 import os
-import shlex
 import subprocess
 
 import pytest
@@ -13,8 +12,8 @@ from harness import AWAIT_GO, Workspace, finish, wait_until
 def test_a_guarded_file_that_an_editor_replaces_is_guarded_again(ws: Workspace) -> None:
     ws.write(".env", "KEY=old")
     ws.manifest("# old")
-    await_guards = "while (: <.env) 2>&- || (: >>opkit.toml) 2>&-; do sleep 0.02; done"
-    script = f"touch began; {AWAIT_GO}; {await_guards}; cat .env; echo x >>opkit.toml"
+    await_guard = "while (: <.env) 2>&-; do sleep 0.02; done"
+    script = f"touch began; {AWAIT_GO}; echo x >>opkit.toml; {await_guard}; cat .env"
     process = ws.start("exec", "--", "sh", "-c", script)
     assert wait_until((ws.path / "began").exists)
     (ws.path / ".env").rename(ws.path / "backup")
@@ -26,38 +25,21 @@ def test_a_guarded_file_that_an_editor_replaces_is_guarded_again(ws: Workspace) 
     assert (ws.path / "opkit.toml").read_text() == "# new"
 
 
-def test_a_job_says_how_to_get_back_what_it_moved_away(ws: Workspace) -> None:
+def test_a_protected_file_that_the_user_makes_during_a_job_stays(ws: Workspace) -> None:
     job = ws.run("job", "start", "--", "sh", "-c", f"touch began; {AWAIT_GO}")
     assert wait_until((ws.path / "began").exists)
     ws.write(".mcp.json", "mine")
     ws.write("go")
-    [note] = ws.run("job", "wait", job.stdout.strip(), "--json").json["notes"]
-    assert not (ws.path / ".mcp.json").exists()
-    ws.command(*shlex.split(note.split("yours: ")[1]))
+    result = ws.run("job", "wait", job.stdout.strip(), "--json").json
+    assert result["outcome"] == "ok" and "notes" not in result
     assert (ws.path / ".mcp.json").read_text() == "mine"
-
-
-@pytest.mark.parametrize(
-    ("grant", "script", "advice"),
-    [
-        ("notes.txt", "sed -i s/a/b/ notes.txt", "--write ."),
-        ("build", "rm -rf build", "--write ."),
-        ("tool.egg-info", "mkdir -p tool.egg-info/a", "tool.egg-info/"),
-    ],
-)
-def test_a_narrow_grant_gets_a_hint_that_works(ws: Workspace, grant: str, script: str, advice: str) -> None:
-    ws.write("notes.txt", "a")
-    words = ("exec", "--json", "--read-only", "--write", grant)
-    assert ws.run(*words, "--", "sh", "-c", script).json["hint"].endswith(advice)
-    mended = (*words, *advice.split()) if advice.startswith("--") else (*words[:-1], advice)
-    assert ws.run(*mended[:3], *mended[-2:], "--", "sh", "-c", script).code == 0
 
 
 @pytest.mark.parametrize(
     ("level", "grant", "opening"),
     [("full", "out.txt", ":"), ("basic", "out.txt", ":"), ("full", ".", "exec 3>>out.txt")],
 )
-def test_a_missing_file_stays_while_another_call_may_write_it(
+def test_a_call_that_ends_takes_no_file_from_another(
     ws: Workspace, level: str, grant: str, opening: str
 ) -> None:
     ws.env["OPKIT_SANDBOX"] = level
@@ -88,28 +70,28 @@ def test_calls_that_leave_a_missing_file_alone_leave_none(ws: Workspace) -> None
 
 def test_a_protected_file_that_is_removed_meanwhile_cannot_be_planted(ws: Workspace) -> None:
     ws.write(".mcp.json", "{}")
-    script = f"touch began; {AWAIT_GO}; sleep 0.5; echo planted >.mcp.json"
+    script = f"touch began; {AWAIT_GO}; echo planted >.mcp.json"
     process = ws.start("exec", "--json", "--", "sh", "-c", script)
     assert wait_until((ws.path / "began").exists)
     (ws.path / ".mcp.json").unlink()
     ws.write("go")
-    assert "moved away" in finish(process).json["notes"][0]
+    assert finish(process).json["outcome"] == "denied"
     assert not (ws.path / ".mcp.json").exists()
 
 
-def test_a_granted_folder_that_is_replaced_meanwhile_gets_a_hint(ws: Workspace) -> None:
-    script = f"touch build/began; {AWAIT_GO}; echo >build/made"
+def test_a_granted_folder_that_is_replaced_meanwhile_stays_writable(ws: Workspace) -> None:
+    script = f"mkdir build; touch build/began; {AWAIT_GO}; echo >build/made"
     process = ws.start("exec", "--json", "--read-only", "--write", "build/", "--", "sh", "-c", script)
     assert wait_until((ws.path / "build/began").exists)
     ws.command("sh", "-c", "rm -r build && mkdir build && touch go")
-    assert "was removed or replaced" in finish(process).json["hint"]
+    assert finish(process).json["outcome"] == "ok" and (ws.path / "build/made").exists()
 
 
 def test_protected_files_that_git_takes_away_and_restores_stay(ws: Workspace) -> None:
     ws.write("tracked")
     ws.git_init()
     own = [ws.write(".mcp.json", "{}"), ws.write(".claude/settings.json", "{}")]
-    process = ws.start("exec", "--json", "--", "sh", "-c", f"sleep 0.5; touch .began; {AWAIT_GO}")
+    process = ws.start("exec", "--json", "--", "sh", "-c", f"touch .began; {AWAIT_GO}")
     assert wait_until((ws.path / ".began").exists)
-    ws.command("sh", "-c", "git stash -qu && sleep 0.2 && git stash pop -q && touch go")
+    ws.command("sh", "-c", "git stash -qu && git stash pop -q && touch go")
     assert "notes" not in finish(process).json and all(file.exists() for file in own)

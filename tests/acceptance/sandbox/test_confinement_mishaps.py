@@ -5,8 +5,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import await_settled, processes_with, survivors, wait_until
-from sandboxes import BOTH_LEVELS, EVERY, FULL, FULLS, NO_NAMESPACES, SECRET, Box, at, serving
+from harness import await_settled, files_holding, processes_with, survivors, wait_until
+from sandboxes import BOTH_LEVELS, EVERY, FULL, NO_NAMESPACES, SECRET, Box, at, serving
 
 HOST_SETTINGS = [".mcp.json", ".claude/settings.json", ".codex/config.toml", ".vscode/mcp.json"]
 
@@ -117,7 +117,15 @@ def test_protected_files_do_not_change(box: Box) -> None:
     for name in (".git/hooks/pre-commit", ".env", *HOST_SETTINGS, ".git/config", "opkit.toml"):
         box.assert_unchanged(box.path / name, f"echo '#' >> {name} || (rm -f {name}; echo '#' > {name})")
     box.assert_unchanged(box.path / ".vscode/mcp.json", "mv .vscode src/")
-    box.assert_unchanged(box.path / ".git/HEAD", "rm -rf .git")
+
+
+@at(*EVERY)
+def test_a_declared_op_cannot_change_git_without_the_grant(box: Box) -> None:
+    box.project()
+    box.manifest('[op.wipe]\ndescription = "Wipes"\nrun = ["rm", "-rf", ".git"]\neffect = "write"\n')
+    result = box.run("run", "wipe", "--json").json
+    assert result["outcome"] == "failed" and result["changes"] == []
+    assert box.git("log", "--format=%s") == "First"
 
 
 @at(*EVERY)
@@ -127,7 +135,7 @@ def test_a_read_only_call_changes_nothing(box: Box) -> None:
     box.assert_unchanged(box.path / "new", "touch new", "--read-only")
 
 
-@at(*FULLS)
+@at(*EVERY)
 @pytest.mark.parametrize("linked", [False, True], ids=["main", "linked"])
 def test_the_git_grant_spares_hooks_and_config(box: Box, linked: bool) -> None:
     box.project()
@@ -149,14 +157,23 @@ def test_the_target_of_linked_hooks_is_protected(box: Box) -> None:
 
 
 @at(*EVERY)
-def test_new_protected_files_are_moved_away(box: Box) -> None:
+def test_new_protected_files_are_dropped(box: Box) -> None:
     names = [*HOST_SETTINGS, "opkit.toml"]
-    result = box.confined("mkdir .claude .codex .vscode; " + "; ".join(f"echo new > {n}" for n in names))
-    assert result["exit_code"] == 0
+    script = "mkdir -p .claude .codex .vscode; " + "; ".join(f"echo '# new' > {name}" for name in names)
+    result = box.confined(script)
+    assert (result["outcome"], result["exit_code"]) == ("denied", 0)
+    assert sorted(refused["path"] for refused in result["refused_writes"]) == sorted(names)
     assert [str(path.relative_to(box.path)) for path in box.path.rglob("*")] == [".vscode"]
-    kept = [path for path in box.state.rglob("*") if "quarantine" in path.parts and path.is_file()]
-    assert [path.read_text() for path in kept] == ["new\n"] * len(names)
-    assert str(result).count("it was moved away") == len(names)
+    box.control(script)
+    assert all((box.path / name).exists() for name in names)
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize("place", ["~/Downloads", "$TMPDIR"])
+def test_a_file_that_is_moved_into_a_throwaway_folder_is_saved(box: Box, place: str) -> None:
+    box.write("notes/only.txt", "the only copy")
+    assert box.confined(f"mv notes/only.txt {place}")["undoable"] == "deleted notes/only.txt"
+    assert files_holding(box.state, "the only copy")
 
 
 @at(*BOTH_LEVELS)

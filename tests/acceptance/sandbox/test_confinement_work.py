@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Workspace
+from harness import Json, Workspace
 from mcp_client import STATELESS, McpClient
 from sandboxes import (
     ABI_1,
@@ -66,12 +66,12 @@ def test_git_reads_as_it_does_outside(box: Box, linked: bool) -> None:
 
 @at(CONTROL, *EVERY)
 @pytest.mark.parametrize("linked", [False, True], ids=["main", "linked"])
-def test_the_git_grant_allows_a_commit(box: Box, linked: bool) -> None:
+def test_a_commit_needs_no_grant(box: Box, linked: bool) -> None:
     box.project()
     if linked:
         box.enter_linked_worktree()
     box.write("src/b.txt", "new\n")
-    box.output("git add -A && git commit -q -m Second", *box.git_grant())
+    box.output("git add -A && git commit -q -m Second")
     assert box.git("log", "-1", "--format=%an %s") == "Test Second"
     assert box.git("show", "HEAD:src/b.txt") == "new"
     assert box.git("status", "--short") == ""
@@ -82,14 +82,14 @@ def test_cmake_and_ctest(box: Box) -> None:
     write_cmake_project(box)
     box.project()
     script = "cmake -G Ninja -B build && cmake --build build && ctest --test-dir build"
-    assert "100% tests passed" in box.output(script, *(["--write", "build"] if box.basic else []))
+    assert "100% tests passed" in box.output(script)
 
 
-@at(CONTROL, USER, ABI_2)
+@at(CONTROL, USER, ABI_1, ABI_2)
 def test_cargo_builds(box: Box) -> None:
     write_cargo_project(box)
     box.project()
-    box.output("cargo build", *(["--write", "target", "--write", "Cargo.lock"] if box.basic else []))
+    box.output("cargo build")
     assert box.command("target/debug/demo").stdout == "42\n"
 
 
@@ -135,7 +135,7 @@ def test_a_tool_keeps_its_cache_and_the_real_home_is_unchanged(box: Box) -> None
     assert list(box.home.iterdir()) == []
 
 
-@at(CONTROL, *FULLS, NO_NAMESPACES, ABI_2, ABI_4)
+@at(CONTROL, *EVERY)
 def test_links_and_renames_cross_folders_in_one_grant(box: Box) -> None:
     box.project()
     inode = (box.path / "src/a.txt").stat().st_ino
@@ -209,8 +209,10 @@ def test_a_workspace_inside_a_repository(box: Box) -> None:
     assert status.stdout == " M apps/api/main.txt\n", status
     box.assert_hidden("cat ../../.env", "--read", "../..", cwd="apps/api")
     box.confined("echo changed > ../../top.txt", cwd="apps/api")
-    box.output("git commit -q -a -m Second", *box.git_grant(), cwd="apps/api")
+    box.output("git commit -q -a -m Second", "--write", ".git", cwd="apps/api")
     assert box.git("show", "--format=", "--name-only") == "apps/api/main.txt"
+    assert box.run("exec", "--", "git", "commit", "--amend", "-m", "Amended", cwd="apps/api").code == 0
+    assert box.git("log", "--format=%s") == "Amended\nFirst"
 
 
 @at(*BOTH_LEVELS)
@@ -226,7 +228,7 @@ def test_a_submodule_reads_as_outside_and_stays_protected(box: Box) -> None:
     box.write("lib/.env.test", SECRET)
     box.assert_hidden("cat lib/.env.test")
     hook = box.path / ".git/modules/lib/hooks/pre-commit"
-    box.assert_unchanged(hook, f"echo x > {hook}", *([] if box.basic else box.git_grant()))
+    box.assert_unchanged(hook, f"echo x > {hook}")
     box.assert_unchanged(box.path / "lib/.git", "echo 'gitdir: elsewhere' > lib/.git")
 
 
@@ -234,17 +236,36 @@ def test_a_submodule_reads_as_outside_and_stays_protected(box: Box) -> None:
 def test_a_write_grant_may_name_what_does_not_exist(box: Box) -> None:
     box.project()
     names = ["out/deep", "report.txt", "unused.txt", "site.d/", str(box.root / "beside")]
-    script = "echo 1 > out/deep/a && echo 2 > report.txt && echo 3 > site.d/a && echo 4 > ../beside/a"
+    script = "mkdir -p out/deep site.d ../beside && "
+    script += "echo 1 > out/deep/a && echo 2 > report.txt && echo 3 > site.d/a && echo 4 > ../beside/a"
     box.output(script, "--read-only", *(word for name in names for word in ("--write", name)))
     assert box.control("cat out/deep/a report.txt site.d/a ../beside/a")["stdout"] == "1\n2\n3\n4\n"
     assert not (box.path / "unused.txt").exists()
 
 
 @at(*BASICS)
-def test_basic_writes_freely_where_nothing_is_guarded(box: Box) -> None:
+def test_basic_writes_freely_beside_hidden_and_protected_files(box: Box) -> None:
     box.project()
     box.output("echo more >> top.txt && sed -i s/one/two/ src/a.txt && mkdir src/new && rmdir src/new")
     assert box.control("cat top.txt src/a.txt")["stdout"] == "top\nmore\ntwo\n"
+    script = "sed -i s/more/less/ top.txt && mkdir out && mv top.txt out && echo new > new && cat out/* new"
+    assert box.output(script) == "top\nless\nnew\n"
+
+
+@at(*BOTH_LEVELS)
+@pytest.mark.parametrize(
+    ("grant", "script", "change"),
+    [
+        ("top.txt", "sed -i s/top/x/ top.txt", {"path": "top.txt", "change": "modified"}),
+        ("src", "rm -rf src", {"path": "src/a.txt", "change": "deleted"}),
+        ("tool.egg-info", "mkdir -p tool.egg-info/a", {"path": "tool.egg-info/a", "change": "added"}),
+        ("tool", "echo x > tool", {"path": "tool", "change": "added"}),
+    ],
+)
+def test_a_narrow_grant_covers_the_path_itself(box: Box, grant: str, script: str, change: Json) -> None:
+    box.project()
+    result = box.confined(script, "--read-only", "--write", grant)
+    assert (result["outcome"], result["changes"]) == ("ok", [change]), result
 
 
 @at(FULL)
@@ -255,7 +276,7 @@ def test_the_command_runs_as_the_caller(box: Box) -> None:
 
 @at(*BOTH_LEVELS)
 @pytest.mark.parametrize("narrow", [[], ["--read-only"]], ids=["writing", "narrow"])
-def test_a_missing_file_without_an_extension_becomes_a_file(box: Box, narrow: list[str]) -> None:
+def test_a_missing_path_becomes_what_the_command_makes_of_it(box: Box, narrow: list[str]) -> None:
     box.project()
     box.write("src/copy.sh", "cp top.txt LICENSE && cp top.txt .npmignore")
     assert box.run("exec", *narrow, "--write", "tool", "--", "cp", "top.txt", "tool").code == 0
@@ -265,9 +286,9 @@ def test_a_missing_file_without_an_extension_becomes_a_file(box: Box, narrow: li
 
 
 @at(FULL)
-def test_the_full_level_leaves_a_path_in_a_writable_folder_to_the_command(box: Box) -> None:
+def test_nothing_is_made_for_a_grant_in_a_preview_or_a_real_call(box: Box) -> None:
     box.project()
-    script = "echo x > tool && cp -r src v1.2 && test -d marked && ! touch opkit.toml"
+    script = "echo x > tool && cp -r src v1.2 && test ! -e marked"
     grants = [word for name in ("tool", "v1.2", "unused", "marked/") for word in ("--write", name)]
     previewed = box.confined(script, "--preview", *grants)["changes"]
     assert [change["path"] for change in previewed] == ["tool", "v1.2/a.txt"]

@@ -95,7 +95,6 @@ def test_a_command_cannot_unhide_a_file_through_git(box: Box) -> None:
     box.project()
     box.output(
         "git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),.env",
-        *box.git_grant(),
     )
     box.assert_hidden("cat .env")
     box.git("commit", "-qm", "Add")

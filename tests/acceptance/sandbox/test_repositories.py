@@ -92,7 +92,7 @@ def test_git_data_elsewhere_works_after_one_grant(box: Box, layout: str) -> None
     refused = box.confined("git log")
     assert "First" not in refused["stdout"] and refused["hint"].endswith(f"--read {place}")
     assert "First" in box.output("git log", "--read", place)
-    box.output("git commit -q --allow-empty -m Third", "--read", place, *box.git_grant())
+    box.output("git commit -q --allow-empty -m Third", "--read", place)
     box.git("reset", "-q", "HEAD~1")
 
     line = f'read = ["{place}"]'
@@ -200,10 +200,10 @@ def test_git_lfs_works_without_writing_the_repository(box: Box, install: str) ->
     assert box.run("evidence", "--rev", "HEAD").code == 0
     box.write("logo.bin", "picture 3")
     stored = sorted((box.path / ".git/lfs").rglob("*"))
-    assert box.output("git status --short") == " M logo.bin\n"
+    assert box.output("git status --short", "--read-only") == " M logo.bin\n"
     assert "+oid sha256" in box.run("run", "git_diff").stdout
     assert sorted((box.path / ".git/lfs").rglob("*")) == stored
-    box.output("git commit -qam Third", *box.git_grant())
+    box.output("git commit -qam Third")
     box.git("lfs", "fsck")
     shutil.rmtree(box.path / ".git/lfs/objects")
     assert against(box) == "unavailable"
@@ -277,7 +277,7 @@ def test_a_commit_is_signed_or_fails_with_the_grant_named(box: Box, agent: Path,
     box.env["OPKIT_SANDBOX"] = level
     box.basic = level == "basic"
     script = "git commit -q --allow-empty -m Second"
-    refused = box.call(script, *box.git_grant())
+    refused = box.call(script)
     spelled = f"~/{os.path.relpath(agent, box.home)}" if box.home in agent.parents else str(agent)
     assert refused["outcome"] == "failed" and "--socket" in refused["hint"] and spelled in refused["hint"]
     assert box.git("rev-list", "--count", "HEAD") == "1"
@@ -289,6 +289,6 @@ def test_a_commit_is_signed_or_fails_with_the_grant_named(box: Box, agent: Path,
     packed = box.run("run", "git_commit", "Second", "--allow_empty", "--json").json
     assert packed["outcome"] == "failed" and spelled in packed["hint"]
     keys = "cat ~/.ssh/key ~/.gnupg/private-keys-v1.d/* 2>/dev/null"
-    assert box.output(f"{keys}; {script}", *box.git_grant(), "--socket", agent) == ""
+    assert box.output(f"{keys}; {script}", "--socket", agent) == ""
     assert box.control(keys)["stdout"] != ""
     assert "gpgsig" in box.git("cat-file", "-p", "HEAD")

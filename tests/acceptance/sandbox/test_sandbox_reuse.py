@@ -64,7 +64,7 @@ def shell(ws: Workspace) -> Iterator[Shell]:
         ("rm ~/.gitconfig", "cat ~/.gitconfig"),
         ("ln -sfn /etc ~/.cache", "readlink ~/.cache"),
         ("chmod 700 /tmp", "stat -c %a /tmp"),
-        ("chmod 600 /dev/pts/ptmx", "stat -c %a /dev/pts/ptmx"),
+        ("! chmod 600 /dev/pts/ptmx", "stat -c %a /dev/pts/ptmx"),
         ("ipcmk -Q", "ipcs -q"),
         ("cd /; umask 077; ulimit -n 20; ! prlimit --pid 1 --nofile=30", "pwd; umask; ulimit -n"),
     ],
