@@ -11,7 +11,8 @@ FOLDERS = {
     "core": "base op manifest output store",
     "sandbox": "os process linux proxy policy journal broker",
     "call": "",
-    "features": "recall doctor jobs trace evidence builtins init contract audit export skill install eval",
+    "features": "recall doctor jobs trace evidence changes builtins"
+    " init contract audit export skill install eval",
     "surfaces": "agent curl mcp web cli",
 }
 LAYERS = [

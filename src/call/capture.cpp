@@ -177,7 +177,7 @@ void Capture::offer_the_rest(CallResult& result) {
   SavedRest rest{.id = id_, .stream = channel(Stream::out).shortened ? Stream::out : Stream::err};
   if (result.details.contains("data_omitted")) rest.form = SavedRest::Form::json;
   if (channel(rest.stream).binary) rest.form = SavedRest::Form::binary;
-  add_hint(result, rest, for_job_ ? nullptr : options_.wording);
+  add_hint(result, rest, wording());
 }
 
 }  // namespace opkit

@@ -28,6 +28,9 @@ class Capture {
     if (saver_) saver_->keep();
   }
 
+  /// Null where the reader is not known yet.
+  [[nodiscard]] HintWording wording() const { return for_job_ ? nullptr : options_.wording; }
+
   /// Fills in the output and `data`, within the op's budget. Output that breaks its declared format makes
   /// a good outcome `bad_output`. With `stdout_is_data`, stdout only spells the `data` already in the result.
   void finish(CallResult& result, bool stdout_is_data = false);

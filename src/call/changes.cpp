@@ -10,9 +10,10 @@
 namespace opkit {
 namespace {
 
-ChangeKind kind_of_change(const JournalEntry& entry) {
-  if (entry.before.mode == 0) return ChangeKind::added;
-  return entry.after.mode == 0 ? ChangeKind::deleted : ChangeKind::modified;
+constexpr std::size_t most_named_changes = 3;
+
+std::string shown_path(const Context& context, const Masker& masker, const std::string& path) {
+  return to_utf8(masker.mask(spell_path(context, path)));
 }
 
 // git's own files count as the one path `.git`.
@@ -37,7 +38,7 @@ struct RankedChange {
   ChangeKind kind;
 };
 
-std::vector<RankedChange> list_changes(const Context& context, const std::vector<JournalEntry>& entries) {
+std::vector<RankedChange> rank_changes(const Context& context, const std::vector<JournalEntry>& entries) {
   std::vector<RankedChange> changes;
   std::map<std::string, ChangeKind> git_folders;
   for (const auto& entry : entries) {
@@ -49,54 +50,79 @@ std::vector<RankedChange> list_changes(const Context& context, const std::vector
       git_folders.try_emplace(std::move(folder), is_whole ? kind : ChangeKind::modified);
       continue;
     }
-    // A folder that came or went is listed only if nothing in it is.
-    if (S_ISDIR(entry.before.mode | entry.after.mode) && kind != ChangeKind::modified) {
-      const auto inside = std::ranges::lower_bound(entries, entry.path + '/', {}, &JournalEntry::path);
-      if (inside != entries.end() && is_within(inside->path, entry.path)) continue;
-    }
+    if (is_implied_folder(entry, entries)) continue;
     const Rank of_source = loses_content(entry) ? Rank::lost_source : Rank::source;
     changes.push_back({entry.worth == Worth::source ? of_source : Rank::ignored, entry.path, kind});
   }
   for (const auto& [folder, kind] : git_folders)
     changes.push_back({kind == ChangeKind::deleted ? Rank::lost_source : Rank::git, folder, kind});
+  std::ranges::sort(changes, {},
+                    [](const RankedChange& change) { return std::tie(change.rank, change.path); });
+  return changes;
+}
+
+Changes fit_changes(const Context& context, const std::vector<RankedChange>& ranked, const Masker& masker,
+                    std::size_t budget) {
+  constexpr std::size_t bytes_around_a_path = 32;
+  Changes changes;
+  std::size_t size = 0;
+  for (const auto& change : ranked) {
+    std::string path = shown_path(context, masker, change.path);
+    size += path.size() + bytes_around_a_path;
+    if (size > budget) break;
+    changes.listed.push_back({std::move(path), change.kind});
+  }
+  changes.omitted = ranked.size() - changes.listed.size();
+  std::ranges::sort(changes.listed, {}, &FileChange::path);
   return changes;
 }
 
 }  // namespace
 
-void report_changes(const Context& context, const Journal& journal, const Masker& masker, std::size_t budget,
-                    CallResult& result) {
-  constexpr std::size_t bytes_around_a_path = 32;
-  constexpr std::size_t most_named = 3;
-  const auto shown = [&](const std::string& path) { return to_utf8(masker.mask(spell_path(context, path))); };
-  auto ranked = list_changes(context, journal.entries);
-  std::ranges::sort(ranked, {},
-                    [](const RankedChange& change) { return std::tie(change.rank, change.path); });
-  Changes& changes = result.changes.emplace();
-  Strings lost;
-  std::size_t size = 0;
-  for (const auto& change : ranked) {
-    if (size <= budget) {
-      std::string path = shown(change.path);
-      size += path.size() + bytes_around_a_path;
-      if (size <= budget) changes.listed.push_back({std::move(path), change.kind});
-    }
-    if (change.rank != Rank::lost_source) continue;
-    const char* verb = change.kind == ChangeKind::deleted ? "deleted " : "overwrote ";
-    lost.push_back(lost.size() < most_named ? verb + std::string(utf8_head(shown(change.path), longest_quote))
-                                            : "");
-  }
-  changes.omitted = ranked.size() - changes.listed.size();
-  std::ranges::sort(changes.listed, {}, &FileChange::path);
-  if (!lost.empty() && !journal.folder.empty()) result.details["undoable"] = list_some(lost, most_named);
+ChangeKind kind_of_change(const JournalEntry& entry) {
+  if (entry.before.mode == 0) return ChangeKind::added;
+  return entry.after.mode == 0 ? ChangeKind::deleted : ChangeKind::modified;
+}
+
+bool is_implied_folder(const JournalEntry& entry, const std::vector<JournalEntry>& entries) {
+  if (!S_ISDIR(entry.before.mode | entry.after.mode) || kind_of_change(entry) == ChangeKind::modified)
+    return false;
+  const auto inside = std::ranges::lower_bound(entries, entry.path + '/', {}, &JournalEntry::path);
+  return inside != entries.end() && is_within(inside->path, entry.path);
+}
+
+Changes list_changes(const Context& context, const std::vector<JournalEntry>& entries, const Masker& masker,
+                     std::size_t budget) {
+  return fit_changes(context, rank_changes(context, entries), masker, budget);
+}
+
+void note_unsaved(const Context& context, const Journal& journal, const Masker& masker, CallResult& result) {
   Strings unsaved;
   for (const auto& entry : journal.entries) {
     if (entry.is_changed && entry.is_unsaved)
-      unsaved.push_back(unsaved.size() < most_named ? in_quotes(shown(entry.path)) : "");
+      unsaved.push_back(
+          unsaved.size() < most_named_changes ? in_quotes(shown_path(context, masker, entry.path)) : "");
   }
   if (!unsaved.empty())
     result.notes.push_back("too large to save, or unreadable, so undo cannot bring back " +
-                           list_some(unsaved, most_named));
+                           list_some(unsaved, most_named_changes));
+}
+
+void report_changes(const Context& context, const Journal& journal, const Masker& masker, std::size_t budget,
+                    CallResult& result) {
+  const auto ranked = rank_changes(context, journal.entries);
+  result.changes = fit_changes(context, ranked, masker, budget);
+  Strings lost;
+  for (const auto& change : ranked) {
+    if (change.rank != Rank::lost_source) break;
+    lost.emplace_back();
+    if (lost.size() > most_named_changes) continue;
+    lost.back() = fmt::format("{} {}", change.kind == ChangeKind::deleted ? "deleted" : "overwrote",
+                              utf8_head(shown_path(context, masker, change.path), longest_quote));
+  }
+  if (!lost.empty() && !journal.folder.empty())
+    result.details["undoable"] = list_some(lost, most_named_changes);
+  note_unsaved(context, journal, masker, result);
 }
 
 }  // namespace opkit

@@ -66,6 +66,7 @@ class Execution {
     if (changed_file && run.ending.signal) explain_lost_trust(*changed_file, result);
     capture.finish(result);
     writes_.report(result);
+    word_stored_hint(result, capture.wording());
     if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
     capture.offer_the_rest(result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);

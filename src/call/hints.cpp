@@ -5,7 +5,10 @@
 
 namespace opkit {
 
-std::string hint_for_shell(const SavedRest& rest) {
+std::string hint_for_shell(const Hint& hint) {
+  if (const auto* undo = std::get_if<UndoRequest>(&hint))
+    return fmt::format("opkit undo {}{}", undo->id, undo->since ? " --since" : "");
+  const auto& rest = std::get<SavedRest>(hint);
   const std::string command =
       "opkit output " + rest.id + (rest.stream == Stream::err ? " --stream stderr" : "");
   if (rest.form == SavedRest::Form::binary) return fmt::format("the bytes: {} > FILE", command);
@@ -13,11 +16,19 @@ std::string hint_for_shell(const SavedRest& rest) {
                      rest.form == SavedRest::Form::json ? "--jq FILTER" : "[--lines A:B] [--grep RE]");
 }
 
-std::string hint_for_tools(const SavedRest& rest) {
+std::string hint_for_tools(const Hint& hint) {
+  if (const auto* undo = std::get_if<UndoRequest>(&hint))
+    return fmt::format(R"(_undo with {{"id":"{}"{}}})", undo->id, undo->since ? R"(,"since":true)" : "");
+  const auto& rest = std::get<SavedRest>(hint);
   if (rest.form == SavedRest::Form::binary) return hint_for_shell(rest);  // No tool gives binary output.
   return fmt::format(R"(the rest: call _output with {{"id":"{}"{}}} and {})", rest.id,
                      rest.stream == Stream::err ? R"(,"stream":"stderr")" : "",
                      rest.form == SavedRest::Form::json ? "jq" : "lines or grep");
+}
+
+std::string hint_for_output_tool(const Hint& hint) {
+  return std::holds_alternative<SavedRest>(hint) ? hint_for_tools(hint)
+                                                 : "the user can run " + hint_for_shell(hint);
 }
 
 void add_hint(CallResult& result, const SavedRest& rest, HintWording wording) {
@@ -29,6 +40,13 @@ void add_hint(CallResult& result, const SavedRest& rest, HintWording wording) {
 }
 
 void word_stored_hint(CallResult& result, HintWording wording) {
+  if (wording == nullptr) return;
+  const auto undo = [&] { return wording(UndoRequest{result.id}); };
+  if (result.details.contains("undoable")) result.details["undo"] = undo();
+  if (result.details.contains("partly_done")) {
+    result.details.erase("partly_done");
+    result.hint = "to take back the rest: " + undo() + (result.hint.empty() ? "" : "; ") + result.hint;
+  }
   const Json rest = member(result.details, "rest");
   if (!rest.is_object()) return;
   result.details.erase("rest");

@@ -72,16 +72,16 @@ void report_refusals(const Context& context, std::vector<Refusal> refusals, cons
   }
   Strings grants = grants_for(context, refusals);
   for (auto& grant : grants) grant = to_utf8(masker.mask(adviser.spell(context, grant)));
-  const std::string advice = grants.empty() ? "" : "; " + adviser.write(grants);
+  const std::string way = grants.empty() ? "" : adviser.write(grants);
+  const std::string advice = way.empty() ? "" : "; " + way;
   const auto dropped = static_cast<std::size_t>(std::ranges::count(refusals, true, &Refusal::is_dropped));
   if (dropped > 0 && result.exit_code) {
     result.outcome = Outcome::denied;
     named.resize(dropped);
     result.message = "what the command wrote to " + list_some(named, most_named_refusals) + " was dropped";
     const bool changed_more = result.changes && !result.changes->diff && !result.changes->listed.empty();
-    result.hint = (changed_more ? fmt::format("`opkit undo {}` takes back the rest", result.id)
-                                : "nothing else has changed") +
-                  advice;
+    if (changed_more) result.details["partly_done"] = true;
+    result.hint = changed_more ? way : "nothing else has changed" + advice;
     return;
   }
   std::string text = "the sandbox refused to write " + list_some(named, most_named_refusals) + advice;

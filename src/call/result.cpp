@@ -154,9 +154,9 @@ std::string CallResult::brief() const {
   if (changes && changes->diff) add_preview(text, *changes);
   if (const Json shown = plan ? plan->to_json() : member(details, "plan"); !shown.is_null())
     text += "plan (nothing was run): " + dump_json(shown) + '\n';
-  if (details.contains("undoable"))
-    text +=
-        printable(fmt::format("{}; to take it back: opkit undo {}\n", text_member(details, "undoable"), id));
+  if (details.contains("undo"))
+    text += printable(fmt::format("{}; to take it back: {}\n", text_member(details, "undoable"),
+                                  text_member(details, "undo")));
   for (const auto& note : notes) text += "note: " + printable(note) + '\n';
   if (!hint.empty()) text += "hint: " + printable(hint) + '\n';
   return text;

@@ -38,6 +38,9 @@ std::string render_log(CallResult& result) {
     const Json& argv = member(record, "argv");
     std::string detail = argv.is_array() ? in_words(argv) : text_member(record, "message");
     if (detail.size() > longest) detail = std::string(utf8_head(detail, longest)) + "...";
+    // Neither changed anything, whatever the command says.
+    if (const std::string& mode = text_member(record, "mode"); !mode.empty())
+      detail.insert(0, mode == "preview" ? "(preview) " : "(dry run) ");
     rows.push_back({text_member(record, "time"), text_member(record, "id"), text_member(record, "op"),
                     text_member(record, "outcome"), in_words(member(record, "duration_ms")) + "ms", detail});
   }

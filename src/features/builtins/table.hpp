@@ -8,6 +8,8 @@ namespace opkit {
 
 Builtin output_builtin();
 Builtin log_builtin();
+Builtin diff_builtin();
+Builtin undo_builtin();
 Builtin check_builtin();
 Builtin evidence_builtin();
 Builtin job_start_builtin();
@@ -21,6 +23,8 @@ Builtin job_list_builtin();
 inline constexpr auto builtin_rows = std::to_array<BuiltinRow>({
     {"output", "Page or search the whole output of a shortened result", Audience::all_models, output_builtin},
     {"log", "Show past calls", Audience::agents, log_builtin},
+    {"diff", "Show what a call changed in files", Audience::agents, diff_builtin},
+    {"undo", "Take back what a call changed in files", Audience::agents, undo_builtin},
     {"check", "Run the gates and store the evidence", Audience::agents, check_builtin},
     {"evidence", "Say what is proven about the tree as it is now", Audience::agents, evidence_builtin},
     {"job start", "Start an op in the background; gives a job id", Audience::agents, job_start_builtin},

@@ -94,7 +94,7 @@ Result<ArmSetup> set_up_native(const Toolbox& toolbox, const CallOp& call) {
                                                const CallOptions& options) {
       if (name == "_output") return built_in(name, arguments, options);
       CallSettings settings = settings_for(options, "eval");
-      settings.wording = hint_for_tools;
+      settings.wording = hint_for_output_tool;
       return call(name, arguments, settings);
     };
     return ArmSetup{std::move(tools)};

@@ -71,4 +71,8 @@ std::optional<StagedFiles> read_git_index(const std::string& path) {
   return files ? std::move(files) : parse_index(*bytes, sha256_size);
 }
 
+std::string staged_digest(const std::string& path) {
+  return read_git_index(path).value_or(StagedFiles()).digest;
+}
+
 }  // namespace opkit

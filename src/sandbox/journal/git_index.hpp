@@ -15,5 +15,7 @@ struct StagedFiles {
 
 /// Nothing where the file is missing, or no index of version 2 to 4.
 std::optional<StagedFiles> read_git_index(const std::string& path);
+/// Its digest alone, or "".
+std::string staged_digest(const std::string& path);
 
 }  // namespace opkit

@@ -34,7 +34,8 @@ Result<Json> take_header(std::string_view& rest, const std::string& folder) {
 }
 
 std::string numbers_of(const PathState& version) {
-  return fmt::format("{} {} {} {}", version.mode, version.size, version.modified, version.inode);
+  return fmt::format("{} {} {} {} {} {}", version.mode, version.size, version.modified, version.inode,
+                     version.owner, version.group);
 }
 
 std::optional<JournalEntry> decode_entry(std::array<std::string_view, entry_fields> fields) {
@@ -50,6 +51,8 @@ std::optional<JournalEntry> decode_entry(std::array<std::string_view, entry_fiel
     next(version->size);
     next(version->modified);
     next(version->inode);
+    next(version->owner);
+    next(version->group);
   }
   entry.before.target = fields[2];
   entry.after.target = fields[3];
@@ -70,8 +73,13 @@ Result<PathState> PathState::of(const std::string& path) {
 }
 
 PathState PathState::of(const std::string& path, const FileStatus& status) {
-  PathState version{status.st_mode, status.st_size,
-                    (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec, status.st_ino};
+  PathState version{status.st_mode,
+                    status.st_size,
+                    (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec,
+                    status.st_ino,
+                    {},
+                    status.st_uid,
+                    status.st_gid};
   std::error_code gone;
   if (S_ISLNK(status.st_mode)) version.target = std::filesystem::read_symlink(path, gone).string();
   return version;

@@ -24,6 +24,8 @@ struct PathState {
   std::int64_t modified = 0;  ///< In nanoseconds.
   std::uint64_t inode = 0;
   std::string target;  ///< Of a link.
+  uid_t owner = 0;     ///< Only for making it again: a change of owner alone is not recorded.
+  gid_t group = 0;
 
   /// Fails where the path cannot be looked at.
   static Result<PathState> of(const std::string& path);
@@ -31,6 +33,8 @@ struct PathState {
 
   /// Whether it is known to be the same without reading a file.
   [[nodiscard]] bool matches(const PathState& other) const;
+  /// It lay in a closed folder, and could not be looked at.
+  [[nodiscard]] bool is_unknown() const { return S_ISREG(mode) && inode == 0; }
 };
 
 /// What is least worth keeping comes first.
@@ -41,7 +45,7 @@ std::string_view name_of(Worth worth);
 struct JournalEntry {
   std::string path;  ///< Real.
   PathState before;
-  PathState after;         ///< In a finished journal. A file with inode 0 could not be looked at.
+  PathState after;         ///< In a finished journal.
   std::uint64_t copy = 0;  ///< The number of the saved content, or 0.
   Worth worth = Worth::source;
   bool is_linked = false;   ///< The saved content is the file itself, and could change under another name.

@@ -187,6 +187,8 @@ void JournalWriter::detach(const std::string& path, const FileStatus& status) {
 Result<void> JournalWriter::complete(JournalEntry& entry) {
   // Behind a link that has taken a folder's place lies another file.
   const auto above = entries_.find(std::string(parent_of(entry.path)));
+  if (above != entries_.end() && above->second.after.is_unknown())
+    return fail(Outcome::unavailable, "it lies in a closed folder");
   const bool is_gone = above != entries_.end() && !S_ISDIR(above->second.after.mode);
   auto after = is_gone ? PathState{} : PathState::of(entry.path);
   if (!after) return fail(after.error());
@@ -197,8 +199,11 @@ Result<void> JournalWriter::complete(JournalEntry& entry) {
       S_ISREG(before.mode) && before.mode == entry.after.mode && before.size == entry.after.size;
   entry.is_changed = may_be_same && entry.copy != 0 ? !have_same_bytes(journal_.copy_path(entry), entry.path)
                                                     : !before.matches(entry.after);
-  if (entry.worth == Worth::git && name_of(entry.path) == "index")
-    entry.staged = read_git_index(entry.path).value_or(StagedFiles()).digest;
+  if (entry.worth != Worth::git || name_of(entry.path) != "index") return {};
+  // `git status` only refreshes the index, and must not count as the latest change.
+  entry.staged = staged_digest(entry.path);
+  if (entry.is_changed && entry.copy != 0 && !entry.staged.empty())
+    entry.is_changed = staged_digest(journal_.copy_path(entry)) != entry.staged;
   return {};
 }
 

@@ -39,7 +39,8 @@ Op with_grants_of_its_ops(const Builtin& builtin, const Catalog& catalog) {
 CallResult call_agent_tool(const Toolbox& toolbox, const std::vector<Builtin>& builtins,
                            std::string_view name, const Json& arguments, const CallOptions& given) {
   CallSettings options = settings_for(given, "agent");
-  options.wording = hint_for_tools;
+  options.wording =
+      std::ranges::count(builtins, "undo", &Builtin::name) > 0 ? hint_for_tools : hint_for_output_tool;
   for (const auto& builtin : builtins) {
     if (builtin.tool().name != name) continue;
     options.on_output = nullptr;  // A built-in's answer is for the model, not output to watch.

@@ -143,7 +143,7 @@ CallSettings ToolCall::call_options() {
                        .bound_output = true,
                        .prepare_next = true,
                        .observer = this,
-                       .wording = hint_for_tools};
+                       .wording = server_.options.jobs ? hint_for_tools : hint_for_output_tool};
   if (!progress_token_.is_null()) {
     options.on_output = [this](Stream stream, std::string_view bytes) {
       if (progress_) progress_->add(stream, bytes);

@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "core/base/digest.hpp"
+#include "core/base/paths.hpp"
+#include "core/op/definition.hpp"
+#include "core/store/secrets.hpp"
+#include "features/builtins/table.hpp"
+#include "features/changes/diff.hpp"
+#include "features/changes/undo.hpp"
+
+namespace opkit {
+namespace {
+
+bool has_writing_op(const Catalog& catalog) {
+  return std::ranges::any_of(catalog.ops, [](const Op& op) { return can_write(op.grants); });
+}
+
+// Journals hold real paths, so only the links that lead to the workspace, or lie outside it, are followed.
+std::string journal_path(const BuiltinCall& call, const std::string& given) {
+  const Context& context = call.context();
+  const std::string& from = call.settings.surface == "cli" ? context.start : context.workspace;
+  const bool from_home = given.starts_with("~/") && !context.home.empty();
+  const std::string path = normal_path(from_home ? context.home + given.substr(1) : join_path(from, given));
+  if (is_within(path, context.workspace)) return path;
+  return join_path(resolve_path(parent_of(path)).value_or(std::string(parent_of(path))), name_of(path));
+}
+
+// The id is optional, so a first word that has not the form of one is a path.
+Result<ChangeQuery> change_query(const BuiltinCall& call) {
+  ChangeQuery query{.id = call.text("id").value_or(""), .since = call.is_set("since")};
+  Strings paths = call.list("paths");
+  if (call.text("id") && (!is_id(query.id) || query.id.size() != random_id().size()))
+    paths.insert(paths.begin(), std::exchange(query.id, {}));
+  for (const auto& path : paths) {
+    if (path.empty()) return fail(Outcome::invalid, "an id or a path is empty", "leave it out, or give one");
+    query.paths.push_back(journal_path(call, path));
+  }
+  return query;
+}
+
+Result<CallResult> show_diff(const BuiltinCall& call) {
+  Strings names;
+  if (const auto catalog = call.toolbox.catalog()) {
+    for (const auto& op : (*catalog)->ops) std::ranges::copy(op.grants.secrets, std::back_inserter(names));
+  }
+  Secrets secrets = available_secrets(call.context(), names);
+  secrets.insert(call.settings.masked.begin(), call.settings.masked.end());
+  return change_query(call).and_then(
+      [&](const ChangeQuery& query) { return diff_changes(call.context(), query, secrets, call.settings); });
+}
+
+Result<CallResult> take_back(const BuiltinCall& call) {
+  CallSettings settings = call.settings;
+  if (call.is_set("dry_run")) settings.mode = CallMode::dry_run;
+  return change_query(call).map(
+      [&](const ChangeQuery& query) { return undo_changes(call.context(), query, settings); });
+}
+
+std::vector<Parameter> change_parameters() {
+  const Argument id{.name = "id",
+                    .description = "A call's or job's id; by default the latest that changed something",
+                    .optional = true};
+  const Argument paths{
+      .name = "paths", .description = "Only these files or folders", .optional = true, .list = true};
+  return {{.argument = id, .value = "ID", .positional = true},
+          {.argument = paths, .value = "PATH", .positional = true},
+          switch_option("since", "All later calls too")};
+}
+
+}  // namespace
+
+Builtin diff_builtin() {
+  return {.details =
+              "Shows no content of hidden files, of .git or from outside the workspace, and masks secrets.\n"
+              "What git ignores is only counted, unless you name a path.",
+          .parameters = change_parameters(),
+          .examples = {"opkit diff", "opkit diff 7k2mq9x4bd1c src", "opkit diff 7k2mq9x4bd1c --since"},
+          .run = show_diff,
+          .is_listed = has_writing_op};
+}
+
+Builtin undo_builtin() {
+  auto parameters = change_parameters();
+  parameters.push_back(switch_option("dry_run", "Only say what would be restored"));
+  return {.description = "Take back what a call did to files, git's included; refused if they changed since",
+          .details =
+              "Restores files, links, folders and modes, also of ignored files and of .git.\n"
+              "If a path has changed since, it exits with stale (12) and touches nothing.\n"
+              "An undo is a call too, so a second `opkit undo` takes back the first.",
+          .parameters = std::move(parameters),
+          .examples = {"opkit undo", "opkit undo 7k2mq9x4bd1c src/main.c",
+                       "opkit undo 7k2mq9x4bd1c --since --dry-run"},
+          .effect = Effect::write,
+          .run = take_back,
+          .is_listed = has_writing_op};
+}
+
+}  // namespace opkit

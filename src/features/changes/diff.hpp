@@ -1,0 +1,14 @@
+#pragma once
+
+#include "call/settings.hpp"
+#include "core/output/masker.hpp"
+#include "features/changes/history.hpp"
+
+namespace opkit {
+
+/// What the calls changed, as output with the usual bound. It shows nothing that a command could
+/// not read, and masks `secrets` beside the stored ones and the caller's tokens.
+Result<CallResult> diff_changes(const Context& context, const ChangeQuery& query, const Secrets& secrets,
+                                const CallSettings& settings);
+
+}  // namespace opkit
