@@ -4,7 +4,9 @@
 #include <mutex>
 
 #include "core/base/files.hpp"
+#include "core/base/units.hpp"
 #include "core/manifest/manifest.hpp"
+#include "sandbox/policy/git_config_rules.hpp"
 #include "sandbox/policy/obeyed_paths.hpp"
 #include "sandbox/policy/scan.hpp"
 
@@ -53,8 +55,12 @@ bool is_beyond_defaults(const Context& context, const ResolvedGrants& resolved_g
   if (resolved_grants.secret_files.covers(grant.spelled) || resolved_grants.secret_files.covers(grant.path) ||
       is_closed_folder(grant.path))
     return true;
-  if (grant.access != Access::write) return false;
   WriteRules rules = naming_rules(context.workspace, resolved_grants.repository);
+  if (grant.access != Access::write) {
+    if (guard_by_name(rules, grant.path, EntryKind::file) != Guard::git_settings) return false;
+    const std::string settings = read_file(grant.path, 16 * mib).value_or("");
+    return redact_git_config(settings) != settings;  // Then it is hidden.
+  }
   // If these cannot be had, the broker lets nothing be written.
   rules.obeyed = obeyed_paths(context, resolved_grants.repository).value_or(Strings());
   return std::ranges::any_of(std::array{&grant.spelled, &grant.path}, [&](const std::string* path) {

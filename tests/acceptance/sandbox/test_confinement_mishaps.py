@@ -55,6 +55,19 @@ def test_git_gets_the_identity_without_credentials(box: Box) -> None:
 
 
 @at(*BOTH_LEVELS)
+def test_a_credential_in_gits_settings_needs_a_read_grant_and_trust(box: Box) -> None:
+    box.project()
+    box.manifest(
+        '[op.remotes]\ndescription = "Lists"\nrun = ["git", "remote", "-v"]\nread = [".git/config"]\n'
+    )
+    assert box.run("run", "remotes", "--json").json["outcome"] == "ok"
+    box.git("remote", "add", "origin", f"https://user:{SECRET}@example.invalid/x")
+    box.assert_hidden("git remote -v")
+    assert SECRET in box.output("git remote -v", "--read", ".git/config")
+    assert box.run("run", "remotes", "--json").json["outcome"] == "denied"
+
+
+@at(*BOTH_LEVELS)
 def test_env_is_hidden_through_a_link(box: Box) -> None:
     box.write("config/private", SECRET)
     (box.path / ".env").symlink_to("config/private")
