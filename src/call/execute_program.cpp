@@ -67,7 +67,7 @@ class Execution {
     capture.finish(result);
     writes_.report(result);
     word_stored_hint(result, capture.wording());
-    if (op_.grants.sandbox) explain_denials(capture, child.level(), result);
+    if (op_.grants.sandbox) explain_denials(capture, child, result);
     capture.offer_the_rest(result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
     return result;
@@ -126,7 +126,7 @@ class Execution {
         "the user can review it with `opkit trust`; if the op changes that file itself, name it in `write`";
   }
 
-  void explain_denials(Capture& capture, SandboxLevel level, CallResult& result) const {
+  void explain_denials(Capture& capture, const Child& child, CallResult& result) const {
     const Adviser adviser{op_, plan_.ad_hoc};
     Strings refused = proxy_ ? proxy_->refused() : Strings();
     if (!refused.empty()) {
@@ -139,7 +139,11 @@ class Execution {
       if (result.hint.empty()) result.hint = adviser.network(refused);
     } else if (!result.ok() && result.exit_code && result.hint.empty()) {
       const std::string output = capture.sample();
-      result.hint = denial_hint({context_, plan_.resolved_grants, launch_, adviser, level, output});
+      result.hint = denial_hint({context_, plan_.resolved_grants, launch_, adviser, child.level(), output});
+      if (result.hint.empty() && !child.is_brokered() &&
+          mentions(lower_case(output), {"read-only file system"}))
+        result.hint =
+            "the sandbox may have refused a write, and has no broker to tell which; see `opkit doctor`";
     }
   }
 

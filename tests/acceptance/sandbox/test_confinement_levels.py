@@ -125,7 +125,8 @@ def test_without_a_listener_mounts_guard_what_exists(box: Box) -> None:
 def test_without_a_listener_a_commit_needs_three_grants(box: Box) -> None:
     box.project()
     commit = "git commit -q --allow-empty -m Second"
-    assert box.confined(commit, "--write", ".git")["outcome"] == "failed"
+    refused = box.confined(commit, "--write", ".git")
+    assert refused["outcome"] == "failed" and "opkit doctor" in refused["hint"]
     box.output(commit, "--write", ".git", "--write", ".git/hooks", "--write", ".git/config")
     assert box.git("log", "--format=%s") == "Second\nFirst"
 

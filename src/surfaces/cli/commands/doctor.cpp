@@ -32,6 +32,7 @@ constexpr auto status_words = std::to_array<StatusWords>({
 constexpr const char* without_broker = R"(
 No broker: something around opkit has taken the one seccomp listener that a process may have.
 So there is no undo, results list no changes and no refused writes, and git's folder is read-only.
+A commit then needs write grants of .git, .git/hooks and .git/config.
 Fix: run opkit outside that sandbox; on WSL2, turn off mirrored networking
 )";
 
