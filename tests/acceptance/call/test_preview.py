@@ -152,7 +152,8 @@ def test_missing_declared_paths_count_only_once_written(preview: Previewer) -> N
     grants = [
         word for path in ["out/deep", "dir/new.txt", "unused", "un/used.txt"] for word in ["--write", path]
     ]
-    result = preview.shell("echo > out/deep/c; echo > dir/new.txt; ! rm a.txt", "--read-only", *grants)
+    script = "mkdir -p out/deep dir; echo > out/deep/c; echo > dir/new.txt; ! rm a.txt"
+    result = preview.shell(script, "--read-only", *grants)
     assert changes(result) == ["added dir/new.txt", "added out/deep/c"]
 
 
@@ -187,9 +188,11 @@ def test_secrets_stay_out_of_the_result(preview: Previewer) -> None:
         assert secret not in str(result)
 
 
-def test_protected_files_stay_read_only(preview: Previewer) -> None:
+def test_a_write_to_a_protected_file_is_dropped_as_in_a_real_call(preview: Previewer) -> None:
     preview.ws.manifest("")
-    assert changes(preview.shell("if echo > opkit.toml; then exit 1; fi")) == []
+    result = preview.run("exec", "--json", "--", "sh", "-c", "echo > opkit.toml").json
+    assert (result["outcome"], result["changes"]) == ("denied", [])
+    assert result["refused_writes"] == [{"path": "opkit.toml", "grant": "opkit.toml"}]
 
 
 def test_no_network_or_socket_is_reached(preview: Previewer) -> None:

@@ -41,11 +41,12 @@ def use(ws: Workspace) -> Path:
     assert ws.run("trust", "--yes").code == ws.run("check").code == 0
     job = ws.run("job", "start", "gate", "--json").json["id"]
     assert ws.run("job", "wait", job).code == 0
-    script = "echo x > $XDG_CACHE_HOME/tool; echo x > ~/notes; seq 100000"
+    script = "echo x > $XDG_CACHE_HOME/tool; seq 100000"
     assert ws.run("exec", "--json", "--", "sh", "-c", script).code == 0
     folder = state_of(ws)
     ws.write(folder / "transcripts/a.jsonl", "{}\n")
-    ws.write(folder / "quarantine/a/hook", "x")
+    for left_by_earlier_version in ("quarantine/a/hook", "rescued/a/home/notes"):
+        ws.write(folder / left_by_earlier_version, "x")
     assert wait_until(lambda: held(ws, "jobs")[str(ws.path)]["jobs"]["in_use"] == 0)
     return folder
 

@@ -231,10 +231,15 @@ def test_no_hint_asks_for_an_edit_of_a_built_in_op(project: Workspace) -> None:
     project.run("trust", "--yes")
     hint = call(project, "jq", filter=".", files=[".env"])["hint"]
     assert "an op of your own" in hint and "[op." not in hint
+
+
+def test_the_git_ops_commit_at_the_basic_level(project: Workspace) -> None:
     project.env["OPKIT_SANDBOX"] = "basic"
-    result = call(project, "git_add", paths=["package.json"])
-    assert result["outcome"] == "unavailable"
-    assert "opkit doctor" in result["hint"] and "grants" not in result["hint"]
+    project.run("trust", "--yes")
+    project.write("new.txt", "new")
+    assert call(project, "git_add", paths=["new.txt"])["outcome"] == "ok"
+    assert call(project, "git_commit", message="Add new")["sandbox"] == "basic"
+    assert project.git("show", "HEAD:new.txt") == "new"
 
 
 def test_git_prints_names_as_they_are(project: Workspace) -> None:
