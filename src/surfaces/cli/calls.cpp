@@ -132,7 +132,7 @@ Result<Json> op_arguments(const Op& op, const CommandLine& line) {
 Flags ad_hoc_flags() {
   return {{"--read-only", "", "Do not let it write the workspace"},
           {"--read", "PATH", "Let it read PATH too", true},
-          {"--write", "PATH", "Let it write PATH too", true},
+          {"--write", "PATH", "Let it write PATH too, which need not exist", true},
           {"--network", "", "Let it reach any host"},
           {"--allow-host", "HOST", "Let it reach HOST, such as *.example.org or 127.0.0.1:8080", true},
           {"--socket", "PATH", "Let it connect to a socket file", true},

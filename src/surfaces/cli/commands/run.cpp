@@ -47,7 +47,8 @@ Command run_command() {
 
 Command exec_command() {
   return {.details =
-              "The command may write the workspace, and has no network. Piped input passes through.\n"
+              "The command may write the workspace and its git repository, and has no network.\n"
+              "`opkit undo` takes its changes back. Piped input passes through.\n"
               "opkit exits with the command's own code, 128+N for signal N, 124 on a timeout,\n"
               "125 where opkit refused or failed, and 126 or 127 where the command could not start.",
           .positionals = {{.name = "CMD", .help = "A program and its arguments; no shell", .repeats = true}},
