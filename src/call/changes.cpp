@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/files.hpp"
 #include "core/base/paths.hpp"
+#include "core/base/units.hpp"
 #include "core/op/names.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
 
@@ -30,12 +32,22 @@ bool loses_content(const JournalEntry& entry) {
   return entry.before.mode != 0 && !S_ISDIR(entry.before.mode) && (entry.after.mode == 0 || is_rewritten);
 }
 
+// A larger file is not read for this, and counts as overwritten.
+bool was_only_appended_to(const Journal& journal, const JournalEntry& entry) {
+  constexpr std::size_t most_compared = 4 * mib;
+  if (entry.copy == 0 || !S_ISREG(entry.after.mode) || entry.after.size <= entry.before.size) return false;
+  const auto now = read_file(entry.path, most_compared);
+  const auto earlier = now ? read_file(journal.copy_path(entry), most_compared) : now;
+  return earlier && now->starts_with(*earlier);
+}
+
 enum class Rank : std::uint8_t { lost_source, source, git, ignored };
 
 struct RankedChange {
   Rank rank;
   std::string path;
   ChangeKind kind;
+  const JournalEntry* entry = nullptr;  // Null for git's folder.
 };
 
 std::vector<RankedChange> rank_changes(const Context& context, const std::vector<JournalEntry>& entries) {
@@ -52,7 +64,7 @@ std::vector<RankedChange> rank_changes(const Context& context, const std::vector
     }
     if (is_implied_folder(entry, entries)) continue;
     const Rank of_source = loses_content(entry) ? Rank::lost_source : Rank::source;
-    changes.push_back({entry.worth == Worth::source ? of_source : Rank::ignored, entry.path, kind});
+    changes.push_back({entry.worth == Worth::source ? of_source : Rank::ignored, entry.path, kind, &entry});
   }
   for (const auto& [folder, kind] : git_folders)
     changes.push_back({kind == ChangeKind::deleted ? Rank::lost_source : Rank::git, folder, kind});
@@ -115,6 +127,7 @@ void report_changes(const Context& context, const Journal& journal, const Masker
   Strings lost;
   for (const auto& change : ranked) {
     if (change.rank != Rank::lost_source) break;
+    if (change.entry != nullptr && was_only_appended_to(journal, *change.entry)) continue;
     lost.emplace_back();
     if (lost.size() > most_named_changes) continue;
     lost.back() = fmt::format("{} {}", change.kind == ChangeKind::deleted ? "deleted" : "overwrote",

@@ -268,6 +268,13 @@ def test_a_narrow_grant_covers_the_path_itself(box: Box, grant: str, script: str
     assert (result["outcome"], result["changes"]) == ("ok", [change]), result
 
 
+def test_appending_to_a_file_is_not_reported_as_overwriting_it(box: Box) -> None:
+    box.write("notes.txt", "one\n")
+    appended = box.confined("echo two >> notes.txt")
+    assert appended["changes"] == [{"path": "notes.txt", "change": "modified"}] and "undoable" not in appended
+    assert box.confined("echo a longer text > notes.txt")["undoable"] == "overwrote notes.txt"
+
+
 @at(FULL)
 def test_the_command_runs_as_the_caller(box: Box) -> None:
     assert box.output("touch made && id -u") == f"{os.geteuid()}\n"
