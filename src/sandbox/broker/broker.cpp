@@ -51,6 +51,7 @@ class Server {
     Fd root =
         performer_ ? Fd() : Fd::open(fmt::format("/proc/{}/root", (*notice)->thread), O_PATH | O_DIRECTORY);
     const int error = !request ? request.error() : (performer_ || root ? 0 : errno);
+    if (root) mounts_ = Fd::open(fmt::format("/proc/{}/ns/mnt", (*notice)->thread), O_RDONLY);
     if (root && listener_.is_waiting(**notice)) performer_.emplace(setting_, std::move(root));
     if (error == 0 && performer_) {
       perform(**notice, *request);
@@ -79,6 +80,7 @@ class Server {
 
   const Setting& setting_;
   Listener listener_;
+  Fd mounts_;  // Else they would go with the last process, while `finish` still follows paths in them.
   std::optional<Performer> performer_;
   std::vector<std::pair<Notice, Request>> blocked_;
 };

@@ -181,6 +181,19 @@ def test_new_protected_files_are_dropped(box: Box) -> None:
     assert all((box.path / name).exists() for name in names)
 
 
+@pytest.mark.parametrize(
+    ("write", "flags"),
+    [("mkdir -p .claude/$n; echo > .claude/$n/a", []), ("echo > out.$n", ["--read-only", "--write", "out"])],
+    ids=["folders", "drafts"],
+)
+def test_what_was_dropped_is_cleared_away_after_the_sandbox_has_ended(
+    box: Box, write: str, flags: list[str]
+) -> None:
+    for _ in range(5):
+        result = box.confined(f"for n in $(seq 150); do {write}; done", *flags)
+        assert result["outcome"] == "denied" and list(box.path.iterdir()) == []
+
+
 @at(*BOTH_LEVELS)
 @pytest.mark.parametrize("place", ["~/Downloads", "$TMPDIR"])
 def test_a_file_that_is_moved_into_a_throwaway_folder_is_saved(box: Box, place: str) -> None:
