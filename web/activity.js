@@ -1,5 +1,5 @@
 import { ask, unlessMissing } from "./api.js";
-import { callsUnderWay, followCall, remarks } from "./call.js";
+import { callsUnderWay, followCall, madeChanges, remarks } from "./call.js";
 import { button, code, emptyState, facts, fill, h } from "./dom.js";
 import { badge, duration, OUTCOMES, time, visible } from "./format.js";
 import { Browser } from "./list.js";
@@ -44,7 +44,7 @@ async function showRecord(place, id, signal) {
     ["sandbox", record.sandbox],
   ]);
   const title = h("h1", {}, visible(record.op), badge(record.outcome), h("small", {}, id));
-  fill(place, title, remarks(record), about, output.element);
+  fill(place, title, remarks(record), about, madeChanges(record), output.element);
   const notKept = "No output was kept. Short output is saved only while this page is open, and any only for a time.";
   await output.settle(record.sandbox ? notKept : "Nothing ran, so there is no output.");
 }

@@ -3,7 +3,7 @@ import { approvalCard } from "./approvals.js";
 import { button, fill, h } from "./dom.js";
 import { badge, duration } from "./format.js";
 import { Output } from "./output.js";
-import { changesView, planView } from "./plan.js";
+import { changeList, changesView, diffView, planView } from "./plan.js";
 import { onStanding } from "./pulse.js";
 
 /** The op of a job that runs the gates. */
@@ -18,10 +18,24 @@ export function remarks({ message, hint, notes = [] }) {
   return h("div", { class: "remarks" }, message && h("p", {}, message), ...asides);
 }
 
+/** What a real call has changed, with its diff and its undo on request. @param {Call} call */
+export function madeChanges({ id, mode, changes = [], changes_omitted = 0 }) {
+  const count = changes.length + changes_omitted;
+  if (count === 0 || mode) return undefined;
+  const answer = h("div", { role: "status" });
+  const use = (/** @type {"_diff" | "_undo"} */ name) => async () => {
+    let result = await act(name, { id });
+    while (result.job) result = await act("progress", { id: result.job });
+    fill(answer, name === "_diff" && result.stdout ? diffView(result.stdout) : h("p", {}, badge(result.outcome)), remarks(result));
+  };
+  const buttons = h("div", { class: "bar" }, button("Show diff", use("_diff")), button("Undo", use("_undo")));
+  return h("div", { class: "changes" }, h("p", {}, `It changed ${count} ${count === 1 ? "path" : "paths"}:`), changeList(changes), buttons, answer);
+}
+
 /** @param {Call} result */
 function verdict(result) {
   const code = result.exit_code ? `exit code ${result.exit_code}` : "";
-  const kind = (result.plan && "dry run: nothing ran") || (result.changes && "preview");
+  const kind = (result.plan && "dry run: nothing ran") || (result.diff !== undefined && "preview");
   const words = [kind, duration(result.duration_ms), code].filter(Boolean).join(" · ");
   return [badge(result.outcome), h("span", { class: "dim" }, words)];
 }
@@ -81,7 +95,8 @@ export async function followCall(place, call, signal) {
 
 /** @param {HTMLElement} body @param {Call} result @param {Output} output */
 function showResult(body, result, output) {
-  const parts = [remarks(result), result.plan && planView(result.plan), result.changes && changesView(result)];
+  const changes = result.diff === undefined ? madeChanges(result) : changesView(result);
+  const parts = [remarks(result), result.plan && planView(result.plan), changes];
   if (!result.sandbox) {
     output.live = false;
     fill(body, ...parts);

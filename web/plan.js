@@ -31,21 +31,30 @@ function diffLine(line) {
   return h("span", { class: kind }, `${line}\n`);
 }
 
+/** @param {string} diff */
+export function diffView(diff) {
+  return h("pre", { class: "diff", tabindex: "0" }, ...diff.trimEnd().split("\n", MOST_DIFF_LINES).map(diffLine));
+}
+
+/** @param {NonNullable<Call["changes"]>} changes */
+export function changeList(changes) {
+  const rows = changes
+    .slice(0, MOST_CHANGES)
+    .map(({ path, change }) => h("li", {}, h("span", { class: `change ${change}` }, change), h("code", {}, visible(path))));
+  return h("ul", {}, ...rows);
+}
+
 /** What a preview would change. @param {Call} result */
 export function changesView({ changes = [], changes_omitted = 0, diff = "" }) {
   const count = changes.length + changes_omitted;
   if (count === 0) return h("p", {}, "It would change nothing.");
-  const lines = diff.trimEnd().split("\n", MOST_DIFF_LINES + 1);
-  const rows = changes
-    .slice(0, MOST_CHANGES)
-    .map(({ path, change }) => h("li", {}, h("span", { class: `change ${change}` }, change), h("code", {}, visible(path))));
-  const cut = lines.length > MOST_DIFF_LINES || count > rows.length;
+  const cut = diff.trimEnd().split("\n", MOST_DIFF_LINES + 1).length > MOST_DIFF_LINES || count > Math.min(changes.length, MOST_CHANGES);
   return h(
     "div",
     { class: "changes" },
     h("p", {}, `Nothing has changed. A run would change ${count} ${count === 1 ? "path" : "paths"}:`),
-    h("ul", {}, ...rows),
-    diff && h("pre", { class: "diff", tabindex: "0" }, ...lines.slice(0, MOST_DIFF_LINES).map(diffLine)),
+    changeList(changes),
+    diff && diffView(diff),
     cut && h("p", { class: "dim" }, "Only the start is shown. The command line with --preview prints more."),
   );
 }

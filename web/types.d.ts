@@ -91,6 +91,8 @@ interface Answers {
   progress: Call;
   _check: Call;
   _job_start: Call;
+  _diff: Call;
+  _undo: Call;
   activity: { records: Call[]; older?: number };
   record: Call;
   _output: Call & { data?: OutputWindow & { next?: string } };

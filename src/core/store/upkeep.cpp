@@ -53,7 +53,8 @@ void trim_kind(const Context& context, std::string_view name, HeldItems (*choose
 // A workspace may only seem removed, as on a disk that is not mounted, so its history gets longer.
 bool has_expired(const WorkspaceState& state, const HoldingKind& kind) {
   if (kind.name == "cache") return state.unused_for > (state.removed ? one_day : long_unused);
-  return state.removed && state.unused_for > long_unused && (!kind.only_if_named || kind.name == "jobs");
+  return state.removed && state.unused_for > long_unused &&
+         (!kind.only_if_named || kind.name == "jobs" || kind.name == "changes");
 }
 
 void sweep_other_workspaces(const Context& context) {

@@ -12,7 +12,9 @@
 #include "core/base/paths.hpp"
 #include "core/output/diff.hpp"
 #include "core/store/secrets.hpp"
+#include "sandbox/journal/ignored_files.hpp"
 #include "sandbox/policy/confinement.hpp"
+#include "sandbox/policy/folder_kinds.hpp"
 
 namespace opkit {
 namespace {
@@ -133,6 +135,23 @@ class Differ {
   ExactPaths disk_{ClosedFolders::stay};
 };
 
+// A journal only guesses at the worth of added files, since undo loses nothing by them.
+void sort_added_files(const Context& context, std::vector<JournalEntry>& entries) {
+  const auto is_open = [&](const JournalEntry& entry) {
+    return entry.before.mode == 0 && entry.worth != Worth::git && is_within(entry.path, context.workspace) &&
+           !lies_in(relative_to(entry.path, context.workspace), is_dependency_folder);
+  };
+  Strings paths;
+  for (const auto& entry : entries) {
+    if (is_open(entry)) paths.push_back(entry.path);
+  }
+  const auto ignored = paths.empty() ? std::nullopt : ignored_among(context, paths);
+  for (auto& entry : entries) {
+    if (ignored && is_open(entry))
+      entry.worth = ignored->contains(entry.path) ? Worth::ignored : Worth::source;
+  }
+}
+
 // Sources come first. What git ignores is shown only on request, and git's own files never.
 void write_diffs(Differ& differ, const History& history, const std::vector<JournalEntry>& entries,
                  bool shows_ignored, const std::function<bool(const std::string&)>& write) {
@@ -169,6 +188,7 @@ Result<CallResult> diff_changes(const Context& context, const ChangeQuery& query
   Differ differ(context, *history, *withheld, redactor.known());
   std::vector<JournalEntry> entries;
   for (const auto& change : history->changes()) entries.push_back(differ.settled(change));
+  sort_added_files(context, entries);
   const Op bounds;
   CallResult result{.message = "the changes of " + history->in_words(),
                     .changes = list_changes(context, entries, redactor.known(), bounds.max_output / 4)};

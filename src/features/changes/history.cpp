@@ -112,6 +112,9 @@ Result<std::size_t> find_first(const Context& context, const StoredJournals& sto
 }  // namespace
 
 bool PathChange::is_as_before(const FoundPath& now) const {
+  // Where only a mode or a time was set, later edits are no matter.
+  if (S_ISREG(entry.before.mode) && !is_rewritten && now.state.modified != entry.after.modified)
+    return now.state.mode == entry.before.mode;
   // The file clock is coarse, so the bytes decide where they can.
   if (copy.empty() || !S_ISREG(now.state.mode)) return entry.before.matches(now.state);
   if (now.state.mode != entry.before.mode || now.state.size != entry.before.size) return false;

@@ -22,6 +22,22 @@ constexpr std::uint64_t max_copied_ignored = 256 * mib;
 
 bool is_disk_full(int error) { return error == ENOSPC || error == EDQUOT; }
 
+// Its owner may have taken away the right to read it, and can give that back for a moment.
+Fd open_even_if_closed(const std::string& path, const FileStatus& status) {
+  Fd file = Fd::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (file || errno != EACCES) return file;
+  const Fd handle = Fd::open(path, O_PATH | O_NOFOLLOW);
+  const std::string name = fmt::format("/proc/self/fd/{}", handle.get());
+  FileStatus found{};
+  if (fstat(handle.get(), &found) == 0 && found.st_ino == status.st_ino && found.st_dev == status.st_dev &&
+      chmod(name.c_str(), found.st_mode | S_IRUSR) == 0) {
+    file = Fd::open(name, O_RDONLY | O_NONBLOCK);
+    chmod(name.c_str(), found.st_mode);
+  }
+  errno = EACCES;
+  return file;
+}
+
 }  // namespace
 
 JournalWriter::JournalWriter(const Context& context, std::string call_id, Json header)
@@ -89,11 +105,17 @@ int JournalWriter::save(const std::string& path, const std::optional<FileStatus>
                                              .before = status ? PathState::of(path, *status) : PathState{},
                                              .worth = guess_worth(path)}
                               : known->second;
+  SharedFile* shared = is_file ? shared_file(path, *status, stake) : nullptr;
+  if (is_new && shared != nullptr) entry.before = shared->before;
   int error = stores_ && !file_ ? open_folder() : 0;
   // An earlier entry stays even if this write fails, and its file could then be written in place.
-  if (stores_ && error == 0 && lacks_content)
+  if (stores_ && error == 0 && lacks_content && (shared == nullptr || !share_content(entry, *shared)))
     error = keep_content(entry, *status, is_new ? stake : Stake::content);
   if (stores_ && error == 0) error = append(encode_entry(entry));
+  if (error != 0 && entry.copy != 0) {
+    unlink(journal_.copy_path(entry).c_str());
+    entry.copy = 0;
+  }
   // A full disk must not keep a command from making room, or from adding what loses nothing.
   if (error != 0 && lacks_content && entry.worth != Worth::ignored) {
     fault_ = error_text(error);
@@ -103,6 +125,30 @@ int JournalWriter::save(const std::string& path, const std::optional<FileStatus>
   entries_[path] = std::move(entry);
   if (is_new) pending_.push_back(path);
   return 0;
+}
+
+JournalWriter::SharedFile* JournalWriter::shared_file(const std::string& path, const FileStatus& status,
+                                                      Stake stake) {
+  const std::pair file(status.st_dev, status.st_ino);
+  if (status.st_nlink > 1 && (stake == Stake::content || stake == Stake::mode))
+    shared_.try_emplace(file, PathState::of(path, status));
+  const auto known = shared_.find(file);
+  return known != shared_.end() ? &known->second : nullptr;
+}
+
+// What the file holds now may be the call's own work.
+bool JournalWriter::share_content(JournalEntry& entry, SharedFile& shared) {
+  const auto first = entries_.find(shared.saved_as);
+  if (first == entries_.end() || first->second.copy == 0 || first->second.is_linked) {
+    shared.saved_as = entry.path;
+    entry.is_unsaved = first != entries_.end() && first->second.is_unsaved;
+    return entry.is_unsaved;
+  }
+  entry.copy = ++copies_;
+  if (folder_for(entry.worth) < 0 ||
+      link(journal_.copy_path(first->second).c_str(), journal_.copy_path(entry).c_str()) != 0)
+    entry.copy = 0;
+  return true;
 }
 
 void JournalWriter::conclude(bool happened) {
@@ -161,7 +207,7 @@ int JournalWriter::copy_content(JournalEntry& entry, const FileStatus& status, c
   if (size > max_copied_file ||
       (entry.worth == Worth::ignored && (ignored_bytes_ += size) > max_copied_ignored))
     return give_up(0);
-  const Fd source = Fd::open(from, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const Fd source = open_even_if_closed(from, status);
   if (!source) return give_up(errno == EACCES ? 0 : errno);
   FileStatus opened{};
   if (fstat(source.get(), &opened) != 0 || opened.st_ino != status.st_ino || opened.st_dev != status.st_dev)
@@ -220,6 +266,10 @@ void JournalWriter::correct_worths() {
     paths.push_back(entry.path);
   }
   const auto ignored = paths.empty() ? std::nullopt : ignored_among(context_, paths);
+  // Outside a repository only the names tell. A call that removed the repository may have lost anything.
+  if (!ignored && std::ranges::count(journal_.entries, Worth::git, &JournalEntry::worth) == 0 &&
+      !find_repository(context_.workspace))
+    return;
   for (auto* entry : open) {
     const Worth worth = ignored && ignored->contains(entry->path) ? Worth::ignored : Worth::source;
     if (worth == entry->worth) continue;

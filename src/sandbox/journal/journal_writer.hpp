@@ -44,6 +44,14 @@ class JournalWriter {
   Journal finish();
 
  private:
+  /// A file with several names, which the call may have changed in place under one of them.
+  struct SharedFile {
+    PathState before;
+    std::string saved_as;  ///< The path whose entry has its content.
+  };
+
+  SharedFile* shared_file(const std::string& path, const FileStatus& status, Stake stake);
+  bool share_content(JournalEntry& entry, SharedFile& shared);
   int open_folder();
   int append(const std::string& record);
   int keep_content(JournalEntry& entry, const FileStatus& status, Stake stake);
@@ -66,6 +74,7 @@ class JournalWriter {
   Strings git_folders_;
   std::unordered_map<std::string, JournalEntry> entries_;
   std::multimap<ino_t, std::string> linked_;  ///< Saved by a link, and still reachable.
+  std::map<std::pair<dev_t, ino_t>, SharedFile> shared_;
   Strings pending_;
   std::uint64_t copies_ = 0;
   std::uint64_t ignored_bytes_ = 0;
