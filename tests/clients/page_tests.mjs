@@ -126,6 +126,21 @@ scenario("an op runs from its form, by keyboard, and faults stand beside their f
   assert.equal(readFileSync(join(stage.path, "notes.txt"), "utf8"), FILES["notes.txt"]);
 });
 
+scenario("a call's changes are shown and undone", async (stage, open) => {
+  const { go, type, press, see, text } = await open();
+  const notes = () => readFileSync(join(stage.path, "notes.txt"), "utf8");
+  await go("ops/note");
+  await type("line", "mint");
+  await press("Run");
+  await press("Show diff");
+  await see(".diff .added", "+mint");
+  assert.doesNotMatch(await text(".verdict"), /preview/);
+  assert.match(notes(), /mint/);
+  await press("Undo");
+  await see(".changes .remarks", "undid call");
+  assert.equal(notes(), FILES["notes.txt"]);
+});
+
 scenario("the keyboard keeps its place", async (stage, open) => {
   await stage.opkit("run", "find", "tea");
   const { page, go, see } = await open();
