@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <system_error>
 
 namespace opkit::broker {
 
@@ -32,8 +33,13 @@ OrErrno<std::optional<Notice>> Listener::receive() {
   return std::nullopt;
 }
 
+// A call that is wrongly taken for gone would never be answered.
 bool Listener::is_waiting(const Notice& notice) const {
-  return ioctl(fd_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &notice.id) == 0;
+  while (ioctl(fd_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &notice.id) != 0) {
+    if (errno == ENOENT) return false;
+    if (errno != EINTR) throw std::system_error(errno, std::system_category(), "checking a system call");
+  }
+  return true;
 }
 
 int Listener::send(const Notice& notice, std::int64_t value, int error, std::uint32_t flags) const {
