@@ -1,4 +1,4 @@
-"""For the tests of `undo` and `diff`."""
+"""For the tests of `changes`, `undo` and `diff`."""
 
 import os
 import stat
@@ -28,3 +28,24 @@ def call(ws: Workspace, script: str, *flags: Word) -> str:
 
 def undo(ws: Workspace, *words: Word) -> Json:
     return ws.run("undo", "--json", *words).json
+
+
+def changes_between(
+    before: dict[str, tuple[int, bytes]], after: dict[str, tuple[int, bytes]]
+) -> dict[str, str]:
+    """As a result lists them: a folder that came or went counts only if nothing in it does."""
+    changes = {
+        path: "added" if path not in before else "deleted" if path not in after else "modified"
+        for path in before.keys() | after.keys()
+        if before.get(path) != after.get(path)
+    }
+    return {
+        path: kind
+        for path, kind in changes.items()
+        if kind == "modified" or not any(other.startswith(f"{path}/") for other in changes)
+    }
+
+
+def changes_in(result: Json) -> dict[str, str]:
+    assert not result.get("changes_omitted"), result
+    return {change["path"]: change["change"] for change in result.get("changes", [])}

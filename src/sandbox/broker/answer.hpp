@@ -34,7 +34,8 @@ struct Answer {
   int error = 0;
   Fd file;
   bool closes_on_exec = false;
-  bool may_run = false;  ///< The file is a program, which cannot start while the broker has it open.
+  bool may_run = false;        ///< The file is a program, which cannot start while the broker has it open.
+  bool awaits_writer = false;  ///< The file is a FIFO's reading end, and is handed over once it has another.
 };
 
 }  // namespace opkit::broker

@@ -1,7 +1,9 @@
 #include "sandbox/broker/broker.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <system_error>
@@ -16,6 +18,16 @@ void require(int error, const char* step) {
   if (error != 0) throw std::system_error(error, std::system_category(), step);
 }
 
+// Reading would tell too, but take the bytes.
+bool has_had_writer(const Fd& fifo) {
+  pollfd watched{fifo.get(), POLLIN, 0};
+  std::array<int, 2> ends{};
+  if (poll(&watched, 1, 0) > 0) return true;
+  require(error_of(pipe2(ends.data(), O_CLOEXEC)), "pipe");
+  const std::array<Fd, 2> unused{Fd(ends[0]), Fd(ends[1])};
+  return tee(fifo.get(), ends[1], 1, SPLICE_F_NONBLOCK) != 0;
+}
+
 class Server {
  public:
   Server(const Setting& setting, Fd listener) : setting_(setting), listener_(std::move(listener)) {}
@@ -25,7 +37,8 @@ class Server {
     constexpr int longest_pause_ms = 20;
     for (int pause_ms = 1;;) {
       std::array<pollfd, 2> watched{{{listener_.fd(), POLLIN, 0}, {stopping.get(), POLLIN, 0}}};
-      const bool is_waiting = !blocked_.empty() || (performer_ && performer_->is_waiting());
+      const bool is_waiting =
+          !blocked_.empty() || !readers_.empty() || (performer_ && performer_->is_waiting());
       const int ready = poll(watched.data(), watched.size(), is_waiting ? pause_ms : -1);
       if (ready < 0 && errno != EINTR) require(errno, "poll");
       pause_ms = ready == 0 ? std::min(pause_ms + 1, longest_pause_ms) : 1;
@@ -37,6 +50,9 @@ class Server {
         performer_->settle();
       }
       for (const auto& [notice, request] : std::exchange(blocked_, {})) perform(notice, request);
+      for (auto& [notice, result] : std::exchange(readers_, {})) {
+        if (listener_.is_waiting(notice)) answer(notice, std::move(result));
+      }
     }
   }
 
@@ -75,7 +91,11 @@ class Server {
   }
 
   void answer(const Notice& notice, Answer result) {
-    require(listener_.answer(notice, std::move(result)), "answering a system call");
+    if (result.awaits_writer && !has_had_writer(result.file)) {
+      readers_.emplace_back(notice, std::move(result));
+    } else {
+      require(listener_.answer(notice, std::move(result)), "answering a system call");
+    }
   }
 
   const Setting& setting_;
@@ -83,6 +103,7 @@ class Server {
   Fd mounts_;  // Else they would go with the last process, while `finish` still follows paths in them.
   std::optional<Performer> performer_;
   std::vector<std::pair<Notice, Request>> blocked_;
+  std::vector<std::pair<Notice, Answer>> readers_;
 };
 
 }  // namespace

@@ -120,6 +120,14 @@ int Gate::conclude(int error, const Place& place) {
   return error;
 }
 
+int Gate::conclude_removal(int error, const Place& place) {
+  conclude(error, place);
+  if (error != 0) return error;
+  drafts_.erase(place.path);
+  if (setting_.journal != nullptr) setting_.journal->note_gone(place.path);
+  return 0;
+}
+
 void Gate::note(const std::string& path, Refusal::Cause cause, std::string grant) {
   const auto known = std::ranges::find(refusals_, path, &Refusal::path);
   if (known == refusals_.end() && refusals_.size() < most_refusals)

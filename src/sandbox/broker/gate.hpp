@@ -43,6 +43,8 @@ class Gate {
   int save(const std::string& path, const std::optional<FileStatus>& status, Ruling ruling, Stake stake);
   /// After it, with its errno or 0, which it passes on.
   int conclude(int error, const Place& place);
+  /// The same where the name is then free: whatever takes it is not the command's.
+  int conclude_removal(int error, const Place& place);
 
   /// Notes the refusal, and gives the errno for it.
   int refuse(const std::string& path, Creation creation = {});

@@ -51,6 +51,8 @@ class Performer {
 
   // performer_rename.cpp
   int rename(const Request& request);
+  int save_moves(const std::vector<Move>& moves, const Place& to, bool exchanges);
+  int conclude_rename(int error, const Place& from, const Place& to, bool exchanges);
   int rename_onto_protected(const Place& from, Place& to, Ruling source, Ruling target);
   int list_moves(const Place& from, const Place& to, Ruling source, Ruling target, std::vector<Move>& moves);
   int allow_move(const Move& move, const Place& top);

@@ -26,8 +26,9 @@ int removal_error(const Place& place, bool as_folder) {
   if (place.final_dots != 0 && !as_folder) return EISDIR;
   if (place.final_dots != 0) return place.final_dots == 1 ? EINVAL : ENOTEMPTY;
   if (!place.status) return ENOENT;
-  if (place.is(S_IFDIR)) return as_folder ? 0 : EISDIR;
-  return as_folder || place.has_final_slash ? ENOTDIR : 0;
+  const int mismatch = place.is(S_IFDIR) ? EISDIR : ENOTDIR;
+  if (place.has_final_slash && !as_folder) return mismatch;
+  return place.is(S_IFDIR) == as_folder ? 0 : place.type_error(mismatch);
 }
 
 }  // namespace
@@ -143,7 +144,7 @@ int Performer::remove(const Request& request) {
   int error = is_guarded ? protected_.allow_removal(*place, request.thread) : 0;
   if (error == 0) error = gate_.save(place->path, place->status, *ruling, Stake::name);
   if (error == 0) error = error_of(unlinkat(place->folder.get(), place->name.c_str(), request.flags));
-  return gate_.conclude(error, *place);
+  return gate_.conclude_removal(error, *place);
 }
 
 }  // namespace opkit::broker

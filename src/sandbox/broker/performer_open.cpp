@@ -9,10 +9,16 @@ namespace {
 
 bool changes_content(int flags) { return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0; }
 
+Links links_for(const Request& request) {
+  const bool creates = (request.flags & O_CREAT) != 0;
+  if (request.path.text.ends_with('/')) return creates ? Links::keep : Links::follow;
+  return (request.flags & O_NOFOLLOW) != 0 || (creates && (request.flags & O_EXCL) != 0) ? Links::keep
+                                                                                         : Links::follow;
+}
+
 // The errors that the kernel gives before it asks for any right.
 int open_error(const Place& place, int flags) {
   const bool creates = (flags & O_CREAT) != 0;
-  if (creates && (flags & O_DIRECTORY) != 0) return EINVAL;
   if (creates && place.has_final_slash && place.final_dots == 0) return EISDIR;
   if (!place.status) return creates ? 0 : ENOENT;
   if (creates && (flags & O_EXCL) != 0) return EEXIST;
@@ -48,14 +54,13 @@ Answer Performer::open(const Request& request) {
   if ((flags & O_PATH) != 0 || request.path.text == "/dev/null") return leave_to_kernel(request);
   const bool writes = (flags & writing_open_flags) != 0;
   if (!writes && (!setting_.serves_reads || (flags & O_DIRECTORY) != 0)) return Answer::to_kernel();
-  const bool follows = (flags & O_NOFOLLOW) == 0 && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL);
-  auto place =
-      resolver_.resolve(request.thread, request.path, follows ? Links::follow : Links::keep, request.resolve);
+  if ((flags & (O_CREAT | O_DIRECTORY)) == (O_CREAT | O_DIRECTORY)) return Answer::of(EINVAL);
+  auto place = resolver_.resolve(request.thread, request.path, links_for(request), request.resolve);
   if (!writes) return open_for_reading(request, place);
   if (!place) return Answer::of(gate_.refuse_unseen(place.error(), {.is_private = (flags & O_EXCL) != 0}));
-  if (place->nameless) return open_nameless(request, *place);
   if ((flags & O_TMPFILE) == O_TMPFILE) return open_new_nameless(request, *place);
   if (const int error = open_error(*place, flags); error != 0) return Answer::of(error);
+  if (place->nameless) return open_nameless(request, *place);
   if (place->status && !changes_content(flags)) return open_for_reading(request, place);
   const bool is_special = place->status && !place->is(S_IFREG) && !place->is(S_IFIFO);
   const bool is_kernels = (is_within(place->path, "/dev") || is_within(place->path, "/proc")) &&
@@ -69,7 +74,8 @@ Answer Performer::open(const Request& request) {
 
 // Beside a hidden file, Landlock cannot allow reading the entries that are made later.
 Answer Performer::open_for_reading(const Request& request, const Resolved& place) {
-  if (!setting_.serves_reads || !place || !place->is(S_IFREG) || place->has_final_slash)
+  if (!setting_.serves_reads || !place || (!place->is(S_IFREG) && !place->is(S_IFIFO)) ||
+      place->has_final_slash)
     return Answer::to_kernel();
   const int flags = request.flags & ~O_CREAT;
   if (place->nameless)
@@ -79,7 +85,9 @@ Answer Performer::open_for_reading(const Request& request, const Resolved& place
   // An editor may have moved the hidden file to such a name meanwhile.
   if (!gate_.is_writable(place->path) || (is_secret_name(place->name) && !harmless_.was_written(place->path)))
     return Answer::to_kernel();
-  return hand_over(open_entry(*place, flags, 0), flags, 0);
+  Answer answer = hand_over(open_entry(*place, flags, 0), flags, 0);
+  answer.awaits_writer = answer.file && place->is(S_IFIFO) && (flags & O_NONBLOCK) == 0;
+  return answer;
 }
 
 Answer Performer::open_nameless(const Request& request, const Place& place) {
@@ -90,6 +98,7 @@ Answer Performer::open_nameless(const Request& request, const Place& place) {
 // It can get a name only through `hard_link`, which judges that name.
 Answer Performer::open_new_nameless(const Request& request, const Place& folder) {
   if (!folder.is(S_IFDIR)) return Answer::of(folder.status ? ENOTDIR : ENOENT);
+  if (folder.nameless) return Answer::of(ENOENT);
   // Programs then make a named file, and that shows what they are after.
   if (gate_.judge_below(folder.path, EntryKind::folder).permit == Permit::refused)
     return Answer::of(EOPNOTSUPP);
@@ -112,8 +121,12 @@ Answer Performer::open_named(const Request& request, Place place) {
   if (!mode) return Answer::of(mode.error());
   if (ruling->guard != Guard::none) {
     auto file = protected_.open(std::move(place), ruling->guard, flags, mode->resulting);
+    FileStatus status{};
+    if (!file || fstat(file->get(), &status) != 0) return Answer::of(file ? errno : file.error());
+    // It may have the number of one that the command made and closed, and must not pass for the command's.
+    made_nameless_.erase({status.st_dev, status.st_ino});
     // As with a program, the broker's copy must be closed first, or the file would not count as complete.
-    return file ? hand_over(std::move(*file), flags, S_IXUSR) : Answer::of(file.error());
+    return hand_over(std::move(*file), flags, S_IXUSR);
   }
   int error = place.is(S_IFIFO) ? 0 : gate_.save(place.path, place.status, *ruling, Stake::content);
   // Whatever has appeared or gone since the look was not saved, so the call is then judged anew.

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "core/base/paths.hpp"
@@ -21,7 +22,14 @@ int rename_error(const Place& from, const Place& to, int flags) {
   if (is_within(to.path, from.path)) return EINVAL;
   if (is_within(from.path, to.path)) return exchanges ? EINVAL : ENOTEMPTY;
   if (exchanges || !to.status || from.is(S_IFDIR) == to.is(S_IFDIR)) return 0;
-  return to.is(S_IFDIR) ? EISDIR : ENOTDIR;
+  return from.type_error(to.type_error(to.is(S_IFDIR) ? EISDIR : ENOTDIR));
+}
+
+// Another call could fill such a folder between the look at it and the move.
+bool gains_protection(const WriteRules& rules, const std::string& from, const std::string& to) {
+  return std::ranges::any_of(std::array{EntryKind::folder, EntryKind::link}, [&](EntryKind kind) {
+    return guard_of(rules, to, kind) != Guard::none && guard_of(rules, from, kind) == Guard::none;
+  });
 }
 
 }  // namespace
@@ -61,8 +69,10 @@ int Performer::allow_move(const Move& move, const Place& top) {
   if (move.target.permit == Permit::refused) return gate_.refuse(move.to, entry);
   // Another name could change the ref unseen.
   if (entry.kind == EntryKind::file && move.status.st_nlink > 1 && holds_refs(rules, move.to)) return EXDEV;
-  if (entry.kind == EntryKind::folder)
-    return must_be_file(rules, move.to) && move.target.guard != Guard::none ? gate_.refuse(move.to) : 0;
+  if (entry.kind == EntryKind::folder) {
+    if (must_be_file(rules, move.to) && move.target.guard != Guard::none) return gate_.refuse(move.to);
+    return gains_protection(rules, move.from, move.to) ? EXDEV : 0;
+  }
   if (move.source.guard == Guard::none) return move.target.guard == Guard::none ? 0 : EXDEV;
   if (is_removed_only_by_git(rules, move.from) || move.from == top.path)
     return gate_.refuse(move.from, entry);
@@ -77,8 +87,28 @@ int Performer::rename_onto_protected(const Place& from, Place& to, Ruling source
   if (!content) return gate_.refuse(source.guard == Guard::none ? to.path : from.path);
   int error = protected_.replace(to, target.guard, *content);
   if (error == 0) error = gate_.save(from.path, from.status, source, Stake::name);
-  return gate_.conclude(error != 0 ? error : error_of(unlinkat(from.folder.get(), from.name.c_str(), 0)),
-                        from);
+  return gate_.conclude_removal(
+      error != 0 ? error : error_of(unlinkat(from.folder.get(), from.name.c_str(), 0)), from);
+}
+
+int Performer::save_moves(const std::vector<Move>& moves, const Place& to, bool exchanges) {
+  for (const auto& move : moves) {
+    if (const int error = gate_.save(move.from, move.status, move.source, Stake::move); error != 0)
+      return error;
+  }
+  for (const auto& move : moves) {
+    const auto replaced = move.to == to.path && !exchanges ? to.status : std::nullopt;
+    if (const int error = gate_.save(move.to, replaced, move.target, Stake::name); error != 0) return error;
+  }
+  return 0;
+}
+
+// A rename between two names of one file leaves both.
+int Performer::conclude_rename(int error, const Place& from, const Place& to, bool exchanges) {
+  const bool is_one_file = to.status && from.status && to.status->st_ino == from.status->st_ino;
+  if (error == 0)
+    std::ignore = exchanges || is_one_file ? gate_.conclude(0, from) : gate_.conclude_removal(0, from);
+  return gate_.conclude(error, to);
 }
 
 int Performer::rename(const Request& request) {
@@ -108,21 +138,14 @@ int Performer::rename(const Request& request) {
   if (error == 0 && exchanges && to->status)
     error =
         list_moves(*to, *from, replaced, gate_.judge_below(from->path, kind_of(to->status->st_mode)), moves);
-  for (const auto& move : moves)
-    error = error != 0 ? error : gate_.save(move.from, move.status, move.source, Stake::move);
-  for (const auto& move : moves) {
-    const bool replaces = move.to == to->path && !exchanges;
-    error = error != 0 ? error
-                       : gate_.save(move.to, replaces ? to->status : std::nullopt, move.target, Stake::name);
-  }
+  if (error == 0) error = save_moves(moves, *to, exchanges);
   if (error == 0)
     error = error_of(
         renameat2(from->folder.get(), from->name.c_str(), to->folder.get(), to->name.c_str(), flags));
   if (error == 0 && target->permit == Permit::granted && from->is(S_IFREG) &&
       (!is_secret_name(from->name) || harmless_.was_written(from->path)))
     harmless_.note(*to);
-  if (error == 0) gate_.conclude(0, *from);
-  return gate_.conclude(error, *to);
+  return conclude_rename(error, *from, *to, exchanges);
 }
 
 }  // namespace opkit::broker

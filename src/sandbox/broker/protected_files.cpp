@@ -139,7 +139,11 @@ bool ProtectedFiles::publish_if_harmless(Place& place, Guard guard, Content cont
   const auto present = place.status ? read_real(place) : Content{};
   if (!present) return false;
   const bool has_stand_in = place.status && setting_.stand_ins.contains(place.path);
-  if (has_stand_in) content.bytes = restore_git_config(content.bytes, present->bytes);
+  if (has_stand_in) {
+    auto restored = restore_git_config(content.bytes, present->bytes);
+    if (!restored) return false;
+    content.bytes = std::move(*restored);
+  }
   if (place.status && content.bytes == present->bytes && (content.mode == present->mode || has_stand_in))
     return true;
   if (place.status) known_.remember(place.path, *present);

@@ -28,6 +28,7 @@ class RefTips {
   void sort_new_tips();
 
   const Setting& setting_;
+  std::string data_;    ///< The repository's common folder.
   std::string folder_;  ///< One for all worktrees of a repository. Empty where nothing is stored.
   Fd mark_;
 };

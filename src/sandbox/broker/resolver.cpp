@@ -19,6 +19,23 @@ tl::unexpected<Unresolved> unresolved(int error, std::string path = {}) {
 
 const char* from_root(const std::string& path) { return path.size() > 1 ? &path[1] : "."; }
 
+Resolved entry_of(Fd folder, std::string path) {
+  if (!folder) return unresolved(errno, std::move(path));
+  Place place{std::move(folder)};
+  place.name = path == "/" ? "." : name_of(path);
+  place.path = std::move(path);
+  if (const int error = place.look(); error != 0) return unresolved(error);
+  return place;
+}
+
+// The text of a descriptor's link does not say whether a path can go on from there.
+int error_as_folder(const std::string& link) {
+  FileStatus status{};
+  if (stat(link.c_str(), &status) != 0) return errno;
+  if (!S_ISDIR(status.st_mode)) return ENOTDIR;
+  return status.st_nlink == 0 ? ENOENT : 0;
+}
+
 // Name by name, for a path with links or "..". It never lets the kernel follow a link: those in /proc could
 // lead out of the view, so their text is read and resolved like any other.
 class Walk {
@@ -87,15 +104,24 @@ class Walk {
     }
     const std::uint64_t forbidding = RESOLVE_NO_SYMLINKS | (own.empty() ? 0 : RESOLVE_NO_MAGICLINKS);
     if (++links_ > most_followed_links || (restrictions_ & forbidding) != 0) return unresolved(ELOOP);
-    if (is_last && !own.empty()) return resolver_.place_behind(own);
+    if (is_last && !own.empty()) return ending_so(resolver_.place_behind(own), 0);
+    if (const int unfit = own.empty() ? 0 : error_as_folder(own); unfit != 0) return unresolved(unfit);
     const auto text = link_text(folder, path);
     const int refusal = text ? continue_with(*text) : text.error();
     if (refusal != 0) return unresolved(refusal);
     return std::nullopt;
   }
 
-  Resolved arrive(std::string path, int dots) const {
-    auto place = resolver_.place_at(std::move(path));
+  [[nodiscard]] Resolved arrive(std::string path, int dots) const {
+    const std::string own = in_own_proc(path);
+    if (own.empty()) return ending_so(resolver_.place_at(std::move(path)), dots);
+    auto place = entry_of(open_folder_exactly(AT_FDCWD, std::string(parent_of(own)).c_str()), own);
+    if (!place || !place->status) return unresolved(place ? ENOENT : place.error().error);
+    place->path = std::move(path);
+    return ending_so(std::move(place), dots);
+  }
+
+  [[nodiscard]] Resolved ending_so(Resolved place, int dots) const {
     if (place) {
       place->has_final_slash = !rest_.empty();
       place->final_dots = dots;
@@ -121,18 +147,18 @@ int Place::look() {
   return error == ENOENT ? 0 : error;
 }
 
+int Place::type_error(int error) const {
+  return error_of(faccessat(folder.get(), ".", W_OK, AT_EACCESS)) == EACCES ? EACCES : error;
+}
+
 Fd open_folder_exactly(int from, const char* path) {
   const open_how how{O_PATH | O_DIRECTORY | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS};
   return Fd(static_cast<int>(syscall(SYS_openat2, from, path, &how, sizeof how)));
 }
 
 Resolved Resolver::place_at(std::string path) const {
-  Place place{open_folder_exactly(root_.get(), from_root(std::string(parent_of(path))))};
-  if (!place.folder) return unresolved(errno, std::move(path));
-  place.name = path == "/" ? "." : name_of(path);
-  place.path = std::move(path);
-  if (const int error = place.look(); error != 0) return unresolved(error);
-  return place;
+  Fd folder = open_folder_exactly(root_.get(), from_root(std::string(parent_of(path))));
+  return entry_of(std::move(folder), std::move(path));
 }
 
 Resolved Resolver::place_behind(const std::string& link) const {
@@ -159,10 +185,14 @@ Resolved Resolver::resolve(pid_t thread, const PathArgument& argument, Links lin
   if (!start) return unresolved(start.error() == ENOENT ? EBADF : start.error());
   if (!start->starts_with('/')) return unresolved(ENOTDIR);
   // Most paths hold no link and no "..", and need two system calls.
-  if (restrictions == 0 && !contains(text, "..") && !text.ends_with('/') && name_of(text) != ".") {
+  if (restrictions == 0 && !contains(text, "..") && !text.ends_with('/') && name_of(text) != "." &&
+      !start->ends_with(" (deleted)")) {
     auto place = place_at(normal_path(join_path(*start, text)));
     if (place ? links == Links::keep || !place->is(S_IFLNK) : place.error().error != ELOOP) return place;
   }
+  const int unfit = *start == "/" ? 0 : error_as_folder(descriptor_link(thread, argument.folder));
+  // A removed folder holds nothing, but still leads up.
+  if (unfit != 0 && (unfit != ENOENT || !text.starts_with("../"))) return unresolved(unfit);
   return Walk(*this, thread, std::move(*start), restrictions).along(text, links);
 }
 

@@ -24,6 +24,8 @@ struct Place {
   [[nodiscard]] bool is(mode_t type) const { return status && (status->st_mode & S_IFMT) == type; }
   /// Sets `status` anew. Gives 0 or an errno.
   int look();
+  /// The kernel checks the right to change a folder before it checks an entry's type.
+  [[nodiscard]] int type_error(int error) const;
 };
 
 struct Unresolved {

@@ -58,7 +58,10 @@ bool Vetting::allows(Guard guard, const std::string& path, const std::string& be
       const auto names = text.substr(std::min(text.find_first_not_of("./"), text.size()));
       return !contains(names, "..") && resolve_path(target) == target && is_protected_repository(target);
     }
-    case Guard::common_pointer: return line == "../.." && name_of(parent_of(parent_of(path))) == "worktrees";
+    case Guard::common_pointer: {
+      const std::string_view worktrees = parent_of(parent_of(path));
+      return line == "../.." && name_of(worktrees) == "worktrees" && within_git_folder(rules_, worktrees);
+    }
     case Guard::worktree_pointer: return is_one_line && line.ends_with("/.git");
     case Guard::none:
     case Guard::known_content: break;

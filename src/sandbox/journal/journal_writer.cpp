@@ -93,6 +93,10 @@ int JournalWriter::save(const std::string& path, const std::optional<FileStatus>
     const auto repository = find_repository(context_.workspace);
     git_folders_ = {repository ? repository->common_dir : ""};
   }
+  for (std::string_view used = path; !gone_.empty() && used.size() > 1; used = parent_of(used)) {
+    if (const auto gone = gone_.find(used); gone != gone_.end())
+      taken_again_.push_back(std::move(gone_.extract(gone).value()));
+  }
   const bool is_file = status && S_ISREG(status->st_mode);
   if (is_file && stake == Stake::content) detach(path, *status);
   const auto known = entries_.find(path);
@@ -151,7 +155,13 @@ bool JournalWriter::share_content(JournalEntry& entry, SharedFile& shared) {
   return true;
 }
 
+void JournalWriter::note_gone(const std::string& path) {
+  if (entries_.contains(path)) gone_.insert(path);
+}
+
 void JournalWriter::conclude(bool happened) {
+  if (!happened) gone_.insert(taken_again_.begin(), taken_again_.end());
+  taken_again_.clear();
   for (const auto& path : std::exchange(pending_, {})) {
     if (happened) return;
     const auto entry = entries_.extract(path);
@@ -235,7 +245,8 @@ Result<void> JournalWriter::complete(JournalEntry& entry) {
   const auto above = entries_.find(std::string(parent_of(entry.path)));
   if (above != entries_.end() && above->second.after.is_unknown())
     return fail(Outcome::unavailable, "it lies in a closed folder");
-  const bool is_gone = above != entries_.end() && !S_ISDIR(above->second.after.mode);
+  const bool is_gone =
+      gone_.contains(entry.path) || (above != entries_.end() && !S_ISDIR(above->second.after.mode));
   auto after = is_gone ? PathState{} : PathState::of(entry.path);
   if (!after) return fail(after.error());
   entry.after = std::move(*after);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -33,6 +34,8 @@ class JournalWriter {
   int save(const std::string& path, const std::optional<FileStatus>& status, Stake stake);
   /// Says whether the write that the last saves were for has happened.
   void conclude(bool happened);
+  /// The call has removed what was at the path. Until its next save there, what appears is someone else's.
+  void note_gone(const std::string& path);
 
   /// Why a write was refused, or the journal could not be stored.
   [[nodiscard]] const std::string& fault() const { return fault_; }
@@ -76,6 +79,8 @@ class JournalWriter {
   std::multimap<ino_t, std::string> linked_;  ///< Saved by a link, and still reachable.
   std::map<std::pair<dev_t, ino_t>, SharedFile> shared_;
   Strings pending_;
+  std::set<std::string, std::less<>> gone_;
+  Strings taken_again_;  ///< Out of `gone_`, by the write that is under way.
   std::uint64_t copies_ = 0;
   std::uint64_t ignored_bytes_ = 0;
   std::string fault_;

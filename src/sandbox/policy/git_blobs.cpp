@@ -5,10 +5,9 @@
 
 namespace opkit {
 
-Result<std::map<std::string, std::string>> read_blobs(const Context& context, const Repository& repository,
-                                                      const Strings& names) {
-  std::map<std::string, std::string> blobs;
-  if (names.empty()) return blobs;
+Result<GitObjects> read_objects(const Context& context, const Repository& repository, const Strings& names) {
+  GitObjects objects;
+  if (names.empty()) return objects;
   HelperCall call = git_call(repository, {.argv = {"cat-file", "--batch"},
                                           .environment = {{"GIT_NO_REPLACE_OBJECTS", "1"}},
                                           .input = join(names, "\n") + '\n'});
@@ -23,10 +22,10 @@ Result<std::map<std::string, std::string>> read_blobs(const Context& context, co
     const auto header = split(take_until(rest, '\n'), ' ');
     const auto size = header.size() == 3 ? parse_number<std::size_t>(header[2]) : std::nullopt;
     if (!size || *size >= rest.size()) continue;
-    if (header[1] == "blob") blobs.emplace(name, rest.substr(0, *size));
+    objects[name] = {std::string(header[1]), std::string(rest.substr(0, *size))};
     rest.remove_prefix(*size + 1);
   }
-  return blobs;
+  return objects;
 }
 
 std::string with_plain_line_ends(std::string_view text) {

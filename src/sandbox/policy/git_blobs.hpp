@@ -9,10 +9,14 @@
 
 namespace opkit {
 
-/// The content of those names, such as `HEAD:.env` or an object's, that name a blob. No name may hold a line
-/// end.
-Result<std::map<std::string, std::string>> read_blobs(const Context& context, const Repository& repository,
-                                                      const Strings& names);
+struct GitObject {
+  std::string type;
+  std::string bytes;
+};
+using GitObjects = std::map<std::string, GitObject>;
+
+/// The objects of those names, such as `HEAD:.env` or their own, that name one. No name may hold a line end.
+Result<GitObjects> read_objects(const Context& context, const Repository& repository, const Strings& names);
 
 /// For comparing a file with a blob, since a checkout may turn LF into CRLF.
 std::string with_plain_line_ends(std::string_view text);

@@ -51,25 +51,38 @@ bool is_harmless_key(std::string_view key, const Strings& values, const GitKeys&
 
 std::string redact_line(std::string_view line, std::size_t number) {
   static const RE2 secret_key(
-      R"((?i)(?:^|\])\s*(?:extraheader|[\w-]*(?:password|token|secret|pass))\s*=|password=)", RE2::Latin1);
-  // A user's name alone is no secret over ssh, but over HTTP it may be the token.
-  static const RE2 user_info(R"((?i)(https?://)[^/\s"]*@|(://)[^/\s":@]*:[^/\s"]*@)", RE2::Latin1);
+      R"((?im)(?:^|\])\s*(?:extraheader|[\w-]*(?:password|token|secret|pass))\s*=|password=|[?&][\w-]*token=)",
+      RE2::Latin1);
+  // A user's name alone is no secret over ssh, but over HTTP it may be the token. A proxy needs no scheme.
+  static const RE2 user_info(R"((?i)(https?://)[^/\s"]*@|(://|proxy\s*=\s*"?)[^/\s":@]*:[^/\s"]*@)",
+                             RE2::Latin1);
   std::string shown(line);
-  if (RE2::PartialMatch(shown, secret_key)) {
-    shown = trim(line).starts_with('[') ? line.substr(0, line.find(']') + 1) : "";
-  } else if (RE2::GlobalReplace(&shown, user_info, R"(\1\2)") == 0) {
-    return shown;
-  }
+  const bool is_secret = RE2::PartialMatch(shown, secret_key);
+  if (is_secret) shown = trim(line).starts_with('[') ? line.substr(0, line.find(']') + 1) : "";
+  if (RE2::GlobalReplace(&shown, user_info, R"(\1\2)") == 0 && !is_secret) return shown;
   return fmt::format("{} # opkit hides a credential here ({})",
                      shown.substr(0, shown.find_last_not_of('\r') + 1), number);
+}
+
+// A backslash at the end of a line continues its value on the next, unless it is escaped or in a comment.
+std::size_t end_of_line(std::string_view text) {
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\n' || (!is_quoted && (c == '#' || c == ';'))) return text.find('\n', at);
+    if (c == '\\') at += text.substr(at + 1).starts_with("\r\n") ? 2 : 1;
+    if (c == '"') is_quoted = !is_quoted;
+  }
+  return std::string_view::npos;
 }
 
 template <class Change>
 std::string change_lines(std::string_view text, Change change) {
   std::string changed;
   while (!text.empty()) {
-    const bool has_end = contains(text, "\n");
-    changed.append(change(take_until(text, '\n'))).append(has_end ? "\n" : "");
+    const std::string_view line = text.substr(0, end_of_line(text));
+    changed.append(change(line)).append(text.substr(line.size(), 1));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return changed;
 }
@@ -80,7 +93,7 @@ std::string redact_lines(std::string_view config, Note note) {
   std::size_t count = 0;
   return change_lines(config, [&](std::string_view line) {
     const std::string lower = lower_case(line);
-    const auto signs = {"header", "pass", "token", "secret"};
+    const auto signs = {"header", "pass", "token", "secret", "proxy"};
     if (!(contains(line, "://") && contains(line, "@")) &&
         std::ranges::none_of(signs, [&](const char* sign) { return contains(lower, sign); }))
       return std::string(line);
@@ -120,13 +133,14 @@ std::string redact_git_config(std::string_view config) {
   return redact_lines(config, [](const std::string&, std::string_view) {});
 }
 
-std::string restore_git_config(std::string_view edited, std::string_view original) {
+std::optional<std::string> restore_git_config(std::string_view edited, std::string_view original) {
   std::map<std::string, std::string_view, std::less<>> originals;
   redact_lines(original, [&](const std::string& shown, std::string_view line) { originals[shown] = line; });
-  return change_lines(edited, [&](std::string_view line) {
+  std::string restored = change_lines(edited, [&](std::string_view line) {
     const auto found = originals.find(line);
-    return found != originals.end() ? found->second : line;
+    return found != originals.end() ? originals.extract(found).mapped() : line;
   });
+  return originals.empty() ? std::optional(std::move(restored)) : std::nullopt;
 }
 
 }  // namespace opkit

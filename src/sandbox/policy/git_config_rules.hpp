@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,7 +21,8 @@ bool is_harmless_change(const GitKeys& before, const GitKeys& after);
 
 /// The file without its credentials. Each changed line ends in a numbered comment.
 std::string redact_git_config(std::string_view config);
-/// Puts the lines of `original` back into an edited copy of its redaction.
-std::string restore_git_config(std::string_view edited, std::string_view original);
+/// Puts the lines of `original` back into an edited copy of its redaction, each once. Nothing where one of
+/// them would be lost.
+std::optional<std::string> restore_git_config(std::string_view edited, std::string_view original);
 
 }  // namespace opkit

@@ -186,6 +186,8 @@ std::map<std::string, std::string> git_home_files(const GitSettings& settings, c
     files[name] = settings.signing;
     config += include_for(workspace, name) + (common.empty() ? "" : include_for(common, name));
   }
+  // A protected file gets its name only after git has noted its times, and a rebase would take it for edited.
+  if (to_git_data == Access::write) config += config_entry("core.trustctime", "false");
   // Git LFS stores a copy of each file that it reads, even for `git status`.
   if (!common.empty() && to_git_data != Access::write &&
       (is_folder(common + "/lfs") || is_folder(common + "/modules"))) {

@@ -44,11 +44,12 @@ Strings committed_among(const Context& context, const Strings& paths, const std:
     for (const auto& path : group.second) memo.add_source(path);
     Strings names;
     for (const auto& path : group.second) names.push_back("HEAD:" + relative_to(path, root));
-    const auto blobs = read_blobs(context, group.first, names);
+    const auto blobs = read_objects(context, group.first, names);
     complete = complete && blobs;
-    for (const auto& [name, content] : blobs.value_or(std::map<std::string, std::string>())) {
+    for (const auto& [name, object] : blobs.value_or(GitObjects())) {
       std::string path = join_path(root, name.substr(name.find(':') + 1));
-      if (read_file(path, largest_compared_file).map(with_plain_line_ends) == with_plain_line_ends(content))
+      if (object.type == "blob" && read_file(path, largest_compared_file).map(with_plain_line_ends) ==
+                                       with_plain_line_ends(object.bytes))
         memo.answers.push_back(std::move(path));
     }
   }

@@ -69,7 +69,10 @@ Protection protection_of(const WriteRules& rules, std::string_view path) {
       return {Guard::known_content, path.substr(0, path.size() - inside.size() + name.size())};
   }
   const auto in_git = within_git_folder(rules, path);
-  return in_git ? protection_in_git(path, *in_git) : Protection{};
+  if (in_git) return protection_in_git(path, *in_git);
+  // With it, git takes the workspace itself for a repository's data once `.git` is damaged, and obeys
+  // `config`.
+  return inside == "HEAD" ? Protection{Guard::known_content, path} : Protection{};
 }
 
 // A link there would give a protected file's name to an unprotected one.
@@ -174,8 +177,10 @@ std::optional<std::string_view> within_git_folder(const WriteRules& rules, std::
 bool holds_refs(const WriteRules& rules, std::string_view path) {
   return std::ranges::any_of(rules.git_folders, [&](const std::string& folder) {
     const std::string_view inside = below(path, folder);
-    const auto names = {"refs", "packed-refs", "reftable", "HEAD", "worktrees"};
-    return path == folder || (!inside.empty() && !name_of(inside).starts_with("index") &&
+    const auto names = {"refs", "packed-refs", "reftable", "HEAD", "config", "worktrees"};
+    const bool is_worktrees_index =
+        parent_of(parent_of(path)) == folder + "/worktrees" && name_of(path).starts_with("index");
+    return path == folder || (!inside.empty() && !is_worktrees_index &&
                               std::ranges::any_of(names, [&](auto name) { return is_under(inside, name); }));
   });
 }

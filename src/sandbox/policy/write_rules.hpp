@@ -72,7 +72,7 @@ bool must_be_file(const WriteRules& rules, std::string_view path);
 
 /// The part of `path` below the git folder that holds it: empty for that folder itself.
 std::optional<std::string_view> within_git_folder(const WriteRules& rules, std::string_view path);
-/// Whether writing this path can move a ref of the workspace's repository.
+/// Whether writing this path can move or hide a ref of the workspace's repository.
 bool holds_refs(const WriteRules& rules, std::string_view path);
 /// Whether only git may remove it: a protected file outside git's own folders, or the workspace's `.git`
 /// file.
