@@ -95,7 +95,7 @@ class Undo {
   static ChangeQuery query_in(const Json& header) {
     const auto ids = header.value("undoes", Strings());
     if (ids.empty()) return {};
-    return {ids.front(), header.value("paths", Strings()), true, ids.back()};
+    return {ids.front(), header.value("paths", Strings()), ids.size() > 1, ids.back()};
   }
 
   [[nodiscard]] std::string shown(const std::string& path) const {

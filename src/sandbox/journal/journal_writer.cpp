@@ -88,6 +88,17 @@ Worth JournalWriter::guess_worth(std::string_view path) const {
                                                                                  : Worth::source;
 }
 
+// Folders named like `build` or `vendor` may hold sources too.
+bool JournalWriter::is_expendable(const JournalEntry& entry) {
+  if (entry.worth != Worth::ignored) return false;
+  if (!tracked_) {
+    const Repository repository = find_repository(context_.workspace).value_or(Repository());
+    tracked_ = read_git_index(repository.git_dir + "/index").value_or(StagedFiles()).paths;
+    for (auto& path : *tracked_) path = join_path(repository.root, path);
+  }
+  return !std::ranges::binary_search(*tracked_, entry.path);
+}
+
 int JournalWriter::save(const std::string& path, const std::optional<FileStatus>& status, Stake stake) {
   if (entries_.empty() && git_folders_.empty()) {
     const auto repository = find_repository(context_.workspace);
@@ -121,7 +132,7 @@ int JournalWriter::save(const std::string& path, const std::optional<FileStatus>
     entry.copy = 0;
   }
   // A full disk must not keep a command from making room, or from adding what loses nothing.
-  if (error != 0 && lacks_content && entry.worth != Worth::ignored) {
+  if (error != 0 && lacks_content && !is_expendable(entry)) {
     fault_ = error_text(error);
     return is_disk_full(error) ? error : EACCES;
   }
@@ -214,8 +225,8 @@ int JournalWriter::copy_content(JournalEntry& entry, const FileStatus& status, c
     return error;
   };
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  if (size > max_copied_file ||
-      (entry.worth == Worth::ignored && (ignored_bytes_ += size) > max_copied_ignored))
+  if (size > max_copied_file || (entry.worth == Worth::ignored &&
+                                 (ignored_bytes_ += size) > max_copied_ignored && is_expendable(entry)))
     return give_up(0);
   const Fd source = open_even_if_closed(from, status);
   if (!source) return give_up(errno == EACCES ? 0 : errno);
@@ -283,18 +294,29 @@ void JournalWriter::correct_worths() {
     return;
   for (auto* entry : open) {
     const Worth worth = ignored && ignored->contains(entry->path) ? Worth::ignored : Worth::source;
-    if (worth == entry->worth) continue;
-    const std::string copy = journal_.copy_path(*entry);
-    const Worth guessed = std::exchange(entry->worth, worth);
-    // Linked anew and not moved, so that the stored journal is right at every moment.
-    if (entry->copy == 0) continue;
-    if (folder_for(worth) >= 0 && link(copy.c_str(), journal_.copy_path(*entry).c_str()) == 0 &&
-        append(encode_entry(*entry)) == 0) {
-      unlink(copy.c_str());
-    } else {
-      entry->worth = guessed;
-    }
+    if (worth != entry->worth) change_worth(*entry, worth);
   }
+}
+
+// The copy is made anew and not moved, so that the stored journal is right at every moment.
+void JournalWriter::change_worth(JournalEntry& entry, Worth worth) {
+  const std::string copy = journal_.copy_path(entry);
+  JournalEntry changed = entry;
+  changed.worth = worth;
+  if (entry.copy != 0) {
+    const auto status = link_status_of(copy);
+    if (!status || folder_for(worth) < 0) return;
+    // A source must not change with the file's other name.
+    const bool needs_own_copy = worth == Worth::source && entry.is_linked && status->st_nlink > 1 &&
+                                std::cmp_less_equal(status->st_size, max_copied_file) &&
+                                PathState::of(copy, *status).modified == entry.before.modified;
+    changed.is_linked = entry.is_linked && !needs_own_copy;
+    const bool is_made = needs_own_copy ? copy_content(changed, *status, copy) == 0 && changed.copy != 0
+                                        : link(copy.c_str(), journal_.copy_path(changed).c_str()) == 0;
+    if (!is_made || append(encode_entry(changed)) != 0) return;
+    unlink(copy.c_str());
+  }
+  entry = std::move(changed);
 }
 
 Journal JournalWriter::finish() {

@@ -63,6 +63,8 @@ class JournalWriter {
   void detach(const std::string& path, const FileStatus& status);
   int folder_for(Worth worth);
   [[nodiscard]] Worth guess_worth(std::string_view path) const;
+  bool is_expendable(const JournalEntry& entry);
+  void change_worth(JournalEntry& entry, Worth worth);
   Result<void> complete(JournalEntry& entry);
   void correct_worths();
 
@@ -75,6 +77,7 @@ class JournalWriter {
   std::atomic<int> alive_file_ = -1;
   std::array<Fd, 3> worth_folders_;
   Strings git_folders_;
+  std::optional<Strings> tracked_;  ///< Real paths, sorted. Read only when room runs out.
   std::unordered_map<std::string, JournalEntry> entries_;
   std::multimap<ino_t, std::string> linked_;  ///< Saved by a link, and still reachable.
   std::map<std::pair<dev_t, ino_t>, SharedFile> shared_;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import stat
 import time
@@ -167,6 +168,44 @@ def test_calls_are_undone_one_by_one_or_together(ws: Workspace) -> None:
     for id, expected in reversed(list(zip(ids, trees))):
         assert undo(ws, id)["outcome"] == "ok" and tree(ws.path) == expected
     assert undo(ws, ids[0])["outcome"] == "empty"
+
+
+STEPS = (
+    "echo {n} > {a}",
+    "echo {n} >> {a}",
+    "rm -rf {a}",
+    "mkdir -p {a}",
+    "mv -T {a} {b}",
+    "cp -rPT {a} {b}",
+    "ln -sfT {name} {a}",
+    "chmod 7{n}{n} {a}",
+    "touch {a}",
+)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_calls_are_undone_together_and_one_by_one(ws: Workspace, seed: int) -> None:
+    chance = random.Random(seed)
+
+    def path() -> str:
+        return "/".join(chance.choices("abc", k=chance.randint(1, 2)))
+
+    for name in ("a/a", "a/b", "b"):
+        ws.write(name, name)
+    trees, ids = [tree(ws.path)], []
+    for _ in range(5):
+        steps = [
+            step.format(a=path(), b=path(), name=chance.choice("abc"), n=chance.randint(0, 7))
+            for step in chance.choices(STEPS, k=6)
+        ]
+        ids.append(call(ws, "; ".join([*steps, "true"])))
+        trees.append(tree(ws.path))
+    whole = undo(ws, ids[0], "--since")
+    assert whole["ok"] and tree(ws.path) == trees[0], whole
+    assert undo(ws, whole["id"])["ok"] and tree(ws.path) == trees[-1]
+    for id, expected in reversed(list(zip(ids, trees))):
+        result = undo(ws, id)
+        assert result["ok"] and tree(ws.path) == expected, result
 
 
 def test_an_edit_between_two_calls_is_not_lost(ws: Workspace) -> None:

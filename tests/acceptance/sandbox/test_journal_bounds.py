@@ -112,6 +112,15 @@ def test_a_tracked_file_in_a_build_folder_is_a_source(ws: Workspace) -> None:
     assert undo(ws, lost)["outcome"] == "ok" and script.exists()
 
 
+def test_a_source_that_left_a_build_folder_has_a_copy_of_its_own(ws: Workspace) -> None:
+    ws.write("vendor/a", "one\n")
+    ws.git_init()
+    first = tree(ws.path)
+    id = call(ws, "mv vendor/a b")
+    call(ws, "echo two >> b")
+    assert undo(ws, id, "--since")["outcome"] == "ok" and tree(ws.path) == first
+
+
 def test_the_oldest_sources_go_first(ws: Workspace) -> None:
     ws.env["OPKIT_KEEP_BYTES"] = "1M"
     ids = []
@@ -174,6 +183,8 @@ def test_clean_frees_them_only_by_name_and_spares_a_running_call(ws: Workspace) 
 def test_on_a_full_disk_a_source_is_not_given_up(ws: Workspace, room: int) -> None:
     """The state folder is a small tmpfs, which exists only for the length of one script."""
     source = ws.write("draft", "x" * 200_000)
+    ws.write("vendor/tracked", "x" * 200_000)
+    ws.git_init()
     ws.write("node_modules/x", "x" * 200_000)
     ws.write("kept", "old")
     ws.state.mkdir()
@@ -182,12 +193,13 @@ def test_on_a_full_disk_a_source_is_not_given_up(ws: Workspace, room: int) -> No
         {OPKIT} exec -- sh -c 'seq 40000 > kept'
         head -c {room}k /dev/zero > {ws.state}/room; cat /dev/zero > {ws.state}/filler; rm {ws.state}/room
         {OPKIT} undo --brief kept; wc -l < kept
-        {OPKIT} exec --brief -- sh -c 'rm draft; echo x > draft; rm -r node_modules; echo n > new'
+        {OPKIT} exec --brief -- sh -c 'rm draft; echo x > draft; rm -r node_modules vendor/*; echo n > new'
         rm {ws.state}/filler
         {OPKIT} undo --brief kept
     """
     run = ws.command("unshare", "--mount", "--map-root-user", "sh", "-c", script)
     assert "so nothing was undone" in run.stderr and run.stdout.startswith("40000\n"), run
-    assert run.stdout.count("No space left") == 3 and "source file was refused" in run.stdout, run
-    assert source.stat().st_size == 200_000 and set(tree(ws.path)) == {"draft", "new", "kept"}
+    assert run.stdout.count("No space left") == 4 and "source file was refused" in run.stdout, run
+    assert source.stat().st_size == 200_000 and (ws.path / "vendor/tracked").exists()
+    assert set(os.listdir(ws.path)) == {".git", "draft", "new", "kept", "vendor"}
     assert (ws.path / "kept").read_text() == "old"
