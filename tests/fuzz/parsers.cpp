@@ -1,10 +1,12 @@
 // libFuzzer's entry for all that opkit parses itself. OPKIT_FUZZ names the parser.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <map>
 
+#include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/manifest/manifest.hpp"
@@ -13,6 +15,9 @@
 #include "core/output/data.hpp"
 #include "core/output/shorten.hpp"
 #include "features/trace/analysis.hpp"
+#include "sandbox/journal/git_index.hpp"
+#include "sandbox/journal/journal.hpp"
+#include "sandbox/policy/git_config_rules.hpp"
 #include "sandbox/proxy/request.hpp"
 #include "surfaces/agent/attempt.hpp"
 #include "surfaces/mcp/message.hpp"
@@ -94,6 +99,38 @@ void fuzz_proxy_request(std::string_view text) {
   require(!request->destination.host.empty() && (head.empty() || head.find("\r\n\r\n") == head.size() - 4));
 }
 
+Result<Journal> journal_from(std::string_view text) {
+  static const std::string folder = fmt::format("/tmp/opkit-fuzz-{}", random_id());
+  require(make_folders(folder) && write_all(Fd::open(folder + "/journal", O_WRONLY | O_CREAT).get(), text));
+  auto journal = read_journal(folder);
+  remove_tree(folder);
+  return journal;
+}
+
+void fuzz_journal(std::string_view text) {
+  const auto journal = journal_from(text);
+  if (!journal) return;
+  std::string again = encode_header(journal->header);
+  for (const auto& entry : journal->entries) again += encode_entry(entry);
+  const auto reread = journal_from(again);
+  require(reread && std::ranges::equal(reread->entries, journal->entries, {}, encode_entry, encode_entry));
+}
+
+void fuzz_git_index(std::string_view text) {
+  const Fd file(memfd_create("index", 0));
+  require(write_all(file.get(), text));
+  const auto staged = read_git_index(fmt::format("/proc/self/fd/{}", file.get()));
+  require(!staged || (staged->paths.size() < text.size() && !staged->digest.empty()));
+}
+
+void fuzz_git_config(std::string_view text) {
+  const GitKeys keys = parse_git_keys(text);
+  require(is_harmless_change(keys, keys));
+  std::ignore = is_harmless_change({}, keys);
+  const auto restored = restore_git_config(redact_git_config(text), text);
+  require(!restored || restored == text || contains(text, "opkit hides"));
+}
+
 }  // namespace
 }  // namespace opkit
 
@@ -103,7 +140,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   static const std::map<std::string_view, void (*)(std::string_view)> parsers{
       {"template", fuzz_template},   {"manifest", fuzz_manifest},     {"mcp", fuzz_mcp_framing},
       {"shortener", fuzz_shortener}, {"transcript", fuzz_transcript}, {"events", fuzz_event_stream},
-      {"proxy", fuzz_proxy_request}};
+      {"proxy", fuzz_proxy_request}, {"journal", fuzz_journal},       {"index", fuzz_git_index},
+      {"config", fuzz_git_config}};
   static const char* const name = std::getenv("OPKIT_FUZZ");  // NOLINT(concurrency-mt-unsafe): one thread
   parsers.at(name != nullptr ? name : "")({reinterpret_cast<const char*>(bytes), size});
   return 0;
