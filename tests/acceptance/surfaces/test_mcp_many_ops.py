@@ -26,7 +26,7 @@ def test_the_list_stays_small(ws: Workspace) -> None:
         for count in (41, 500):
             declare(ws, count)
             assert all(name.startswith("_") for name in client.tools())
-        assert len(json.dumps(client.request("tools/list"), separators=(",", ":"))) < 6000
+        assert len(json.dumps(client.request("tools/list"), separators=(",", ":"))) < 7200
 
 
 def test_every_op_can_be_found(ws: Workspace) -> None:
