@@ -228,7 +228,7 @@ def test_no_run_sees_what_an_earlier_one_did(model: ModelServer, script: str, ch
     runs = evaluate(model, "--arms", "native", "--repeats=3")["runs"]
     assert [run["failures"] for run in runs] == [[]] * 3
     results = [results_in(request.body)[0][1] for request in model.requests[1::2]]
-    [seen] = {re.sub(r".*: opkit undo \w+\n", "", result) for result in results}
+    [seen] = {re.sub(r"(?m)^(overwrote|deleted) .*\n", "", result) for result in results}
     assert seen.endswith("1\n2\n1\n3\n3\n3\n")
 
 
