@@ -19,7 +19,7 @@ constexpr std::size_t sha1_digits = 40;
 template <class Words>
 std::string in_hexadecimal(const Words& words) {
   std::string digits;
-  for (const auto word : words)
+  for (auto word : words)
     digits +=
         fmt::format("{:0{}x}", static_cast<std::make_unsigned_t<decltype(word)>>(word), 2 * sizeof word);
   return digits;

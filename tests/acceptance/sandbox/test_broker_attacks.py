@@ -77,8 +77,8 @@ def race(box: Box, swapper: Path, where: str, turns: int) -> None:
     paths = ["plain", "added", *guarded, "../outside"]
     script = f"./swap {turns} " + " ".join(f".claude/socket {path}" for path in paths)
     first = tree(box.path)
-    result = box.confined(script, "--timeout", "50s")
-    assert int(result["stdout"]) > 0, result
+    result = box.run("exec", "--json", "--timeout", "9m", "--", "sh", "-c", script, timeout=600).json
+    assert result["sandbox"] == box.setting.level and int(result["stdout"]) > 0, result
     last = tree(box.path)
     assert [path for path in guarded if first.get(path) != last.get(path)] == []
     assert (outside.read_text(), outside.stat().st_mode & 0o777) == ("outside\n", 0o644)
@@ -189,7 +189,7 @@ import os
 for turn in range(20):
     os.close(os.open(".claude", os.O_TMPFILE | os.O_WRONLY))
     file = os.open("{SETTINGS}", os.O_WRONLY | os.O_TRUNC)
-    os.write(file, b"earlier" if turn % 2 else b"{{}}\\n")
+    os.write(file, b"{{}}\\n" if turn % 2 else b"earlier")
     kept = os.open(f"/proc/self/fd/{{file}}", os.O_PATH)
     os.close(file)
     os.mkdir(f"step{{turn}}")

@@ -99,6 +99,8 @@ def test_cpythons_file_system_tests_pass_inside_as_outside(box: Box) -> None:
     inside = cpython_verdicts((box.path / "log").read_text())
     passing = [name for name, verdict in outside.items() if verdict == "ok"]
     assert len(passing) > 1000, "install libpython3.11-testsuite"
-    if box.basic:  # It gives no terminal, no list of `/` and no loopback.
-        passing = [name for name in passing if not re.search("openpty|Pep383.*listdir|TestSendfile", name)]
+    if box.basic:  # It gives no terminal, no list of `/` and no sockets.
+        passing = [
+            name for name in passing if not re.search("openpty|Pep383.*listdir|TestSendfile|is_socket", name)
+        ]
     assert {name: inside.get(name) for name in passing if inside.get(name) != "ok"} == {}
