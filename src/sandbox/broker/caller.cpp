@@ -23,12 +23,29 @@ std::string descriptor_link(pid_t thread, int descriptor) {
 
 std::string own_link(const Fd& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
-OrErrno<mode_t> umask_of(pid_t thread) {
+void LastCaller::switch_to(pid_t thread) {
+  if (std::exchange(thread_, thread) == thread) return;
+  status_.reset();
+  descriptors_.reset();
+}
+
+bool LastCaller::has_open(pid_t thread, int descriptor, const FileStatus& file) {
+  switch_to(thread);
+  if (!descriptors_) descriptors_ = Fd::open(fmt::format("/proc/{}/fd", thread), O_PATH | O_DIRECTORY);
+  FileStatus open{};
+  return fstatat(descriptors_.get(), std::to_string(descriptor).c_str(), &open, 0) == 0 &&
+         open.st_ino == file.st_ino && open.st_dev == file.st_dev;
+}
+
+OrErrno<mode_t> LastCaller::umask_of(pid_t thread) {
   constexpr std::string_view label = "\nUmask:\t";
   constexpr int octal = 8;
-  const Fd file = Fd::open(fmt::format("/proc/{}/status", thread), O_RDONLY);
+  switch_to(thread);
   std::array<char, 128> start{};
-  if (!file || read(file.get(), start.data(), start.size()) < 0) return errno_of();
+  if (!status_ || pread(status_.get(), start.data(), start.size(), 0) <= 0) {
+    status_ = Fd::open(fmt::format("/proc/{}/status", thread), O_RDONLY);
+    if (!status_ || read(status_.get(), start.data(), start.size()) < 0) return errno_of();
+  }
   const auto at = std::string_view(start.data(), start.size()).find(label);
   mode_t mask = 0;
   if (at == std::string_view::npos ||

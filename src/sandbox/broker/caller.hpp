@@ -16,7 +16,22 @@ std::string descriptor_link(pid_t thread, int descriptor);
 /// The same for one of the broker's own.
 std::string own_link(const Fd& file);
 
-OrErrno<mode_t> umask_of(pid_t thread);
+/// Keeps the files in /proc of the thread that called last, as finding them costs more than reading them.
+/// Those of a thread that has gone answer nothing, even if another has its id now.
+class LastCaller {
+ public:
+  OrErrno<mode_t> umask_of(pid_t thread);
+  /// Whether the thread's descriptor is open on this file.
+  bool has_open(pid_t thread, int descriptor, const FileStatus& file);
+
+ private:
+  void switch_to(pid_t thread);
+
+  pid_t thread_ = 0;
+  Fd status_;
+  Fd descriptors_;
+};
+
 /// The real path of its program; empty where that is not known.
 std::string program_of(pid_t thread);
 

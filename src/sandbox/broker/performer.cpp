@@ -12,9 +12,10 @@ Performer::Performer(const Setting& setting, Fd root)
       gate_(setting, resolver_),
       protected_(setting, resolver_, gate_),
       harmless_(setting),
-      own_umask_(umask_of(getpid()).value_or(ACCESSPERMS)) {}
+      own_umask_(caller_.umask_of(getpid()).value_or(ACCESSPERMS)) {}
 
 Answer Performer::perform(const Request& request) {
+  if (!request.path.is_descriptor) just_made_.reset();
   switch (request.operation) {
     case Operation::open: return open(request);
     case Operation::bind: return bind(request);
@@ -52,8 +53,8 @@ bool Performer::may_change_nameless(const Place& place) const {
          made_nameless_.contains({status.st_dev, status.st_ino});
 }
 
-OrErrno<Performer::NewMode> Performer::new_mode(const Request& request) const {
-  return umask_of(request.thread).map([&](mode_t mask) {
+OrErrno<Performer::NewMode> Performer::new_mode(const Request& request) {
+  return caller_.umask_of(request.thread).map([&](mode_t mask) {
     const mode_t resulting = request.mode & ~mask;
     // With the same umask the kernel does it all, and also knows when a default ACL overrules it.
     return mask == own_umask_ ? NewMode{request.mode, 0, resulting}

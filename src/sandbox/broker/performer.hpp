@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "sandbox/broker/caller.hpp"
 #include "sandbox/broker/gate.hpp"
 #include "sandbox/broker/harmless_files.hpp"
 #include "sandbox/broker/protected_files.hpp"
@@ -39,6 +40,7 @@ class Performer {
   Answer open_for_reading(const Request& request, const Resolved& place);
   Answer open_nameless(const Request& request, const Place& place);
   Answer open_new_nameless(const Request& request, const Place& folder);
+  void hold_just_made(const Place& place, const Fd& file);
   Answer open_named(const Request& request, Place place);
   [[nodiscard]] Answer leave_to_kernel(const Request& request) const;
 
@@ -72,7 +74,7 @@ class Performer {
     mode_t missing;
     mode_t resulting;
   };
-  [[nodiscard]] OrErrno<NewMode> new_mode(const Request& request) const;
+  [[nodiscard]] OrErrno<NewMode> new_mode(const Request& request);
   static void add_to_mode(const Fd& file, mode_t missing);
 
   const Setting& setting_;
@@ -80,7 +82,12 @@ class Performer {
   Gate gate_;
   ProtectedFiles protected_;
   HarmlessFiles harmless_;
+  LastCaller caller_;
   mode_t own_umask_;
+  /// The file that the last trapped call made, which needs no further judging: an unpacker sets its owner,
+  /// mode and times next. While it is held, no other file can get its inode.
+  Fd just_made_;
+  FileStatus just_made_status_{};
   std::size_t spare_folders_taken_ = 0;
   std::set<std::pair<dev_t, ino_t>> made_nameless_;  ///< With O_TMPFILE.
 };

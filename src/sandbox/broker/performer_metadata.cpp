@@ -48,6 +48,8 @@ int Performer::allow_protected_metadata(const Request& request, const Place& pla
 int Performer::change_metadata(const Request& request) {
   if ((request.flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0) return EINVAL;
   if (request.operation == Operation::truncate && request.length < 0) return EINVAL;
+  if (just_made_ && caller_.has_open(request.thread, request.path.folder, just_made_status_))
+    return apply(request, just_made_);
   const bool follows = (request.flags & AT_SYMLINK_NOFOLLOW) == 0 || request.path.text.ends_with('/');
   auto place = resolver_.resolve(request.thread, request.path, follows ? Links::follow : Links::keep);
   if (!place || !place->status) return place ? ENOENT : place.error().error;

@@ -112,6 +112,14 @@ Answer Performer::open_new_nameless(const Request& request, const Place& folder)
   return hand_over(std::move(file), request.flags, mode->resulting);
 }
 
+void Performer::hold_just_made(const Place& place, const Fd& file) {
+  just_made_.reset(openat(place.folder.get(), place.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  FileStatus made{};
+  if (fstat(just_made_.get(), &just_made_status_) != 0 || fstat(file.get(), &made) != 0 ||
+      made.st_ino != just_made_status_.st_ino)
+    just_made_.reset();
+}
+
 Answer Performer::open_named(const Request& request, Place place) {
   const int flags = request.flags;
   const auto ruling =
@@ -140,6 +148,7 @@ Answer Performer::open_named(const Request& request, Place place) {
       (flags & O_NONBLOCK) == 0 && (error == EWOULDBLOCK || (error == ENXIO && place.is(S_IFIFO)));
   if (error != 0) return has_changed || would_block ? Answer::later() : Answer::of(error);
   add_to_mode(file, mode->missing);
+  if (!place.status) hold_just_made(place, file);
   if (ruling->permit == Permit::granted && !place.is(S_IFIFO)) harmless_.note(place);
   return hand_over(std::move(file), flags, mode->resulting);
 }
