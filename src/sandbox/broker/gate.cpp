@@ -17,7 +17,7 @@ constexpr std::size_t most_refusals = 200;
 
 // A name that the program made up will be another one next time. cargo makes `target` under such a name.
 std::string grant_for_entry(const std::string& path, Creation creation) {
-  const std::string folder(parent_of(path));
+  std::string folder(parent_of(path));
   if (creation.is_private) return folder;
   const std::string_view name = name_of(path);
   const bool is_cargos = creation.kind == EntryKind::folder && name.starts_with("target") &&

@@ -61,6 +61,7 @@ class Performer {
 
   // performer_metadata.cpp
   int change_metadata(const Request& request);
+  int change_named(const Request& request, Place& place);
   int allow_protected_metadata(const Request& request, const Place& place, Guard guard);
 
   /// A place that does not exist yet, judged for such an entry.

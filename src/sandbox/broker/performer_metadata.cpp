@@ -63,22 +63,26 @@ int Performer::change_metadata(const Request& request) {
   if (is_within(place->path, "/dev") && !gate_.is_writable(place->path) &&
       zone_of(gate_.rules(), place->path) != Zone::scratch)
     return request.operation == Operation::change_times && !request.times ? 0 : EPERM;
-  const auto ruling = gate_.judge(*place, {place->is(S_IFDIR) ? EntryKind::folder : EntryKind::file});
-  if (!ruling || !place->status) return ruling ? ENOENT : ruling.error();
-  place->is_on_host = false;  // The entry stays the same one.
+  return change_named(request, *place);
+}
+
+int Performer::change_named(const Request& request, Place& place) {
+  const auto ruling = gate_.judge(place, {place.is(S_IFDIR) ? EntryKind::folder : EntryKind::file});
+  if (!ruling || !place.status) return ruling ? ENOENT : ruling.error();
+  place.is_on_host = false;  // The entry stays the same one.
   if (const int error =
-          ruling->guard != Guard::none ? allow_protected_metadata(request, *place, ruling->guard) : 0;
+          ruling->guard != Guard::none ? allow_protected_metadata(request, place, ruling->guard) : 0;
       error != 0)
     return error;
-  if (setting_.stand_ins.contains(place->path)) return 0;
-  const Fd file(openat(place->folder.get(), place->name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (setting_.stand_ins.contains(place.path)) return 0;
+  const Fd file(openat(place.folder.get(), place.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   if (!file) return errno;
   // A file with another time can be known as unchanged only by its content.
   const bool risks_content =
       request.operation == Operation::truncate || request.operation == Operation::change_times;
   const int error =
-      gate_.save(place->path, place->status, *ruling, risks_content ? Stake::content : Stake::mode);
-  return gate_.conclude(error != 0 ? error : apply(request, file), *place);
+      gate_.save(place.path, place.status, *ruling, risks_content ? Stake::content : Stake::mode);
+  return gate_.conclude(error != 0 ? error : apply(request, file), place);
 }
 
 }  // namespace opkit::broker

@@ -99,7 +99,7 @@ bool JournalWriter::is_expendable(const JournalEntry& entry) {
   return !std::ranges::binary_search(*tracked_, entry.path);
 }
 
-int JournalWriter::save(const std::string& path, const std::optional<FileStatus>& status, Stake stake) {
+void JournalWriter::note_use(const std::string& path) {
   if (entries_.empty() && git_folders_.empty()) {
     const auto repository = find_repository(context_.workspace);
     git_folders_ = {repository ? repository->common_dir : ""};
@@ -108,6 +108,23 @@ int JournalWriter::save(const std::string& path, const std::optional<FileStatus>
     if (const auto gone = gone_.find(used); gone != gone_.end())
       taken_again_.push_back(std::move(gone_.extract(gone).value()));
   }
+}
+
+// With the file's content, if `file` is set.
+int JournalWriter::store(JournalEntry& entry, const FileStatus* file, SharedFile* shared, Stake stake) {
+  int error = file_ ? 0 : open_folder();
+  if (error == 0 && file != nullptr && (shared == nullptr || !share_content(entry, *shared)))
+    error = keep_content(entry, *file, stake);
+  if (error == 0) error = append(encode_entry(entry));
+  if (error != 0 && entry.copy != 0) {
+    unlink(journal_.copy_path(entry).c_str());
+    entry.copy = 0;
+  }
+  return error;
+}
+
+int JournalWriter::save(const std::string& path, const std::optional<FileStatus>& status, Stake stake) {
+  note_use(path);
   const bool is_file = status && S_ISREG(status->st_mode);
   if (is_file && stake == Stake::content) detach(path, *status);
   const auto known = entries_.find(path);
@@ -122,15 +139,9 @@ int JournalWriter::save(const std::string& path, const std::optional<FileStatus>
                               : known->second;
   SharedFile* shared = is_file ? shared_file(path, *status, stake) : nullptr;
   if (is_new && shared != nullptr) entry.before = shared->before;
-  int error = stores_ && !file_ ? open_folder() : 0;
   // An earlier entry stays even if this write fails, and its file could then be written in place.
-  if (stores_ && error == 0 && lacks_content && (shared == nullptr || !share_content(entry, *shared)))
-    error = keep_content(entry, *status, is_new ? stake : Stake::content);
-  if (stores_ && error == 0) error = append(encode_entry(entry));
-  if (error != 0 && entry.copy != 0) {
-    unlink(journal_.copy_path(entry).c_str());
-    entry.copy = 0;
-  }
+  const int error =
+      stores_ ? store(entry, lacks_content ? &*status : nullptr, shared, is_new ? stake : Stake::content) : 0;
   // A full disk must not keep a command from making room, or from adding what loses nothing.
   if (error != 0 && lacks_content && !is_expendable(entry)) {
     fault_ = error_text(error);
@@ -225,8 +236,9 @@ int JournalWriter::copy_content(JournalEntry& entry, const FileStatus& status, c
     return error;
   };
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  if (size > max_copied_file || (entry.worth == Worth::ignored &&
-                                 (ignored_bytes_ += size) > max_copied_ignored && is_expendable(entry)))
+  if (size > max_copied_file) return give_up(0);
+  if (entry.worth == Worth::ignored) ignored_bytes_ += size;
+  if (entry.worth == Worth::ignored && ignored_bytes_ > max_copied_ignored && is_expendable(entry))
     return give_up(0);
   const Fd source = open_even_if_closed(from, status);
   if (!source) return give_up(errno == EACCES ? 0 : errno);

@@ -57,6 +57,8 @@ class JournalWriter {
   bool share_content(JournalEntry& entry, SharedFile& shared);
   int open_folder();
   int append(const std::string& record);
+  void note_use(const std::string& path);
+  int store(JournalEntry& entry, const FileStatus* file, SharedFile* shared, Stake stake);
   int keep_content(JournalEntry& entry, const FileStatus& status, Stake stake);
   bool link_content(const JournalEntry& entry, const FileStatus& status);
   int copy_content(JournalEntry& entry, const FileStatus& status, const std::string& from);

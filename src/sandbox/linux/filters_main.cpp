@@ -32,7 +32,11 @@ scmp_arg_cmp equals(unsigned argument, std::uint64_t value, std::uint64_t mask =
 
 class FilterWriter {
  public:
-  FilterWriter() { check(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS)); }
+  FilterWriter() {
+    check(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    // A binary tree. As it loads a filter, the kernel runs it once for every system call.
+    check(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2));
+  }
 
   FilterWriter& deny(int error, std::initializer_list<const char*> calls,
                      std::initializer_list<scmp_arg_cmp> conditions = {}) {

@@ -57,6 +57,21 @@ Strings committed_among(const Context& context, const Strings& paths, const std:
   return memo.answers;
 }
 
+// The real path and mode of what a name leads to. Nothing where that is absent, or in a closed folder.
+Result<std::optional<std::pair<std::string, mode_t>>> target_of(const Context& context,
+                                                                const std::string& spelled) {
+  if (spelled == context.workspace)
+    return fail(Outcome::unavailable, "the workspace cannot be listed, so its secrets cannot be hidden",
+                "chmod u+rx " + shell_words({spelled}));
+  const auto path = resolve_path(spelled);
+  const auto status = look_up(path.value_or(spelled), Links::follow);
+  if (!status && !is_closed_folder(std::string(parent_of(path.value_or(spelled)))))
+    return fail(status.error());
+  if (!status || !*status) return std::nullopt;
+  if (!path) return fail(Outcome::unavailable, "cannot tell where " + spelled + " leads");
+  return std::pair(*path, (*status)->st_mode);
+}
+
 bool is_harmless_settings_file(const std::string& spelled) {
   return is_settings_name(name_of(spelled)) && !read_file(spelled, mib).map(holds_credential).value_or(true);
 }
@@ -83,24 +98,18 @@ Result<Strings> find_hidden_files(const Context& context, const ScannedTree& tre
   Strings hidden;
   Strings unless_committed;
   for (const auto& spelled : *candidates) {
-    if (spelled == context.workspace)
-      return fail(Outcome::unavailable, "the workspace cannot be listed, so its secrets cannot be hidden",
-                  "chmod u+rx " + shell_words({spelled}));
-    const auto path = resolve_path(spelled);
-    const auto status = look_up(path.value_or(spelled), Links::follow);
-    if (!status && !is_closed_folder(std::string(parent_of(path.value_or(spelled)))))
-      return fail(status.error());
-    if (!status || !*status) continue;
-    if (!path) return fail(Outcome::unavailable, "cannot tell where " + spelled + " leads");
-    const mode_t mode = (*status)->st_mode;
+    const auto target = target_of(context, spelled);
+    if (!target) return fail(target.error());
+    if (!*target) continue;
+    const auto& [path, mode] = **target;
     const bool is_listed = secret_files.lists(spelled);
-    if (is_within(*path, "/dev") || is_within(context.workspace, *path)) continue;
+    if (is_within(path, "/dev") || is_within(context.workspace, path)) continue;
     // A link such as `.env` may lead to a Python environment, or to a template.
-    if (!is_listed && *path != spelled && (S_ISDIR(mode) || is_template_name(name_of(*path)))) continue;
+    if (!is_listed && path != spelled && (S_ISDIR(mode) || is_template_name(name_of(path)))) continue;
     if (is_listed || !S_ISREG(mode)) {
-      if (!S_ISREG(mode) || !is_harmless(*path)) hidden.push_back(*path);
+      if (!S_ISREG(mode) || !is_harmless(path)) hidden.push_back(path);
     } else if (!is_harmless_settings_file(spelled)) {
-      unless_committed.push_back(*path);
+      unless_committed.push_back(path);
     }
   }
   std::ranges::sort(unless_committed);
