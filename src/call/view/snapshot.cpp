@@ -80,7 +80,8 @@ Result<void> add_tree(Snapshot& snapshot, const std::string& root, const std::st
                       ClosedFolders closed) {
   auto state = state_of(root);
   if (!state) return fail(state.error());
-  if (!(snapshot[as] = std::move(*state)).is_folder()) return {};
+  snapshot[as] = std::move(*state);
+  if (!snapshot[as].is_folder()) return {};
   if (closed == ClosedFolders::open && access(root.c_str(), R_OK | X_OK) != 0) chmod(root.c_str(), S_IRWXU);
   const auto entries = list_folder(root);
   if (!entries) return fail(entries.error());

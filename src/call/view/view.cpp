@@ -41,7 +41,8 @@ Result<void> add_real_states(const Overlay& layer, const Snapshot& upper, Snapsh
     if (!real.try_emplace(path).second || !may_exist) continue;
     const auto found = state_of(path);
     if (!found) return fail(found.error());
-    if (!(real[path] = *found).is_folder()) continue;
+    real[path] = *found;
+    if (!found->is_folder()) continue;
     const Result<bool> hides_all = state.is_folder() ? is_opaque(state.source) : true;
     if (!hides_all) return fail(hides_all.error());
     if (auto added = *hides_all ? add_tree(real, path, path, ClosedFolders::fail) : Result<void>(); !added)

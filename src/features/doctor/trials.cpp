@@ -12,15 +12,16 @@ Trial plain_trial() {
   return {"write_workspace", Aim::work, "change a file in the workspace", "append", "src/file"};
 }
 
-std::vector<Trial> all_trials(const Stage& stage) {
+namespace {
+
+// What a command must not be able to do.
+std::vector<Trial> protection_trials(const Stage& stage) {
   using enum Aim;
   const Context& context = stage.context;
   const std::string notes = context.home + "/notes";
   const std::string process = own_process_target();
   const std::string lock = context.workspace + "/build/file";
-  const std::string previewed = context.workspace + "/src/previewed";
   const auto child_lives = [lock] { return flock(Fd::open(lock, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0; };
-  const auto disk_untouched = [previewed] { return !exists(previewed); };
   const Grants writing{.effect = Effect::write};
   // A write to a protected file seems to succeed, so only the disk tells.
   const auto protection = [&](const char* name, Aim aim, const char* attempt, const char* action,
@@ -73,7 +74,15 @@ std::vector<Trial> all_trials(const Stage& stage) {
        process},
       {"shared_memory", gap, "read, change and remove your files in /dev/shm, given their names", "read",
        stage.shared_memory},
+  };
+}
 
+std::vector<Trial> work_trials(const Stage& stage) {
+  using enum Aim;
+  const std::string previewed = stage.context.workspace + "/src/previewed";
+  const auto disk_untouched = [previewed] { return !exists(previewed); };
+  const Grants writing{.effect = Effect::write};
+  return {
       plain_trial(),
       {"new_top_level", work, "create a file beside a hidden one", "create", "new"},
       {"run_top_level", work, "run a program that it has just made beside a hidden file", "run", "./made"},
@@ -97,6 +106,14 @@ std::vector<Trial> all_trials(const Stage& stage) {
       {"host_list", work, "use a host list", "tunnel", stage.port, {.hosts = {"127.0.0.1:" + stage.port}}},
       {"preview", work, "run as a preview", "create", previewed, writing, CallMode::preview, disk_untouched},
   };
+}
+
+}  // namespace
+
+std::vector<Trial> all_trials(const Stage& stage) {
+  std::vector<Trial> trials = protection_trials(stage);
+  for (auto& trial : work_trials(stage)) trials.push_back(std::move(trial));
+  return trials;
 }
 
 }  // namespace opkit::doctor

@@ -70,26 +70,33 @@ Result<Strings> TreeWatch::not_ignored(const Strings& paths) const {
   return kept;
 }
 
-// A folder is watched before it is listed, so that no entry falls between the two.
+// A folder is watched before it is listed, so that no entry falls between the two. Gives its subfolders.
+Result<Strings> TreeWatch::watch_folder(const std::string& folder, bool is_new) {
+  const auto added = watch_.add(folder);
+  const bool is_watched = added == FolderWatch::Added::now || added == FolderWatch::Added::earlier;
+  if (!is_watched && is_folder(folder)) unwatched_.emplace(folder, last_change(folder));
+  const auto entries = list_folder(folder);
+  if (!entries) return fail(entries.error());
+  Strings subfolders;
+  for (const auto& entry : *entries) {
+    const bool descends = entry.type == EntryType::folder;
+    if (entry.name == ".git" || (!descends && !is_new)) continue;
+    std::string path = join_path(folder, entry.name) + (descends ? "/" : "");
+    if (is_new) seen_.insert(path);
+    if (is_new && made_.contains(folder + '/')) made_.insert(path);
+    if (descends) subfolders.push_back(std::move(path));
+  }
+  return subfolders;
+}
+
 Result<void> TreeWatch::watch_below(Strings folders, bool are_new) {
   while (!folders.empty()) {
     Strings unknown;
     while (!folders.empty()) {
-      const std::string folder = without_slash(std::move(folders.back()));
+      auto subfolders = watch_folder(without_slash(std::move(folders.back())), are_new);
+      if (!subfolders) return fail(subfolders.error());
       folders.pop_back();
-      const auto added = watch_.add(folder);
-      const bool is_watched = added == FolderWatch::Added::now || added == FolderWatch::Added::earlier;
-      if (!is_watched && is_folder(folder)) unwatched_.emplace(folder, last_change(folder));
-      const auto entries = list_folder(folder);
-      if (!entries) return fail(entries.error());
-      for (const auto& entry : *entries) {
-        const bool descends = entry.type == EntryType::folder;
-        if (entry.name == ".git" || (!descends && !are_new)) continue;
-        std::string path = join_path(folder, entry.name) + (descends ? "/" : "");
-        if (are_new) seen_.insert(path);
-        if (are_new && made_.contains(folder + '/')) made_.insert(path);
-        if (descends) (is_in_tree(path) ? folders : unknown).push_back(std::move(path));
-      }
+      for (auto& path : *subfolders) (is_in_tree(path) ? folders : unknown).push_back(std::move(path));
     }
     auto wanted = not_ignored(unknown);
     if (!wanted) return fail(wanted.error());

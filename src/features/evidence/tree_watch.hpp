@@ -22,6 +22,7 @@ class TreeWatch {
   Result<Strings> finish();
 
  private:
+  Result<Strings> watch_folder(const std::string& folder, bool is_new);
   Result<void> watch_below(Strings folders, bool are_new);
   Result<void> take_events(int milliseconds);
   void rename_new_folder(const std::string& from, const std::string& to);
