@@ -14,7 +14,10 @@ def main() -> None:
     exists = False
     for _ in range(CALLS):
         try:
-            (os.rmdir if exists else os.mkdir)(FOLDER)
+            if exists:
+                os.rmdir(FOLDER)
+            else:
+                os.mkdir(FOLDER)
             exists = not exists
         except InterruptedError:
             interrupted += 1

@@ -20,7 +20,7 @@ std::string journal_path(const BuiltinCall& call, const std::string& given) {
   const Context& context = call.context();
   const std::string& from = call.settings.surface == "cli" ? context.start : context.workspace;
   const bool from_home = given.starts_with("~/") && !context.home.empty();
-  const std::string path = normal_path(from_home ? context.home + given.substr(1) : join_path(from, given));
+  std::string path = normal_path(from_home ? context.home + given.substr(1) : join_path(from, given));
   if (is_within(path, context.workspace)) return path;
   return join_path(resolve_path(parent_of(path)).value_or(std::string(parent_of(path))), name_of(path));
 }
