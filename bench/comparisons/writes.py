@@ -37,7 +37,9 @@ class Work:
 def write_sources(setting: Setting) -> None:
     (setting.workspace / ".gitignore").write_text("*.o\n/program\nnode_modules\n")
     for number in range(SOURCE_FILES):
-        body = "".join(f'void f{number}_{n}(int x) {{ while (x--) printf("%d", x * {n}); }}\n' for n in range(60))
+        body = "".join(
+            f'void f{number}_{n}(int x) {{ while (x--) printf("%d", x * {n}); }}\n' for n in range(60)
+        )
         main = "int main(void) { return 0; }\n" if number == 0 else ""
         (setting.workspace / f"unit{number}.c").write_text(f"#include <stdio.h>\n{body}{main}")
     objects = " ".join(f"unit{number}.o" for number in range(SOURCE_FILES))
@@ -67,7 +69,11 @@ def compare(setting: Setting) -> Iterator[Comparison]:
     write_sources(setting)
     yield work.compare(f"Compiling {SOURCE_FILES} C files", "make -j2", "rm -f *.o program")
     write_archive(work)
-    yield work.compare(f"Unpacking {ARCHIVED_FILES} files", "tar xzf tree.tgz", "rm -rf tree")
+    unpack = "tar xzf tree.tgz --no-same-owner --no-same-permissions"  # As for any user but root.
+    yield work.compare(f"Unpacking {ARCHIVED_FILES} files", unpack, "rm -rf tree")
+    yield work.compare(
+        "The same, setting each owner and mode", "tar xzpf tree.tgz --same-owner", "rm -rf tree"
+    )
     yield work.compare("Deleting them", "rm -rf tree", "tar xzf tree.tgz")
     fill_package_cache(setting)
     yield work.compare("npm ci, from a cache", "npm ci --offline --cache .npm", "rm -rf node_modules")

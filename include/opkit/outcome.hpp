@@ -55,7 +55,7 @@ inline constexpr std::array<OutcomeTraits, 17> outcome_table{{
     {Outcome::unavailable, "unavailable", 10, false, true,
      "a needed program, secret, service or protection is missing"},
     {Outcome::lost, "lost", 11, false, false, "the job's supervisor vanished"},
-    {Outcome::stale, "stale", 12, false, false, "the evidence is about other content than the tree has now"},
+    {Outcome::stale, "stale", 12, false, false, "the files have changed since the evidence or the call"},
     {Outcome::bad_output, "bad_output", 13, false, false, "the output broke the op's declared format"},
     {Outcome::bad_config, "bad_config", 14, false, true, "the manifest or other configuration is wrong"},
     {Outcome::internal, "internal", 70, false, true, "a fault in opkit"},

@@ -18,7 +18,7 @@ bool has_writing_op(const Catalog& catalog) {
 // Journals hold real paths, so only the links that lead to the workspace, or lie outside it, are followed.
 std::string journal_path(const BuiltinCall& call, const std::string& given) {
   const Context& context = call.context();
-  const std::string& from = call.settings.surface == "cli" ? context.start : context.workspace;
+  const std::string& from = call.caller == Caller::owner ? context.start : context.workspace;
   const bool from_home = given.starts_with("~/") && !context.home.empty();
   std::string path = normal_path(from_home ? context.home + given.substr(1) : join_path(from, given));
   if (is_within(path, context.workspace)) return path;
