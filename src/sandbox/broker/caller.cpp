@@ -1,6 +1,7 @@
 #include "sandbox/broker/caller.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <array>

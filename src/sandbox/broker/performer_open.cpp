@@ -35,6 +35,12 @@ Answer hand_over(Fd file, int flags, mode_t mode) {
           changes_content(flags) && (mode & S_IXUSR) != 0};
 }
 
+// The entry has come or gone since it was looked at, or a plain open would have waited.
+bool must_retry(int error, const Place& place, int flags) {
+  if ((error == EEXIST && (flags & O_EXCL) == 0) || (error == ENOENT && place.status)) return true;
+  return (flags & O_NONBLOCK) == 0 && (error == EWOULDBLOCK || (error == ENXIO && place.is(S_IFIFO)));
+}
+
 Fd open_entry(const Place& place, int flags, mode_t mode) {
   return Fd(openat(place.folder.get(), place.name.c_str(),
                    flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, mode));
@@ -143,10 +149,7 @@ Answer Performer::open_named(const Request& request, Place place) {
   if (error == 0 && !file) error = errno;
   place.is_on_host = place.is_on_host && !place.status;
   gate_.conclude(error, place);
-  const bool has_changed = (error == EEXIST && (flags & O_EXCL) == 0) || (error == ENOENT && place.status);
-  const bool would_block =
-      (flags & O_NONBLOCK) == 0 && (error == EWOULDBLOCK || (error == ENXIO && place.is(S_IFIFO)));
-  if (error != 0) return has_changed || would_block ? Answer::later() : Answer::of(error);
+  if (error != 0) return must_retry(error, place, flags) ? Answer::later() : Answer::of(error);
   add_to_mode(file, mode->missing);
   if (!place.status) hold_just_made(place, file);
   if (ruling->permit == Permit::granted && !place.is(S_IFIFO)) harmless_.note(place);

@@ -114,10 +114,10 @@ def test_a_granted_git_folder_keeps_its_hooks_guarded(box: Box) -> None:
     )
 
 
+@pytest.mark.newer_git
 def test_a_reftable_has_a_head(ws: Workspace) -> None:
     ws.env["PATH"] = f"{Path(shutil.which('git') or '/usr/bin/git').parent}:{ws.env['PATH']}"
-    if ws.command("git", "init", "-q", "--ref-format=reftable").code != 0:
-        pytest.skip("needs git 2.45")
+    ws.git("init", "-q", "--ref-format=reftable")
     ws.manifest(GATE.format("test -e [a]"))
     shell(ws, "git config user.name Test; git config user.email test@example.invalid")
     commit(ws)
