@@ -57,7 +57,10 @@ job wait JOB
 job result JOB
 job logs JOB
 job cancel JOB
-job list"""
+job list
+exec -- sh -c 'echo line >> written.txt'
+diff
+undo"""
 
 
 def cli_probes(world: World, model: str) -> Probes:
@@ -83,6 +86,8 @@ def mcp_probes(world: World, label: str, request: Callable[[str, Json], Json]) -
         "_check": {"gates": ["op0"]},
         "_evidence": {},
         "_job_start": {"op": "op0"},
+        "_log": {},
+        "_job_list": {},
     }
     calls |= {f"_job_{word}": {"id": world.job} for word in ("status", "result", "logs", "cancel")}
     yield f"{label}: tools/list", timed(partial(request, "tools/list", {}))
@@ -96,16 +101,18 @@ def page_probes(world: World, client: WebClient) -> Probes:
         "ops": {},
         "op": form,
         "review": form,
-        **{f"call {mode}": form | {"mode": mode} for mode in ("run", "dry_run", "preview", "job")},
-        "check": {"gate": "op0"},
-        "evidence": {},
+        **{f"call {mode}": form | {"mode": mode} for mode in ("run", "dry_run", "preview")},
+        "_job_start": form,
+        "_check": {"gates": ["op0"]},
+        "_evidence": {},
+        "_diff": {},
         "activity": {},
         "activity of one op": {"op": "early"},
         "record": {"id": world.output},
         "record, the oldest": {"id": f"{0:012}"},
-        "output": {"id": world.output},
-        "output, its start": {"id": world.output, "from": 0},
-        "search": {"id": world.output, "grep": "^9999$", "lines": "1:"},
+        "_output": {"id": world.output, "window": "end"},
+        "_output, its start": {"id": world.output, "window": "start"},
+        "_output, a search": {"id": world.output, "grep": "^9999$", "lines": "1:"},
         "jobs": {},
         "job": {"id": world.job},
     }

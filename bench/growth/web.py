@@ -27,9 +27,9 @@ class WebClient:
     def page(self, name: str, body: Json) -> None:
         """Follows a call to its end, as the page does."""
         answer = self._post(f"/api/{name}", self._session, body)
-        while "ticket" in answer and "result" not in answer:
-            answer = self._post("/api/progress", self._session, {"ticket": answer["ticket"]})
-        if answer.get("result", answer).get("ok") is False:
+        while isinstance(answer.get("job"), str):
+            answer = self._post("/api/progress", self._session, {"id": answer["job"]})
+        if answer.get("ok") is False:
             raise SystemExit(f"/api/{name} failed: {answer}")
 
     def _post(self, path: str, key: str, body: Json) -> Json:
