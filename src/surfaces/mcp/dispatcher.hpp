@@ -39,6 +39,8 @@ class Dispatcher {
   /// The client will send nothing more: open approvals are denied, and subscriptions end.
   void end_input(const std::shared_ptr<Session>& session);
 
+  WorkerPool& workers() { return workers_; }
+
   /// Waits up to `patience` for each pool. True if no call is left, not even one that became a job.
   bool wait_until_idle(std::chrono::milliseconds patience) {
     return workers_.wait_until_idle(patience) && job_workers_.wait_until_idle(patience);

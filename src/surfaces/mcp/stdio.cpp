@@ -2,20 +2,24 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "surfaces/mcp/dispatcher.hpp"
+#include "surfaces/mcp/reading_turns.hpp"
 
 namespace opkit {
 namespace mcp {
@@ -24,7 +28,8 @@ namespace {
 // A signal may reach any thread, so no wait can rely on being interrupted by it.
 constexpr int stop_check_ms = 200;
 
-/// The process's streams, held for the protocol alone. Only `send` may be called from several threads.
+/// The process's streams, held for the protocol alone. Only `send` and `cork` may be called from several
+/// threads.
 class StdioChannel {
  public:
   explicit StdioChannel(std::stop_token stop) : stop_(std::move(stop)) {
@@ -36,6 +41,13 @@ class StdioChannel {
   ~StdioChannel() {
     (void)std::fflush(stdout);
     dup2(output_.get(), STDOUT_FILENO);
+  }
+
+  /// Stays awake a moment for a client that calls in a loop: waking up takes longer than a quick call.
+  static void linger() {
+    const auto end = Clock::now() + std::chrono::microseconds(100);
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    while (poll(&input, 1, 0) == 0 && Clock::now() < end) sched_yield();
   }
 
   /// The next bytes, valid until the next call. Empty at the end of input, and once abandoned.
@@ -54,7 +66,15 @@ class StdioChannel {
   void send(const Json& message) {
     const std::string line = dump_json(message);
     const std::scoped_lock lock(writing_);
-    write_line(line + '\n');
+    unsent_.append(line).push_back('\n');
+    if (!corked_ || unsent_.size() >= 16 * kib) flush();
+  }
+
+  /// While corked, small messages wait to go out together.
+  void cork(bool corked) {
+    const std::scoped_lock lock(writing_);
+    corked_ = corked;
+    if (!corked) flush();
   }
 
   [[nodiscard]] bool stopped() const { return stop_.stop_requested(); }
@@ -66,7 +86,8 @@ class StdioChannel {
   }
 
  private:
-  void write_line(std::string_view line) {
+  void flush() {
+    const std::string line = std::exchange(unsent_, {});
     // Writes of this size never block after a poll, so a client that does not read cannot block a stop.
     for (std::string_view rest = line; !rest.empty() && !stop_.stop_requested() && !broken_;) {
       pollfd end{output_.get(), POLLOUT, 0};
@@ -81,8 +102,31 @@ class StdioChannel {
   Fd output_{fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
   std::atomic<bool> broken_{!output_};
   std::mutex writing_;
+  std::string unsent_;
+  bool corked_ = false;
   std::array<char, 64 * kib> input_{};
 };
+
+// False at the end of input.
+bool read_while_it_is_our_turn(StdioChannel& channel, LineSplitter& lines, ReadingTurns& turns,
+                               WorkerPool& workers) {
+  workers.release();
+  channel.cork(false);
+  for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) {
+    const bool covered = turns.is_covered();
+    if (covered) workers.hold();
+    lines.feed(bytes);
+    if (!covered) continue;
+    channel.cork(true);
+    turns.step_away();
+    workers.run_queued();
+    if (!turns.come_back()) return true;
+    workers.release();
+    channel.cork(false);
+    StdioChannel::linger();
+  }
+  return false;
+}
 
 void finish_calls(const StdioChannel& channel, Dispatcher& dispatcher,
                   const std::shared_ptr<Session>& session) {
@@ -109,9 +153,22 @@ void serve_channel(const Toolbox& toolbox, StdioChannel& channel, ServerOptions 
   };
   LineSplitter lines(max_message_bytes, {.line = on_line, .too_long = [&] { send(too_large_response()); }});
 
-  for (auto bytes = channel.receive(); !bytes.empty(); bytes = channel.receive()) lines.feed(bytes);
-  if (!channel.abandoned()) lines.finish();
-  finish_calls(channel, dispatcher, session);
+  ReadingTurns turns;
+  const auto take_turns = [&] {
+    while (turns.await_turn()) {
+      if (read_while_it_is_our_turn(channel, lines, turns, dispatcher.workers())) continue;
+      turns.end();
+      if (!channel.abandoned()) lines.finish();
+      finish_calls(channel, dispatcher, session);
+      return;
+    }
+  };
+  // A program takes far longer than a hand-over does.
+  const auto catalog = toolbox.catalog();
+  const bool quick = catalog && !(*catalog)->ops.empty() &&
+                     std::ranges::all_of((*catalog)->ops, [](const Op& op) { return op.handler != nullptr; });
+  const std::jthread second_reader = quick ? std::jthread(take_turns) : std::jthread();
+  take_turns();
 }
 
 }  // namespace

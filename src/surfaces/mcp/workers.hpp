@@ -29,6 +29,11 @@ class WorkerPool {
   /// False where there is no room. `run` holds about `bytes` of memory and must not throw.
   [[nodiscard]] bool submit(std::function<void()> run, std::size_t bytes);
 
+  /// While held, new tasks wake one thread at most: the caller means to run them with `run_queued`.
+  void hold();
+  void release();
+  void run_queued();
+
   /// Whether every task has finished, after waiting at most `patience` for that.
   bool wait_until_idle(std::chrono::milliseconds patience);
 
@@ -39,7 +44,9 @@ class WorkerPool {
   };
 
   void grow();
+  bool claim_wake_up();
   void work();
+  void run_next(std::unique_lock<std::mutex>& lock);
 
   Capacity capacity_;
   std::mutex mutex_;
@@ -48,7 +55,10 @@ class WorkerPool {
   std::deque<Task> queue_;
   std::size_t tasks_ = 0;
   std::size_t bytes_ = 0;
+  std::size_t sleepers_ = 0;
+  bool waking_ = false;
   bool closing_ = false;
+  bool held_ = false;
   std::vector<std::thread> threads_;
 };
 
