@@ -51,6 +51,8 @@ struct Grants {
   std::vector<std::string> pass_env;
   std::vector<std::string> secrets;
   bool sandbox = true;
+  bool shared = false;                 ///< It runs in the workspace's shared sandbox, not in a fresh one.
+  std::vector<std::uint16_t> publish;  ///< Ports of its loopback that are offered on the host's.
 };
 
 /// Unset limits take defaults that lie above real builds.

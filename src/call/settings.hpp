@@ -30,6 +30,7 @@ struct CallSettings {
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const CallPlan& plan)> approve;
   bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
+  bool explain = false;     ///< List the existing paths that the command tried and could not see.
   CallObserver* observer = nullptr;
   LazyView* view = nullptr;              ///< A test's view, for the mode `preview` to run in.
   HintWording wording = hint_for_shell;  ///< Null where the reader is not known yet, as for a job.

@@ -158,6 +158,7 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"check", [](const Node& node, Op& to) { to.check = node.boolean(); }},
     {"needs", [](const Node& node, Op& to) { to.needs = node.texts(); }},
     {"sandbox", [](const Node& node, Op& to) { to.grants.sandbox = node.boolean(); }},
+    {"shared", [](const Node& node, Op& to) { to.grants.shared = node.boolean(); }},
     {"example", read_examples},
 });
 

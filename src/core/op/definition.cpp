@@ -40,7 +40,8 @@ Json argument_definition(const Argument& argument) {
 }
 
 void put_grants(Json& json, const Grants& grants) {
-  const auto& [effect, writable, readable, network, hosts, sockets, pass_env, secrets, sandbox] = grants;
+  const auto& [effect, writable, readable, network, hosts, sockets, pass_env, secrets, sandbox, shared, publish] =
+      grants;
   if (effect != Effect::read) json["effect"] = name_of(effect);
   put_setting(json, "write", writable);
   put_setting(json, "read", readable);
@@ -50,6 +51,8 @@ void put_grants(Json& json, const Grants& grants) {
   put_setting(json, "pass_env", pass_env);
   put_setting(json, "secrets", secrets);
   if (!sandbox) json["sandbox"] = false;
+  put_setting(json, "shared", shared);
+  put_setting(json, "publish", publish);
 }
 
 Json limits_definition(const Limits& limits) {

@@ -47,6 +47,8 @@ void visit_command(Command& command, Words words, Value value, Optional optional
   value("effect", command.grants.effect);
   value("network", command.grants.network);
   value("sandbox", command.grants.sandbox);
+  value("shared", command.grants.shared);
+  value("publish", command.grants.publish);
   value("max_output", command.max_output);
   optional("memory", command.limits.memory);
   optional("processes", command.limits.processes);

@@ -40,6 +40,7 @@ output = "jsonl"
 exit = { 1 = "empty" }
 check = true
 sandbox = false
+shared = true
 [[op.x.example]]
 description = "E"
 args = { z = 1 }
@@ -63,6 +64,7 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
       "m": {"type": "boolean", "flag": "-m"}},
     "effect": "destructive", "write": ["out"], "read": ["~/data"], "network": ["*.example.org"],
     "sockets": ["run/s"], "pass_env": ["CC"], "secrets": ["API_TOKEN"], "sandbox": false,
+    "shared": true,
     "limits": {"memory": 2048, "processes": 100, "temp": 4096}, "env": {"A": "1"}, "stdin": "one\n{z}\n",
     "cwd": "src", "timeout": "1500ms", "max_output": 1000, "output": "jsonl", "exit": {"1": "empty"},
     "check": true,
