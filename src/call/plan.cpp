@@ -148,6 +148,7 @@ Json CallPlan::to_json() const {
   };
   put("read", grants.read);
   put("write", grants.write);
+  put("publish", grants.publish);
   put("sockets", grants.sockets);
   put("env", env);
   put("pass_env", grants.pass_env);

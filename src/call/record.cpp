@@ -27,7 +27,8 @@ std::string cut_for_record(std::string shown, std::size_t full_size) {
 Json recorded_grants(const CallPlan& plan, const Redactor& redactor) {
   const Json whole = plan.to_json();
   Json grants = Json::object();
-  for (const char* key : {"effect", "read", "write", "network", "sockets", "pass_env", "secrets"}) {
+  for (const char* key :
+       {"effect", "read", "write", "network", "publish", "sockets", "pass_env", "secrets"}) {
     if (const Json& value = member(whole, key); !value.is_null() && value != false) grants[key] = value;
   }
   if (!plan.grants.sandbox) grants["sandbox"] = false;

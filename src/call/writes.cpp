@@ -44,7 +44,7 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
            std::ranges::count(setting.rules.git_folders, grant.path) == 0;
   });
   if (!holds_secrets_ && !reads_more && grants.secrets.empty() && grants.pass_env.empty() &&
-      !grants.network && grants.hosts.empty() && grants.sockets.empty())
+      !grants.network && grants.hosts.empty() && grants.publish.empty() && grants.sockets.empty())
     setting.harmless_secret_files = resolved_grants.secret_files;
   if (child.level() == SandboxLevel::full)
     setting.show = [&child](const std::string& path) { return child.show(path); };

@@ -91,6 +91,14 @@ void read_network(const Node& node, Op& op) {
   }
 }
 
+void read_publish(const Node& node, Op& op) {
+  for (const auto& item : node.items("[3000]")) {
+    if (!item.scalar.is_number_integer() || item.scalar < 1 || item.scalar > UINT16_MAX)
+      item.refuse_type("made of ports from 1 to 65535", "[3000]");
+    op.grants.publish.push_back(item.scalar.get<std::uint16_t>());
+  }
+}
+
 void read_env(const Node& node, Op& op) {
   for (const auto& entry : node.entries(R"({ NAME = "value" })")) op.env[entry.key] = entry.text();
 }
@@ -142,6 +150,7 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"write", [](const Node& node, Op& to) { to.grants.write = not_empty(node, node.texts()); }},
     {"read", [](const Node& node, Op& to) { to.grants.read = node.texts(); }},
     {"network", read_network},
+    {"publish", read_publish},
     {"sockets", [](const Node& node, Op& to) { to.grants.sockets = node.texts(); }},
     {"env", read_env},
     {"pass_env", [](const Node& node, Op& to) { to.grants.pass_env = node.texts(); }},

@@ -136,6 +136,8 @@ std::optional<Flaw> find_network_flaw(const Grants& grants) {
   if (grants.network && !grants.hosts.empty()) {
     return Flaw{"network", "both the whole network and a list of hosts are granted", "keep one of them"};
   }
+  if (std::ranges::count(grants.publish, 0) != 0)
+    return Flaw{"publish", "0 is not a port", "give a number from 1 to 65535"};
   for (const auto& host : grants.hosts) {
     if (parse_host_rule(host)) continue;
     return Flaw{

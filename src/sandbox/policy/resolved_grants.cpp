@@ -142,6 +142,8 @@ Result<ResolvedGrants> resolve_grants(const Context& context, const Grants& gran
   }
   if (grants.network) resolved_grants.asks.emplace_back("reach any host on the network");
   for (const auto& host : grants.hosts) resolved_grants.asks.push_back("reach the host " + host);
+  for (const auto port : grants.publish)
+    resolved_grants.asks.push_back(fmt::format("offer its port {} to programs on this machine", port));
   for (const auto& name : grants.secrets) resolved_grants.asks.push_back("get the secret " + name);
   for (const auto& name : grants.pass_env) resolved_grants.asks.push_back("get your variable " + name);
   return resolved_grants;

@@ -83,6 +83,18 @@ Result<void> read_paths(const CommandLine& line, std::string_view flag, const Co
   return {};
 }
 
+Result<void> read_ports(const CommandLine& line, std::string_view flag, std::vector<std::uint16_t>& ports) {
+  for (const auto& text : line.values(flag)) {
+    const auto port = parse_number<std::uint16_t>(text).value_or(0);
+    if (port == 0) {
+      return fail(Outcome::invalid, fmt::format("{}: {} is not a port", flag, in_quotes(text)),
+                  "give one number from 1 to 65535; the port is the same inside and outside");
+    }
+    ports.push_back(port);
+  }
+  return {};
+}
+
 bool ask_about_plan(const CallPlan& plan) {
   say("This op is destructive. Its plan:\n" + columns(member_rows(plan.to_json()), "  "));
   return confirm("Run it?");
@@ -135,6 +147,7 @@ Flags ad_hoc_flags() {
           {"--write", "PATH", "Let it write PATH too, which need not exist", true},
           {"--network", "", "Let it reach any host"},
           {"--allow-host", "HOST", "Let it reach HOST, such as *.example.org or 127.0.0.1:8080", true},
+          {"--publish", "PORT", "Offer its server at PORT on this machine's loopback", true},
           {"--socket", "PATH", "Let it connect to a socket file", true},
           {"--secret", "NAME", "Pass a secret as a variable, and mask it in the output", true},
           {"--pass-env", "NAME", "Pass a variable through", true},
@@ -159,7 +172,7 @@ Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context&
   for (const auto& step :
        {refuse_both(line, "--network", "--allow-host"), read_paths(line, "--read", context, grants.read),
         read_paths(line, "--write", context, grants.write),
-        read_paths(line, "--socket", context, grants.sockets),
+        read_paths(line, "--socket", context, grants.sockets), read_ports(line, "--publish", grants.publish),
         read_value(line, "--timeout", parse_duration, command.timeout),
         read_value(line, "--max-output", parse_output_budget, command.max_output),
         read_value(line, "--max-memory", parse_size, command.limits.memory),

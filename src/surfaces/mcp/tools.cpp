@@ -132,7 +132,7 @@ struct Hints {
     const bool unenforced = is_unenforced(grants);
     writes |= can_write(grants);
     destroys |= grants.effect == Effect::destructive || unenforced;
-    open_world |= grants.network || !grants.hosts.empty() || unenforced;
+    open_world |= grants.network || !grants.hosts.empty() || !grants.publish.empty() || unenforced;
     return *this;
   }
 

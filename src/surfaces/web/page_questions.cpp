@@ -26,6 +26,9 @@ Json grants_in_words(const Grants& grants) {
     put("writes", grants.write.empty() ? Strings{"the workspace"} : grants.write);
   put("reads", grants.read);
   put("network", grants.network ? Strings{"any host"} : grants.hosts);
+  Strings ports;
+  for (const auto port : grants.publish) ports.push_back(std::to_string(port));
+  put("publishes", ports);
   put("sockets", grants.sockets);
   put("variables", grants.pass_env);
   put("secrets", grants.secrets);

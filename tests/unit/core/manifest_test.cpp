@@ -41,6 +41,7 @@ exit = { 1 = "empty" }
 check = true
 sandbox = false
 shared = true
+publish = [3000]
 [[op.x.example]]
 description = "E"
 args = { z = 1 }
@@ -64,7 +65,7 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
       "m": {"type": "boolean", "flag": "-m"}},
     "effect": "destructive", "write": ["out"], "read": ["~/data"], "network": ["*.example.org"],
     "sockets": ["run/s"], "pass_env": ["CC"], "secrets": ["API_TOKEN"], "sandbox": false,
-    "shared": true,
+    "shared": true, "publish": [3000],
     "limits": {"memory": 2048, "processes": 100, "temp": 4096}, "env": {"A": "1"}, "stdin": "one\n{z}\n",
     "cwd": "src", "timeout": "1500ms", "max_output": 1000, "output": "jsonl", "exit": {"1": "empty"},
     "check": true,
@@ -133,6 +134,8 @@ TEST(ManifestFile, AMistakeGivesItsLineAndFix) {
       {"write = ['out']", "set effect"},
       {"write = []", "is empty"},
       {"read = 'a'", "must be a list"},
+      {"publish = [65536]", "ports from 1 to 65535"},
+      {"publish = ['3000']", "ports from 1 to 65535"},
       {"network = ['https://example.org']", "no scheme"},
       {"pass_env = ['GITHUB_TOKEN']", "under secrets"},
       {"secrets = ['A=hunter2']", "'A=...' is not a variable name"},
