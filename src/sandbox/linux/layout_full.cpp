@@ -16,6 +16,11 @@ struct Place {
   bool guards = false;
 };
 
+MountKind mask_for(mode_t mode) {
+  if (S_ISDIR(mode)) return MountKind::skeleton;
+  return S_ISREG(mode) ? MountKind::blocked : MountKind::plugged;
+}
+
 // The overlay file system splits its options at commas and colons.
 std::string overlay_escaped(std::string_view path) {
   std::string escaped;
@@ -101,7 +106,7 @@ class FullLayout {
       if (is_missing) continue;
       if (status) layout_.host_files += fmt::format("{}:{} ", status->st_dev, status->st_ino);
       const bool folder = !status || S_ISDIR(status->st_mode);
-      const auto mask = folder ? MountKind::skeleton : MountKind::blocked;
+      const auto mask = mask_for(folder ? S_IFDIR : status->st_mode);
       places_[path] = {access == Access::hidden ? mask : MountKind::host, access == Access::write, folder,
                        access < inherited && (access != Access::hidden || !folder)};
       if (access == Access::hidden && policy_.stand_ins.contains(path)) {

@@ -78,7 +78,7 @@ class Detective {
   [[nodiscard]] bool basic() const { return mishap_.level == SandboxLevel::basic; }
   [[nodiscard]] std::string spell(std::string_view path) const { return advise_.spell(context_, path); }
 
-  // A device stands in a hidden file's place.
+  // A device stands in a hidden socket's place, and without sysfs in any hidden file's.
   [[nodiscard]] std::string stand_in_hint(const std::string& text) const {
     if (!mentions(text, {"special file", "unsupported file type", "non-regular file"})) return {};
     // A copy's path ends as the original's does, so the longest such end decides.

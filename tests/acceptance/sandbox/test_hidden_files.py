@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import AWAIT_GO, OPKIT, Workspace, finish, wait_until
-from sandboxes import ABI_4, BOTH_LEVELS, SECRET, USER, Box, at
+from sandboxes import ABI_4, BOTH_LEVELS, FULL, SECRET, USER, Box, at
 
 SECRET_FILES = """
     a/b/c/d/e/f/.env .claude/worktrees/fix/app/config/.env.local .env~ #.env# .env.swp ..env.swp .env-prod
@@ -149,3 +149,19 @@ def test_a_project_on_the_path_shows_only_what_its_programs_need(box: Box) -> No
     for file in (*secrets, box.home / "scripts/.env"):
         box.assert_hidden(f"cat {box.write(file, SECRET)}")
     assert box.output("greet; tidy") == "hello\ntidy\n"
+
+
+@at(FULL, *BOTH_LEVELS)
+def test_programs_take_a_hidden_file_for_one_that_they_may_not_read(box: Box) -> None:
+    box.write("prod.env", "KEY=1\n")
+    box.write("test_top.py", "def test_top(): pass\n")
+    box.project()
+    box.write("prod.env", f"KEY={SECRET}\n")
+    box.assert_hidden("cat .env prod.env")
+    assert "1 passed" in box.output("test -f .env && pytest -q")
+    # None may make an empty file or a device of it, as a restored copy would then replace the real one.
+    for script in ("tar c .env top.txt | tar t", "mkdir copy; cp -r .env top.txt copy; ls -A copy"):
+        result = box.confined(script)
+        assert result["stdout"] == "top.txt\n" and "Permission denied" in result["stderr"], result
+    result = box.confined("git diff")
+    assert result["stdout"] == "" and "--read prod.env" in result["hint"], result

@@ -26,7 +26,8 @@ struct Node {
 enum class MountKind : std::uint8_t {
   host,      ///< The host's file or folder of the same path.
   skeleton,  ///< The new root's own folder of that path.
-  blocked,   ///< A file that cannot be opened.
+  blocked,   ///< A regular file that cannot be opened.
+  plugged,   ///< A device that cannot be opened, over a socket or the like.
   stand_in,  ///< The host's file `source`, read-only.
 };
 
@@ -143,6 +144,7 @@ struct Blueprint {
   int supervisor;  ///< Its own id, as the command sees it.
   int root;
   int tmpfs;
+  int mask;      ///< What is mounted on a `blocked` file; 0 until one needs it.
   int host;      ///< With `shows_later`: the old root.
   int skeleton;  ///< And a writable copy of the new one.
   const char* path_to_show;

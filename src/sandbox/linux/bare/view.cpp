@@ -68,7 +68,20 @@ int make_node(const Node& node) {
   return written;
 }
 
-int tree_for(const Mount& mount, int root, int host = AT_FDCWD) {
+// What stands in a hidden file's place. Programs expect a regular file where the folder lists one, and git
+// takes one of size 0 for empty without opening it. A write-only attribute of sysfs has a size, and not even
+// root can open it for reading. Without sysfs a device has to do.
+int open_mask() {
+  const int attribute = open_exactly(AT_FDCWD, "/sys/bus/platform/uevent");
+  return attribute >= 0 ? attribute : open_exactly(AT_FDCWD, "/dev/null");
+}
+
+int copy_mask(Blueprint& plan) {
+  if (plan.mask <= 0) plan.mask = open_mask();
+  return sys(SYS_open_tree, plan.mask, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+}
+
+int tree_for(const Mount& mount, Blueprint& plan, int host = AT_FDCWD) {
   const int skipped = host == AT_FDCWD ? 0 : 1;
   int tree = -1;
   switch (mount.kind) {
@@ -80,8 +93,9 @@ int tree_for(const Mount& mount, int root, int host = AT_FDCWD) {
       }
       return tree;
     case MountKind::stand_in: return copy_tree(host, mount.source + skipped);
-    case MountKind::skeleton: tree = copy_tree(root, mount.path + 1); break;
-    case MountKind::blocked: tree = copy_tree(AT_FDCWD, "/dev/null"); break;
+    case MountKind::skeleton: tree = copy_tree(plan.root, mount.path + 1); break;
+    case MountKind::blocked: tree = copy_mask(plan); break;
+    case MountKind::plugged: tree = copy_tree(plan.root, "dev/null"); break;
   }
   if (tree < 0 || mount.writable) return tree;
   const int result = change_mount(tree, 0, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
@@ -133,11 +147,11 @@ void enter_view(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
     Mount& mount = plan.mounts.items[i];
     if (mount.kind == MountKind::skeleton)
-      mount.tree = must(plan, Stage::view, mount.path, tree_for(mount, root));
+      mount.tree = must(plan, Stage::view, mount.path, tree_for(mount, plan));
   }
   for (std::size_t i = 0; i < plan.mounts.count; ++i) {
     const Mount& mount = plan.mounts.items[i];
-    const int tree = mount.kind == MountKind::skeleton ? mount.tree : tree_for(mount, root);
+    const int tree = mount.kind == MountKind::skeleton ? mount.tree : tree_for(mount, plan);
     must(plan, Stage::view, mount.path, tree < 0 ? tree : attach_tree(tree, root, mount.path + 1));
   }
   // A folder that is a mount point anywhere in the namespace cannot be renamed. Pinning it in the old
@@ -157,7 +171,7 @@ int show_entry(Blueprint& plan) {
   sys(SYS_umount2, path, detach_without_following);
   if (sys(SYS_unlinkat, plan.skeleton, path + 1, 0) == -EISDIR)
     sys(SYS_unlinkat, plan.skeleton, path + 1, AT_REMOVEDIR);
-  const int tree = tree_for({MountKind::host, true, false, false, path, -1, nullptr}, plan.root, plan.host);
+  const int tree = tree_for({MountKind::host, true, false, false, path, -1, nullptr}, plan, plan.host);
   if (tree < 0) return tree == -ENOENT ? 0 : tree;
   struct statx entry;
   int result = sys(SYS_statx, tree, "", AT_EMPTY_PATH, STATX_TYPE, &entry);
@@ -179,12 +193,11 @@ void renew_guards(Blueprint& plan) {
         must(plan, Stage::view, mount.path, found);
       continue;
     }
-    const bool blocked = mount.kind == MountKind::blocked;
+    const bool blocked = mount.kind == MountKind::blocked || mount.kind == MountKind::plugged;
     if ((now.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 || (blocked && (now.stx_mode & S_IFMT) == S_IFDIR))
       continue;
-    const int tree = mount.kind == MountKind::stand_in
-                         ? tree_for(mount, plan.root, plan.host)
-                         : copy_tree(plan.root, blocked ? "dev/null" : mount.path + 1);
+    const int tree = blocked || mount.kind == MountKind::stand_in ? tree_for(mount, plan, plan.host)
+                                                                  : copy_tree(plan.root, mount.path + 1);
     int result = tree < 0 ? tree : change_mount(tree, recursive, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
     if (result >= 0) result = attach_tree(tree, plan.root, mount.path + 1);
     // Where the file is still there and cannot be guarded, the supervisor's exit ends the command.
