@@ -4,6 +4,8 @@
 #include "call/capture.hpp"
 #include "call/execute.hpp"
 #include "call/observer.hpp"
+#include "call/record.hpp"
+#include "call/refusals.hpp"
 #include "call/verdict.hpp"
 #include "call/view/preview.hpp"
 #include "call/writes.hpp"
@@ -45,10 +47,14 @@ class Execution {
                              .and_then([&] { return child.start(launch_); });
     if (!started) return fail(started.error());
     if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
+    if (options_.explain) writes_.watch_lookups();
     writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run);
 
     Capture capture(context_, op_, secrets_, options_, id);
-    const auto sink = [&](Stream stream, std::string_view bytes) { return capture.add(stream, bytes); };
+    const auto sink = [&](Stream stream, std::string_view bytes) {
+      if (stream == Stream::err || launch_.joins_streams) complaints_.add(bytes);
+      return capture.add(stream, bytes);
+    };
     std::optional<std::string> changed_file;
     const auto tick = [&] {
       if (options_.observer != nullptr) options_.observer->running(capture);
@@ -68,6 +74,8 @@ class Execution {
     writes_.report(result);
     word_stored_hint(result, capture.wording());
     if (op_.grants.sandbox) explain_denials(capture, child, result);
+    if (const auto* unseen = writes_.unseen())
+      report_unseen(context_, *unseen, {op_, plan_.ad_hoc}, Redactor(context_, secrets_).known(), result);
     capture.offer_the_rest(result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
     return result;
@@ -137,14 +145,28 @@ class Execution {
       result.details["refused_hosts"] = refused;
       result.notes.push_back("refused, as they are not on the host list: " + join(refused, ", "));
       if (result.hint.empty()) result.hint = adviser.network(refused);
-    } else if (!result.ok() && result.exit_code && result.hint.empty()) {
-      const std::string output = capture.sample();
-      result.hint = denial_hint({context_, plan_.resolved_grants, launch_, adviser, child.level(), output});
-      if (result.hint.empty() && !child.is_brokered() &&
-          mentions(lower_case(output), {"read-only file system"}))
-        result.hint =
-            "the sandbox may have refused a write, and has no broker to tell which; see `opkit doctor`";
+    } else if (result.exit_code && (result.ok() ? complaints_.were_heard() : result.hint.empty())) {
+      guess_from_output(capture.sample(), child, result);
     }
+  }
+
+  void guess_from_output(const std::string& output, const Child& child, CallResult& result) const {
+    std::vector<Advice> advice;
+    const Mishap mishap{context_,      plan_.resolved_grants, launch_, {op_, plan_.ad_hoc, &advice},
+                        child.level(), output, writes_.commands_home(), !options_.explain};
+    if (!result.ok()) {
+      result.hint = denial_hint(mishap);
+    } else if (std::string note = failed_read_note(mishap); !note.empty() && !result.details.contains("refused_writes")) {
+      result.notes.push_back(std::move(note));
+    } else {
+      return;
+    }
+    if (plan_.standing && !advice.empty())
+      report_advice(context_, advice, Redactor(context_, secrets_).known(), result);
+    if (!result.ok() && result.hint.empty() && !child.is_brokered() &&
+        mentions(lower_case(output), {"read-only file system"}))
+      result.hint =
+          "the sandbox may have refused a write, and has no broker to tell which; see `opkit doctor`";
   }
 
   const Context& context_;
@@ -154,6 +176,7 @@ class Execution {
   const Secrets& secrets_;
   const CallSettings& options_;
   Launch launch_;
+  Complaints complaints_;
   Fd cache_hold_;
   TrustWatch trust_watch_;
   Writes writes_{context_, authorised_, trust_watch_};
@@ -168,6 +191,11 @@ Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grant
   auto isolation = isolation_for(context, grants);
   if (!isolation) return fail(isolation.error());
   isolation->brokered = grants.sandbox && !listener_is_taken;
+  isolation->traps_lookups = options.explain;
+  if (options.explain && !isolation->brokered) {
+    return fail(Outcome::unavailable, "--explain needs the broker, which cannot run here",
+                "`opkit doctor` says why");
+  }
   isolation->pass_stdin = options.pass_stdin;
   isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;

@@ -3,6 +3,7 @@
 #include "call/execute.hpp"
 #include "call/gate_run.hpp"
 #include "call/record.hpp"
+#include "call/refusals.hpp"
 #include "core/base/digest.hpp"
 #include "core/store/secrets.hpp"
 #include "sandbox/policy/environment.hpp"
@@ -42,6 +43,10 @@ Result<AuthorisedCall> authorise(const Context& context, Plan& plan, const CallS
 CallResult dry_run(const Context& context, const Plan& plan) {
   CallResult result{.op = plan.op->name};
   result.plan = shown_plan(context, plan);
+  if (plan.standing && !plan.standing->applied.empty()) {
+    result.details["standing_grants"] = grants_json(context, plan.standing->applied);
+    result.notes.push_back("from `opkit allow`: " + allow_flags(context, plan.standing->applied));
+  }
   if (const auto trusted = trust_for(context, plan); !trusted) {
     result.notes.push_back("a real call would be denied: " + trusted.error().message);
   }
@@ -74,8 +79,16 @@ CallResult perform(const Context& context, const AuthorisedCall& authorised, con
     return plan.op->handler ? execute_function(context, plan, options, recorder.id())
                             : execute_program(context, authorised, options, recorder.id(), std::move(child));
   });
+  // An error means that nothing has run. Only trying tells what this machine's sandbox can offer.
+  if (!executed && executed.error().outcome == Outcome::unavailable) {
+    if (auto fewer = with_fewer_connections(context, plan, executed.error())) {
+      return perform(context, {std::move(*fewer), authorised.trust, authorised.secrets}, options, recorder,
+                     nullptr, amend);
+    }
+  }
   CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
   if (amend) amend(result);
+  offer_standing_grants(context, plan, result);
   result = recorder.finish(std::move(result), plan.op->name, &plan, authorised.secrets);
   if (gate) gate->end(result);
   return result;

@@ -1,5 +1,6 @@
 #include "call/plan.hpp"
 
+#include "call/standing.hpp"
 #include "core/base/files.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/expand.hpp"
@@ -107,11 +108,13 @@ Result<Plan> make_plan(const Context& context, const Request& request) {
             .timeout = op.timeout.value_or(request.default_timeout),
             .carried_trust = request.carried_trust};
   plan.in_check = request.in_check;
+  plan.standing = request.standing;
   if (auto filled = fill_arguments(context, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;
   auto resolved_grants = resolve_grants(context, op.grants);
   if (!resolved_grants) return fail(resolved_grants.error());
   plan.resolved_grants = std::move(*resolved_grants);
+  if (auto held = check_standing_targets(context, plan); !held) return fail(held.error());
   plan.resolved_grants.writes_git =
       plan.ad_hoc && std::ranges::any_of(plan.resolved_grants.paths, [&](const PathGrant& grant) {
         return grant.access == Access::write && grant.path == context.workspace;

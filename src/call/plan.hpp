@@ -10,6 +10,8 @@
 
 namespace opkit {
 
+struct Standing;
+
 /// What a surface asks the pipeline for.
 struct Request {
   std::shared_ptr<const Op> op;
@@ -19,6 +21,7 @@ struct Request {
   /// Set where the context is a copy of the workspace: the trust that the op has in the real one.
   std::optional<Trust> carried_trust;
   bool in_check = false;  ///< Then the check stores what becomes of it.
+  std::shared_ptr<const Standing> standing;  ///< Set where the op takes standing grants.
 };
 
 /// An unknown op is `invalid`.
@@ -39,6 +42,7 @@ struct Plan {
   ResolvedGrants resolved_grants;
   std::optional<Trust> carried_trust;
   bool in_check = false;
+  std::shared_ptr<const Standing> standing;
 };
 
 /// Validates the arguments and resolves the grants. Changes nothing.

@@ -1,6 +1,7 @@
 #include "call/record.hpp"
 
 #include "call/result.hpp"
+#include "call/standing.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/op/names.hpp"
@@ -107,12 +108,14 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   result.id = id();
   result.op = to_utf8(utf8_head(op, longest_op_name));
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
+  if (plan != nullptr && plan->standing) std::ranges::copy(plan->standing->notes, std::back_inserter(result.notes));
   if (!context_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
     return result;
   const Redactor redactor(context_, secrets);
   result.message = redactor.known().mask(result.message);
   result.hint = redactor.known().mask(result.hint);
   for (auto& note : result.notes) note = redactor.known().mask(note);
+  if (result.details.contains("allow")) redactor.known().mask_strings(result.details["allow"]);
   if (!context_.keeps_records) return result;
   const auto written = append_record(context_, record_of(result, plan, redactor));
   if (written) keep_state_bounded(context_);
@@ -142,8 +145,10 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   if (plan != nullptr && plan->op && !plan->op->handler)  // A lost job has left only its argv.
 
     record["grants"] = recorded_grants(shown_plan(context_, *plan), redactor);
+  if (plan != nullptr && plan->standing)
+    redactor.known().mask_strings(record["standing_grants"] = grants_json(context_, plan->standing->applied));
   if (result.changes) add_changes(*result.changes, redactor, record);
-  for (const char* refused : {"refused_writes", "refused_hosts"}) {
+  for (const char* refused : {"refused_writes", "refused_reads", "refused_hosts", "advised_grants"}) {
     if (result.details.contains(refused))
       redactor.known().mask_strings(record[refused] = result.details[refused]);
   }

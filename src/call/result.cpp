@@ -159,6 +159,7 @@ std::string CallResult::brief() const {
                                   text_member(details, "undo")));
   for (const auto& note : notes) text += "note: " + printable(note) + '\n';
   if (!hint.empty()) text += "hint: " + printable(hint) + '\n';
+  if (details.contains("allow")) text += "for every call: " + printable(text_member(details, "allow")) + '\n';
   return text;
 }
 

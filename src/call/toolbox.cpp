@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "call/pipeline.hpp"
+#include "call/standing.hpp"
 #include "core/base/files.hpp"
 #include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
@@ -147,7 +148,7 @@ CallResult Toolbox::call(std::string_view op, const Json& arguments, const CallO
 }
 
 CallResult Toolbox::exec(const AdHocCommand& command, const CallOptions& options) const {
-  return call_command(*this, command, settings_for(options));
+  return call_op(state_->context, ad_hoc_request(state_->context, command), settings_for(options));
 }
 
 CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& arguments,
@@ -158,7 +159,7 @@ CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& argu
 }
 
 CallResult call_command(const Toolbox& toolbox, const AdHocCommand& command, const CallSettings& options) {
-  return call_op(context_of(toolbox), ad_hoc_request(context_of(toolbox), command), options);
+  return call_op(context_of(toolbox), owners_request(context_of(toolbox), command), options);
 }
 
 CallResult refuse_call(const Toolbox& toolbox, std::string_view op, Error error,

@@ -18,6 +18,7 @@ Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::strin
 
 CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& arguments,
                    const CallSettings& options);
+/// With the standing grants, which `Toolbox::exec` leaves out: a program names all that it grants.
 CallResult call_command(const Toolbox& toolbox, const AdHocCommand& command, const CallSettings& options);
 /// Records a call that was refused before it could be made, such as one with an unknown flag.
 CallResult refuse_call(const Toolbox& toolbox, std::string_view op, Error error, const CallSettings& options);

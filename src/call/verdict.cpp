@@ -6,6 +6,7 @@
 #include "core/base/units.hpp"
 #include "sandbox/os/processes.hpp"
 #include "sandbox/policy/advice.hpp"
+#include "sandbox/policy/out_of_sight.hpp"
 
 namespace opkit {
 namespace {
@@ -13,20 +14,30 @@ namespace {
 constexpr int cannot_execute = 126;
 constexpr int no_such_program = 127;
 
+// The program, or a script's interpreter.
+std::optional<std::string> unseen_to_start(const Launch& launch) {
+  if (auto program = out_of_sight(launch.policy, launch.program)) return program;
+  const auto interpreter = interpreter_of(launch.policy, launch.program);
+  return interpreter ? out_of_sight(launch.policy, *interpreter) : std::nullopt;
+}
+
 void explain_start_error(const Context& context, const Plan& plan, const Launch& launch, int error,
                          CallResult& result) {
   result.outcome = error == E2BIG ? Outcome::invalid : Outcome::unavailable;
   result.exit_code = error == ENOENT ? no_such_program : cannot_execute;
   result.message = fmt::format("cannot start {}: {}", plan.argv[0], error_text(error));
   const std::string program = real_path(launch.program).value_or(launch.program);
-  if (plan.op->grants.sandbox && launch.policy.access_to(program) == Access::hidden) {
-    result.message = fmt::format("cannot start {}: {} is outside the sandbox", plan.argv[0], program);
-    result.hint = Adviser{*plan.op, plan.ad_hoc}.read(spell_path(context, program));
+  if (const auto unseen = plan.op->grants.sandbox ? unseen_to_start(launch) : std::nullopt) {
+    const Adviser adviser{*plan.op, plan.ad_hoc};
+    result.message = fmt::format("cannot start {}: {} is outside the sandbox", plan.argv[0], *unseen);
+    result.hint = adviser.read(adviser.spell(context, *unseen));
+    const std::string shown = to_utf8(spell_path(context, *unseen));
+    result.details["refused_reads"].push_back({{"path", shown}, {"grant", shown}});
   } else if (error == ENOENT) {
     const std::string script = read_file(program, mib).value_or("");
     result.hint = script.substr(0, script.find('\n')).ends_with('\r')
                       ? "its #! line ends in a carriage return; save it with LF line ends"
-                      : "the interpreter on its #! line is missing, or outside the sandbox";
+                      : "the interpreter on its #! line, or its loader, is missing";
   } else if (error == ENOEXEC) {
     result.hint = "give the script a #! line, or run it through its interpreter";
   } else if (error == EACCES) {

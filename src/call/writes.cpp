@@ -24,6 +24,7 @@ void Writes::prepare(Confinement& confinement) {
 
 void Writes::begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real) {
   BrokerLink link = child.take_broker_link();
+  commands_home_ = link.home;
   if (!link.listener) return;
   const ResolvedGrants& resolved_grants = authorised_.plan.resolved_grants;
   const Grants& grants = authorised_.plan.op->grants;
@@ -48,6 +49,10 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
     setting.harmless_secret_files = resolved_grants.secret_files;
   if (child.level() == SandboxLevel::full)
     setting.show = [&child](const std::string& path) { return child.show(path); };
+  if (watches_lookups_) {
+    setting.lookups = &lookups_.emplace(broker::Lookups::Sight{
+        policy, link.home, link.scratch_folders, child.level() == SandboxLevel::full, link.serves_reads});
+  }
   broker_.emplace(std::move(setting), std::move(link.listener));
 }
 

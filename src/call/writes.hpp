@@ -6,6 +6,7 @@
 #include "call/pipeline.hpp"
 #include "core/store/scratch.hpp"
 #include "sandbox/broker/broker.hpp"
+#include "sandbox/broker/lookups.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/trust_watch.hpp"
 #include "sandbox/process/run.hpp"
@@ -33,6 +34,12 @@ class Writes {
   void end();
   void report(CallResult& result);
 
+  /// Before `begin`, for a child that traps look-ups.
+  void watch_lookups() { watches_lookups_ = true; }
+  /// After `end`. Null unless they were watched.
+  [[nodiscard]] const broker::Unseen* unseen() const { return lookups_ ? &lookups_->unseen() : nullptr; }
+  [[nodiscard]] const std::string& commands_home() const { return commands_home_; }
+
  private:
   const Context& context_;
   const AuthorisedCall& authorised_;
@@ -44,6 +51,9 @@ class Writes {
   std::string root_;
   std::optional<ScratchFolder> stand_ins_;
   std::optional<JournalWriter> journal_;
+  bool watches_lookups_ = false;
+  std::string commands_home_;
+  std::optional<broker::Lookups> lookups_;
   std::optional<broker::Broker> broker_;
   broker::Report report_;
 };

@@ -32,6 +32,7 @@ inline constexpr auto holding_kinds = std::to_array<HoldingKind>({
     {"rescued", "rescued", true},
     {"quarantine", "quarantine", true},
     {"trust", "trust", true},
+    {"allowed", "allowed", true},
     {"secrets", "secrets", true},
 });
 

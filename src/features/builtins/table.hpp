@@ -6,6 +6,7 @@
 
 namespace opkit {
 
+Builtin allow_builtin();
 Builtin output_builtin();
 Builtin log_builtin();
 Builtin diff_builtin();
@@ -21,6 +22,7 @@ Builtin job_cancel_builtin();
 Builtin job_list_builtin();
 
 inline constexpr auto builtin_rows = std::to_array<BuiltinRow>({
+    {"allow", "Keep grants for every `exec`, and show what was refused", Audience::owner, allow_builtin},
     {"output", "Page or search the whole output of a shortened result", Audience::all_models, output_builtin},
     {"log", "Show past calls", Audience::agents, log_builtin},
     {"diff", "Show what a call changed in files", Audience::agents, diff_builtin},

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "call/standing.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
@@ -105,7 +106,7 @@ Result<JobOrder> parse_order(std::string_view text) try {
 tl::expected<AuthorisedCall, CallResult> authorise_order(const Toolbox& toolbox, const JobOrder& order,
                                                          const CallSettings& options) {
   const Context& context = context_of(toolbox);
-  auto request = order.command ? ad_hoc_request(context, *order.command)
+  auto request = order.command ? owners_request(context, *order.command)
                                : op_request(toolbox, order.op, order.arguments);
   if (!request) return tl::unexpected(refuse_call(toolbox, order.op, request.error(), options));
   if (request->op->handler) {
@@ -119,6 +120,12 @@ tl::expected<AuthorisedCall, CallResult> authorise_order(const Toolbox& toolbox,
 }
 
 std::string plan_digest(const Context& context, const Plan& plan) {
+  // The owner may change the standing grants while a job waits to start, and it is still the same job.
+  if (plan.standing) {
+    Request own = plan.standing->own;
+    own.default_timeout = plan.timeout;
+    if (const auto alone = make_plan(context, own)) return plan_digest(context, *alone);
+  }
   return digest(dump_json(shown_plan(context, plan).to_json()) + dump_json(definition_json(*plan.op)) +
                 dump_json(in_hex(plan.argv)));
 }

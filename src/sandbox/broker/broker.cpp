@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "sandbox/broker/capabilities.hpp"
+#include "sandbox/broker/lookups.hpp"
 #include "sandbox/broker/performer.hpp"
 
 namespace opkit::broker {
@@ -63,6 +64,10 @@ class Server {
     const auto notice = listener_.receive();
     require(notice ? 0 : notice.error(), "receiving a system call");
     if (!*notice) return;
+    if (setting_.lookups != nullptr && setting_.lookups->watch(**notice, listener_)) {
+      answer(**notice, Answer::to_kernel());
+      return;
+    }
     const auto request = read_request(**notice);
     Fd root =
         performer_ ? Fd() : Fd::open(fmt::format("/proc/{}/root", (*notice)->thread), O_PATH | O_DIRECTORY);

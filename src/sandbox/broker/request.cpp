@@ -150,7 +150,11 @@ class RequestReader {
 OrErrno<Request> read_request(const Notice& notice) {
   const auto* call = std::ranges::find(trapped_calls, notice.number, &TrappedCall::number);
   if (call == trapped_calls.end()) return errno_of(ENOSYS);
-  return RequestReader(notice, *call).read();
+  return read_request(notice, *call);
+}
+
+OrErrno<Request> read_request(const Notice& notice, const TrappedCall& call) {
+  return RequestReader(notice, call).read();
 }
 
 }  // namespace opkit::broker

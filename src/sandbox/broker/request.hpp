@@ -38,5 +38,7 @@ struct Request {
 /// Fails as the kernel would for a bad address or a long path, and with EPERM where the caller's memory is
 /// closed to the broker.
 OrErrno<Request> read_request(const Notice& notice);
+/// The same for a call of another table.
+OrErrno<Request> read_request(const Notice& notice, const TrappedCall& call);
 
 }  // namespace opkit::broker

@@ -13,6 +13,8 @@
 
 namespace opkit::broker {
 
+class Lookups;
+
 /// All that the broker knows about one call. Its functions run on the broker's thread.
 struct Setting {
   const Context& context;
@@ -32,6 +34,7 @@ struct Setting {
   std::function<bool(const std::string& path)> show;
   /// Before a file is changed.
   std::function<void(const std::string& path)> announce;
+  Lookups* lookups = nullptr;  ///< Set for `--explain`.
 };
 
 }  // namespace opkit::broker

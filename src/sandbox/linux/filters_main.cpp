@@ -21,6 +21,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "sandbox/linux/lookup_calls.hpp"
 #include "sandbox/linux/trapped_calls.hpp"
 
 namespace {
@@ -110,11 +111,25 @@ void write_main_filter(std::ostream& header, const char* name, Trapped trapped) 
   filter.write(header, name);
 }
 
+// The command's own start is not trapped, as the broker runs only after it.
+void write_lookup_filter(std::ostream& header) {
+  FilterWriter filter;
+  for (const auto& call : opkit::lookup_calls) {
+    if (call.number == SYS_execve) {
+      filter.add(SCMP_ACT_NOTIFY, call.number, {{4, SCMP_CMP_NE, opkit::untrapped_open, 0}});
+    } else {
+      filter.add(SCMP_ACT_NOTIFY, call.number);
+    }
+  }
+  filter.write(header, "lookups");
+}
+
 void write_filters(std::ostream& header) {
   header << "#pragma once\n#include <linux/filter.h>\n#include <array>\nnamespace opkit::filters {\n";
   write_main_filter(header, "always", Trapped::nothing);
   write_main_filter(header, "brokered", Trapped::writes);
   write_main_filter(header, "brokered_with_reads", Trapped::writes_and_reads);
+  write_lookup_filter(header);
   FilterWriter().deny(ENOSYS, {"openat2"}).write(header, "no_openat2");
   FilterWriter()
       .deny(EPERM, {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",

@@ -15,6 +15,7 @@
 
 #include "sandbox/linux/bare/handover.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
+#include "sandbox/linux/lookup_calls.hpp"
 #include "seccomp_filters.hpp"
 
 namespace opkit {
@@ -210,7 +211,8 @@ BrokerLink Sandbox::take_broker_link() {
           layout_.spare_folders,
           layout_.serves_reads,
           abi_ >= landlock::abi_with_truncate,
-          plan_.capabilities};
+          plan_.capabilities,
+          layout_.home};
 }
 
 bool Sandbox::show(const std::string& path) {
@@ -266,6 +268,7 @@ Result<void> Sandbox::spawn() {
   filters_ = filters_for(level, isolation, abi_);
   plan_.filters = list_of(filters_);
   if (plan_.confined && isolation.brokered) plan_.broker_filter = filter_of(filters::brokered);
+  plan_.hands_over_last = !plan_.namespaces || isolation.traps_lookups;
   plan_.waits_killably = abi_ >= landlock::abi_with_refer;  // Both came with Linux 5.19.
   // Where no read-only mount stops a truncation, the filter or the broker must see each open's flags.
   if (plan_.confined && abi_ < landlock::abi_with_truncate &&
@@ -329,6 +332,10 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
         !laid_out)
       return laid_out;
     if (layout_.serves_reads) plan_.broker_filter = filter_of(filters::brokered_with_reads);
+  }
+  if (isolation.traps_lookups && plan_.broker_filter.length != 0) {
+    chained_filter_ = chained_filters(filters::lookups, {plan_.broker_filter.steps, plan_.broker_filter.length});
+    plan_.broker_filter = {static_cast<unsigned short>(chained_filter_.size()), chained_filter_.data()};
   }
   plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
   if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");

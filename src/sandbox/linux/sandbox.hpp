@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/filter.h>
+
 #include <array>
 #include <mutex>
 #include <string>
@@ -76,6 +78,7 @@ class Sandbox {
   Layout layout_;
   std::string view_signature_;
   std::vector<bare::Filter> filters_;
+  std::vector<sock_filter> chained_filter_;
   Strings variables_;
   std::vector<const char*> argv_;
   std::vector<const char*> environment_;

@@ -10,6 +10,18 @@ namespace opkit {
 
 bool is_built_in(const Op& op) { return op.origin.starts_with('<') && contains(op.origin, " pack>:"); }
 
+std::string typed_path(const Context& context, std::string_view path) {
+  if (path == context.home) return "~/";
+  if (!is_within(path, context.workspace)) return spell_path(context, path);
+  std::string typed = relative_to(path, context.start);
+  return typed.starts_with('~') ? "./" + typed : typed;
+}
+
+void Adviser::remember(GrantKind kind, const Strings& values) const {
+  if (given == nullptr) return;
+  for (const auto& value : values) given->push_back({kind, value});
+}
+
 std::string Adviser::place() const {
   return is_built_in(op)
              ? fmt::format("an op of your own, since {0} is built in (see `opkit describe {0}`)", op.name)
@@ -34,12 +46,14 @@ std::string Adviser::grant(std::string_view flag, std::string_view key, Strings 
 }
 
 std::string Adviser::spell(const Context& context, std::string_view path) const {
-  if (!ad_hoc || context.start == context.workspace) return spell_path(context, path);
-  return relative_to(path, context.start);
+  return ad_hoc ? typed_path(context, path) : spell_path(context, path);
 }
 
-std::string Adviser::read(const std::string& path) const {
-  return grant("--read", "read", op.grants.read, {path});
+std::string Adviser::read(const std::string& path) const { return read_all({path}); }
+
+std::string Adviser::read_all(const Strings& paths) const {
+  remember(GrantKind::read, paths);
+  return grant("--read", "read", op.grants.read, paths);
 }
 
 std::string Adviser::write(const Strings& paths) const {
@@ -48,10 +62,12 @@ std::string Adviser::write(const Strings& paths) const {
 }
 
 std::string Adviser::socket(const std::string& path) const {
+  remember(GrantKind::socket, {path});
   return grant("--socket", "sockets", op.grants.sockets, {path});
 }
 
 std::string Adviser::network(const Strings& hosts) const {
+  remember(GrantKind::host, hosts);
   if (!hosts.empty()) return grant("--allow-host", "network", op.grants.hosts, hosts);
   return ad_hoc ? "allow it with --network" : fmt::format("allow it with `network = true` in {}", place());
 }

@@ -2,9 +2,11 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/text.hpp"
 #include "core/store/context.hpp"
+#include "core/store/standing_grants.hpp"
 #include "opkit/op.hpp"
 
 namespace opkit {
@@ -12,15 +14,26 @@ namespace opkit {
 /// Whether the op comes from a built-in pack, whose grants no user can edit.
 bool is_built_in(const Op& op);
 
+/// A path as a flag takes it in the caller's folder.
+std::string typed_path(const Context& context, std::string_view path);
+
+/// One flag that a hint has named, with its value as typed.
+struct Advice {
+  GrantKind kind;
+  std::string value;
+};
+
 /// Says how to grant something: with the exact flag for `exec`, or the exact manifest line for an op.
 struct Adviser {
   const Op& op;
   bool ad_hoc = false;
+  std::vector<Advice>* given = nullptr;  ///< Gets each path and host that is advised.
 
   /// A path as the flag or the manifest takes it.
   [[nodiscard]] std::string spell(const Context& context, std::string_view path) const;
 
   [[nodiscard]] std::string read(const std::string& path) const;
+  [[nodiscard]] std::string read_all(const Strings& paths) const;
   [[nodiscard]] std::string write(const Strings& paths) const;
   [[nodiscard]] std::string socket(const std::string& path) const;
   /// With no hosts, the whole network.
@@ -29,6 +42,7 @@ struct Adviser {
   [[nodiscard]] std::string timeout() const;
 
  private:
+  void remember(GrantKind kind, const Strings& values) const;
   [[nodiscard]] std::string place() const;
   [[nodiscard]] std::string grant(std::string_view flag, std::string_view key, Strings held,
                                   const Strings& added) const;

@@ -22,6 +22,7 @@ struct Isolation {
   Network network = Network::none;
   /// The kernel lets the command write nothing, and sends its writes to a listener that the caller serves.
   bool brokered = false;
+  bool traps_lookups = false;  ///< The listener also gets each call that only looks a path up.
   bool pass_stdin = false;
   bool in_server = false;  ///< More commands will follow.
   bool overlays = false;   ///< The policy may have some.
@@ -78,6 +79,7 @@ struct BrokerLink {
   bool serves_reads = false;  ///< Opens for reading arrive too.
   bool landlock_stops_truncation = true;
   std::uint32_t capabilities = 0;
+  std::string home;  ///< The command's.
 };
 
 class Sandbox;

@@ -59,6 +59,8 @@ void write_plain(const Report& report, ExitStyle style, std::string_view name) {
   say(outcome_line(result, style, name));
   if (!result.hint.empty()) say(fmt::format("hint: {}\n", result.hint));
   for (const auto& note : result.notes) say(fmt::format("note: {}\n", note));
+  if (result.details.contains("allow"))
+    say(fmt::format("for every call: {}\n", text_member(result.details, "allow")));
 }
 
 void write_bare_json(const CallResult& result) {

@@ -12,6 +12,7 @@
 
 #include "sandbox/linux/bare/handover.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
+#include "sandbox/linux/trapped_calls.hpp"
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
 namespace opkit::bare {
@@ -122,7 +123,7 @@ int become_command(void* blueprint) {
   // This overlaps with the making of the policy and the view.
   if (!plan.made_ahead) isolate(plan);
   if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
-  if (plan.namespaces && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
+  if (!plan.hands_over_last && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
   await_flag(plan.view_ready);
   if (plan.namespaces) must(plan, Stage::restrictions, "the current folder", sys(SYS_unshare, CLONE_FS));
   if (plan.confined && plan.ruleset.files != 0) restrict_files(plan);
@@ -137,7 +138,7 @@ int become_command(void* blueprint) {
     need("forbidding core dumps", sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, 0));
     if (plan.command.task_limit != 0) sys(SYS_prlimit64, 0, RLIMIT_NPROC, &tasks, 0);
     drop_capabilities(plan);
-    if (!plan.namespaces && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
+    if (plan.hands_over_last && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
     if (plan.last_filter.length != 0) load_filter(plan, plan.last_filter);
   }
   if (plan.processors.count != 0) sys(SYS_sched_setaffinity, 0, plan.processors.count, plan.processors.items);
@@ -147,7 +148,7 @@ int become_command(void* blueprint) {
   need("reading the clock", now == 0 ? -EINVAL : 0);
   __atomic_store_n(&plan.command.executed_ms, now, __ATOMIC_RELEASE);
   return must(plan, Stage::exec, plan.command.program,
-              sys(SYS_execve, plan.command.program, plan.command.argv, plan.command.environment));
+              sys(SYS_execve, plan.command.program, plan.command.argv, plan.command.environment, 0, untrapped_open));
 }
 
 }  // namespace opkit::bare

@@ -25,6 +25,7 @@ Result<Report> exec_program(Invocation& invocation) {
   auto options = call_options(invocation.line);
   if (!options) return fail(options.error());
   options->pass_stdin = true;
+  options->explain = invocation.line.has("--explain");
   return Report{.result = call_command(*toolbox, *command, *options)};
 }
 
@@ -49,10 +50,11 @@ Command exec_command() {
   return {.details =
               "The command may write the workspace and its git repository, and has no network.\n"
               "`opkit undo` takes its changes back. Piped input passes through.\n"
+              "`opkit allow` keeps a grant for every call.\n"
               "opkit exits with the command's own code, 128+N for signal N, 124 on a timeout,\n"
               "125 where opkit refused or failed, and 126 or 127 where the command could not start.",
           .positionals = {{.name = "CMD", .help = "A program and its arguments; no shell", .repeats = true}},
-          .flags = ad_hoc_flags() + call_flags(),
+          .flags = ad_hoc_flags() + call_flags() + Flags{{"--explain", "", "List the existing paths that it tried and could not see"}},
           .examples = {"opkit exec --brief -- cmake --build build",
                        "opkit exec --read-only --timeout 30s -- git status",
                        "opkit exec --dry-run --write ../dist -- make install"},

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_set>
+
+#include "core/base/text.hpp"
+#include "sandbox/process/policy.hpp"
+
+namespace opkit::broker {
+
+struct Notice;
+class Listener;
+
+/// The existing paths that a command tried and could not see, in the order in which it first did.
+struct Unseen {
+  Strings paths;
+  std::size_t omitted = 0;
+  bool has_gaps = false;  ///< A process had closed its memory.
+};
+
+/// Watches a command's look-ups, for `--explain`. It decides nothing: the kernel performs each of them, so a
+/// thread that swaps a path only spoils the list.
+class Lookups {
+ public:
+  struct Sight {
+    const Policy& policy;
+    std::string home;  ///< The command's.
+    Strings scratch_folders;
+    bool has_own_view = true;  ///< Else it looks at the host's tree, and only Landlock hides.
+    bool serves_reads = false;
+  };
+
+  explicit Lookups(Sight sight) : sight_(std::move(sight)) {}
+
+  /// Notes the path of any trapped call that looks one up. True where the call was trapped only for that, and
+  /// goes back to the kernel.
+  bool watch(const Notice& notice, const Listener& listener);
+
+  [[nodiscard]] const Unseen& unseen() const { return unseen_; }
+
+ private:
+  void note(std::string path);
+
+  Sight sight_;
+  Unseen unseen_;
+  std::unordered_set<std::size_t> noted_;
+};
+
+}  // namespace opkit::broker
