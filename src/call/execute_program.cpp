@@ -152,11 +152,13 @@ class Execution {
 
   void guess_from_output(const std::string& output, const Child& child, CallResult& result) const {
     std::vector<Advice> advice;
-    const Mishap mishap{context_,      plan_.resolved_grants, launch_, {op_, plan_.ad_hoc, &advice},
-                        child.level(), output, writes_.commands_home(), !options_.explain};
+    const Mishap mishap{
+        context_, plan_.resolved_grants,   launch_,          {op_, plan_.ad_hoc, &advice}, child.level(),
+        output,   writes_.commands_home(), !options_.explain};
     if (!result.ok()) {
       result.hint = denial_hint(mishap);
-    } else if (std::string note = failed_read_note(mishap); !note.empty() && !result.details.contains("refused_writes")) {
+    } else if (std::string note = failed_read_note(mishap);
+               !note.empty() && !result.details.contains("refused_writes")) {
       result.notes.push_back(std::move(note));
     } else {
       return;

@@ -20,7 +20,7 @@ struct Request {
   Duration default_timeout = std::chrono::minutes(2);
   /// Set where the context is a copy of the workspace: the trust that the op has in the real one.
   std::optional<Trust> carried_trust;
-  bool in_check = false;  ///< Then the check stores what becomes of it.
+  bool in_check = false;                     ///< Then the check stores what becomes of it.
   std::shared_ptr<const Standing> standing;  ///< Set where the op takes standing grants.
 };
 

@@ -108,7 +108,8 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   result.id = id();
   result.op = to_utf8(utf8_head(op, longest_op_name));
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
-  if (plan != nullptr && plan->standing) std::ranges::copy(plan->standing->notes, std::back_inserter(result.notes));
+  if (plan != nullptr && plan->standing)
+    std::ranges::copy(plan->standing->notes, std::back_inserter(result.notes));
   if (!context_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
     return result;
   const Redactor redactor(context_, secrets);

@@ -44,10 +44,10 @@ void report_unseen(const Context& context, const broker::Unseen& unseen, const A
     const std::string shown = to_utf8(masker.mask(spell_path(context, path)));
     const bool is_barred = is_within(path, context.state);
     listed.push_back({{"path", shown}, {"grant", is_barred ? Json() : Json(shown)}});
-    result.notes.push_back(fmt::format(
-        "it could not see {}; {}", shown,
-        is_barred ? "no command may reach opkit's state folder"
-                  : adviser.read(to_utf8(masker.mask(adviser.spell(context, path))))));
+    result.notes.push_back(
+        fmt::format("it could not see {}; {}", shown,
+                    is_barred ? "no command may reach opkit's state folder"
+                              : adviser.read(to_utf8(masker.mask(adviser.spell(context, path))))));
   }
   result.details["refused_reads"] = std::move(listed);
   if (unseen.omitted > 0) {
@@ -56,7 +56,8 @@ void report_unseen(const Context& context, const broker::Unseen& unseen, const A
   }
   if (unseen.has_gaps) {
     result.details["refused_reads_incomplete"] = true;
-    result.notes.emplace_back("a process closed its memory to opkit, so the paths that it tried are not known");
+    result.notes.emplace_back(
+        "a process closed its memory to opkit, so the paths that it tried are not known");
   } else if (unseen.paths.empty()) {
     result.notes.emplace_back("the sandbox hid no path that it tried");
   }
@@ -83,8 +84,8 @@ void offer_standing_grants(const Context& context, const Plan& plan, CallResult&
     return grant.kind == GrantKind::write && is_within(grant.value, context.workspace);
   });
   if (grants.empty()) return;
-  result.details["allow"] = to_utf8(
-      grants.size() > most_offered ? "opkit allow" : "opkit allow " + allow_flags(context, grants));
+  result.details["allow"] =
+      to_utf8(grants.size() > most_offered ? "opkit allow" : "opkit allow " + allow_flags(context, grants));
 }
 
 StandingGrants grants_lacked(const Context& context, const Json& record) {

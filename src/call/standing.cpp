@@ -96,7 +96,8 @@ Request owners_request(const Context& context, const AdHocCommand& command) {
       standing.notes.push_back(left_out_note(context, {grant}, obstacle));
       continue;
     }
-    if (grant.kind == GrantKind::write && !takes_standing_writes(command.grants)) grant.kind = GrantKind::read;
+    if (grant.kind == GrantKind::write && !takes_standing_writes(command.grants))
+      grant.kind = GrantKind::read;
     standing.applied.push_back(std::move(grant));
   }
   return joined_request(std::move(standing));
@@ -109,7 +110,8 @@ Result<void> check_standing_targets(const Context& context, const Plan& plan) {
       return resolved.spelled == grant.value && resolved.path != grant.target;
     };
     if (!is_path(grant.kind) || std::ranges::none_of(plan.resolved_grants.paths, has_moved)) continue;
-    return fail(Outcome::denied, spell_path(context, grant.value) + " no longer leads where it was allowed to",
+    return fail(Outcome::denied,
+                spell_path(context, grant.value) + " no longer leads where it was allowed to",
                 "`opkit allow` shows the standing grants");
   }
   return {};

@@ -63,7 +63,8 @@ Result<void> store_grants(const Context& context, const StandingGrants& grants) 
   }
   const std::string text = dump_json({{"v", standing_grants_version}, {"grants", list}}) + '\n';
   if (text.size() > largest_grants_file) {
-    return fail(Outcome::invalid, "the standing grants would take more than " + format_size(largest_grants_file),
+    return fail(Outcome::invalid,
+                "the standing grants would take more than " + format_size(largest_grants_file),
                 "allow a folder in place of its files");
   }
   std::ignore = note_workspace(context);  // So that `opkit clean` can say whose they are.

@@ -26,7 +26,9 @@ struct StandingGrant {
   std::string value;   ///< A path is absolute, with its links still in.
   std::string target;  ///< Where a path led when it was allowed. The grant holds only while it leads there.
 
-  [[nodiscard]] bool is(const StandingGrant& other) const { return kind == other.kind && value == other.value; }
+  [[nodiscard]] bool is(const StandingGrant& other) const {
+    return kind == other.kind && value == other.value;
+  }
 };
 
 using StandingGrants = std::vector<StandingGrant>;

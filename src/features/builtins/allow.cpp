@@ -23,8 +23,8 @@ Result<StandingGrant> typed_grant(const Context& context, GrantKind kind, const 
   const bool from_home = value == "~" || value.starts_with("~/");
   if (from_home && context.home.empty())
     return fail(Outcome::unavailable, "HOME is not set, so " + value + " is nowhere");
-  return StandingGrant{kind,
-                       normal_path(from_home ? context.home + value.substr(1) : join_path(context.start, value))};
+  return StandingGrant{
+      kind, normal_path(from_home ? context.home + value.substr(1) : join_path(context.start, value))};
 }
 
 Result<StandingGrants> typed_grants(const BuiltinCall& call) {
@@ -51,7 +51,8 @@ Result<void> vet_grant(const Context& context, StandingGrant& grant) {
     return fail(Outcome::invalid, in_quotes(grant.target) + " is not UTF-8", "allow the folder above it");
   const auto status = status_of(grant.target);
   if (grant.kind == GrantKind::socket && status && !S_ISSOCK(status->st_mode))
-    return fail(Outcome::invalid, grant.target + " is not a socket", "a file or a folder takes --read or --write");
+    return fail(Outcome::invalid, grant.target + " is not a socket",
+                "a file or a folder takes --read or --write");
   return {};
 }
 
@@ -91,8 +92,10 @@ Json listed_grants(const Context& context, const StandingGrants& grants) {
   for (const auto& grant : grants) {
     Json item = grant_item(context, grant);
     item["flags"] = allow_flags(context, {grant});
-    if (is_path(grant.kind) && grant.target != grant.value) item["target"] = spell_path(context, grant.target);
-    if (const std::string obstacle = obstacle_to(context, grant); !obstacle.empty()) item["unused"] = obstacle;
+    if (is_path(grant.kind) && grant.target != grant.value)
+      item["target"] = spell_path(context, grant.target);
+    if (const std::string obstacle = obstacle_to(context, grant); !obstacle.empty())
+      item["unused"] = obstacle;
     list.push_back(std::move(item));
   }
   return list;
@@ -104,7 +107,8 @@ bool is_allowed_since(const Context& context, const StandingGrant& lacked, const
                       const StandingGrants& stored) {
   return std::ranges::any_of(stored, [&](const StandingGrant& grant) {
     if (grant.is(lacked)) return true;
-    const bool reaches = grant.kind == lacked.kind || (grant.kind == GrantKind::write && lacked.kind == GrantKind::read);
+    const bool reaches =
+        grant.kind == lacked.kind || (grant.kind == GrantKind::write && lacked.kind == GrantKind::read);
     if (!reaches || !is_path(grant.kind) || !is_within(lacked.value, grant.value)) return false;
     const Json& had = member(member(record, "standing_grants"), name_of(grant.kind));
     return std::ranges::count(had, Json(spell_path(context, grant.value))) == 0;
@@ -116,8 +120,9 @@ Json lack_item(const Context& context, const StandingGrant& lacked, const Json& 
   item["call"] = member(record, "id");
   item["time"] = member(record, "time");
   // A credential is never passed for good: as a secret it is masked, and its call shares nothing.
-  item["allow"] = check_grant_value(lacked) ? "opkit allow " + allow_flags(context, {lacked})
-                                            : fmt::format("opkit exec --secret {} -- ...", shell_words({lacked.value}));
+  item["allow"] = check_grant_value(lacked)
+                      ? "opkit allow " + allow_flags(context, {lacked})
+                      : fmt::format("opkit exec --secret {} -- ...", shell_words({lacked.value}));
   return item;
 }
 
@@ -195,21 +200,22 @@ Parameter grant_option(GrantKind kind, std::string value, std::string descriptio
 }  // namespace
 
 Builtin allow_builtin() {
-  return {.details =
-              "Standing grants join each later `opkit exec` and ad hoc job of this workspace, and no op.\n"
-              "With no flag it lists them, and what was refused lately, each with the line that allows it.",
-          .parameters = {grant_option(GrantKind::host, "HOST", "Let them reach HOST, such as *.example.org"),
-                         grant_option(GrantKind::read, "PATH", "Let them read PATH"),
-                         grant_option(GrantKind::write, "PATH", "Let them write PATH, unless --read-only"),
-                         grant_option(GrantKind::socket, "PATH", "Let them connect to a socket file"),
-                         grant_option(GrantKind::pass_env, "NAME", "Pass a variable that would be withheld"),
-                         grant_option(GrantKind::publish, "PORT", "Offer their PORT on this machine's loopback"),
-                         switch_option("remove", "Take these grants away")},
-          .examples = {"opkit allow", "opkit allow --host example.org --read ~/datasets",
-                       "opkit allow --remove --host example.org"},
-          .effect = Effect::write,
-          .run = run_allow,
-          .render = render_allowed};
+  return {
+      .details =
+          "Standing grants join each later `opkit exec` and ad hoc job of this workspace, and no op.\n"
+          "With no flag it lists them, and what was refused lately, each with the line that allows it.",
+      .parameters = {grant_option(GrantKind::host, "HOST", "Let them reach HOST, such as *.example.org"),
+                     grant_option(GrantKind::read, "PATH", "Let them read PATH"),
+                     grant_option(GrantKind::write, "PATH", "Let them write PATH, unless --read-only"),
+                     grant_option(GrantKind::socket, "PATH", "Let them connect to a socket file"),
+                     grant_option(GrantKind::pass_env, "NAME", "Pass a variable that would be withheld"),
+                     grant_option(GrantKind::publish, "PORT", "Offer their PORT on this machine's loopback"),
+                     switch_option("remove", "Take these grants away")},
+      .examples = {"opkit allow", "opkit allow --host example.org --read ~/datasets",
+                   "opkit allow --remove --host example.org"},
+      .effect = Effect::write,
+      .run = run_allow,
+      .render = render_allowed};
 }
 
 }  // namespace opkit

@@ -39,7 +39,8 @@ class Comparison {
     if (place->nameless) return std::nullopt;
     if (is_barred(*place, purpose)) return on_host(argument, place->path, links);
     // The kernel opens a script's interpreter by itself.
-    const auto interpreter = purpose == Purpose::run ? interpreter_of(sight_.policy, place->path) : std::nullopt;
+    const auto interpreter =
+        purpose == Purpose::run ? interpreter_of(sight_.policy, place->path) : std::nullopt;
     return interpreter ? unseen({.text = *interpreter}, Purpose::read, Links::follow) : std::nullopt;
   }
 
@@ -47,9 +48,10 @@ class Comparison {
   // By the path as it was given, or else by where links of the sandbox's own have led.
   [[nodiscard]] std::optional<std::string> on_host(const PathArgument& argument, const std::string& reached,
                                                    Links links) const {
-    const OrErrno<std::string> start = argument.text.starts_with('/')
-                                           ? OrErrno<std::string>("/")
-                                           : link_text(AT_FDCWD, descriptor_link(thread_, argument.folder).c_str());
+    const OrErrno<std::string> start =
+        argument.text.starts_with('/')
+            ? OrErrno<std::string>("/")
+            : link_text(AT_FDCWD, descriptor_link(thread_, argument.folder).c_str());
     for (const auto& path : {start ? join_path(*start, argument.text) : "", reached}) {
       if (!path.starts_with('/')) continue;
       if (auto hidden = out_of_sight(sight_.policy, in_users_home(sight_.policy, sight_.home, path), links))
@@ -69,7 +71,8 @@ class Comparison {
     const bool is_scratch = std::ranges::any_of(sight_.scratch_folders, holds_it);
     // A folder of the sandbox's own lacks the host's entries, which shows only in a listing.
     if (place.is(S_IFDIR) && (sight_.has_own_view || is_scratch))
-      return purpose == Purpose::read && (!is_scratch || is_within(path, sight_.home) || leads_to_policy(path));
+      return purpose == Purpose::read &&
+             (!is_scratch || is_within(path, sight_.home) || leads_to_policy(path));
     if (sight_.has_own_view) return place.is(S_IFCHR);  // A device stands in a hidden file's place.
     return purpose != Purpose::inspect && !is_scratch && !(place.is(S_IFDIR) && lies_in_readable(path));
   }
@@ -101,7 +104,8 @@ std::optional<std::string> unseen_by(const Lookups::Sight& sight, long number, c
     return comparison.unseen(request.path, runs ? Purpose::run : Purpose::inspect,
                              (flags & AT_SYMLINK_NOFOLLOW) != 0 ? Links::keep : Links::follow);
   }
-  if ((flags & O_ACCMODE) == O_WRONLY || (flags & (O_TRUNC | O_EXCL)) != 0 || (flags & O_TMPFILE) == O_TMPFILE)
+  if ((flags & O_ACCMODE) == O_WRONLY || (flags & (O_TRUNC | O_EXCL)) != 0 ||
+      (flags & O_TMPFILE) == O_TMPFILE)
     return std::nullopt;
   return comparison.unseen(request.path, (flags & O_PATH) != 0 ? Purpose::inspect : Purpose::read,
                            (flags & O_NOFOLLOW) != 0 ? Links::keep : Links::follow);

@@ -334,8 +334,9 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
     if (layout_.serves_reads) plan_.broker_filter = filter_of(filters::brokered_with_reads);
   }
   if (isolation.traps_lookups && plan_.broker_filter.length != 0) {
-    chained_filter_ = chained_filters(filters::lookups, {plan_.broker_filter.steps, plan_.broker_filter.length});
-    plan_.broker_filter = {static_cast<unsigned short>(chained_filter_.size()), chained_filter_.data()};
+    const auto* steps = static_cast<const sock_filter*>(plan_.broker_filter.instructions);
+    chained_filter_ = chained_filters(filters::lookups, {steps, plan_.broker_filter.length});
+    plan_.broker_filter = {static_cast<std::uint16_t>(chained_filter_.size()), chained_filter_.data()};
   }
   plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
   if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");

@@ -53,7 +53,9 @@ class Detective {
 
   // A device stands in a hidden socket's place, and without sysfs in any hidden file's.
   [[nodiscard]] std::string stand_in_hint(const std::string& text) const {
-    if (!mishap_.guesses_reads || !mentions(text, {"special file", "unsupported file type", "non-regular file"})) return {};
+    if (!mishap_.guesses_reads ||
+        !mentions(text, {"special file", "unsupported file type", "non-regular file"}))
+      return {};
     // A copy's path ends as the original's does, so the longest such end decides.
     std::pair<std::size_t, std::string> best;
     for (const auto& [path, access] : policy_.paths) {

@@ -18,7 +18,7 @@ struct Mishap {
   Adviser adviser;
   SandboxLevel level;
   std::string_view output;
-  std::string_view home;        ///< The command's.
+  std::string_view home;      ///< The command's.
   bool guesses_reads = true;  ///< Not where they are known.
 };
 

@@ -19,9 +19,8 @@ std::string text_of_link(const std::string& path) {
 }
 
 bool is_named_by_links(const Policy& policy, const std::string& path) {
-  return policy.links.contains(path) || std::ranges::any_of(policy.links, [&](const auto& link) {
-           return is_within(path, link.first);
-         });
+  return policy.links.contains(path) ||
+         std::ranges::any_of(policy.links, [&](const auto& link) { return is_within(path, link.first); });
 }
 
 }  // namespace

@@ -17,10 +17,10 @@ constexpr std::size_t most_hinted_paths = 5;
 constexpr std::size_t most_examined_complaints = 200;
 
 bool is_complaint(const std::string& line) {
-  return mentions(
-      line, {"permission denied", "eacces", "not permitted", "no such file", "enoent", "nonexistent",
-             "not found", "not exist", "cannot", "can't", "could not", "couldn't", "unable to", "failed to",
- "no access", "not a directory", "not readable", "unreadable", "can't cd", "enotdir"});
+  return mentions(line, {"permission denied", "eacces",       "not permitted", "no such file", "enoent",
+                         "nonexistent",       "not found",    "not exist",     "cannot",       "can't",
+                         "could not",         "couldn't",     "unable to",     "failed to",    "no access",
+                         "not a directory",   "not readable", "unreadable",    "can't cd",     "enotdir"});
 }
 
 // The likeliest first: quoted names, words with a slash, then the words before a colon.
@@ -86,8 +86,8 @@ class PathSuspects {
 
  private:
   [[nodiscard]] std::string host_path(const std::string& name) const {
-    const std::string given = name.starts_with("~/") ? context_.home + name.substr(1)
-                                                     : join_path(mishap_.launch.cwd, name);
+    const std::string given =
+        name.starts_with("~/") ? context_.home + name.substr(1) : join_path(mishap_.launch.cwd, name);
     std::string path = in_users_home(policy_, std::string(mishap_.home), given);
     if (path.starts_with("/tmp/opkit-") || path.starts_with(temp_root() + "/opkit-")) return {};
     const std::string normal = normal_path(path);
@@ -127,9 +127,8 @@ bool has_system_error(std::string_view text) {
 
 std::string unseen_paths_hint(const Mishap& mishap, Strings paths) {
   if (paths.empty()) return {};
-  const bool are_secret = std::ranges::all_of(paths, [&](const std::string& path) {
-    return is_within(path, mishap.context.workspace);
-  });
+  const bool are_secret = std::ranges::all_of(
+      paths, [&](const std::string& path) { return is_within(path, mishap.context.workspace); });
   for (auto& path : paths) path = mishap.adviser.spell(mishap.context, path);
   const std::string named = list_some(paths, most_hinted_paths);
   const bool is_one = paths.size() == 1;

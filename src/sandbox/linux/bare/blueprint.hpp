@@ -120,7 +120,8 @@ struct Blueprint {
   List<Filter> filters;
   /// Sends writes to the broker; may be empty. It is set before Order::start where there are no namespaces.
   Filter broker_filter;
-  bool hands_over_last;  ///< That filter is loaded just before the exec: it is not known sooner, or traps the set-up.
+  bool hands_over_last;  ///< That filter is loaded just before the exec: it is not known sooner, or traps the
+                         ///< set-up.
   bool waits_killably;
   Filter last_filter;             ///< Denies calls that the set-up itself needs; may be empty.
   List<const Node> common_nodes;  ///< What every view has. Each file gets the host's device of its name.

@@ -147,8 +147,9 @@ int become_command(void* blueprint) {
   const std::int64_t now = now_ms();
   need("reading the clock", now == 0 ? -EINVAL : 0);
   __atomic_store_n(&plan.command.executed_ms, now, __ATOMIC_RELEASE);
-  return must(plan, Stage::exec, plan.command.program,
-              sys(SYS_execve, plan.command.program, plan.command.argv, plan.command.environment, 0, untrapped_open));
+  return must(
+      plan, Stage::exec, plan.command.program,
+      sys(SYS_execve, plan.command.program, plan.command.argv, plan.command.environment, 0, untrapped_open));
 }
 
 }  // namespace opkit::bare

@@ -54,7 +54,8 @@ Command exec_command() {
               "opkit exits with the command's own code, 128+N for signal N, 124 on a timeout,\n"
               "125 where opkit refused or failed, and 126 or 127 where the command could not start.",
           .positionals = {{.name = "CMD", .help = "A program and its arguments; no shell", .repeats = true}},
-          .flags = ad_hoc_flags() + call_flags() + Flags{{"--explain", "", "List the existing paths that it tried and could not see"}},
+          .flags = ad_hoc_flags() + call_flags() +
+                   Flags{{"--explain", "", "List the existing paths that it tried and could not see"}},
           .examples = {"opkit exec --brief -- cmake --build build",
                        "opkit exec --read-only --timeout 30s -- git status",
                        "opkit exec --dry-run --write ../dist -- make install"},
