@@ -79,13 +79,16 @@ void offer_standing_grants(const Context& context, const Plan& plan, CallResult&
   if (!plan.standing) return;
   StandingGrants grants =
       grants_named_in(context, result.details, takes_standing_writes(plan.standing->own.op->grants));
-  // In the workspace only protected and hidden files need a grant, and those should stay so.
+  // In the workspace only protected and hidden files need a write grant. Those should stay as they are, like
+  // the user's credentials, so the result does not suggest otherwise.
   std::erase_if(grants, [&](const StandingGrant& grant) {
-    return grant.kind == GrantKind::write && is_within(grant.value, context.workspace);
+    return (grant.kind == GrantKind::write && is_within(grant.value, context.workspace)) ||
+           is_users_credential(context, grant.value);
   });
   if (grants.empty()) return;
   result.details["allow"] =
-      to_utf8(grants.size() > most_offered ? "opkit allow" : "opkit allow " + allow_flags(context, grants));
+      to_utf8(grants.size() > most_offered ? "opkit allow # lists the lines to choose from"
+                                           : "opkit allow " + allow_flags(context, grants));
 }
 
 StandingGrants grants_lacked(const Context& context, const Json& record) {

@@ -4,6 +4,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
+#include "sandbox/policy/guarded.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit {
@@ -15,6 +16,12 @@ std::string typed_path(const Context& context, std::string_view path) {
   if (!is_within(path, context.workspace)) return spell_path(context, path);
   std::string typed = relative_to(path, context.start);
   return typed.starts_with('~') ? "./" + typed : typed;
+}
+
+bool is_users_credential(const Context& context, std::string_view path) {
+  return std::ranges::any_of(home_credentials, [&](std::string_view name) {
+    return is_within(path, join_path(context.home, name));
+  });
 }
 
 void Adviser::remember(GrantKind kind, const Strings& values) const {

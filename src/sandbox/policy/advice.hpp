@@ -17,6 +17,9 @@ bool is_built_in(const Op& op);
 /// A path as a flag takes it in the caller's folder.
 std::string typed_path(const Context& context, std::string_view path);
 
+/// Whether the path lies in one of the places for credentials in the home folder, such as `~/.ssh`.
+bool is_users_credential(const Context& context, std::string_view path);
+
 /// One flag that a hint has named, with its value as typed.
 struct Advice {
   GrantKind kind;

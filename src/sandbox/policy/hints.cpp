@@ -44,7 +44,9 @@ class Detective {
                                         "folders, nor into or out of a protected one; copy them"
                                       : "a preview cannot rename an existing folder, though a real call can";
     }
-    return trim(mishap_.output).empty() ? silent_failure_hint(mishap_) : "";
+    const bool misses_something = mentions(
+        text, {"no module named", "cannot find", "not found", "not a git repository", "permission denied"});
+    return misses_something || trim(text).empty() ? command_line_hint(mishap_) : "";
   }
 
  private:

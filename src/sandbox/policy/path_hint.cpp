@@ -127,8 +127,9 @@ bool has_system_error(std::string_view text) {
 
 std::string unseen_paths_hint(const Mishap& mishap, Strings paths) {
   if (paths.empty()) return {};
-  const bool are_secret = std::ranges::all_of(
-      paths, [&](const std::string& path) { return is_within(path, mishap.context.workspace); });
+  const bool are_secret = std::ranges::all_of(paths, [&](const std::string& path) {
+    return is_within(path, mishap.context.workspace) || is_users_credential(mishap.context, path);
+  });
   for (auto& path : paths) path = mishap.adviser.spell(mishap.context, path);
   const std::string named = list_some(paths, most_hinted_paths);
   const bool is_one = paths.size() == 1;
@@ -158,15 +159,18 @@ std::string path_hint(const Mishap& mishap, Strictness strictness) {
   return suspects.hint();
 }
 
-std::string silent_failure_hint(const Mishap& mishap) {
+std::string command_line_hint(const Mishap& mishap) {
   const Strings& argv = mishap.launch.argv;
   if (std::ranges::none_of(argv, [](const auto& word) { return contains(word, "/"); })) return {};
   static const RE2 outside(R"re((?:^|[\s='"<])(\$HOME"?|\$\{HOME\}"?|~|\.\.|)(/[^\s'";&|)]+))re");
   PathSuspects suspects(mishap);
   for (std::size_t i = 1; i < argv.size(); ++i) {
     re2::StringPiece rest(argv[i]);
-    for (std::string start, path; RE2::FindAndConsume(&rest, outside, &start, &path);)
-      suspects.examine((start.starts_with('$') ? "~" : start) + path);
+    for (std::string start, path; RE2::FindAndConsume(&rest, outside, &start, &path);) {
+      // The sandbox's own /tmp may well have a file of that name too.
+      if (!start.empty() || !is_within(path, "/tmp"))
+        suspects.examine((start.starts_with('$') ? "~" : start) + path);
+    }
   }
   return suspects.hint();
 }

@@ -15,8 +15,8 @@ bool has_system_error(std::string_view text);
 
 /// From the paths that the output complains about.
 std::string path_hint(const Mishap& mishap, Strictness strictness);
-/// From the paths outside the workspace on its command line, for a command that said nothing, as `test -f`.
-std::string silent_failure_hint(const Mishap& mishap);
+/// From the paths outside the workspace on its command line, where the output names none, as with `test -f`.
+std::string command_line_hint(const Mishap& mishap);
 
 std::string unseen_paths_hint(const Mishap& mishap, Strings paths);
 

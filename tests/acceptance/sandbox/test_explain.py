@@ -20,6 +20,7 @@ def furnish(box: Box) -> None:
     box.write("svc/secrets.env", SECRET)
     box.write(box.home / "notes.txt", "notes\n")
     box.write(box.root / "other/my file", "other\n")
+    box.write(box.root / "other/helper.py")
     box.write(box.root / "disk/a.txt", "disk\n")
     box.program(box.root / "other/tool", "echo tool")
     box.write("script", f"#!{box.root}/other/tool\n", 0o755)
@@ -80,7 +81,10 @@ def test_the_list_is_bounded_and_masks_secrets(box: Box) -> None:
     script = 'cat ~/a/"$API_TOKEN".txt $(seq -f ~/b/%g 0 129) $(seq -f ~/b/%g 0 129) 2>/dev/null'
     result = box.confined(script, "--explain", "--secret", "API_TOKEN")
     assert unseen(box, result)[:2] == ["~/a/[masked API_TOKEN].txt", "~/b/0"]
-    assert len(result["refused_reads"]) == 100 and len(unseen(box, result)) + result["refused_reads_omitted"] == 131
+    assert (
+        len(result["refused_reads"]) == 100
+        and len(unseen(box, result)) + result["refused_reads_omitted"] == 131
+    )
     assert SECRET not in str([result, box.records(), box.run("allow")])
 
 
@@ -112,6 +116,7 @@ def test_without_a_broker_nothing_runs(box: Box) -> None:
         ("cat ~/notes.txt | sort", "--read '~/notes.txt'"),
         ('test -f "$HOME/notes.txt"', "--read '~/notes.txt'"),
         ("./script", "--read ROOT/other/tool"),
+        ("PYTHONPATH=../other /usr/bin/python3 -S -B -c 'import helper'", "--read ROOT/other"),
     ],
 )
 def test_the_hint_mends_it_at_once(box: Box, script: str, fix: str) -> None:
@@ -129,3 +134,9 @@ def test_an_interpreter_out_of_sight_is_named(box: Box) -> None:
     furnish(box)
     result = box.run("exec", "--json", "--", "./script").json
     assert result["hint"] == f"allow it with --read {box.root}/other/tool"
+
+
+def test_no_result_suggests_opening_a_credential_for_good(box: Box) -> None:
+    box.write(box.home / ".ssh/key", SECRET)
+    result = box.confined("cat ~/.ssh/key")
+    assert result["hint"].startswith("~/.ssh/key is hidden by the sandbox") and "allow" not in result

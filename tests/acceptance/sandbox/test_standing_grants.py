@@ -47,14 +47,17 @@ def test_a_grant_holds_from_the_next_call_until_it_is_removed(box: Box) -> None:
 
 def test_only_the_owners_ad_hoc_commands_get_them(box: Box) -> None:
     file = box.write(box.root / "other/a.txt", SECRET)
-    box.manifest(f"""
+    box.manifest(
+        f"""
         [op.show]
         description = "Shows it"
         run = ["cat", "{file}"]
         [[test]]
         name = "reads"
         run = ["cat", "{file}"]
-        """)
+        exit_code = 0
+        """
+    )
     allow(box, "--read", file, "--read", box.home)
     job = box.run("job", "start", "--", "cat", file).stdout.strip()
     assert box.run("job", "wait", job).code == 0 and SECRET in box.run("job", "result", job).stdout
