@@ -73,7 +73,7 @@ class Comparison {
     if (place.is(S_IFDIR) && (sight_.has_own_view || is_scratch))
       return purpose == Purpose::read &&
              (!is_scratch || is_within(path, sight_.home) || leads_to_policy(path));
-    if (sight_.has_own_view) return place.is(S_IFCHR);  // A device stands in a hidden file's place.
+    if (sight_.has_own_view) return policy.paths.contains(path);  // A mask stands in a hidden file's place.
     return purpose != Purpose::inspect && !is_scratch && !(place.is(S_IFDIR) && lies_in_readable(path));
   }
 
