@@ -10,6 +10,8 @@
 
 namespace opkit {
 
+constexpr std::array<std::string_view, 2> descriptor_folders{"/dev/fd/", "/proc/self/fd/"};
+
 std::optional<std::string> path_of_descriptor(int fd) {
   return real_path(fmt::format("/proc/self/fd/{}", fd));
 }

@@ -265,6 +265,7 @@ Result<void> Sandbox::spawn() {
   plan_.made_ahead = plan_.namespaces && isolation.is_kept_ready();
   if (plan_.made_ahead) host_mounts_ = Fd::open("/proc/self/mounts", O_RDONLY);
   plan_.input = isolation.pass_stdin ? passable_stdin() : -1;
+  plan_.passed = {isolation.passed.data(), isolation.passed.size()};
   filters_ = filters_for(level, isolation, abi_);
   plan_.filters = list_of(filters_);
   if (plan_.confined && isolation.brokered) plan_.broker_filter = filter_of(filters::brokered);
@@ -350,7 +351,8 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
   // the mounts keep the promises alone, except for a file on standard input, which could be opened again for
   // writing.
   const bool mounts_alone = !isolation.brokered && level == SandboxLevel::full &&
-                            abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input);
+                            abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input) &&
+                            isolation.passed.empty();
   if (!mounts_alone) plan_.ruleset = ruleset_for(abi_);
   plan_.capabilities = capabilities_for(level);
   return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -7,6 +8,9 @@
 #include "core/base/files.hpp"
 
 namespace opkit {
+
+/// Below these, a process finds its own descriptors by their numbers.
+extern const std::array<std::string_view, 2> descriptor_folders;
 
 /// Where an open file is now, with no link in the path. Nothing for a pipe, a socket or a removed file.
 std::optional<std::string> path_of_descriptor(int fd);

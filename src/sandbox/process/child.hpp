@@ -24,8 +24,9 @@ struct Isolation {
   bool brokered = false;
   bool traps_lookups = false;  ///< The listener also gets each call that only looks a path up.
   bool pass_stdin = false;
-  bool in_server = false;  ///< More commands will follow.
-  bool overlays = false;   ///< The policy may have some.
+  std::vector<int> passed;  ///< With `pass_stdin`: more of our descriptors, which keep their numbers.
+  bool in_server = false;   ///< More commands will follow.
+  bool overlays = false;    ///< The policy may have some.
   Wiring wiring = Wiring::pipes;
   std::optional<int> landlock_abi;  ///< Use no more of Landlock than this, as an older kernel would.
 

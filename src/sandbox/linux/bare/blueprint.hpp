@@ -116,7 +116,8 @@ struct Blueprint {
   int input;  ///< -1 for none.
   int out;
   int err;
-  bool terminal;  ///< Those three are one pseudo-terminal, which becomes the controlling one.
+  List<const int> passed;  ///< The caller's own, which stay open under their numbers.
+  bool terminal;           ///< Those three are one pseudo-terminal, which becomes the controlling one.
   List<Filter> filters;
   /// Sends writes to the broker; may be empty. It is set before Order::start where there are no namespaces.
   Filter broker_filter;

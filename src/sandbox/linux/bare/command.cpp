@@ -52,6 +52,16 @@ int add_rule(int ruleset, int fd, std::uint64_t rights) {
   return sys(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
+// Lets /dev/fd/N be opened where it has a name, with the rights that the descriptor has already.
+void allow_reopening(const Blueprint& plan, int ruleset, int fd) {
+  const int flags = sys(SYS_fcntl, fd, F_GETFL);
+  if (flags < 0 || (flags & O_PATH) != 0) return;
+  const std::uint64_t reading = (flags & O_ACCMODE) != O_WRONLY ? landlock::read_file : 0;
+  const std::uint64_t writing =
+      (flags & O_ACCMODE) != O_RDONLY ? landlock::write_file | landlock::truncate : 0;
+  add_rule(ruleset, fd, (reading | writing) & plan.ruleset.files);
+}
+
 void restrict_files(Blueprint& plan) {
   const int ruleset = must(plan, Stage::restrictions, "Landlock",
                            sys(SYS_landlock_create_ruleset, &plan.ruleset, sizeof plan.ruleset, 0));
@@ -66,6 +76,7 @@ void restrict_files(Blueprint& plan) {
   // Lets /dev/stdin be opened where it is a file.
   if (plan.input >= 0)
     add_rule(ruleset, plan.input, landlock::read_file | (plan.terminal ? landlock::write_file : 0));
+  for (std::size_t i = 0; i < plan.passed.count; ++i) allow_reopening(plan, ruleset, plan.passed.items[i]);
   must(plan, Stage::restrictions, "Landlock", sys(SYS_landlock_restrict_self, ruleset, 0));
 }
 

@@ -25,9 +25,9 @@ void close_inherited(Blueprint& plan) {
   constexpr int beyond = 0x7FFFFFFF;
   for (int from = 0, next = 0; next != beyond; from = next == beyond ? 0 : next + 1) {
     next = beyond;
-    for (const int fd : kept) {
-      if (fd >= from && fd < next) next = fd;
-    }
+    const auto keep = [&](int fd) { next = fd >= from && fd < next ? fd : next; };
+    for (const int fd : kept) keep(fd);
+    for (std::size_t i = 0; i < plan.passed.count; ++i) keep(plan.passed.items[i]);
     if (next > from)
       must(plan, Stage::supervisor, "closing descriptors", sys(SYS_close_range, from, next - 1, 0));
   }
@@ -121,6 +121,7 @@ class Supervisor {
     must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
     const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
     for (const int fd : handed_on) sys(SYS_close, fd);
+    for (std::size_t i = 0; i < plan_.passed.count; ++i) sys(SYS_close, plan_.passed.items[i]);
   }
 
   void serve(Order order) {
