@@ -70,6 +70,21 @@ auto guarded(Step step) -> decltype(step()) {
   }
 }
 
+// An error means that nothing has run, and only trying tells what this machine's sandbox can offer. Gives the
+// plan that did run, if leaving out standing grants has helped.
+std::optional<Plan> retry_with_less(const Context& context, const AuthorisedCall& authorised,
+                                    const CallSettings& options, const std::string& id,
+                                    Result<CallResult>& executed) {
+  for (auto& plan : with_fewer_connections(context, authorised.plan, executed.error())) {
+    const AuthorisedCall lesser{std::move(plan), authorised.trust, authorised.secrets};
+    auto again = guarded([&] { return execute_program(context, lesser, options, id, nullptr); });
+    if (!again && again.error().outcome == Outcome::unavailable) continue;
+    executed = std::move(again);
+    return lesser.plan;
+  }
+  return std::nullopt;
+}
+
 CallResult perform(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
                    Recorder& recorder, std::unique_ptr<Child> child, const Amendment& amend = {}) {
   const Plan& plan = authorised.plan;
@@ -79,17 +94,13 @@ CallResult perform(const Context& context, const AuthorisedCall& authorised, con
     return plan.op->handler ? execute_function(context, plan, options, recorder.id())
                             : execute_program(context, authorised, options, recorder.id(), std::move(child));
   });
-  // An error means that nothing has run. Only trying tells what this machine's sandbox can offer.
-  if (!executed && executed.error().outcome == Outcome::unavailable) {
-    if (auto fewer = with_fewer_connections(context, plan, executed.error())) {
-      return perform(context, {std::move(*fewer), authorised.trust, authorised.secrets}, options, recorder,
-                     nullptr, amend);
-    }
-  }
+  std::optional<Plan> lesser;
+  if (!executed && executed.error().outcome == Outcome::unavailable)
+    lesser = retry_with_less(context, authorised, options, recorder.id(), executed);
   CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
   if (amend) amend(result);
   offer_standing_grants(context, plan, result);
-  result = recorder.finish(std::move(result), plan.op->name, &plan, authorised.secrets);
+  result = recorder.finish(std::move(result), plan.op->name, lesser ? &*lesser : &plan, authorised.secrets);
   if (gate) gate->end(result);
   return result;
 }

@@ -117,31 +117,36 @@ Result<void> check_standing_targets(const Context& context, const Plan& plan) {
   return {};
 }
 
-std::optional<Plan> with_fewer_connections(const Context& context, const Plan& plan, const Error& cause) {
-  if (!plan.standing) return std::nullopt;
-  for (const auto kind : {GrantKind::publish, GrantKind::socket, GrantKind::host}) {
+std::vector<Plan> with_fewer_connections(const Context& context, const Plan& plan, const Error& cause) {
+  std::vector<Plan> plans;
+  if (!plan.standing) return plans;
+  // A sandbox that cannot filter hosts cannot publish either.
+  const std::vector<std::vector<GrantKind>> choices{{GrantKind::socket}, {GrantKind::publish}, {GrantKind::publish, GrantKind::host}, {GrantKind::publish, GrantKind::host, GrantKind::socket}};
+  for (const auto& kinds :
+       choices) {
     Standing fewer{plan.standing->own, {}, plan.standing->notes};
     StandingGrants dropped;
     for (const auto& grant : plan.standing->applied)
-      (grant.kind == kind ? dropped : fewer.applied).push_back(grant);
-    if (dropped.empty()) continue;
+      (std::ranges::count(kinds, grant.kind) > 0 ? dropped : fewer.applied).push_back(grant);
+    if (std::ranges::count(dropped, kinds.back(), &StandingGrant::kind) == 0) continue;
     fewer.notes.push_back(left_out_note(context, dropped, cause.message));
     fewer.own.default_timeout = plan.timeout;
-    auto replanned = make_plan(context, joined_request(std::move(fewer)));
-    return replanned ? std::optional(std::move(*replanned)) : std::nullopt;
+    if (auto other = make_plan(context, joined_request(std::move(fewer)))) plans.push_back(std::move(*other));
   }
-  return std::nullopt;
+  return plans;
 }
 
-std::string typed_value(const Context& context, const StandingGrant& grant) {
-  return is_path(grant.kind) ? typed_path(context, grant.value) : grant.value;
+std::string allow_flag(GrantKind kind) {
+  std::string flag = fmt::format("--{}", name_of(kind));
+  std::ranges::replace(flag, '_', '-');
+  return flag;
 }
 
 std::string allow_flags(const Context& context, const StandingGrants& grants) {
   Strings words;
   for (const auto& grant : grants) {
-    std::ranges::replace(words.emplace_back("--").append(name_of(grant.kind)), '_', '-');
-    words.push_back(typed_value(context, grant));
+    words.push_back(allow_flag(grant.kind));
+    words.push_back(is_path(grant.kind) ? typed_path(context, grant.value) : grant.value);
   }
   return shell_words(words);
 }

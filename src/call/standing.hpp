@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "call/plan.hpp"
 #include "core/store/standing_grants.hpp"
@@ -27,17 +27,16 @@ bool takes_standing_writes(const Grants& own);
 /// Fails if a standing path has been swapped for a link since the request was made.
 Result<void> check_standing_targets(const Context& context, const Plan& plan);
 
-/// For a plan whose sandbox could not be made: the same with one kind of standing connection less.
-/// Nothing where it has none.
-std::optional<Plan> with_fewer_connections(const Context& context, const Plan& plan, const Error& cause);
+/// For a plan whose sandbox could not be made: the same without some of its standing hosts, sockets and
+/// ports, those that lose least first.
+std::vector<Plan> with_fewer_connections(const Context& context, const Plan& plan, const Error& cause);
 
 /// Why no call can have this grant now; empty if it can.
 std::string obstacle_to(const Context& context, const StandingGrant& grant);
 /// The rules for a flag of `exec`, for a grant that is no path.
 Result<void> check_grant_value(const StandingGrant& grant);
 
-/// A grant's value as `opkit allow` takes it in the caller's folder.
-std::string typed_value(const Context& context, const StandingGrant& grant);
+std::string allow_flag(GrantKind kind);
 /// Such as `--read '~/data' --host example.org`.
 std::string allow_flags(const Context& context, const StandingGrants& grants);
 /// By kind, with paths as a manifest spells them.
