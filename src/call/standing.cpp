@@ -121,9 +121,11 @@ std::vector<Plan> with_fewer_connections(const Context& context, const Plan& pla
   std::vector<Plan> plans;
   if (!plan.standing) return plans;
   // A sandbox that cannot filter hosts cannot publish either.
-  const std::vector<std::vector<GrantKind>> choices{{GrantKind::socket}, {GrantKind::publish}, {GrantKind::publish, GrantKind::host}, {GrantKind::publish, GrantKind::host, GrantKind::socket}};
-  for (const auto& kinds :
-       choices) {
+  const std::vector<std::vector<GrantKind>> choices{{GrantKind::socket},
+                                                    {GrantKind::publish},
+                                                    {GrantKind::publish, GrantKind::host},
+                                                    {GrantKind::publish, GrantKind::host, GrantKind::socket}};
+  for (const auto& kinds : choices) {
     Standing fewer{plan.standing->own, {}, plan.standing->notes};
     StandingGrants dropped;
     for (const auto& grant : plan.standing->applied)

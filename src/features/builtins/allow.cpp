@@ -15,8 +15,7 @@ constexpr std::size_t most_listed_lacks = 20;
 
 // As typed: a path counts from where that was.
 Result<StandingGrant> typed_grant(const Context& context, GrantKind kind, const std::string& value) {
-  if (value.empty())
-    return fail(Outcome::invalid, allow_flag(kind) + " is empty", "give it a value");
+  if (value.empty()) return fail(Outcome::invalid, allow_flag(kind) + " is empty", "give it a value");
   if (kind == GrantKind::host) return StandingGrant{kind, lower_case(value)};
   if (!is_path(kind)) return StandingGrant{kind, value};
   const bool from_home = value == "~" || value.starts_with("~/");

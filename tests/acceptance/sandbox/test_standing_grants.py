@@ -222,3 +222,10 @@ def test_they_go_with_their_workspace(ws: Workspace) -> None:
 def test_one_bad_grant_stores_none(ws: Workspace, flags: list[str], outcome: str) -> None:
     assert ws.run("allow", "--json", "--host", "example.org", *flags).json["outcome"] == outcome
     assert flags_of(allow(ws)) == []
+
+
+def test_a_job_with_a_key_is_the_same_job_after_a_grant(ws: Workspace) -> None:
+    start = ("job", "start", "--key", "once", "--", "true")
+    job = ws.run(*start).stdout
+    allow(ws, "--read", ws.home)
+    assert ws.run(*start).stdout == job and ws.run("job", "wait", job.strip()).code == 0
