@@ -191,7 +191,7 @@ def test_a_damaged_file_grants_nothing_and_stops_no_call(box: Box, text: str) ->
     box.assert_hidden(f"cat {file}")
     result = box.confined("true")
     assert result["ok"] and "opkit clean allowed" in result["notes"][0]
-    for flags in ([], ["--host", "example.org"]):
+    for flags in (["--"], ["--host", "example.org"]):
         assert box.run("allow", "--json", *flags).json["outcome"] == "unavailable"
     assert box.run("clean").code == 0 and stored_file(box).read_text() == text
     assert box.run("clean", "allowed").code == 0
