@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "call/capture.hpp"
+#include "call/connections.hpp"
 #include "call/execute.hpp"
 #include "call/observer.hpp"
 #include "call/record.hpp"
@@ -15,17 +16,12 @@
 #include "sandbox/policy/git_signing.hpp"
 #include "sandbox/policy/hints.hpp"
 #include "sandbox/policy/trust_watch.hpp"
-#include "sandbox/proxy/proxy.hpp"
 
 namespace opkit {
 namespace {
 
 // A process tree has one seccomp listener, and WSL2 with mirrored networking keeps it. Only trying tells.
 std::atomic<bool> listener_is_taken = false;
-
-bool keeps_network(const Grants& grants, const CallSettings& options) {
-  return options.mode == CallMode::run || (options.view != nullptr && LazyView::keeps_connections(grants));
-}
 
 // One program's way from a cleared plan to its result, and the owner of all that it needs meanwhile.
 class Execution {
@@ -39,16 +35,17 @@ class Execution {
         options_(options) {}
 
   Result<CallResult> run(Child& child, const std::string& id) {
-    describe_launch();
+    describe_launch(child.is_brokered());
     if (launch_.program.empty()) return program_missing(plan_);
+    if (auto prepared = connections_.prepare(child.is_brokered()); !prepared) return fail(prepared.error());
     if (options_.observer != nullptr) options_.observer->starting(authorised_, id);
     const auto started = trust_watch_.begin(authorised_.trust.files(), context_.workspace)
                              .and_then([&] { return confine_launch(child.is_brokered()); })
                              .and_then([&] { return child.start(launch_); });
     if (!started) return fail(started.error());
-    if (Fd listener = child.take_proxy_listener()) proxy_.emplace(std::move(listener), op_.grants.hosts);
+    connections_.begin(child);
     if (options_.explain) writes_.watch_lookups();
-    writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run);
+    writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run, connections_.gateway());
 
     Capture capture(context_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) {
@@ -64,6 +61,7 @@ class Execution {
     const Run run = follow(child, launch_, sink, options_.stop,
                            {tick, writes_.first_write_fd(), [&] { writes_.start_broker(); }});
     writes_.end();
+    connections_.end();
 
     CallResult result = judge(context_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
@@ -82,7 +80,7 @@ class Execution {
   }
 
  private:
-  void describe_launch() {
+  void describe_launch(bool brokered) {
     // In one pipe, a line of stderr could land inside a secret.
     const bool is_masked = !secrets_.empty() || !options_.masked.empty();
     launch_ = {.argv = plan_.argv,
@@ -97,8 +95,7 @@ class Execution {
                .joins_streams = options_.on_output && options_.output_is_joined &&
                                 op_.output == OutputFormat::text && !is_masked};
     Variables& variables = launch_.environment;
-    if (!op_.grants.hosts.empty() && op_.grants.sandbox && keeps_network(op_.grants, options_))
-      variables.merge(proxy_environment(op_.grants.hosts));
+    connections_.add_variables(variables, brokered);
     for (const auto& name : options_.unset_env) variables.erase(name);
     for (const auto& [name, value] : op_.env) variables[name] = value;
     for (const auto& [name, value] : secrets_) variables[name] = value;
@@ -135,26 +132,17 @@ class Execution {
   }
 
   void explain_denials(Capture& capture, const Child& child, CallResult& result) const {
-    const Adviser adviser{op_, plan_.ad_hoc};
-    Strings refused = proxy_ ? proxy_->refused() : Strings();
-    if (!refused.empty()) {
-      // The command chose these names, and could have put a secret into one.
-      Secrets in_lower_case = secrets_;
-      for (auto& [name, value] : in_lower_case) value = lower_case(value);
-      for (auto& host : refused) host = Masker(in_lower_case).mask(host);
-      result.details["refused_hosts"] = refused;
-      result.notes.push_back("refused, as they are not on the host list: " + join(refused, ", "));
-      if (result.hint.empty()) result.hint = adviser.network(refused);
-    } else if (result.exit_code && (result.ok() ? complaints_.were_heard() : result.hint.empty())) {
+    if (result.exit_code && (result.ok() ? complaints_.were_heard() : result.hint.empty())) {
       guess_from_output(capture.sample(), child, result);
     }
+    connections_.report(result);
   }
 
   void guess_from_output(const std::string& output, const Child& child, CallResult& result) const {
     std::vector<Advice> advice;
     const Mishap mishap{
-        context_, plan_.resolved_grants,   launch_,          {op_, plan_.ad_hoc, &advice}, child.level(),
-        output,   writes_.commands_home(), !options_.explain};
+        context_, plan_.resolved_grants,   launch_,           {op_, plan_.ad_hoc, &advice}, child.level(),
+        output,   writes_.commands_home(), !options_.explain, connections_.seen(child)};
     if (!result.ok()) {
       result.hint = denial_hint(mishap);
     } else if (std::string note = failed_read_note(mishap);
@@ -181,9 +169,9 @@ class Execution {
   Complaints complaints_;
   Fd cache_hold_;
   TrustWatch trust_watch_;
+  Connections connections_{authorised_, options_};
   Writes writes_{context_, authorised_, trust_watch_};
   LazyView preview_{context_};
-  std::optional<Proxy> proxy_;
 };
 
 }  // namespace
@@ -193,6 +181,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grant
   auto isolation = isolation_for(context, grants);
   if (!isolation) return fail(isolation.error());
   isolation->brokered = grants.sandbox && !listener_is_taken;
+  isolation->network = network_for(grants, options);
   isolation->traps_lookups = options.explain;
   if (options.explain && !isolation->brokered) {
     return fail(Outcome::unavailable, "--explain needs the broker, which cannot run here",
@@ -209,7 +198,6 @@ Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grant
     }
     isolation->overlays = true;
     if (!on_copy) isolation->least = SandboxLevel::full;
-    if (!keeps_network(grants, options)) isolation->network = Network::none;
   }
   return std::make_unique<Child>(*isolation);
 }

@@ -22,7 +22,8 @@ void Writes::prepare(Confinement& confinement) {
   }
 }
 
-void Writes::begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real) {
+void Writes::begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real,
+                   Gateway& gateway) {
   BrokerLink link = child.take_broker_link();
   commands_home_ = link.home;
   if (!link.listener) return;
@@ -39,7 +40,8 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
                           .serves_reads = link.serves_reads,
                           .landlock_stops_truncation = link.landlock_stops_truncation,
                           .capabilities = link.capabilities,
-                          .announce = [this](const std::string& path) { trust_watch_.let_go(path); }};
+                          .announce = [this](const std::string& path) { trust_watch_.let_go(path); },
+                          .gateway = &gateway};
   const bool reads_more = std::ranges::any_of(resolved_grants.paths, [&](const PathGrant& grant) {
     return grant.beyond_defaults && !is_within(grant.path, context_.workspace) &&
            std::ranges::count(setting.rules.git_folders, grant.path) == 0;

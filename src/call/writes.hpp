@@ -22,7 +22,7 @@ class Writes {
   /// Before the launch. Gives the policy stand-ins for what is redacted.
   void prepare(Confinement& confinement);
   /// Once the program has started. In a view nothing is saved.
-  void begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real);
+  void begin(Child& child, const Policy& policy, const std::string& call_id, bool is_real, Gateway& gateway);
 
   /// For `follow`.
   [[nodiscard]] int first_write_fd() const { return broker_ ? broker_->first_write_fd() : -1; }

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "sandbox/broker/capabilities.hpp"
+#include "sandbox/broker/connector.hpp"
 #include "sandbox/broker/lookups.hpp"
 #include "sandbox/broker/performer.hpp"
 
@@ -31,7 +32,8 @@ bool has_had_writer(const Fd& fifo) {
 
 class Server {
  public:
-  Server(const Setting& setting, Fd listener) : setting_(setting), listener_(std::move(listener)) {}
+  Server(const Setting& setting, Fd listener)
+      : setting_(setting), listener_(std::move(listener)), connector_(*setting.gateway, listener_) {}
 
   void serve_until(const Fd& stopping) {
     // Nothing tells when a file is closed or a FIFO gets its reader, so those are looked at: often at first.
@@ -69,6 +71,10 @@ class Server {
       return;
     }
     const auto request = read_request(**notice);
+    if (is_network_call(**notice)) {
+      request ? perform(**notice, *request) : answer(**notice, Answer::to_kernel());
+      return;
+    }
     Fd root =
         performer_ ? Fd() : Fd::open(fmt::format("/proc/{}/root", (*notice)->thread), O_PATH | O_DIRECTORY);
     const int error = !request ? request.error() : (performer_ || root ? 0 : errno);
@@ -86,8 +92,9 @@ class Server {
 
   void perform(const Notice& notice, const Request& request) {
     if (!listener_.is_waiting(notice)) return;
-    performer_->settle();
-    Answer result = performer_->perform(request);
+    if (performer_) performer_->settle();
+    Answer result =
+        is_network_call(notice) ? connector_.perform(notice, request) : performer_->perform(request);
     if (result.kind == Answer::Kind::later) {
       blocked_.emplace_back(notice, request);
     } else {
@@ -105,6 +112,7 @@ class Server {
 
   const Setting& setting_;
   Listener listener_;
+  Connector connector_;
   Fd mounts_;  // Else they would go with the last process, while `finish` still follows paths in them.
   std::optional<Performer> performer_;
   std::vector<std::pair<Notice, Request>> blocked_;

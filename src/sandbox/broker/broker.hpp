@@ -16,7 +16,7 @@ struct Report {
   std::string fault;  ///< Why the broker gave up, if it did. Every later write failed.
 };
 
-/// Performs a command's writes on a thread of its own, which starts with the first of them.
+/// Serves a command's writes and connections on a thread of its own, which starts with the first of them.
 /// ARCHITECTURE.md draws the protocol.
 class Broker {
  public:

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 
 namespace opkit::broker {
 namespace {
@@ -50,6 +51,9 @@ class RequestReader {
       case 'v': request_.value = bytes_at(argument, next, XATTR_SIZE_MAX); break;
       case 'h': take_open_how(argument, next); break;
       case 'a': take_address(argument, static_cast<std::uint32_t>(next)); break;
+      case 'e':
+        request_.value = bytes_at(argument, static_cast<std::uint32_t>(next), sizeof(sockaddr_storage));
+        break;
       case 's': break;
       default: take_times(role, argument);
     }
@@ -147,9 +151,15 @@ class RequestReader {
 
 }  // namespace
 
+bool is_network_call(const Notice& notice) {
+  return std::ranges::count(trapped_network_calls, notice.number, &TrappedCall::number) != 0;
+}
+
 OrErrno<Request> read_request(const Notice& notice) {
-  const auto* call = std::ranges::find(trapped_calls, notice.number, &TrappedCall::number);
-  if (call == trapped_calls.end()) return errno_of(ENOSYS);
+  using Table = std::span<const TrappedCall>;
+  const Table table = is_network_call(notice) ? Table(trapped_network_calls) : Table(trapped_calls);
+  const auto call = std::ranges::find(table, notice.number, &TrappedCall::number);
+  if (call == table.end()) return errno_of(ENOSYS);
   return read_request(notice, *call);
 }
 

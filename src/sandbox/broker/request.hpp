@@ -31,9 +31,11 @@ struct Request {
   gid_t group = 0;
   std::int64_t length = 0;                       ///< Also a device's number, and the flags of `setxattr`.
   std::string name;                              ///< An attribute's.
-  std::string value;                             ///< An attribute's, or a link's text.
+  std::string value;                             ///< An attribute's, a link's text or a socket's address.
   std::optional<std::array<timespec, 2>> times;  ///< Unset for now.
 };
+
+bool is_network_call(const Notice& notice);
 
 /// Fails as the kernel would for a bad address or a long path, and with EPERM where the caller's memory is
 /// closed to the broker.

@@ -11,6 +11,10 @@
 #include "sandbox/policy/secret_files.hpp"
 #include "sandbox/policy/write_rules.hpp"
 
+namespace opkit {
+class Gateway;
+}
+
 namespace opkit::broker {
 
 class Lookups;
@@ -34,6 +38,7 @@ struct Setting {
   std::function<bool(const std::string& path)> show;
   /// Before a file is changed.
   std::function<void(const std::string& path)> announce;
+  Gateway* gateway = nullptr;
   Lookups* lookups = nullptr;  ///< Set for `--explain`.
 };
 

@@ -73,7 +73,7 @@ class FilterWriter {
   std::unique_ptr<void, void (*)(void*)> context_{seccomp_init(SCMP_ACT_ALLOW), seccomp_release};
 };
 
-enum class Trapped : std::uint8_t { nothing, writes, writes_and_reads };
+enum class Trapped : std::uint8_t { nothing, writes, writes_and_reads, writes_and_network };
 
 void trap(FilterWriter& filter, Trapped trapped) {
   for (const auto& call : opkit::trapped_calls) {
@@ -87,6 +87,9 @@ void trap(FilterWriter& filter, Trapped trapped) {
       for (const int flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC})
         filter.add(SCMP_ACT_NOTIFY, call.number, {equals(static_cast<unsigned>(flags), flag, flag)});
     }
+  }
+  if (trapped == Trapped::writes_and_network) {
+    for (const auto& call : opkit::trapped_network_calls) filter.add(SCMP_ACT_NOTIFY, call.number);
   }
   for (const long call : opkit::newer_attribute_calls) filter.add(SCMP_ACT_ERRNO(ENOSYS), call);
   // These change or make an entry through a descriptor that is open only for reading.
@@ -129,6 +132,7 @@ void write_filters(std::ostream& header) {
   write_main_filter(header, "always", Trapped::nothing);
   write_main_filter(header, "brokered", Trapped::writes);
   write_main_filter(header, "brokered_with_reads", Trapped::writes_and_reads);
+  write_main_filter(header, "brokered_with_network", Trapped::writes_and_network);
   write_lookup_filter(header);
   FilterWriter().deny(ENOSYS, {"openat2"}).write(header, "no_openat2");
   FilterWriter()

@@ -258,10 +258,10 @@ Result<void> Sandbox::spawn() {
                 doctor_hint);
   }
   if (level == SandboxLevel::basic && isolation.network == Network::proxy) {
-    return fail(Outcome::unavailable, "a host list needs the full sandbox", doctor_hint);
+    return fail(Outcome::unavailable, "a host list or a published port needs the full sandbox", doctor_hint);
   }
   plan_.own_network = plan_.namespaces && isolation.network != Network::host;
-  plan_.proxy_port = isolation.network == Network::proxy ? proxy_port : 0;
+  plan_.proxy_port = isolation.network == Network::proxy && !isolation.brokered ? proxy_port : 0;
   plan_.made_ahead = plan_.namespaces && isolation.is_kept_ready();
   if (plan_.made_ahead) host_mounts_ = Fd::open("/proc/self/mounts", O_RDONLY);
   plan_.input = isolation.pass_stdin ? passable_stdin() : -1;
@@ -269,6 +269,8 @@ Result<void> Sandbox::spawn() {
   filters_ = filters_for(level, isolation, abi_);
   plan_.filters = list_of(filters_);
   if (plan_.confined && isolation.brokered) plan_.broker_filter = filter_of(filters::brokered);
+  if (isolation.brokered && level == SandboxLevel::full && isolation.network != Network::host)
+    plan_.broker_filter = filter_of(filters::brokered_with_network);
   plan_.hands_over_last = !plan_.namespaces || isolation.traps_lookups;
   plan_.waits_killably = abi_ >= landlock::abi_with_refer;  // Both came with Linux 5.19.
   // Where no read-only mount stops a truncation, the filter or the broker must see each open's flags.

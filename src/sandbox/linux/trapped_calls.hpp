@@ -25,6 +25,8 @@ enum class Operation : std::uint8_t {
   change_times,
   set_attribute,
   remove_attribute,
+  connect,
+  listen,
 };
 
 struct TrappedCall {
@@ -32,8 +34,9 @@ struct TrappedCall {
   Operation operation;
   /// A letter for each argument. d: a folder's descriptor, p: a path (D and P: the second one),
   /// f: a file's descriptor, o: flags, m: a mode, u: a user, g: a group, l: a length, t: a link's text,
-  /// n: an attribute's name, v: its value, h: an `open_how`, a: a socket's address, s: the size of those
-  /// three, T, V and U: times as `timespec`, `timeval` and `utimbuf`.
+  /// n: an attribute's name, v: its value, h: an `open_how`, a: a socket file's address,
+  /// e: any socket's address, s: the size of those four, T, V and U: times as `timespec`, `timeval` and
+  /// `utimbuf`.
   std::string_view arguments;
   int flags = 0;  ///< What the call implies.
 };
@@ -89,6 +92,12 @@ inline constexpr auto trapped_calls = std::to_array<TrappedCall>({
     {SYS_utimes, Operation::change_times, "pV"},
     {SYS_futimesat, Operation::change_times, "dpV"},
 #endif
+});
+
+/// Trapped too where the command is kept from the host's network.
+inline constexpr auto trapped_network_calls = std::to_array<TrappedCall>({
+    {SYS_connect, Operation::connect, "fes"},
+    {SYS_listen, Operation::listen, "fo"},
 });
 
 }  // namespace opkit

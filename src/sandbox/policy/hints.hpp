@@ -10,6 +10,8 @@
 
 namespace opkit {
 
+enum class ConnectionsSeen : std::uint8_t { unknown, none_refused, refused };
+
 /// A confined command that met trouble.
 struct Mishap {
   const Context& context;
@@ -20,6 +22,7 @@ struct Mishap {
   std::string_view output;
   std::string_view home;      ///< The command's.
   bool guesses_reads = true;  ///< Not where they are known.
+  ConnectionsSeen connections = ConnectionsSeen::unknown;
 };
 
 /// Notices the system's words for a failed read in the output of a command that may yet succeed.

@@ -18,6 +18,16 @@ bool host_listens_on(std::string_view port) {
   });
 }
 
+// The broker sees every TCP connection, but not a program that makes none, nor each way to look up a name.
+bool seems_cut_off(const Mishap& mishap, const std::string& text) {
+  if (mishap.connections == ConnectionsSeen::refused) return false;
+  if (mentions(text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
+                      "enetunreach", "service not known", "offline mode", "--offline was", "no such host"}))
+    return true;
+  return mishap.connections == ConnectionsSeen::unknown &&
+         mentions(text, {"failed to connect", "couldn't connect", "connection refused", "econnrefused"});
+}
+
 }  // namespace
 
 std::string network_hint(const Mishap& mishap, const std::string& text) {
@@ -31,10 +41,7 @@ std::string network_hint(const Mishap& mishap, const std::string& text) {
            "the full sandbox";
   }
   if (grants.network && !previewing) return {};
-  const bool unreachable =
-      mentions(text, {"resolve host", "name resolution", "network is unreachable", "eai_again", "enotfound",
-                      "enetunreach", "service not known", "failed to connect", "couldn't connect",
-                      "connection refused", "econnrefused", "offline mode", "--offline was", "no such host"});
+  const bool unreachable = seems_cut_off(mishap, text);
   if (!unreachable && !no_socket) return {};
   if (previewing) return "a preview has no network";
   static const RE2 host_in_text(

@@ -110,7 +110,7 @@ class Child {
 
   /// The read end of a stream; close it when done.
   Fd& output(Stream stream);
-  /// With `Network::proxy`, the listening socket.
+  /// With `Network::proxy` and no broker, the listening socket.
   Fd take_proxy_listener();
   BrokerLink take_broker_link();
   /// Readable, or negative, once `wait` would not block.

@@ -15,7 +15,7 @@ enum class Access : std::uint8_t { hidden, read, connect, write };
 
 enum class Network : std::uint8_t {
   none,
-  proxy,  ///< Only through a listener on the command's own loopback, which the caller serves.
+  proxy,  ///< Only through the broker, or without one through a listener that the caller serves.
   host,
 };
 

@@ -7,9 +7,6 @@
 namespace opkit {
 namespace {
 
-constexpr std::size_t ipv4_offset = 12;
-constexpr Address ipv4_mapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
-
 struct Block {
   const char* start;
   std::size_t bits;
@@ -35,10 +32,6 @@ bool in_block(const Address& address, const Block& block) {
   return true;
 }
 
-bool is_loopback(const Address& address) {
-  return in_block(address, {"127.0.0.0", 8}) || in_block(address, {"::1", 128});
-}
-
 bool covers_port(const HostRule& rule, const Destination& destination) {
   return !rule.port || rule.port == destination.port;
 }
@@ -55,6 +48,10 @@ std::optional<Address> parse_address(const std::string& text) {
 
 bool is_ipv4(const Address& address) {
   return std::equal(address.begin(), address.begin() + ipv4_offset, ipv4_mapped.begin());
+}
+
+bool is_loopback(const Address& address) {
+  return in_block(address, {"127.0.0.0", 8}) || in_block(address, {"::1", 128});
 }
 
 bool is_public(const Address& address) {
@@ -94,6 +91,14 @@ bool HostFilter::allows_address(const Destination& destination, const Address& a
     return allows_name(destination);
   return std::ranges::any_of(rules_, [&](const HostRule& rule) {
     return covers_port(rule, destination) && parse_address(rule.host) == address;
+  });
+}
+
+bool HostFilter::forwards(const Address& address, std::uint16_t port) const {
+  const bool is_localhost = address == parse_address("127.0.0.1") || address == parse_address("::1");
+  return std::ranges::any_of(rules_, [&](const HostRule& rule) {
+    if (rule.subdomains || !covers_port(rule, {.port = port})) return false;
+    return rule.host == "localhost" ? is_localhost : parse_address(rule.host) == address;
   });
 }
 

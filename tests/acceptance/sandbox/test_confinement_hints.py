@@ -134,9 +134,8 @@ def test_a_host(box: Box) -> None:
         added = follow_hints(box, f"curl -fsS http://{host}/")
         assert added == ("--network" if box.basic else f"--allow-host {host}")
         assert server.visits == 1
-        # A plain socket takes no proxy, so a host list would not help.
         script = f"{PYTHON} 'import socket; socket.create_connection({tuple(server.address)})'"
-        assert follow_hints(box, script.replace("'127.0.0.1'", '"127.0.0.1"')) == "--network"
+        assert follow_hints(box, script.replace("'127.0.0.1'", '"127.0.0.1"')) == added
 
 
 @at(FULL)

@@ -18,6 +18,11 @@ import pytest
 
 from harness import Json, Workspace
 
+# A listed address needs no proxy, and is in `no_proxy`.
+BY_PROXY = ["--noproxy", ""]
+WITH_PROXY = ["env", "-u", "no_proxy", "-u", "NO_PROXY"]
+BOTH_WAYS = pytest.mark.parametrize("route", [[], BY_PROXY], ids=["forwarded", "proxy"])
+
 
 class Handler(SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -76,10 +81,11 @@ def call(ws: Workspace, host: str, *argv: str) -> Json:
 
 
 @pytest.mark.smoke
+@BOTH_WAYS
 @pytest.mark.parametrize("name", ["127.0.0.1", "localhost"])
-def test_curl_reaches_a_listed_host(ws: Workspace, serve: Serve, name: str) -> None:
+def test_curl_reaches_a_listed_host(ws: Workspace, serve: Serve, name: str, route: list[str]) -> None:
     host = f"{name}:{serve().server_port}"
-    result = call(ws, host, "curl", "-fsS", f"http://{host}/page")
+    result = call(ws, host, "curl", "-fsS", *route, f"http://{host}/page")
     assert (result["outcome"], result["stdout"]) == ("ok", "page 0"), result
     assert "refused_hosts" not in result
 
@@ -90,7 +96,9 @@ def test_curl_tunnels_https(ws: Workspace, serve: Serve) -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(ws.path / "cert.pem", ws.root / "key.pem")
     server = serve(tls)
-    result = call(ws, server.host, "curl", "-fsS", "--cacert", "cert.pem", f"https://{server.host}/page")
+    result = call(
+        ws, server.host, "curl", "-fsS", *BY_PROXY, "--cacert", "cert.pem", f"https://{server.host}/page"
+    )
     assert result["stdout"] == "page 0", result
 
 
@@ -100,7 +108,7 @@ def test_git_clones(ws: Workspace, serve: Serve) -> None:
     ws.git_init()
     ws.git("clone", "-q", "--bare", ".", server.folder / "repo.git")
     ws.git("-C", server.folder / "repo.git", "update-server-info")
-    result = call(ws, server.host, "git", "clone", f"{server.url}/repo.git", "copy")
+    result = call(ws, server.host, *WITH_PROXY, "git", "clone", f"{server.url}/repo.git", "copy")
     assert result["outcome"] == "ok", result
     assert (ws.path / "copy/readme").read_text() == "cloned"
 
@@ -114,12 +122,16 @@ def test_npm_installs(ws: Workspace, serve: Serve) -> None:
     listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
     ws.write(server.folder / "tiny", json.dumps(listing))
     ws.write("package.json", "{}")
-    result = call(ws, server.host, "npm", "install", "--no-audit", "--registry", server.url, "tiny")
+    result = call(
+        ws, server.host, *WITH_PROXY, "npm", "install", "--no-audit", "--registry", server.url, "tiny"
+    )
     assert result["outcome"] == "ok", result
     assert json.loads((ws.path / "node_modules/tiny/package.json").read_text()) == package
 
 
-@pytest.mark.parametrize("route", [[], ["--proxytunnel"]], ids=["plain", "tunnel"])
+@pytest.mark.parametrize(
+    "route", [[], BY_PROXY, [*BY_PROXY, "--proxytunnel"]], ids=["direct", "plain", "tunnel"]
+)
 def test_an_unlisted_port_is_refused_and_named(ws: Workspace, serve: Serve, route: list[str]) -> None:
     listed, other = serve(), serve()
     result = call(ws, listed.host, "curl", "-fsS", *route, f"{listed.url}/page", f"{other.url}/page")
@@ -137,13 +149,6 @@ def test_an_unlisted_name_is_named_in_every_mode(ws: Workspace, serve: Serve) ->
     assert "--allow-host unlisted.invalid" in ws.run("exec", "--brief", *words).stdout
 
 
-def test_a_connection_that_ignores_the_proxy_fails(ws: Workspace, serve: Serve) -> None:
-    server = serve()
-    result = call(ws, server.host, "curl", "-fsS", "--noproxy", "*", f"{server.url}/page")
-    assert (result["outcome"], server.connections) == ("failed", 0), result
-    assert "proxy" in result["hint"]
-
-
 def test_an_empty_list_means_no_host(ws: Workspace, serve: Serve) -> None:
     server = serve()
     ws.manifest(f'[op.get]\ndescription = "Get"\nrun = ["curl", "-fsS", "{server.url}/page"]\nnetwork = []')
@@ -155,12 +160,16 @@ def test_large_bodies_arrive_whole_both_ways(ws: Workspace, serve: Serve) -> Non
     body = os.urandom(24 << 20)
     ws.write(server.folder / "big", body)
     script = 'curl -fsS -o big "$0/big" && curl -fsS -H Expect: --data-binary @big "$0"'
-    assert call(ws, server.host, "sh", "-c", script, server.url)["stdout"] == hashlib.sha256(body).hexdigest()
+    assert (
+        call(ws, server.host, *WITH_PROXY, "sh", "-c", script, server.url)["stdout"]
+        == hashlib.sha256(body).hexdigest()
+    )
 
 
-def test_more_connections_than_run_at_once_are_all_served(ws: Workspace, serve: Serve) -> None:
+@BOTH_WAYS
+def test_many_connections_at_once_are_all_served(ws: Workspace, serve: Serve, route: list[str]) -> None:
     server = serve()
-    flags = ["-fsS", "--parallel", "--parallel-immediate", "--parallel-max", "300"]
+    flags = ["-fsS", *route, "--parallel", "--parallel-immediate", "--parallel-max", "300"]
     result = call(ws, server.host, "curl", *flags, f"{server.url}/page?[1-400]")
     assert result["stdout"] == "page 0" * 400, result
 

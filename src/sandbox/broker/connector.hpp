@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "core/base/units.hpp"
+#include "sandbox/broker/request.hpp"
+#include "sandbox/broker/splice.hpp"
+#include "sandbox/proxy/gateway.hpp"
+
+namespace opkit::broker {
+
+/// Serves a command's `connect` and `listen`: leads what its grants allow through the gateway, and names what
+/// they do not. The rest goes back to the kernel, where the network namespace holds. It never waits.
+class Connector {
+ public:
+  Connector(Gateway& gateway, const Listener& listener) : gateway_(gateway), listener_(listener) {}
+
+  Answer perform(const Notice& notice, const Request& request);
+
+ private:
+  class Inside;
+
+  struct Forward {
+    Notice notice;
+    Dial server;
+    Clock::time_point start = Clock::now();
+  };
+
+  Answer listen(const Notice& notice, const Request& request);
+  Answer connect(const Notice& notice, const Request& request, const Endpoint& target);
+  Answer connect_to_proxy(Fd socket, const Endpoint& target);
+  Answer forward(const Notice& notice, Fd socket, const Endpoint& target);
+  Answer overhear(Fd socket, const Endpoint& name_server);
+  void publish(std::uint16_t port);
+
+  /// The caller's own socket. From then on `inside_` is set.
+  OrErrno<Fd> socket_of(const Notice& notice, const Request& request);
+  Answer fail_to_reach(const Endpoint& target, int error);
+  bool has_room();
+  void note_refusal(const Endpoint& target);
+  void note_served(const Endpoint& target);
+
+  Gateway& gateway_;
+  const Listener& listener_;
+  std::shared_ptr<Inside> inside_;  // The gateway's threads may outlast the broker.
+  std::optional<ListeningSockets> outside_;
+  std::map<std::uint64_t, Forward> forwards_;  ///< By the notice's id, while the server has not answered.
+  std::set<Endpoint> judged_;                  ///< Loopback endpoints that need not be looked at again.
+  std::set<std::uint16_t> own_ports_;          ///< Those on which this call has listened.
+};
+
+}  // namespace opkit::broker

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/files.hpp"
+#include "sandbox/proxy/host_filter.hpp"
+
+namespace opkit {
+
+struct Endpoint {
+  Address address{};
+  std::uint16_t port = 0;
+
+  auto operator<=>(const Endpoint&) const = default;
+
+  [[nodiscard]] int family() const { return is_ipv4(address) ? AF_INET : AF_INET6; }
+  /// As a host list takes it.
+  [[nodiscard]] std::string text() const;
+};
+
+Endpoint loopback_endpoint(int family, std::uint16_t port);
+/// Where a connection to `endpoint` leads: 0.0.0.0 and :: stand for the loopback.
+Endpoint reached_by(const Endpoint& endpoint);
+
+/// From the bytes of a `sockaddr`. Nothing for other families than IPv4 and IPv6.
+std::optional<Endpoint> parse_endpoint(std::string_view socket_address);
+std::optional<Endpoint> local_endpoint(const Fd& socket);
+std::optional<Endpoint> peer_endpoint(const Fd& socket);
+
+/// A socket that does not block, in this process's own network.
+Fd stream_socket(int family);
+/// -1 where it cannot be read.
+int socket_option(const Fd& socket, int option);
+void set_socket_option(const Fd& socket, int option, int value);
+
+/// Both give an errno, or 0. An IPv6 socket takes an IPv4 endpoint too.
+int bind_to(const Fd& socket, const Endpoint& endpoint);
+int connect_to(const Fd& socket, const Endpoint& endpoint);
+
+/// Its peer gets an error once it is closed, and not an end that looks orderly.
+void reset_on_close(const Fd& socket);
+
+/// A connection that is being made.
+class Dial {
+ public:
+  Dial(Fd socket, const Endpoint& endpoint);
+  /// From this process's own network.
+  explicit Dial(const Endpoint& endpoint) : Dial(stream_socket(endpoint.family()), endpoint) {}
+
+  /// 0 once it is made, EINPROGRESS until then, or why it failed. Never waits.
+  int state();
+  [[nodiscard]] Fd& socket() { return socket_; }
+
+ private:
+  Fd socket_;
+  int state_;
+};
+
+}  // namespace opkit
