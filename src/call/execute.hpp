@@ -10,7 +10,7 @@ namespace opkit {
 
 /// Starts making the sandbox that these grants need.
 Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grants& grants,
-                                             const CallSettings& options);
+                                             const CallSettings& options, const Strings& argv);
 
 /// Starts making the sandbox that most ops need, before it is known which will be called.
 void anticipate_call(const Context& context);

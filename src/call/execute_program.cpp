@@ -11,10 +11,13 @@
 #include "call/view/preview.hpp"
 #include "call/writes.hpp"
 #include "core/store/holdings.hpp"
+#include "sandbox/policy/callers_paths.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/environment.hpp"
+#include "sandbox/policy/environment_notes.hpp"
 #include "sandbox/policy/git_signing.hpp"
 #include "sandbox/policy/hints.hpp"
+#include "sandbox/policy/named_descriptors.hpp"
 #include "sandbox/policy/trust_watch.hpp"
 
 namespace opkit {
@@ -74,6 +77,8 @@ class Execution {
     if (op_.grants.sandbox) explain_denials(capture, child, result);
     if (const auto* unseen = writes_.unseen())
       report_unseen(context_, *unseen, {op_, plan_.ad_hoc}, Redactor(context_, secrets_).known(), result);
+    if (options_.pass_stdin) name_refused_descriptors(result);
+    if (plan_.inherits_environment) report_environment(capture, result);
     capture.offer_the_rest(result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
     return result;
@@ -96,10 +101,11 @@ class Execution {
                                 op_.output == OutputFormat::text && !is_masked};
     Variables& variables = launch_.environment;
     connections_.add_variables(variables, brokered);
+    if (plan_.inherits_environment) variables["PATH"] = callers_search_path(context_);
     for (const auto& name : options_.unset_env) variables.erase(name);
     for (const auto& [name, value] : op_.env) variables[name] = value;
     for (const auto& [name, value] : secrets_) variables[name] = value;
-    variables["PWD"] = plan_.cwd;
+    variables["PWD"] = plan_.inherits_environment ? callers_cwd(context_, plan_.cwd) : plan_.cwd;
     launch_.program = find_program(plan_.argv[0], plan_.cwd, variables["PATH"]).value_or("");
     if (options_.view != nullptr && contains(plan_.argv[0], "/")) {
       const std::string named = normal_path(join_path(plan_.cwd, plan_.argv[0]));
@@ -108,7 +114,7 @@ class Execution {
   }
 
   Result<void> confine_launch(bool brokered) {
-    if (!op_.grants.sandbox) return {};
+    if (!op_.grants.sandbox) return inherit_from_caller();
     auto confinement = confine(context_, plan_.resolved_grants, op_.grants, launch_.program,
                                {options_.prepare_next ? Scanning::repeatedly : Scanning::once, brokered});
     if (!confinement) return fail(confinement.error());
@@ -117,10 +123,37 @@ class Execution {
     launch_.policy = std::move(confinement->policy);
     launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
     launch_.environment.merge(lend_signing_agent(context_, plan_.resolved_grants, launch_.policy));
+    if (auto inherited = inherit_from_caller(); !inherited) return inherited;
     if (options_.view != nullptr) return options_.view->enter(plan_, secrets_, launch_);
     if (options_.mode == CallMode::preview) return preview_.enter(plan_, secrets_, launch_);
     if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
     return {};
+  }
+
+  // Only the policy tells which files are hidden, and which places the command sees.
+  Result<void> inherit_from_caller() {
+    if (!plan_.inherits_environment) return {};
+    return inherit_environment({context_, op_, launch_.policy, plan_.cwd, options_.unset_env},
+                               launch_.environment)
+        .map([&](std::vector<Withheld> withheld) {
+          withheld_ = std::move(withheld);
+          if (op_.grants.sandbox) show_callers_links(launch_);
+        });
+  }
+
+  void report_environment(Capture& capture, CallResult& result) const {
+    const bool failed = !result.ok() && result.exit_code;
+    const std::string output = failed ? capture.sample() : "";
+    const Adviser adviser{op_, plan_.ad_hoc};
+    for (auto& note : environment_notes({context_, launch_, adviser, withheld_, failed, output}))
+      result.notes.push_back(std::move(note));
+    for (const auto& withheld : withheld_) result.details[withheld_key].push_back(to_utf8(withheld.name));
+  }
+
+  void name_refused_descriptors(CallResult& result) const {
+    for (const int fd : named_descriptors(plan_.argv).refused)
+      result.notes.push_back(
+          fmt::format("descriptor {} was not passed, as it is neither a pipe nor a file", fd));
   }
 
   void explain_lost_trust(const std::string& file, CallResult& result) const {
@@ -167,6 +200,7 @@ class Execution {
   const CallSettings& options_;
   Launch launch_;
   Complaints complaints_;
+  std::vector<Withheld> withheld_;
   Fd cache_hold_;
   TrustWatch trust_watch_;
   Connections connections_{authorised_, options_};
@@ -177,7 +211,7 @@ class Execution {
 }  // namespace
 
 Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grants& grants,
-                                             const CallSettings& options) {
+                                             const CallSettings& options, const Strings& argv) {
   auto isolation = isolation_for(context, grants);
   if (!isolation) return fail(isolation.error());
   isolation->brokered = grants.sandbox && !listener_is_taken;
@@ -188,6 +222,7 @@ Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grant
                 "`opkit doctor` says why");
   }
   isolation->pass_stdin = options.pass_stdin;
+  if (options.pass_stdin) isolation->passed = named_descriptors(argv).passable;
   isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {
@@ -217,7 +252,7 @@ Result<CallResult> execute_program(const Context& context, const AuthorisedCall&
   bool lacks_listener = false;
   const auto attempt = [&](std::unique_ptr<Child> ready) -> Result<CallResult> {
     if (!ready) {
-      auto prepared = prepare_child(context, authorised.plan.op->grants, options);
+      auto prepared = prepare_child(context, authorised.plan.op->grants, options, authorised.plan.argv);
       if (!prepared) return fail(prepared.error());
       ready = std::move(*prepared);
     }

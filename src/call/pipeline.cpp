@@ -140,7 +140,8 @@ CallResult call_op(const Context& context, const Request& request, const CallSet
   std::unique_ptr<Child> child;
   const Op& op = *request.op;
   if (!op.handler && options.mode == CallMode::run && op.grants.effect != Effect::destructive) {
-    child = prepare_child(context, op.grants, options).value_or(nullptr);
+    child = prepare_child(context, op.grants, options, request.literal_argv.value_or(Strings()))
+                .value_or(nullptr);
   }
   auto authorised = authorise_call(context, request, options);
   if (!authorised) return std::move(authorised.error());

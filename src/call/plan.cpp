@@ -95,7 +95,10 @@ Request ad_hoc_request(const Context& context, const AdHocCommand& command) {
   op->cwd = context.start;
   op->timeout = command.timeout;
   op->max_output = command.max_output;
-  return {std::move(op), {}, command.argv, std::chrono::minutes(10)};
+  return {.op = std::move(op),
+          .literal_argv = command.argv,
+          .default_timeout = std::chrono::minutes(10),
+          .inherits_environment = true};
 }
 
 Result<Plan> make_plan(const Context& context, const Request& request) {
@@ -109,6 +112,7 @@ Result<Plan> make_plan(const Context& context, const Request& request) {
             .carried_trust = request.carried_trust};
   plan.in_check = request.in_check;
   plan.standing = request.standing;
+  plan.inherits_environment = request.inherits_environment;
   if (auto filled = fill_arguments(context, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;
   auto resolved_grants = resolve_grants(context, op.grants);

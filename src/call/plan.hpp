@@ -22,6 +22,7 @@ struct Request {
   std::optional<Trust> carried_trust;
   bool in_check = false;                     ///< Then the check stores what becomes of it.
   std::shared_ptr<const Standing> standing;  ///< Set where the op takes standing grants.
+  bool inherits_environment = false;         ///< It gets the caller's variables, less credentials.
 };
 
 /// An unknown op is `invalid`.
@@ -43,6 +44,7 @@ struct Plan {
   std::optional<Trust> carried_trust;
   bool in_check = false;
   std::shared_ptr<const Standing> standing;
+  bool inherits_environment = false;
 };
 
 /// Validates the arguments and resolves the grants. Changes nothing.

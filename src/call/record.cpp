@@ -110,6 +110,8 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
   if (plan != nullptr && plan->standing)
     std::ranges::copy(plan->standing->notes, std::back_inserter(result.notes));
+  const Json withheld = member(result.details, withheld_key);
+  if (!withheld.is_null()) result.details.erase(withheld_key);
   if (!context_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
     return result;
   const Redactor redactor(context_, secrets);
@@ -118,7 +120,9 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   for (auto& note : result.notes) note = redactor.known().mask(note);
   if (result.details.contains("allow")) redactor.known().mask_strings(result.details["allow"]);
   if (!context_.keeps_records) return result;
-  const auto written = append_record(context_, record_of(result, plan, redactor));
+  Json record = record_of(result, plan, redactor);
+  if (!withheld.is_null()) record[withheld_key] = withheld;
+  const auto written = append_record(context_, record);
   if (written) keep_state_bounded(context_);
   if (!written && written.error().message != result.message)
     result.notes.push_back("this call was not recorded: " + written.error().message);

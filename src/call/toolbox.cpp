@@ -159,7 +159,19 @@ CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& argu
 }
 
 CallResult call_command(const Toolbox& toolbox, const AdHocCommand& command, const CallSettings& options) {
-  return call_op(context_of(toolbox), owners_request(context_of(toolbox), command), options);
+  const auto request = owners_request(context_of(toolbox), command);
+  CallSettings settings = options;
+  {
+    // The pipeline finds the manifest's secrets by itself, but not those of the ops that a program has added.
+    auto& state = ToolboxAccess::state_of(toolbox);
+    const std::scoped_lock lock(state.mutex);
+    for (const auto& op : state.added) {
+      std::ranges::copy_if(
+          op.grants.secrets, std::back_inserter(settings.unset_env),
+          [&](const std::string& name) { return !asks_for_variable(request.op->grants, name); });
+    }
+  }
+  return call_op(context_of(toolbox), request, settings);
 }
 
 CallResult refuse_call(const Toolbox& toolbox, std::string_view op, Error error,

@@ -92,17 +92,6 @@ bool looks_random(std::string_view run) {
   return size >= shortest_random && ((digits > 0 && digits < size) || count('A', 'Z') * 4 > size);
 }
 
-bool starts_like_a_token(std::string_view text) {
-  constexpr std::size_t shortest_rest = 6;
-  static constexpr auto starts = std::to_array<std::string_view>(
-      {"ghp_",     "gho_",     "ghu_",     "ghs_",     "ghr_",  "github_pat_", "glpat-", "sk-",
-       "sk_live_", "sk_test_", "rk_live_", "rk_test_", "xoxa-", "xoxb-",       "xoxc-",  "xoxd-",
-       "xoxe-",    "xoxp-",    "xoxr-",    "xoxs-",    "hf_",   "AKIA",        "AIza",   "eyJ"});
-  return std::ranges::any_of(starts, [&](std::string_view start) {
-    return text.starts_with(start) && text.size() >= start.size() + shortest_rest;
-  });
-}
-
 bool is_token(std::string_view rest) {
   while (!rest.empty()) {
     const auto part = rest.substr(0, rest.find_first_of("-_"));
@@ -167,6 +156,17 @@ std::string with_marks(std::string_view text, const std::vector<SecretSpan>& spa
 }
 
 }  // namespace
+
+bool starts_like_a_token(std::string_view text) {
+  constexpr std::size_t shortest_rest = 6;
+  static constexpr auto starts = std::to_array<std::string_view>(
+      {"ghp_",     "gho_",     "ghu_",     "ghs_",     "ghr_",  "github_pat_", "glpat-", "sk-",
+       "sk_live_", "sk_test_", "rk_live_", "rk_test_", "xoxa-", "xoxb-",       "xoxc-",  "xoxd-",
+       "xoxe-",    "xoxp-",    "xoxr-",    "xoxs-",    "hf_",   "AKIA",        "AIza",   "eyJ"});
+  return std::ranges::any_of(starts, [&](std::string_view start) {
+    return text.starts_with(start) && text.size() >= start.size() + shortest_rest;
+  });
+}
 
 std::string redact(std::string_view text) { return with_marks(text, find_secret_spans(text)); }
 

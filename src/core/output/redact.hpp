@@ -9,6 +9,9 @@
 // does those that are known.
 namespace opkit {
 
+/// Whether it starts as the tokens of a known service do.
+bool starts_like_a_token(std::string_view text);
+
 /// Valid UTF-8, with `[masked]` for whatever looks like a credential.
 std::string redact(std::string_view text);
 

@@ -37,6 +37,7 @@ Result<void> require_testable(const Context& context, const Op& op, const TestCa
 
 Result<Request> request_for(const Context& context, const Catalog& catalog, const TestCase& test) {
   Request request = ad_hoc_request(context, {.argv = test.run});
+  request.inherits_environment = false;  // A test must give the same result for everyone.
   auto op = std::make_shared<Op>(*request.op);
   op->cwd.clear();
   if (!test.op.empty()) {

@@ -8,10 +8,14 @@
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
+#include "core/op/definition.hpp"
+#include "core/op/names.hpp"
 #include "features/jobs/owner.hpp"
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/supervise.hpp"
 #include "sandbox/os/this_program.hpp"
+#include "sandbox/policy/environment_notes.hpp"
 
 namespace opkit {
 namespace {
@@ -110,6 +114,21 @@ Result<Started> launch_job(const Context& context, const JobStart& start, const 
   return Started{id};
 }
 
+// Slurm writes a job's environment to disk, so it is given only the built one.
+Strings notes_on_variables_left_behind(const Context& context, const Plan& plan) {
+  if (!plan.inherits_environment) return {};
+  const Variables sent = build_environment(context, plan.op->grants);
+  Strings notes;
+  for (const auto& [name, value] : context.environment) {
+    if (sent.contains(name) || asks_for_variable(plan.op->grants, name) ||
+        is_one_of(name, {"HOME", "PWD", "TMPDIR", "_"}) || !mentions_variable(plan.argv, name))
+      continue;
+    notes.push_back(fmt::format("your {0} does not go to Slurm; pass it with {1} {0}", printable(name),
+                                looks_like_credential(name) ? "--secret" : "--pass-env"));
+  }
+  return notes;
+}
+
 }  // namespace
 
 CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings& options) {
@@ -127,7 +146,10 @@ CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings&
   start.order.plan_digest = plan_digest(context_of(toolbox), authorised->plan);
   const auto started = launch_job(context_of(toolbox), start, *authorised, options.stop);
   if (!started) return refuse_call(toolbox, op, started.error(), options);
-  return {.id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
+  CallResult result{
+      .id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
+  if (start.slurm) result.notes = notes_on_variables_left_behind(context_of(toolbox), authorised->plan);
+  return result;
 }
 
 }  // namespace opkit

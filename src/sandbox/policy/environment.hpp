@@ -15,7 +15,7 @@ using Variables = std::map<std::string, std::string>;
 /// The absolute entries of the caller's PATH. A relative one would let the workspace supply any program.
 Strings search_path(const Context& context);
 
-/// All that a command inherits, secrets aside: where its toolchains are, the locale, and settings that
+/// All that a declared op inherits, secrets aside: where its toolchains are, the locale, and settings that
 /// keep programs from paging, prompting or colouring.
 Variables build_environment(const Context& context, const Grants& grants);
 

@@ -14,9 +14,10 @@
 namespace opkit {
 namespace {
 
-constexpr auto system_folders =
-    std::to_array<const char*>({"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store",
-                                "/snap", "/sys/devices/system/cpu"});
+constexpr auto system_folders = std::to_array<const char*>(
+    {"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/snap",
+     // Runtimes size their heaps and thread pools by these.
+     "/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm"});
 
 // Version managers: the folder of that name holds shims, settings and every installed version.
 constexpr auto manager_folders = std::to_array<std::string_view>(

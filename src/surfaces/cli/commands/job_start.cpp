@@ -3,6 +3,7 @@
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/start.hpp"
 #include "features/jobs/supervise.hpp"
+#include "sandbox/policy/named_descriptors.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
@@ -10,6 +11,15 @@
 
 namespace opkit::cli {
 namespace {
+
+Result<void> refuse_named_descriptors(const Strings& argv) {
+  const NamedDescriptors named = named_descriptors(argv);
+  if (named.passable.empty() && named.refused.empty()) return {};
+  return fail(Outcome::invalid,
+              fmt::format("a job outlives this shell, and cannot have its descriptor {}",
+                          (named.passable.empty() ? named.refused : named.passable).front()),
+              "use a file, or let the job make the pipe, as in: bash -c 'diff <(a) <(b)'");
+}
 
 // Nothing where there is a job to start.
 Result<std::optional<Report>> read_job_order(Invocation& invocation, const Context& context,
@@ -20,6 +30,7 @@ Result<std::optional<Report>> read_job_order(Invocation& invocation, const Conte
     if (line.has("--args")) return fail(Outcome::invalid, "--args is for an op, not for a command after --");
     auto command = read_ad_hoc_command(line, context);
     if (!command) return fail(command.error());
+    if (auto alone = refuse_named_descriptors(command->argv); !alone) return fail(alone.error());
     order.command = std::move(*command);
     return std::nullopt;
   }
