@@ -36,8 +36,8 @@ def test_credentials_stay_hidden_inside_a_read_grant(box: Box) -> None:
 
 
 @at(*EVERY)
-def test_the_environment_is_built_and_not_inherited(box: Box) -> None:
-    box.env |= {"GITHUB_TOKEN": SECRET, "DATABASE_URL": SECRET, "PAGER": SECRET}
+def test_credentials_are_not_inherited(box: Box) -> None:
+    box.env |= {"GITHUB_TOKEN": SECRET, "DATABASE_URL": f"postgres://me:{SECRET}@db", "PAGER": SECRET}
     box.assert_hidden("env; xargs -0 < /proc/$PPID/environ")
 
 

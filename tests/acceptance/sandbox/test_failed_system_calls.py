@@ -100,7 +100,7 @@ def test_it_works_where_only_the_workspace_and_tmpdir_are_writable(
 
 def test_a_tmpdir_that_other_commands_can_read_is_passed_over(ws: Workspace) -> None:
     project(ws, "basic")
-    words = ("exec", "--", "printenv", "TMPDIR")
+    words = ("exec", "--read-only", "--", "printenv", "TMPDIR")
     assert ws.run(*words).stdout.startswith(str(ws.root / "tmp"))
     assert ws.run(*words, env={"TMPDIR": str(ws.path / "app")}).stdout.startswith("/tmp/opkit-")
 

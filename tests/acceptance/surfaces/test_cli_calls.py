@@ -166,6 +166,7 @@ def test_exec_reads_and_passes_what_its_flags_name(ws: Workspace) -> None:
     file = ws.write(ws.home / "data/file", "content\n")
     script = ["--", "sh", "-c", 'cat "$0"; echo "$COLOUR"', str(file)]
     env = {"COLOUR": "green"}
+    ws.write(".env", "COLOUR=green\n")
     assert ws.run("exec", *script, env=env).stdout == "\n"
     granted = ws.run("exec", "--read", "../home/data", "--pass-env", "COLOUR", *script, env=env)
     assert granted.stdout == "content\ngreen\n"
