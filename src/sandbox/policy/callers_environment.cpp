@@ -135,7 +135,9 @@ class Heir {
     if (is_shell_state(name)) return Withheld{name, Reason::shell_state};
     if (is_interactive(name)) return Withheld{name, Reason::interactive};
     if (is_proxy_setting(name) && grants.sandbox && !grants.network) return Withheld{name, Reason::proxy};
-    if (has_secret_name(name, value) || holds_secret(name, value)) return Withheld{name, Reason::credential};
+    if (has_secret_name(name, value) || holds_secret(name, value) ||
+        (is_proxy_setting(name) && contains(value, "@")))
+      return Withheld{name, Reason::credential};
     if (const auto assigned = assignments_.find(name);
         assigned != assignments_.end() && !is_plain_value(value, from_.cwd)) {
       const auto& [file, may_be_source] = assigned->second;

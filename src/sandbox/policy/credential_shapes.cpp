@@ -69,12 +69,12 @@ std::string without_existing_path(std::string_view word, const std::string& cwd)
 
 bool holds_url_password(std::string_view value) {
   for (auto at = value.find("://"); at != std::string_view::npos; at = value.find("://", at + 1)) {
-    const auto rest = value.substr(at + 3);
-    const auto authority = rest.substr(0, rest.find_first_of("/ \t\n"));
-    const auto end = authority.rfind('@');
-    if (const auto colon = authority.find(':');
-        end != std::string_view::npos && colon < end && colon + 1 < end)
-      return true;
+    const auto rest = value.substr(at + 3, value.find_first_of(" \t\n,", at) - at - 3);
+    const auto colon = rest.find(':');
+    const auto end = rest.rfind('@');
+    if (end == std::string_view::npos || colon > rest.find_first_of("/@[") || colon + 1 >= end) continue;
+    // People leave a slash in a password unescaped, but in host:8080/@scope the digits are a port.
+    if (rest[rest.find_first_not_of("0123456789", colon + 1)] != '/') return true;
   }
   return contains(value, "@tcp(") && value.find(':') < value.find("@tcp(");  // Go's MySQL driver.
 }
