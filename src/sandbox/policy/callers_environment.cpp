@@ -21,7 +21,8 @@ bool is_passed_over(std::string_view name) {
 
 bool is_only_a_default(std::string_view name) {
   return is_one_of(name, {"GIT_OPTIONAL_LOCKS", "PYTHONUNBUFFERED", "npm_config_update_notifier",
-                          "CARGO_NET_OFFLINE", "XDG_CACHE_HOME"});
+                          "CARGO_NET_OFFLINE", "XDG_CACHE_HOME"}) ||
+         name.ends_with("_RETRIES") || name.ends_with("_retries");
 }
 
 bool is_interactive(std::string_view name) {
@@ -90,17 +91,7 @@ class Heir {
   std::vector<Withheld> inherit() && {
     find_known_secrets();
     for (const auto& [name, value] : context_.environment) {
-      if (is_passed_over(name) || asks_for_variable(from_.op.grants, name)) continue;
-      const auto built = variables_.find(name);
-      if (built != variables_.end() &&
-          (built->second == value || (!is_only_a_default(name) && !is_interactive(name))))
-        continue;
-      if (auto withheld = judge(name, value)) {
-        if (name != "TMPDIR" && name != "XDG_CACHE_HOME")
-          withheld_.push_back(std::move(*withheld));  // Those are replaced.
-      } else {
-        variables_[name] = value;
-      }
+      if (!is_passed_over(name) && !asks_for_variable(from_.op.grants, name)) offer(name, value);
     }
     // Node warns where both are set.
     if (variables_.contains("FORCE_COLOR") || variables_.contains("CLICOLOR_FORCE")) {
@@ -112,6 +103,22 @@ class Heir {
   }
 
  private:
+  void offer(const std::string& name, const std::string& value) {
+    const auto built = variables_.find(name);
+    if (built != variables_.end() && built->second == value) {
+      // A toolchain's setting, such as its proxy, may hold a password too.
+      if (name == "PATH" || !holds_secret(name, value)) return;
+      variables_.erase(built);
+    } else if (built != variables_.end() && !is_only_a_default(name) && !is_interactive(name)) {
+      return;
+    }
+    if (auto withheld = judge(name, value); !withheld) {
+      variables_[name] = value;
+    } else if (!is_one_of(name, {"TMPDIR", "XDG_CACHE_HOME"})) {  // Those get the sandbox's own values.
+      withheld_.push_back(std::move(*withheld));
+    }
+  }
+
   [[nodiscard]] bool has_secret_name(const std::string& name, const std::string& value) const {
     return std::ranges::count(secret_names_, name) > 0 ||
            (has_credential_name(name, value) && !is_plain_value(value, from_.cwd));

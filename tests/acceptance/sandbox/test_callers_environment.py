@@ -30,6 +30,7 @@ SETTINGS = {
     "SLASHES": "// /// /../",
     "TRUST_PROXY": "loopback",
     "PYTHONUNBUFFERED": "",
+    "PIP_RETRIES": "7",
     "OPKIT_MAX_JOBS": "3",
     "dotted.name": "x",
 }
@@ -40,6 +41,7 @@ CREDENTIALS = {
     "STRIPE_KEY": "abc",
     "CACHE_URL": "redis://:hunter2@example.invalid",
     "QUEUE": "amqp://me:hunter/2@example.invalid",
+    "GOPATH": "https://me:hunter2@example.invalid",
     "HOOK": f"https://example.invalid/services/{RANDOM}",
     "GH": "ghp_" + "a" * 36,
     "SIGNER": "-----BEGIN PRIVATE KEY-----\nabc",
