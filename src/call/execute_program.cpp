@@ -145,8 +145,10 @@ class Execution {
     const bool failed = !result.ok() && result.exit_code;
     const std::string output = failed ? capture.sample() : "";
     const Adviser adviser{op_, plan_.ad_hoc};
-    for (auto& note : environment_notes({context_, launch_, adviser, withheld_, failed, output}))
-      result.notes.push_back(std::move(note));
+    const InheritingCall call{context_, launch_, adviser, withheld_, failed, output};
+    for (auto& note : environment_notes(call)) result.notes.push_back(std::move(note));
+    if (Json missed = missed_variables(call); !missed.is_null())
+      result.details[missed_key] = std::move(missed);
     for (const auto& withheld : withheld_) result.details[withheld_key].push_back(to_utf8(withheld.name));
   }
 

@@ -110,8 +110,12 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   result.duration = std::chrono::duration_cast<Duration>(Clock::now() - start_);
   if (plan != nullptr && plan->standing)
     std::ranges::copy(plan->standing->notes, std::back_inserter(result.notes));
-  const Json withheld = member(result.details, withheld_key);
-  if (!withheld.is_null()) result.details.erase(withheld_key);
+  Json moved = Json::object();
+  for (const char* key : {withheld_key, missed_key}) {
+    if (!result.details.contains(key)) continue;
+    moved[key] = std::move(result.details[key]);
+    result.details.erase(key);
+  }
   if (!context_.keeps_records && result.message.empty() && result.hint.empty() && result.notes.empty())
     return result;
   const Redactor redactor(context_, secrets);
@@ -121,7 +125,8 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   if (result.details.contains("allow")) redactor.known().mask_strings(result.details["allow"]);
   if (!context_.keeps_records) return result;
   Json record = record_of(result, plan, redactor);
-  if (!withheld.is_null()) record[withheld_key] = withheld;
+  redactor.known().mask_strings(moved);
+  record.update(moved);
   const auto written = append_record(context_, record);
   if (written) keep_state_bounded(context_);
   if (!written && written.error().message != result.message)

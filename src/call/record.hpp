@@ -11,6 +11,8 @@ namespace opkit {
 
 /// In a result's details: the caller's variables that the command did not get. They move to the record.
 inline constexpr const char* withheld_key = "withheld_env";
+/// The same for those of them that it may have missed, with the flag for each.
+inline constexpr const char* missed_key = "missed_env";
 
 /// Adds the caller's variables that look like tokens: a shell may have expanded one into the command line.
 Secrets with_callers_tokens(const Context& context, Secrets secrets);

@@ -94,13 +94,7 @@ void offer_standing_grants(const Context& context, const Plan& plan, CallResult&
 StandingGrants grants_lacked(const Context& context, const Json& record) {
   if (!record.contains("standing_grants")) return {};
   const Json& writes = member(member(record, "grants"), "write");
-  StandingGrants grants = grants_named_in(context, record, std::ranges::count(writes, Json(".")) > 0);
-  // Every call is kept from the same variables, so only one that failed may have missed them.
-  if (text_member(record, "outcome") != "failed") return grants;
-  for (const auto& name : member(record, "withheld_env")) {
-    if (name.is_string()) grants.push_back({GrantKind::pass_env, name.get<std::string>()});
-  }
-  return grants;
+  return grants_named_in(context, record, std::ranges::count(writes, Json(".")) > 0);
 }
 
 }  // namespace opkit

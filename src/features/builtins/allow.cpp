@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "call/record.hpp"
 #include "call/refusals.hpp"
 #include "core/base/columns.hpp"
 #include "core/base/files.hpp"
@@ -113,34 +114,45 @@ bool is_allowed_since(const Context& context, const StandingGrant& lacked, const
   });
 }
 
-Json lack_item(const Context& context, const StandingGrant& lacked, const Json& record) {
-  Json item = grant_item(context, lacked);
+void add_lack(Json item, const Json& record, const std::string& line, Json& list) {
+  const auto is_same = [&](const Json& other) { return member(other, "allow") == line; };
+  if (list.size() == most_listed_lacks || std::ranges::any_of(list, is_same)) return;
   item["call"] = member(record, "id");
   item["time"] = member(record, "time");
-  // A credential is never passed for good: as a secret it is masked, and its call shares nothing.
-  item["allow"] = check_grant_value(lacked)
-                      ? "opkit allow " + allow_flags(context, {lacked})
-                      : fmt::format("opkit exec --secret {} -- ...", shell_words({lacked.value}));
-  return item;
+  item["allow"] = line;
+  list.push_back(std::move(item));
 }
 
-// The newest first, each once.
+void add_missed_variables(const Context& context, const Json& record, const StandingGrants& stored,
+                          Json& list) {
+  const Json& missed = member(record, missed_key);
+  if (!missed.is_object() || !record.contains("standing_grants")) return;
+  for (const auto& variable : missed.items()) {
+    const StandingGrant passed{GrantKind::pass_env, variable.key()};
+    const std::string& flags = text_member(missed, variable.key());
+    const auto allows_it = [&](const auto& grant) {
+      return grant.is(passed) || allow_flags(context, {grant}) == flags;
+    };
+    if (std::ranges::any_of(stored, allows_it)) continue;
+    // Neither a secret nor the whole network is ever given for good.
+    const bool is_for_one_call = flags.starts_with("--secret") || flags == "--network";
+    add_lack(grant_item(context, passed), record,
+             is_for_one_call ? "opkit exec " + flags + " -- ..." : "opkit allow " + flags, list);
+  }
+}
+
+// The newest first, each once. Variables come last, as every failed call may have missed the same ones.
 Result<Json> refused_lately(const Context& context, const StandingGrants& stored) {
   const auto records = read_records(context, {.limit = most_examined_calls, .op = "exec"});
   if (!records) return fail(records.error());
   Json list = Json::array();
-  StandingGrants seen;
   for (const auto& record : *records) {
     for (const auto& lacked : grants_lacked(context, record)) {
-      if (list.size() == most_listed_lacks) return list;
-      if (std::ranges::any_of(seen, [&](const auto& other) { return other.is(lacked); }) ||
-          is_allowed_since(context, lacked, record, stored) ||
-          (lacked.kind != GrantKind::pass_env && !check_grant_value(lacked)))
-        continue;
-      seen.push_back(lacked);
-      list.push_back(lack_item(context, lacked, record));
+      if (check_grant_value(lacked) && !is_allowed_since(context, lacked, record, stored))
+        add_lack(grant_item(context, lacked), record, "opkit allow " + allow_flags(context, {lacked}), list);
     }
   }
+  for (const auto& record : *records) add_missed_variables(context, record, stored, list);
   return list;
 }
 

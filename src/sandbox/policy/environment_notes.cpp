@@ -124,6 +124,16 @@ Strings environment_notes(const InheritingCall& call) {
   return notes;
 }
 
+Json missed_variables(const InheritingCall& call) {
+  Json missed;
+  for (const auto& withheld : call.withheld) {
+    if (!stands_out(call, withheld) && (!call.failed || withheld.reason > Withheld::Reason::socket)) continue;
+    if (const std::string flag = flag_for(call, withheld); !flag.empty())
+      missed[to_utf8(withheld.name)] = to_utf8(flag);
+  }
+  return missed;
+}
+
 bool mentions_variable(const Strings& argv, std::string_view name) {
   return std::ranges::any_of(argv, [&](const std::string& word) { return holds_name(word, name); });
 }

@@ -229,3 +229,14 @@ def test_a_job_with_a_key_is_the_same_job_after_a_grant(ws: Workspace) -> None:
     job = ws.run(*start).stdout
     allow(ws, "--read", ws.home)
     assert ws.run(*start).stdout == job and ws.run("job", "wait", job.strip()).code == 0
+
+
+def test_a_variable_that_was_missed_is_listed(box: Box) -> None:
+    box.env |= {"PAGER": "less", "VISUAL": "vi", "DATABASE_URL": f"postgres://me:{SECRET}@db.example/app"}
+    assert box.confined("true")["ok"] and allow(box)["refused"] == []
+    assert not box.confined('test "$PAGER" = less')["ok"]
+    lines = {lack["allow"] for lack in allow(box)["refused"]}
+    assert lines == {"opkit allow --pass-env PAGER", "opkit exec --secret DATABASE_URL -- ..."}
+    allow(box, "--pass-env", "PAGER")
+    assert box.confined('test "$PAGER" = less')["ok"]
+    assert [lack["value"] for lack in allow(box)["refused"]] == ["DATABASE_URL"]
