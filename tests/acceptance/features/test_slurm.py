@@ -184,6 +184,14 @@ def test_no_token_is_written_down(login: LoginNode) -> None:
     assert [Path(file).parent.name for file in holding(TOKEN)] == ["secrets"]
 
 
+def test_a_command_gets_the_nodes_variables_and_only_the_named_ones_of_its_starter(login: LoginNode) -> None:
+    login.env |= {"COLOUR": "green", "SHAPE": "round"}
+    script = 'echo "$COLOUR,$SHAPE,$SLURM_NTASKS"'
+    run = login.run("job", "start", "--on", "slurm", "--pass-env", "SHAPE", "--", "sh", "-c", script)
+    assert run.stderr == "note: your COLOUR does not go to Slurm; pass it with --pass-env COLOUR\n"
+    assert login.run("job", "logs", "--follow", run.stdout.strip()).stdout.startswith(",round,1\n")
+
+
 def test_odd_paths_and_arguments_stay_text(tmp_path: Path, cluster: Cluster) -> None:
     root = tmp_path / "a %j \\ $(b) 'c\""
     root.mkdir()

@@ -12,7 +12,8 @@ from sandboxes import ABI_1, BOTH_LEVELS, NO_LISTENER, SECRET, Box, at
 
 def in_bash(box: Box, script: str, *, confined: bool = True) -> Run:
     """Runs a script in which `"$@"` stands before a command."""
-    return box.command("bash", "-c", script, "bash", *((box.opkit, "exec", "--") if confined else ("env",)))
+    before = [str(box.opkit), "exec", "--"] if confined else ["env"]
+    return box.command("bash", "-c", script, "bash", *before)
 
 
 @at(*BOTH_LEVELS, ABI_1, NO_LISTENER)
