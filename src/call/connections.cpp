@@ -39,6 +39,9 @@ Connections::Connections(const AuthorisedCall& authorised, const CallSettings& o
 void Connections::add_variables(Variables& variables, bool is_brokered) const {
   if (gateway_.has_proxy) {
     for (auto& [name, value] : proxy_environment(grants_.hosts, is_brokered)) variables[name] = value;
+    // These two take the proxy's refusal for a passing fault, and would go on for about 10 seconds.
+    variables.emplace("PIP_RETRIES", "2");
+    variables.emplace("CARGO_NET_RETRY", "1");
   } else if (network_ != Network::host) {
     for (const char* name : retry_counts) variables.emplace(name, "0");
   }

@@ -30,6 +30,7 @@ def trust(ws: Workspace) -> None:
     [
         ("network = true", "reach any host"),
         ('network = ["127.0.0.1:1"]', "reach the host 127.0.0.1:1"),
+        ("publish = [3000]", "offer its port 3000"),
         ('sockets = ["~/s"]', "connect to the socket ~/s"),
         ('secrets = ["KEY"]', "get the secret KEY"),
         ('pass_env = ["CI"]', "get your variable CI"),

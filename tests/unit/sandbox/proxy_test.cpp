@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "sandbox/proxy/name_query.hpp"
 #include "sandbox/proxy/request.hpp"
 
 namespace opkit {
@@ -16,6 +17,44 @@ Address address_from(const std::string& text) {
 std::string destination_in(const std::string& request_line) {
   const auto request = parse_proxy_request(request_line + "\r\n\r\n");
   return request ? request->destination.text() : "refused";
+}
+
+std::string query_for(const Strings& labels, char type) {
+  std::string packet(12, '\0');
+  for (const auto& label : labels) packet += static_cast<char>(label.size()) + label;
+  return packet + std::string{'\0', '\0', type, '\0', '\1'};
+}
+
+TEST(NameQuery, GivesTheHostOfAQuestionForAnAddress) {
+  EXPECT_EQ(queried_host(query_for({"Db", "example", "org"}, 1)), "db.example.org");
+  EXPECT_EQ(queried_host(query_for({"db"}, 28)), "db");
+  EXPECT_FALSE(queried_host(query_for({"example", "org"}, 12)));
+  EXPECT_FALSE(queried_host(query_for({"*", "org"}, 1)));
+  EXPECT_FALSE(queried_host(query_for({}, 1)));
+}
+
+TEST(NameQuery, GivesOnlyWhatAHostListTakes) {
+  EXPECT_TRUE(rc::check([](const Strings& labels, std::uint8_t cut) {
+    const std::string packet = query_for(labels, 1);
+    for (const auto& host : {queried_host(packet), queried_host(packet.substr(0, cut))}) {
+      if (host) RC_ASSERT(parse_host_rule(*host).has_value());
+    }
+  }));
+}
+
+TEST(NameQuery, DropsASearchDomainThatTheResolverAdded) {
+  constexpr std::string_view settings = "nameserver ::1\r\nsearch\tlan Corp.test.\r\n";
+  EXPECT_EQ(without_search_domain("example.org.corp.test", settings), "example.org");
+  EXPECT_EQ(without_search_domain("db.corp.test", settings), "db.corp.test");
+  EXPECT_EQ(without_search_domain("a.b.plan", settings), "a.b.plan");
+}
+
+TEST(HostFilter, ForwardsOnlyListedAddresses) {
+  const HostFilter filter({"localhost:1", "10.0.0.5", "example.org:2"});
+  EXPECT_TRUE(filter.forwards(address_from("::1"), 1));
+  EXPECT_TRUE(filter.forwards(address_from("::ffff:10.0.0.5"), 7));
+  EXPECT_FALSE(filter.forwards(address_from("127.0.0.2"), 1));
+  EXPECT_FALSE(filter.forwards(address_from("127.0.0.1"), 2));
 }
 
 TEST(HostFilter, TellsPublicAddressesAtTheEdgesOfEachBlock) {
