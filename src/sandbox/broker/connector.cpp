@@ -14,7 +14,7 @@ namespace {
 constexpr std::uint16_t name_server_port = 53;
 
 // A socket at :: takes IPv4 too, as it does by default.
-bool has_server(const std::vector<ListeningSocket>& sockets, const Endpoint& target) {
+bool has_server(const std::vector<ListeningSocket>& sockets, const IpEndpoint& target) {
   return std::ranges::any_of(sockets, [&](const ListeningSocket& socket) {
     return socket.address == target.address || socket.address == Address{} ||
            (socket.address == ipv4_mapped && is_ipv4(target.address));
@@ -22,7 +22,7 @@ bool has_server(const std::vector<ListeningSocket>& sockets, const Endpoint& tar
 }
 
 // A client of `localhost` tries both of its addresses, and needs only one.
-std::array<Endpoint, 3> spellings_of(const Endpoint& local) {
+std::array<IpEndpoint, 3> spellings_of(const IpEndpoint& local) {
   return {local, loopback_endpoint(AF_INET, local.port), loopback_endpoint(AF_INET6, local.port)};
 }
 
@@ -46,17 +46,17 @@ class Connector::Inside {
     if (fstat(server.get(), &status) == 0) servers_.insert(status.st_ino);
   }
 
-  [[nodiscard]] bool serves(const Endpoint& local) const {
+  [[nodiscard]] bool serves(const IpEndpoint& local) const {
     const auto sockets = network.listening().at(local.port);
     return std::ranges::any_of(spellings_of(local),
-                               [&](const Endpoint& at) { return has_server(sockets, at); });
+                               [&](const IpEndpoint& at) { return has_server(sockets, at); });
   }
 
   /// For a client of a published port.
   void admit(const Fd& client, std::uint16_t port, const Relays& relays) {
     for (const auto& socket : network.listening().at(port)) {
       if (!is_claimed(socket)) continue;
-      const Endpoint endpoint = reached_by({socket.address, port});
+      const IpEndpoint endpoint = reached_by({socket.address, port});
       Dial server(network.make_socket(endpoint.family(), SOCK_STREAM), endpoint);
       if (server.state() == EINPROGRESS) std::ignore = relays.await(server.socket(), POLLOUT);
       if (server.state() != 0) continue;
@@ -131,7 +131,7 @@ void Connector::publish(std::uint16_t port) {
   }
 }
 
-Answer Connector::connect(const Notice& notice, const Request& request, const Endpoint& target) {
+Answer Connector::connect(const Notice& notice, const Request& request, const IpEndpoint& target) {
   const bool is_local = is_loopback(target.address);
   const bool is_proxy = gateway_.has_proxy && target == loopback_endpoint(AF_INET, proxy_port);
   const bool is_granted = is_proxy || gateway_.filter.forwards(target.address, target.port);
@@ -155,16 +155,16 @@ Answer Connector::connect(const Notice& notice, const Request& request, const En
   return Answer::to_kernel();
 }
 
-void Connector::note_served(const Endpoint& target) {
+void Connector::note_served(const IpEndpoint& target) {
   if (!is_loopback(target.address)) return;
-  for (const Endpoint& same : spellings_of(target)) {
+  for (const IpEndpoint& same : spellings_of(target)) {
     judged_.insert(same);
     gateway_.refused.remove(same.text());
   }
 }
 
 // Where the host has no server either, the command fails just as it would outside.
-void Connector::note_refusal(const Endpoint& target) {
+void Connector::note_refusal(const IpEndpoint& target) {
   if (is_loopback(target.address)) {
     if (!outside_) outside_ = ListeningSockets::of_this_process();
     if (!has_server(outside_->at(target.port), target)) return;
@@ -174,7 +174,7 @@ void Connector::note_refusal(const Endpoint& target) {
   gateway_.refused.add(target.text());
 }
 
-Answer Connector::fail_to_reach(const Endpoint& target, int error) {
+Answer Connector::fail_to_reach(const IpEndpoint& target, int error) {
   gateway_.notes.insert(
       fmt::format("the sandbox could not lead a connection to {}: {}", target.text(), error_text(error)));
   return Answer::of(error);
@@ -188,7 +188,7 @@ bool Connector::has_room() {
   return false;
 }
 
-Answer Connector::connect_to_proxy(Fd socket, const Endpoint& target) {
+Answer Connector::connect_to_proxy(Fd socket, const IpEndpoint& target) {
   if (!has_room()) return Answer::of(ENOBUFS);
   auto splice = Splice::begin(inside_->network, std::move(socket), target, false);
   if (!splice) return fail_to_reach(target, splice.error());
@@ -201,7 +201,7 @@ Answer Connector::connect_to_proxy(Fd socket, const Endpoint& target) {
 
 // The server is dialled first, so that its refusal is the command's. A near one answers within the grace. For
 // a slow one the command goes on with a connection that is still being made, as it would outside.
-Answer Connector::forward(const Notice& notice, Fd socket, const Endpoint& target) {
+Answer Connector::forward(const Notice& notice, Fd socket, const IpEndpoint& target) {
   constexpr auto grace = std::chrono::milliseconds(200);
   if (!forwards_.contains(notice.id)) {
     std::erase_if(forwards_, [&](const auto& other) { return !listener_.is_waiting(other.second.notice); });
@@ -227,7 +227,7 @@ Answer Connector::forward(const Notice& notice, Fd socket, const Endpoint& targe
 }
 
 // No question leaves the sandbox, since a name can carry data.
-Answer Connector::overhear(Fd socket, const Endpoint& name_server) {
+Answer Connector::overhear(Fd socket, const IpEndpoint& name_server) {
   if (is_loopback(name_server.address) && own_ports_.contains(name_server.port)) return Answer::to_kernel();
   if (!gateway_.relays().has_room()) return Answer::to_kernel();
   RefusedHosts& refused = gateway_.has_proxy ? gateway_.looked_up : gateway_.refused;

@@ -29,25 +29,25 @@ class Connector {
   };
 
   Answer listen(const Notice& notice, const Request& request);
-  Answer connect(const Notice& notice, const Request& request, const Endpoint& target);
-  Answer connect_to_proxy(Fd socket, const Endpoint& target);
-  Answer forward(const Notice& notice, Fd socket, const Endpoint& target);
-  Answer overhear(Fd socket, const Endpoint& name_server);
+  Answer connect(const Notice& notice, const Request& request, const IpEndpoint& target);
+  Answer connect_to_proxy(Fd socket, const IpEndpoint& target);
+  Answer forward(const Notice& notice, Fd socket, const IpEndpoint& target);
+  Answer overhear(Fd socket, const IpEndpoint& name_server);
   void publish(std::uint16_t port);
 
   /// The caller's own socket. From then on `inside_` is set.
   OrErrno<Fd> socket_of(const Notice& notice, const Request& request);
-  Answer fail_to_reach(const Endpoint& target, int error);
+  Answer fail_to_reach(const IpEndpoint& target, int error);
   bool has_room();
-  void note_refusal(const Endpoint& target);
-  void note_served(const Endpoint& target);
+  void note_refusal(const IpEndpoint& target);
+  void note_served(const IpEndpoint& target);
 
   Gateway& gateway_;
   const Listener& listener_;
   std::shared_ptr<Inside> inside_;  // The gateway's threads may outlast the broker.
   std::optional<ListeningSockets> outside_;
   std::map<std::uint64_t, Forward> forwards_;  ///< By the notice's id, while the server has not answered.
-  std::set<Endpoint> judged_;                  ///< Loopback endpoints that need not be looked at again.
+  std::set<IpEndpoint> judged_;                ///< Loopback endpoints that need not be looked at again.
   std::set<std::uint16_t> own_ports_;          ///< Those on which this call has listened.
 };
 

@@ -8,11 +8,11 @@ namespace {
 
 struct BoundSocket {
   Fd socket;
-  Endpoint endpoint;
+  IpEndpoint endpoint;
 };
 
 OrErrno<BoundSocket> bind_any_port(const SandboxNetwork& network, int type, const Address& address) {
-  const Endpoint any_port{address, 0};
+  const IpEndpoint any_port{address, 0};
   Fd socket = network.make_socket(any_port.family(), type);
   if (const int error = socket ? bind_to(socket, any_port) : errno; error != 0) return errno_of(error);
   const auto endpoint = local_endpoint(socket);
@@ -22,9 +22,9 @@ OrErrno<BoundSocket> bind_any_port(const SandboxNetwork& network, int type, cons
 
 }  // namespace
 
-OrErrno<Splice> Splice::begin(const SandboxNetwork& network, Fd socket, const Endpoint& wanted,
+OrErrno<Splice> Splice::begin(const SandboxNetwork& network, Fd socket, const IpEndpoint& wanted,
                               bool is_held) {
-  const Endpoint near = is_loopback(wanted.address) ? wanted : loopback_endpoint(wanted.family(), 0);
+  const IpEndpoint near = is_loopback(wanted.address) ? wanted : loopback_endpoint(wanted.family(), 0);
   auto listener = bind_any_port(network, SOCK_STREAM, near.address);
   if (!listener) return errno_of(listener.error());
   int error = is_held ? ignore_clients(listener->socket, true) : 0;

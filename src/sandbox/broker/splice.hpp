@@ -12,7 +12,7 @@ namespace opkit::broker {
 class Splice {
  public:
   /// Starts connecting, and never waits. With `is_held`, the connection stays unanswered until `accept`.
-  static OrErrno<Splice> begin(const SandboxNetwork& network, Fd socket, const Endpoint& wanted,
+  static OrErrno<Splice> begin(const SandboxNetwork& network, Fd socket, const IpEndpoint& wanted,
                                bool is_held);
 
   /// What the command's `connect` gets.

@@ -11,14 +11,14 @@ namespace {
 using AddressReader = int (*)(int, sockaddr*, socklen_t*);
 using AddressTaker = int (*)(int, const sockaddr*, socklen_t);
 
-std::optional<Endpoint> read_endpoint(AddressReader read, const Fd& socket) {
+std::optional<IpEndpoint> read_endpoint(AddressReader read, const Fd& socket) {
   sockaddr_storage address{};
   socklen_t size = sizeof address;
   if (read(socket.get(), reinterpret_cast<sockaddr*>(&address), &size) != 0) return std::nullopt;
   return parse_endpoint({reinterpret_cast<const char*>(&address), size});
 }
 
-int give_endpoint(AddressTaker take, const Fd& socket, const Endpoint& endpoint) {
+int give_endpoint(AddressTaker take, const Fd& socket, const IpEndpoint& endpoint) {
   sockaddr_in four{.sin_family = AF_INET, .sin_port = htons(endpoint.port)};
   sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
   std::memcpy(&four.sin_addr, &endpoint.address[ipv4_offset], sizeof four.sin_addr);
@@ -31,27 +31,27 @@ int give_endpoint(AddressTaker take, const Fd& socket, const Endpoint& endpoint)
 
 }  // namespace
 
-std::string Endpoint::text() const {
+std::string IpEndpoint::text() const {
   std::array<char, INET6_ADDRSTRLEN> host{};
   inet_ntop(family(), &address.at(is_ipv4(address) ? ipv4_offset : 0), host.data(), host.size());
   return Destination{host.data(), port}.text();
 }
 
-Endpoint loopback_endpoint(int family, std::uint16_t port) {
+IpEndpoint loopback_endpoint(int family, std::uint16_t port) {
   return {parse_address(family == AF_INET ? "127.0.0.1" : "::1").value_or(Address{}), port};
 }
 
-Endpoint reached_by(const Endpoint& endpoint) {
+IpEndpoint reached_by(const IpEndpoint& endpoint) {
   const bool is_wildcard = endpoint.address == Address{} || endpoint.address == ipv4_mapped;
   return is_wildcard ? loopback_endpoint(endpoint.family(), endpoint.port) : endpoint;
 }
 
-std::optional<Endpoint> parse_endpoint(std::string_view socket_address) {
+std::optional<IpEndpoint> parse_endpoint(std::string_view socket_address) {
   sockaddr_in four{};
   sockaddr_in6 six{};
   socket_address.copy(reinterpret_cast<char*>(&four), sizeof four);
   socket_address.copy(reinterpret_cast<char*>(&six), sizeof six);
-  Endpoint endpoint{ipv4_mapped, ntohs(four.sin_port)};
+  IpEndpoint endpoint{ipv4_mapped, ntohs(four.sin_port)};
   if (four.sin_family == AF_INET && socket_address.size() >= sizeof four) {
     std::memcpy(&endpoint.address[ipv4_offset], &four.sin_addr, sizeof four.sin_addr);
   } else if (six.sin6_family == AF_INET6 && socket_address.size() >= offsetof(sockaddr_in6, sin6_scope_id)) {
@@ -62,8 +62,8 @@ std::optional<Endpoint> parse_endpoint(std::string_view socket_address) {
   return endpoint;
 }
 
-std::optional<Endpoint> local_endpoint(const Fd& socket) { return read_endpoint(getsockname, socket); }
-std::optional<Endpoint> peer_endpoint(const Fd& socket) { return read_endpoint(getpeername, socket); }
+std::optional<IpEndpoint> local_endpoint(const Fd& socket) { return read_endpoint(getsockname, socket); }
+std::optional<IpEndpoint> peer_endpoint(const Fd& socket) { return read_endpoint(getpeername, socket); }
 
 Fd stream_socket(int family) { return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
 
@@ -77,8 +77,8 @@ void set_socket_option(const Fd& socket, int option, int value) {
   setsockopt(socket.get(), SOL_SOCKET, option, &value, sizeof value);
 }
 
-int bind_to(const Fd& socket, const Endpoint& endpoint) { return give_endpoint(bind, socket, endpoint); }
-int connect_to(const Fd& socket, const Endpoint& endpoint) {
+int bind_to(const Fd& socket, const IpEndpoint& endpoint) { return give_endpoint(bind, socket, endpoint); }
+int connect_to(const Fd& socket, const IpEndpoint& endpoint) {
   return give_endpoint(connect, socket, endpoint);
 }
 
@@ -87,7 +87,7 @@ void reset_on_close(const Fd& socket) {
   setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
-Dial::Dial(Fd socket, const Endpoint& endpoint)
+Dial::Dial(Fd socket, const IpEndpoint& endpoint)
     : socket_(std::move(socket)), state_(socket_ ? connect_to(socket_, endpoint) : errno) {}
 
 int Dial::state() {

@@ -12,25 +12,25 @@
 
 namespace opkit {
 
-struct Endpoint {
+struct IpEndpoint {
   Address address{};
   std::uint16_t port = 0;
 
-  auto operator<=>(const Endpoint&) const = default;
+  auto operator<=>(const IpEndpoint&) const = default;
 
   [[nodiscard]] int family() const { return is_ipv4(address) ? AF_INET : AF_INET6; }
   /// As a host list takes it.
   [[nodiscard]] std::string text() const;
 };
 
-Endpoint loopback_endpoint(int family, std::uint16_t port);
+IpEndpoint loopback_endpoint(int family, std::uint16_t port);
 /// Where a connection to `endpoint` leads: 0.0.0.0 and :: stand for the loopback.
-Endpoint reached_by(const Endpoint& endpoint);
+IpEndpoint reached_by(const IpEndpoint& endpoint);
 
 /// From the bytes of a `sockaddr`. Nothing for other families than IPv4 and IPv6.
-std::optional<Endpoint> parse_endpoint(std::string_view socket_address);
-std::optional<Endpoint> local_endpoint(const Fd& socket);
-std::optional<Endpoint> peer_endpoint(const Fd& socket);
+std::optional<IpEndpoint> parse_endpoint(std::string_view socket_address);
+std::optional<IpEndpoint> local_endpoint(const Fd& socket);
+std::optional<IpEndpoint> peer_endpoint(const Fd& socket);
 
 /// A socket that does not block, in this process's own network.
 Fd stream_socket(int family);
@@ -39,8 +39,8 @@ int socket_option(const Fd& socket, int option);
 void set_socket_option(const Fd& socket, int option, int value);
 
 /// Both give an errno, or 0. An IPv6 socket takes an IPv4 endpoint too.
-int bind_to(const Fd& socket, const Endpoint& endpoint);
-int connect_to(const Fd& socket, const Endpoint& endpoint);
+int bind_to(const Fd& socket, const IpEndpoint& endpoint);
+int connect_to(const Fd& socket, const IpEndpoint& endpoint);
 
 /// Its peer gets an error once it is closed, and not an end that looks orderly.
 void reset_on_close(const Fd& socket);
@@ -48,9 +48,9 @@ void reset_on_close(const Fd& socket);
 /// A connection that is being made.
 class Dial {
  public:
-  Dial(Fd socket, const Endpoint& endpoint);
+  Dial(Fd socket, const IpEndpoint& endpoint);
   /// From this process's own network.
-  explicit Dial(const Endpoint& endpoint) : Dial(stream_socket(endpoint.family()), endpoint) {}
+  explicit Dial(const IpEndpoint& endpoint) : Dial(stream_socket(endpoint.family()), endpoint) {}
 
   /// 0 once it is made, EINPROGRESS until then, or why it failed. Never waits.
   int state();

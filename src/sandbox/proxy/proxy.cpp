@@ -86,7 +86,7 @@ Result<Fd> Proxy::dial(const Destination& destination) const {
   std::string barred;
   bool tried = false;
   for (const auto& text : resolve_host(destination.host, relays.stop_token())) {
-    const Endpoint endpoint{parse_address(text).value_or(Address{}), destination.port};
+    const IpEndpoint endpoint{parse_address(text).value_or(Address{}), destination.port};
     if (!filter.allows_address(destination, endpoint.address)) {
       if (barred.empty()) barred = endpoint.text();
       continue;

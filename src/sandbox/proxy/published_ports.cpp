@@ -5,7 +5,7 @@
 namespace opkit {
 namespace {
 
-Error publishing_error(const Endpoint& endpoint, int error) {
+Error publishing_error(const IpEndpoint& endpoint, int error) {
   const auto because = [&](std::string_view cause) {
     return fmt::format("cannot publish port {}: {}", endpoint.port, cause);
   };
@@ -22,7 +22,7 @@ Result<void> PublishedPorts::reserve(std::uint16_t port) {
   if (!sockets_[port].bound.empty()) return {};
   std::vector<Fd> bound;
   for (const int family : {AF_INET, AF_INET6}) {
-    const Endpoint endpoint = loopback_endpoint(family, port);
+    const IpEndpoint endpoint = loopback_endpoint(family, port);
     Fd socket = stream_socket(family);
     int error = socket ? 0 : errno;
     // The last run's closed connections are no obstacle. But left on, this would let others bind the port.
@@ -45,7 +45,7 @@ Result<std::vector<Fd>> PublishedPorts::open(std::uint16_t port) {
     set_socket_option(socket, SO_REUSEADDR, 1);
     if (listen(socket.get(), SOMAXCONN) == 0) continue;
     const int error = errno;
-    return fail(publishing_error(local_endpoint(socket).value_or(Endpoint{.port = port}), error));
+    return fail(publishing_error(local_endpoint(socket).value_or(IpEndpoint{.port = port}), error));
   }
   sockets.is_open = true;
   return std::move(sockets.bound);
