@@ -9,7 +9,7 @@ from pathlib import Path
 PUBLIC = "opkit"
 FOLDERS = {
     "core": "base op manifest output store",
-    "sandbox": "os process linux proxy policy journal broker",
+    "sandbox": "os process linux proxy policy keeper journal broker",
     "call": "",
     "features": "recall doctor jobs trace evidence changes builtins"
     " init contract audit export skill install eval",

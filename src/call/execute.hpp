@@ -3,22 +3,24 @@
 #include <memory>
 
 #include "call/pipeline.hpp"
+#include "call/placement.hpp"
 #include "call/settings.hpp"
 #include "sandbox/process/child.hpp"
 
 namespace opkit {
 
-/// Starts making the sandbox that these grants need.
-Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grants& grants,
-                                             const CallSettings& options, const Strings& argv);
+/// Starts making the sandbox that this op needs.
+Result<std::unique_ptr<Placement>> prepare_sandbox(const Context& context, const Op& op, const Strings& argv,
+                                                   bool in_check, const CallSettings& options,
+                                                   keeper::Starting starting);
 
 /// Starts making the sandbox that most ops need, before it is known which will be called.
 void anticipate_call(const Context& context);
 
-/// An error means that nothing ran. `child` may be null.
+/// An error means that nothing ran. `placement` may be null.
 Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
                                    const CallSettings& options, const std::string& id,
-                                   std::unique_ptr<Child> child);
+                                   std::unique_ptr<Placement> placement);
 
 Result<CallResult> execute_function(const Context& context, const Plan& plan, const CallSettings& options,
                                     const std::string& id);

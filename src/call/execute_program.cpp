@@ -37,14 +37,15 @@ class Execution {
         secrets_(authorised.secrets),
         options_(options) {}
 
-  Result<CallResult> run(Child& child, const std::string& id) {
+  Result<CallResult> run(Placement& placement, const std::string& id) {
+    Child& child = placement.child();
     describe_launch(child.is_brokered());
     if (launch_.program.empty()) return program_missing(plan_);
     if (auto prepared = connections_.prepare(child.is_brokered()); !prepared) return fail(prepared.error());
     if (options_.observer != nullptr) options_.observer->starting(authorised_, id);
     const auto started = trust_watch_.begin(authorised_.trust.files(), context_.workspace)
-                             .and_then([&] { return confine_launch(child.is_brokered()); })
-                             .and_then([&] { return child.start(launch_); });
+                             .and_then([&] { return confine_launch(placement); })
+                             .and_then([&] { return placement.start(launch_, id); });
     if (!started) return fail(started.error());
     connections_.begin(child);
     if (options_.explain) writes_.watch_lookups();
@@ -59,10 +60,12 @@ class Execution {
     const auto tick = [&] {
       if (options_.observer != nullptr) options_.observer->running(capture);
       if (!changed_file) changed_file = trust_watch_.changed_file();
+      placement.tick();
       if (!writes_.tick() || changed_file) child.kill();
     };
     const Run run = follow(child, launch_, sink, options_.stop,
                            {tick, writes_.first_write_fd(), [&] { writes_.start_broker(); }});
+    placement.end(run);
     writes_.end();
     connections_.end();
 
@@ -71,6 +74,7 @@ class Execution {
     result.id = id;
     result.sandbox = child.level();
     if (changed_file && run.ending.signal) explain_lost_trust(*changed_file, result);
+    placement.report(context_, launch_, run, secrets_, result);
     capture.finish(result);
     writes_.report(result);
     word_stored_hint(result, capture.wording());
@@ -96,7 +100,6 @@ class Execution {
                .idle_timeout = options_.idle_timeout,
                .idle_only_asleep = options_.idle_only_asleep,
                .ceilings = ceilings_for(op_.limits),
-               .shares_sandbox = secrets_.empty() && op_.grants.sockets.empty(),
                .joins_streams = options_.on_output && options_.output_is_joined &&
                                 op_.output == OutputFormat::text && !is_masked};
     Variables& variables = launch_.environment;
@@ -113,15 +116,14 @@ class Execution {
     }
   }
 
-  Result<void> confine_launch(bool brokered) {
+  Result<void> confine_launch(Placement& placement) {
     if (!op_.grants.sandbox) return inherit_from_caller();
     auto confinement = confine(context_, plan_.resolved_grants, op_.grants, launch_.program,
-                               {options_.prepare_next ? Scanning::repeatedly : Scanning::once, brokered});
+                               placement.confinement_options(context_, options_.prepare_next));
     if (!confinement) return fail(confinement.error());
     cache_hold_ = hold_caches(context_);
     writes_.prepare(*confinement);
     launch_.policy = std::move(confinement->policy);
-    launch_.shares_sandbox = launch_.shares_sandbox && launch_.policy.shares_memory_files;
     launch_.environment.merge(lend_signing_agent(context_, plan_.resolved_grants, launch_.policy));
     if (auto inherited = inherit_from_caller(); !inherited) return inherited;
     if (options_.view != nullptr) return options_.view->enter(plan_, secrets_, launch_);
@@ -212,8 +214,10 @@ class Execution {
 
 }  // namespace
 
-Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grants& grants,
-                                             const CallSettings& options, const Strings& argv) {
+Result<std::unique_ptr<Placement>> prepare_sandbox(const Context& context, const Op& op, const Strings& argv,
+                                                   bool in_check, const CallSettings& options,
+                                                   keeper::Starting starting) {
+  const Grants& grants = op.grants;
   auto isolation = isolation_for(context, grants);
   if (!isolation) return fail(isolation.error());
   isolation->brokered = grants.sandbox && !listener_is_taken;
@@ -236,7 +240,8 @@ Result<std::unique_ptr<Child>> prepare_child(const Context& context, const Grant
     isolation->overlays = true;
     if (!on_copy) isolation->least = SandboxLevel::full;
   }
-  return std::make_unique<Child>(*isolation);
+  return Placement::make(context, *isolation, is_shared(op) && !in_check && options.mode == CallMode::run,
+                         starting);
 }
 
 void anticipate_call(const Context& context) {
@@ -248,21 +253,23 @@ void anticipate_call(const Context& context) {
 
 Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
                                    const CallSettings& options, const std::string& id,
-                                   std::unique_ptr<Child> child) {
+                                   std::unique_ptr<Placement> placement) {
   if (options.stop.stop_requested())
     return fail(Outcome::cancelled, "the call was cancelled before it started");
   bool lacks_listener = false;
-  const auto attempt = [&](std::unique_ptr<Child> ready) -> Result<CallResult> {
+  const auto attempt = [&](std::unique_ptr<Placement> ready) -> Result<CallResult> {
     if (!ready) {
-      auto prepared = prepare_child(context, authorised.plan.op->grants, options, authorised.plan.argv);
+      const Plan& plan = authorised.plan;
+      auto prepared =
+          prepare_sandbox(context, *plan.op, plan.argv, plan.in_check, options, keeper::Starting::on_demand);
       if (!prepared) return fail(prepared.error());
       ready = std::move(*prepared);
     }
     auto result = Execution(context, authorised, options).run(*ready, id);
-    lacks_listener = !result && ready->lacks_listener();
+    lacks_listener = !result && ready->child().lacks_listener();
     return result;
   };
-  auto result = attempt(std::move(child));
+  auto result = attempt(std::move(placement));
   if (lacks_listener) {
     listener_is_taken = true;
     if (options.view != nullptr) options.view->start_anew();

@@ -86,13 +86,14 @@ std::optional<Plan> retry_with_less(const Context& context, const AuthorisedCall
 }
 
 CallResult perform(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
-                   Recorder& recorder, std::unique_ptr<Child> child, const Amendment& amend = {}) {
+                   Recorder& recorder, std::unique_ptr<Placement> placement, const Amendment& amend = {}) {
   const Plan& plan = authorised.plan;
   auto gate = guarded([&] { return GateOutsideCheck::begin(context, plan, options); });
   auto executed = guarded([&]() -> Result<CallResult> {
     if (!gate) return fail(gate.error());
-    return plan.op->handler ? execute_function(context, plan, options, recorder.id())
-                            : execute_program(context, authorised, options, recorder.id(), std::move(child));
+    return plan.op->handler
+               ? execute_function(context, plan, options, recorder.id())
+               : execute_program(context, authorised, options, recorder.id(), std::move(placement));
   });
   std::optional<Plan> lesser;
   if (!executed && executed.error().outcome == Outcome::unavailable)
@@ -137,16 +138,17 @@ CallResult perform_call(const Context& context, const AuthorisedCall& authorised
 
 CallResult call_op(const Context& context, const Request& request, const CallSettings& options) {
   // Namespaces are slow to make, so that starts before the checks. Nothing runs in them unless those pass.
-  std::unique_ptr<Child> child;
+  std::unique_ptr<Placement> placement;
   const Op& op = *request.op;
   if (!op.handler && options.mode == CallMode::run && op.grants.effect != Effect::destructive) {
-    child = prepare_child(context, op.grants, options, request.literal_argv.value_or(Strings()))
-                .value_or(nullptr);
+    placement = prepare_sandbox(context, op, request.literal_argv.value_or(Strings()), request.in_check,
+                                options, keeper::Starting::never)
+                    .value_or(nullptr);
   }
   auto authorised = authorise_call(context, request, options);
   if (!authorised) return std::move(authorised.error());
   Recorder recorder(context, options);
-  return perform(context, *authorised, options, recorder, std::move(child));
+  return perform(context, *authorised, options, recorder, std::move(placement));
 }
 
 CallResult refuse_call(const Context& context, std::string_view op, Error error, const CallSettings& options,

@@ -76,6 +76,7 @@ class Workspace:
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
             "OPKIT_STATE_DIR": str(self.state),
+            "OPKIT_SANDBOX_IDLE": "1s",
         } | {name: os.environ[name] for name in SANITIZER_VARIABLES if name in os.environ}
         self._started: list[subprocess.Popen[bytes]] = []
 

@@ -364,6 +364,17 @@ std::optional<Flaw> find_flaw(const Grants& grants) {
   return find_passed_names_flaw(grants);
 }
 
+std::optional<Flaw> find_sharing_flaw(const Op& op) {
+  for (const auto& [excludes, why] : {std::pair(!op.grants.secrets.empty(), "an op with secrets"),
+                                      {op.check, "a gate"},
+                                      {op.limits.temp.has_value(), "an op with a `temp` limit"},
+                                      {!op.grants.sandbox, "an unconfined op"}}) {
+    if (op.grants.shared && excludes)
+      return Flaw{"shared", fmt::format("{} never runs in the shared sandbox", why), "remove `shared`"};
+  }
+  return std::nullopt;
+}
+
 std::optional<Flaw> find_env_flaw(const Op& op) {
   for (const auto& [name, value] : op.env) {
     if (auto flaw = find_variable_name_flaw("env", name)) return flaw;
@@ -379,9 +390,9 @@ std::optional<Flaw> find_env_flaw(const Op& op) {
 }
 
 std::optional<Flaw> find_flaw(const Op& op) {
-  for (const auto rule :
-       {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw, find_other_name_flaw,
-        find_idle_placeholder, find_cwd_flaw, find_budget_flaw, find_exit_flaw, find_env_flaw}) {
+  for (const auto rule : {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw,
+                          find_other_name_flaw, find_idle_placeholder, find_cwd_flaw, find_budget_flaw,
+                          find_exit_flaw, find_env_flaw, find_sharing_flaw}) {
     if (auto flaw = rule(op)) return flaw;
   }
   return find_flaw(op.grants);

@@ -8,6 +8,7 @@
 
 #include "core/base/digest.hpp"
 #include "core/base/paths.hpp"
+#include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/store/retention.hpp"
@@ -86,7 +87,7 @@ bool is_job_over(const std::string& path) {
 // The lock that those who use a kind hold on all of it; empty where they lock single items.
 std::string lock_of_kind(const std::string& folder, const HoldingKind& kind) {
   if (kind.name == "cache") return folder;
-  return kind.name == "evidence" ? folder + "/evidence" : "";
+  return is_one_of(kind.name, {"evidence", "sandbox"}) ? join_path(folder, kind.name) : "";
 }
 
 }  // namespace
@@ -148,7 +149,7 @@ Result<Freed> free_items(const Context& context, const std::string& folder, cons
   if (items.empty()) return freed;
   // Caches are large. They are moved here and removed once the lock is given up, so that no call waits.
   std::optional<ScratchFolder> bin;
-  if (kind.name == "cache" && freeing == Freeing::real) {
+  if (is_one_of(kind.name, {"cache", "sandbox"}) && freeing == Freeing::real) {
     if (auto made = ScratchFolder::make(context)) bin.emplace(std::move(*made));
   }
   const std::string shared_lock = lock_of_kind(folder, kind);

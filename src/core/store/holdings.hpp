@@ -25,6 +25,7 @@ inline constexpr auto holding_kinds = std::to_array<HoldingKind>({
     {"log", "logs", false},
     {"transcripts", "transcripts", false},
     {"evidence", "evidence open-gate-runs", false},
+    {"sandbox", "sandbox", true},
     {"changes", "changes", true},
     {"jobs", "jobs", true},
     {"evals", "evals", true},

@@ -52,6 +52,7 @@ void trim_kind(const Context& context, std::string_view name, HeldItems (*choose
 
 // A workspace may only seem removed, as on a disk that is not mounted, so its history gets longer.
 bool has_expired(const WorkspaceState& state, const HoldingKind& kind) {
+  if (kind.name == "sandbox") return state.unused_for > long_unused;
   if (kind.name == "cache") return state.unused_for > (state.removed ? one_day : long_unused);
   return state.removed && state.unused_for > long_unused &&
          (!kind.only_if_named || kind.name == "jobs" || kind.name == "changes");

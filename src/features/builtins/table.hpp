@@ -20,6 +20,9 @@ Builtin job_result_builtin();
 Builtin job_logs_builtin();
 Builtin job_cancel_builtin();
 Builtin job_list_builtin();
+Builtin sandbox_status_builtin();
+Builtin sandbox_stop_builtin();
+Builtin sandbox_reset_builtin();
 
 inline constexpr auto builtin_rows = std::to_array<BuiltinRow>({
     {"allow", "Keep grants for every `exec`, and show what was refused", Audience::owner, allow_builtin},
@@ -36,6 +39,10 @@ inline constexpr auto builtin_rows = std::to_array<BuiltinRow>({
     {"job logs", "Show a job's output so far", Audience::agents, job_logs_builtin},
     {"job cancel", "Stop a job", Audience::agents, job_cancel_builtin},
     {"job list", "List the jobs of this workspace", Audience::agents, job_list_builtin},
+    {"sandbox status", "Show the shared sandbox's processes, ports and size", Audience::owner,
+     sandbox_status_builtin},
+    {"sandbox stop", "End the shared sandbox's processes", Audience::owner, sandbox_stop_builtin},
+    {"sandbox reset", "End them, and empty its /tmp and home", Audience::owner, sandbox_reset_builtin},
 });
 
 }  // namespace opkit

@@ -174,7 +174,7 @@ void end_without_running(const Context& context, JobOwner& owner, const JobOrder
 
 void run_job(const Context& context, JobOwner& owner, const JobOrder& order, const AuthorisedCall& authorised,
              const std::stop_token& stop, const Amendment& amend) {
-  anticipate_call(context);
+  if (!is_shared(*authorised.plan.op)) anticipate_call(context);
   if (auto marked = owner.mark_started(); !marked) {
     end_without_running(context, owner, order, CallResult::from(marked.error()), &authorised);
     return;

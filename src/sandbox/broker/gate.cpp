@@ -41,16 +41,16 @@ void Gate::learn_obeyed_paths() {
     rules_.obeyed.push_back(join_path(rules_.workspace, relative_to(path, setting_.context.workspace)));
 }
 
-// The full level builds the folders above a granted path in its own memory.
+// At the full level the folders above a granted path are the sandbox's own.
 bool Gate::lacks_folder(const Place& place) const {
   if (!setting_.show || place.is_on_host || is_within(place.path, rules_.workspace)) return false;
   if (const Zone above = zone_of(rules_, parent_of(place.path));
       above == Zone::granted || above == Zone::read_only)
     return false;
   FileStatus folder{};
-  FileStatus root{};
-  return fstat(place.folder.get(), &folder) == 0 && fstat(resolver_.root(), &root) == 0 &&
-         folder.st_dev == root.st_dev;
+  const auto hosts = status_of(std::string(parent_of(place.path)));
+  return fstat(place.folder.get(), &folder) == 0 &&
+         (!hosts || hosts->st_dev != folder.st_dev || hosts->st_ino != folder.st_ino);
 }
 
 bool Gate::is_draft(std::string_view path) const {

@@ -5,22 +5,53 @@
 
 namespace opkit {
 
-// A server first looks for a used sandbox, and for that it needs the launch.
-Child::Child(const Isolation& isolation)
-    : isolation_(isolation), sandbox_(isolation.is_kept_ready() ? nullptr : take_new_sandbox(isolation)) {}
+// A server first looks for a sandbox with the right view, and for that it needs the launch.
+Child::Child(const Isolation& isolation, Joining joining)
+    : isolation_(isolation), joining_(std::move(joining)) {
+  if (joining_.first_process) {
+    sandbox_ = std::make_unique<Sandbox>(isolation, SandboxLevel::full, &joining_);
+  } else if (!isolation.is_kept_ready()) {
+    sandbox_ = take_sandbox(isolation);
+  }
+}
 
-Child::~Child() {
-  if (sandbox_ && sandbox_->await_next_command()) keep_used_sandbox(std::move(sandbox_));
+Child::~Child() = default;
+
+// The host may have replaced a file since a kept view was built.
+Result<void> Child::start_joined(const Launch& launch) {
+  auto started = sandbox_->start(launch);
+  if (started || !sandbox_->has_stale_view()) return started;
+  joining_.views.clear();
+  sandbox_ = std::make_unique<Sandbox>(isolation_, SandboxLevel::full, &joining_);
+  return sandbox_->start(launch);
+}
+
+Result<void> Child::start_fresh(const Launch& launch) {
+  if (!isolation_.is_kept_ready()) {
+    if (!sandbox_) sandbox_ = take_sandbox(isolation_);
+    return sandbox_->start(launch);
+  }
+  const std::string signature = launch.policy.lasting.empty() ? view_signature_of(isolation_, launch) : "";
+  sandbox_ = take_sandbox(isolation_, signature);
+  auto started = sandbox_->start(launch);
+  if (!started && sandbox_->has_stale_view()) {
+    sandbox_ = take_sandbox(isolation_);
+    started = sandbox_->start(launch);
+  }
+  if (started && signature.empty()) prepare_spare_sandbox(isolation_);
+  if (started && !signature.empty()) prepare_sandbox_like(isolation_, launch);
+  return started;
 }
 
 Result<void> Child::start(const Launch& launch) {
-  if (!sandbox_) {
-    sandbox_ = take_used_sandbox(isolation_, view_signature_of(isolation_, launch));
-    if (sandbox_ && sandbox_->start(launch)) return {};
-    sandbox_ = take_new_sandbox(isolation_);
+  if (joining_.first_process) {
+    if (!launch.policy.lasting.empty()) {
+      if (auto started = start_joined(launch); started || !sandbox_->machine_refused()) return started;
+    }
+    sandbox_.reset();
+    joining_ = {};
   }
-  auto started = sandbox_->start(launch);
-  if (started && isolation_.is_kept_ready()) prepare_spare_sandbox(isolation_);
+  auto started = start_fresh(launch);
   if (started || level() != SandboxLevel::full || !sandbox_->machine_refused()) return started;
   if (isolation_.least == SandboxLevel::full) {
     return fail(Outcome::unavailable, "the full sandbox is needed, but " + started.error().message,
@@ -31,6 +62,17 @@ Result<void> Child::start(const Launch& launch) {
 }
 
 SandboxLevel Child::level() const { return sandbox_->level; }
+bool Child::has_joined() const { return static_cast<bool>(joining_.first_process); }
+
+Membership Child::membership() const {
+  return {sandbox_->supervisor.pid(), has_joined() ? sandbox_->open_namespace("uts") : Fd()};
+}
+
+std::optional<KeptView> Child::view_to_keep() const {
+  if (!has_joined() || sandbox_->has_kept_view() || sandbox_->view_signature().empty()) return std::nullopt;
+  return KeptView{sandbox_->view_signature(), sandbox_->open_namespace("mnt")};
+}
+
 Fd& Child::output(Stream stream) { return sandbox_->outputs.at(static_cast<std::size_t>(stream)); }
 Fd Child::take_proxy_listener() { return std::move(sandbox_->proxy_listener); }
 int Child::ended_fd() const { return sandbox_->control.get(); }
@@ -44,10 +86,10 @@ bool Child::show(const std::string& path) { return sandbox_->show(path); }
 
 bool Child::lacks_listener() const { return sandbox_ && sandbox_->lacks_listener(); }
 
-bool Child::asleep() const { return descendants_asleep(sandbox_->supervisor.pid()); }
+bool Child::asleep() const { return are_asleep(membership()); }
 
 Ceilings Child::usage(const Ceilings& ceilings) const {
-  Ceilings usage = measure_descendants(sandbox_->supervisor.pid(), ceilings.memory);
+  Ceilings usage = measure_members(membership(), ceilings.memory);
   // At the full level the size of the tmpfs is the limit.
   if (const auto& scratch = sandbox_->scratch.path(); !scratch.empty()) usage.temp = measure_folder(scratch);
   return usage;

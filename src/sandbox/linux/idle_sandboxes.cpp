@@ -7,13 +7,18 @@
 namespace opkit {
 namespace {
 
-constexpr std::size_t most_used_sandboxes = 16;
+constexpr std::size_t most_idle_sandboxes = 16;
 
 // Destroying a sandbox waits for its supervisor, so never do that while holding the mutex.
 struct Idle {
   std::mutex mutex;
-  std::unique_ptr<Sandbox> spare;
-  std::list<std::unique_ptr<Sandbox>> used;  // The latest comes last.
+  std::list<std::unique_ptr<Sandbox>> sandboxes;  // The latest comes last.
+
+  auto find(const Isolation& isolation, const std::string& view_signature) {
+    return std::ranges::find_if(sandboxes, [&](const auto& sandbox) {
+      return sandbox->isolation == isolation && sandbox->view_signature() == view_signature;
+    });
+  }
 };
 
 Idle& idle() {
@@ -21,49 +26,43 @@ Idle& idle() {
   return only;
 }
 
-std::unique_ptr<Sandbox> take_spare(const Isolation& isolation) {
-  const std::scoped_lock lock(idle().mutex);
-  return idle().spare && idle().spare->isolation == isolation ? std::move(idle().spare) : nullptr;
-}
-
 // The one that has waited longest has had the most time to get ready.
 std::unique_ptr<Sandbox> take_oldest(const Isolation& isolation, const std::string& view_signature) {
   const std::scoped_lock lock(idle().mutex);
-  const auto found = std::ranges::find_if(idle().used, [&](const auto& sandbox) {
-    return sandbox->isolation == isolation && sandbox->view_signature() == view_signature;
-  });
-  if (found == idle().used.end()) return nullptr;
+  auto found = idle().find(isolation, view_signature);
+  if (found == idle().sandboxes.end()) found = idle().find(isolation, {});
+  if (found == idle().sandboxes.end()) return nullptr;
   auto sandbox = std::move(*found);
-  idle().used.erase(found);
+  idle().sandboxes.erase(found);
   return sandbox;
+}
+
+void keep_idle(std::unique_ptr<Sandbox> sandbox) {
+  std::unique_ptr<Sandbox> oldest;
+  const std::scoped_lock lock(idle().mutex);
+  idle().sandboxes.push_back(std::move(sandbox));
+  if (idle().sandboxes.size() <= most_idle_sandboxes) return;
+  oldest = std::move(idle().sandboxes.front());
+  idle().sandboxes.pop_front();
 }
 
 }  // namespace
 
-std::unique_ptr<Sandbox> take_new_sandbox(const Isolation& isolation) {
-  auto spare = take_spare(isolation);
-  return spare && spare->is_sound() ? std::move(spare) : std::make_unique<Sandbox>(isolation, isolation.most);
-}
-
-void prepare_spare_sandbox(const Isolation& isolation) {
-  const std::scoped_lock lock(idle().mutex);
-  if (!idle().spare) idle().spare = std::make_unique<Sandbox>(isolation, isolation.most);
-}
-
-std::unique_ptr<Sandbox> take_used_sandbox(const Isolation& isolation, const std::string& view_signature) {
+std::unique_ptr<Sandbox> take_sandbox(const Isolation& isolation, const std::string& view_signature) {
   while (auto sandbox = take_oldest(isolation, view_signature)) {
     if (sandbox->is_sound()) return sandbox;
   }
-  return nullptr;
+  return std::make_unique<Sandbox>(isolation, isolation.most);
 }
 
-void keep_used_sandbox(std::unique_ptr<Sandbox> sandbox) {
-  std::unique_ptr<Sandbox> oldest;
-  const std::scoped_lock lock(idle().mutex);
-  idle().used.push_back(std::move(sandbox));
-  if (idle().used.size() <= most_used_sandboxes) return;
-  oldest = std::move(idle().used.front());
-  idle().used.pop_front();
+void prepare_spare_sandbox(const Isolation& isolation) {
+  if (const std::scoped_lock lock(idle().mutex); idle().find(isolation, {}) != idle().sandboxes.end()) return;
+  keep_idle(std::make_unique<Sandbox>(isolation, isolation.most));
+}
+
+void prepare_sandbox_like(const Isolation& isolation, const Launch& launch) {
+  auto sandbox = std::make_unique<Sandbox>(isolation, isolation.most);
+  if (sandbox->build_view(launch)) keep_idle(std::move(sandbox));
 }
 
 }  // namespace opkit

@@ -1,18 +1,17 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "sandbox/linux/sandbox.hpp"
 
-// Sandboxes that wait for a command: one spare that has no view yet, and those whose last command left no
-// trace. They end with this process. Every function is thread-safe.
+// Fresh sandboxes that are made ahead and wait for their one command. They end with this process. Every
+// function is thread-safe.
 namespace opkit {
 
-/// The spare, if it is of this kind; else one that is made now.
-std::unique_ptr<Sandbox> take_new_sandbox(const Isolation& isolation);
-
-/// Null where none has this view.
-std::unique_ptr<Sandbox> take_used_sandbox(const Isolation& isolation, const std::string& view_signature);
-void keep_used_sandbox(std::unique_ptr<Sandbox> sandbox);
+/// One with this view, else one that has no view yet, else one that is made now.
+std::unique_ptr<Sandbox> take_sandbox(const Isolation& isolation, const std::string& view_signature = {});
+/// Starts making one with the view that `launch` needs, for the next call like it.
+void prepare_sandbox_like(const Isolation& isolation, const Launch& launch);
 
 }  // namespace opkit

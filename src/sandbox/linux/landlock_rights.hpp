@@ -18,7 +18,8 @@ inline constexpr std::uint64_t all_of_abi_1 = (1U << 13U) - 1;
 inline constexpr std::uint64_t refer = 1U << 13U;
 inline constexpr std::uint64_t truncate = 1U << 14U;
 inline constexpr std::uint64_t connect_socket = 1U << 16U;
-inline constexpr std::uint64_t scope_abstract_sockets_and_signals = 3;
+inline constexpr std::uint64_t scope_abstract_sockets = 1U << 0U;
+inline constexpr std::uint64_t scope_signals = 1U << 1U;
 
 inline constexpr int abi_with_refer = 2;
 inline constexpr int abi_with_truncate = 3;

@@ -2,10 +2,13 @@
 
 #include <array>
 #include <deque>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "sandbox/linux/bare/blueprint.hpp"
+#include "sandbox/linux/lasting_folders.hpp"
 #include "sandbox/process/child.hpp"
 
 namespace opkit {
@@ -23,7 +26,17 @@ struct Layout {
   Strings spare_folders;
   bool serves_reads = false;
   bool shows_later = false;
-  std::string host_files;  ///< The identities of those that are shown or masked.
+  std::string host_files;            ///< The identities of those that are shown or masked.
+  std::vector<Furniture> furniture;  ///< What the lasting folders need.
+  /// With lasting folders: each mount, with its name among them if it is one.
+  std::map<std::string, std::string, std::less<>> lasting_names;
+
+  /// Nothing for a path that is no entry of a lasting folder.
+  [[nodiscard]] std::optional<std::string> lasting_path(std::string_view path) const {
+    const auto* mount = rule_above(lasting_names, path);
+    if (mount == nullptr || mount->second.empty()) return std::nullopt;
+    return mount->second + std::string(path.substr(mount->first.size()));
+  }
 
   const char* keep(std::string text) { return strings_.emplace_back(std::move(text)).c_str(); }
 
@@ -49,7 +62,8 @@ inline std::string home_file_text(std::string text, const Layout& layout) {
   return text;
 }
 
-/// Landlock rules over the host's own tree. Fills `scratch`, an empty folder, with a home and a temp folder.
+/// Landlock rules over the host's own tree. `scratch` is an empty folder, which gets the home and the
+/// temporary folder unless those are lasting.
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enforcement enforcement,
                            Layout& layout);
 

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "sandbox/linux/landlock_rights.hpp"
@@ -40,20 +38,27 @@ void grant_around(const Policy& policy, const std::string& path, Access access, 
   }
 }
 
-// The throwaway home has another path than the real one, so links lead to what is visible of that.
-void furnish_home(const Policy& policy, const Layout& layout) {
-  const std::string& home = layout.home;
+// The command's home has another path than the real one, so links lead to what is visible of that.
+void furnish_home(const Policy& policy, Layout& layout) {
+  std::map<std::string, bare::NodeKind, std::less<>> taken{{"/home", bare::NodeKind::folder}};
+  const auto add = [&](bare::NodeKind kind, std::string_view name, const std::string& text) {
+    const std::string path = join_path("/home", name);
+    const auto* above = rule_above(taken, path);
+    if (taken.contains(path) || above->second != bare::NodeKind::folder) return;
+    for (auto end = above->first.size(); end != std::string::npos;) {
+      end = path.find('/', end + 1);
+      const bool is_last = end == std::string::npos;
+      const auto made = taken.emplace(path.substr(0, end), is_last ? kind : bare::NodeKind::folder).first;
+      layout.furniture.push_back({made->second, made->first.substr(1), is_last ? text : ""});
+    }
+  };
   const auto link = [&](const std::string& path, const std::string& target) {
-    if (path == policy.home || !is_within(path, policy.home)) return;
-    const std::string name = join_path(home, relative_to(path, policy.home));
-    const std::string folder(parent_of(name));
-    // Never through an earlier link, which would lead into the real home.
-    if (resolve_path(folder) == folder && make_folders(folder))
-      std::ignore = symlink(target.c_str(), name.c_str());
+    if (path != policy.home && is_within(path, policy.home))
+      add(bare::NodeKind::link, relative_to(path, policy.home), target);
   };
   for (const auto& [name, text] : policy.home_files)
-    std::ignore = replace_file(join_path(home, name), home_file_text(text, layout));
-  if (!policy.cache.empty()) std::ignore = symlink(policy.cache.c_str(), join_path(home, ".cache").c_str());
+    add(bare::NodeKind::file, name, home_file_text(text, layout));
+  if (!policy.cache.empty()) add(bare::NodeKind::link, ".cache", policy.cache);
   for (const auto& [path, access] : policy.paths) {
     if (access != Access::hidden) link(path, path);
   }
@@ -95,18 +100,19 @@ Result<void> lay_out_brokered(Policy policy, const std::string& scratch, Layout&
 Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enforcement enforcement,
                            Layout& layout) {
   const bool own_home = policy.home.empty() || policy.access_to(policy.home) == Access::hidden;
-  layout.home = own_home ? join_path(scratch, "home") : policy.home;
-  layout.temp = join_path(scratch, "tmp");
-  if (auto made = make_folders(layout.temp).and_then([&] { return make_folders(layout.home); }); !made)
-    return made;
+  const std::string& own_folders = policy.lasting.empty() ? scratch : policy.lasting;
+  layout.home = own_home ? join_path(own_folders, "home") : policy.home;
+  layout.temp = join_path(own_folders, "tmp");
   layout.scratch_folders = {layout.temp};
   if (own_home) {
     furnish_home(policy, layout);
     layout.scratch_folders.push_back(layout.home);
   }
-  layout.rules.push_back({layout.keep(scratch), enforcement.brokered
-                                                    ? landlock::reading | landlock::make_socket
-                                                    : landlock::writing});
+  for (const auto& folder : layout.scratch_folders) {
+    layout.rules.push_back({layout.keep(folder), enforcement.brokered
+                                                     ? landlock::reading | landlock::make_socket
+                                                     : landlock::writing});
+  }
   layout.rules.push_back({"/proc", landlock::reading});
   for (const auto& node : common_nodes) {
     if (node.kind == bare::NodeKind::file)

@@ -14,6 +14,7 @@ struct Place {
   bool writable = false;
   bool folder = true;
   bool guards = false;
+  std::string_view lasting_name;  // A lasting folder is mounted over the skeleton's.
 };
 
 MountKind mask_for(mode_t mode) {
@@ -56,8 +57,13 @@ class FullLayout {
     allow_devices();
     place_policy();
 
-    for (const auto& folder : {layout_.temp, layout_.home, std::string("/dev/shm")}) place_scratch(folder);
+    place_scratch(layout_.temp, "tmp");
+    place_scratch(layout_.home, "home");
+    place_scratch("/dev/shm", "shm");
     seal_scaffolding();
+    if (!policy_.lasting.empty()) {
+      for (const auto& [path, place] : places_) layout_.lasting_names.emplace(path, place.lasting_name);
+    }
     for (const auto& node : common_nodes) nodes_.emplace(node.path, node.kind);
     for (const auto& [path, place] : places_) add_mount(path, place);
     for (const auto& folder : ways_) add_folder(folder);
@@ -127,9 +133,9 @@ class FullLayout {
     }
   }
 
-  void place_scratch(const std::string& folder) {
+  void place_scratch(const std::string& folder, std::string_view lasting_name) {
     if (policy_.access_to(folder) != Access::hidden) return;
-    places_[folder] = {MountKind::skeleton, true};
+    places_[folder] = {MountKind::skeleton, true, true, false, policy_.lasting.empty() ? "" : lasting_name};
     layout_.scratch_folders.push_back(folder);
     layout_.rules.push_back({layout_.keep(folder), brokered_ ? landlock::make_socket : landlock::writing});
   }
@@ -161,11 +167,9 @@ class FullLayout {
     add_folder(parent_of(path));
     const char* kept = layout_.keep(std::string(path));
     nodes_.emplace(kept, kind);
-    const auto own = places_.find(path);
-    const auto* place = own != places_.end() ? &*own : rule_above(places_, path);
-    const bool changeable =
-        place != nullptr && place->second.kind == MountKind::skeleton && place->second.writable;
-    layout_.nodes.push_back({kind, kept, text.empty() ? "" : layout_.keep(text), changeable});
+    layout_.nodes.push_back({kind, kept, text.empty() ? "" : layout_.keep(text)});
+    if (auto lasting = layout_.lasting_path(path))
+      layout_.furniture.push_back({kind, std::move(*lasting), text});
   }
 
   void add_mount(const std::string& path, const Place& place) {
@@ -174,9 +178,19 @@ class FullLayout {
     } else if (in_skeleton(path) && !nodes_.contains(path)) {
       add_node(NodeKind::file, path, "");
     }
-    layout_.mounts.push_back(
-        {place.kind, place.writable, place.guards, !in_skeleton(path), layout_.keep(path), -1,
-         place.kind == MountKind::stand_in ? layout_.keep(policy_.stand_ins.at(path)) : nullptr});
+    bare::Mount mount{place.kind,
+                      place.writable,
+                      place.guards,
+                      !in_skeleton(path) || layout_.lasting_path(path),
+                      layout_.keep(path),
+                      -1,
+                      nullptr};
+    if (place.kind == MountKind::stand_in) mount.source = layout_.keep(policy_.stand_ins.at(path));
+    if (!place.lasting_name.empty()) {
+      mount.kind = MountKind::lasting;
+      mount.source = layout_.keep(join_path(policy_.lasting, place.lasting_name));
+    }
+    layout_.mounts.push_back(mount);
   }
 
   // These are conveniences, and give way to whatever already has the name.

@@ -12,7 +12,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <span>
 
+#include "core/base/digest.hpp"
 #include "sandbox/linux/bare/handover.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
 #include "sandbox/linux/lookup_calls.hpp"
@@ -45,12 +47,15 @@ std::vector<bare::Filter> filters_for(SandboxLevel level, const Isolation& isola
   return chosen;
 }
 
-bare::LandlockRuleset ruleset_for(int abi) {
+// Calls that share their processes and network may reach each other's.
+bare::LandlockRuleset ruleset_for(int abi, const bare::Blueprint& plan) {
+  const std::uint64_t scopes = (plan.joins_network ? 0 : landlock::scope_abstract_sockets) |
+                               (plan.joins ? 0 : landlock::scope_signals);
   const auto from = [abi](int first_abi, std::uint64_t rights) { return abi >= first_abi ? rights : 0; };
   return {landlock::all_of_abi_1 | from(landlock::abi_with_refer, landlock::refer) |
               from(landlock::abi_with_truncate, landlock::truncate) |
               from(landlock::abi_with_sockets, landlock::connect_socket),
-          0, from(landlock::abi_with_scopes, landlock::scope_abstract_sockets_and_signals)};
+          0, from(landlock::abi_with_scopes, scopes)};
 }
 
 // Root still needs to work on files that others own. Landlock does not cover ownership, so only the full
@@ -112,10 +117,9 @@ int make_channel(Fd& near, std::vector<Fd>& far_ends, bool two_way) {
   return far_ends.emplace_back(ends[1]).get();
 }
 
-// Empty for a view that is not reused: nothing checks later that its pins and overlays still hold.
+// Empty for a view that is built for its own call alone: nothing checks later that it still holds.
 std::string signature_of(const Layout& layout, const Launch& launch) {
-  if (!launch.shares_sandbox || !layout.pins.empty() || !layout.overlays.empty() || layout.shows_later)
-    return {};
+  if (!layout.pins.empty() || !layout.overlays.empty() || layout.shows_later) return {};
   std::string signature = fmt::format("{} {}", launch.ceilings.temp, layout.host_files);
   const auto add = [&](const char* text, auto... facts) {
     signature.append(text).push_back('\0');
@@ -127,28 +131,47 @@ std::string signature_of(const Layout& layout, const Launch& launch) {
   }
   for (const auto& mount : layout.mounts) add(mount.path, mount.kind, mount.writable, mount.guards);
   for (const auto& rule : layout.rules) add(rule.path, rule.rights);
-  return signature;
+  return digest(signature);
+}
+
+void describe_leftovers(const bare::Leftovers& leftovers, ChildEnding& ending) {
+  ending.leftovers = leftovers.count;
+  for (const auto& named :
+       std::span(leftovers.named).first(std::min(leftovers.count, leftovers.most_named))) {
+    const auto words =
+        split({static_cast<const char*>(named.words), static_cast<std::size_t>(named.size)}, '\0');
+    // A word that is cut short could hide a secret from masking.
+    const bool is_cut = named.size == sizeof named.words;
+    ending.named_leftovers.emplace_back(words.begin(), words.end() - (is_cut && !words.empty() ? 1 : 0));
+  }
 }
 
 }  // namespace
 
-Sandbox::Sandbox(const Isolation& wanted, SandboxLevel wanted_level)
-    : isolation(wanted), level(wanted_level), abi_(landlock_abi(wanted)), spawned_(spawn()) {}
+Sandbox::Sandbox(const Isolation& wanted, SandboxLevel wanted_level, const Joining* joining)
+    : isolation(wanted),
+      level(wanted_level),
+      abi_(landlock_abi(wanted)),
+      joining_(joining),
+      spawned_(spawn()) {}
 
 Sandbox::~Sandbox() {
   if (report_due_) order(Order::kill);
   wait();
 }
 
+Result<void> Sandbox::build_view(const Launch& launch) {
+  return spawned_.and_then([&] { return lay_out(launch); }).map([&] { order(Order::view); });
+}
+
 Result<void> Sandbox::start(const Launch& launch) {
   if (!spawned_) return spawned_;
-  if (view_signature_.empty()) {
-    if (auto laid_out = lay_out(launch); !laid_out) return laid_out;
-  }
+  if (auto laid_out = is_laid_out_ ? Result<void>() : lay_out(launch); !laid_out) return laid_out;
   describe_command(launch);
-  if (plan_.namespaces && !std::exchange(prepared_, true)) order(Order::prepare);
-  supervisor.lend_this_processor();
+  if (plan_.namespaces && !plan_.joins && !std::exchange(prepared_, true)) order(Order::prepare);
+  if (!plan_.has_kept_view) supervisor.lend_this_processor();
   bare::raise_flag(plan_.command.described);
+  if (plan_.has_kept_view) bare::raise_flag(plan_.view_ready);
   order(Order::start);
   await_exec();
   supervisor.free_of_processors();
@@ -160,7 +183,6 @@ Result<void> Sandbox::start(const Launch& launch) {
 }
 
 void Sandbox::order(Order order) {
-  interrupted_ |= order == Order::terminate || order == Order::kill;
   if (!control) return;
   // Not `send`, which some agent hosts forbid.
   int sent = 0;
@@ -193,6 +215,7 @@ ChildEnding Sandbox::wait() {
   }
   const int status = plan_.command.wait_status;
   ChildEnding ending{.timed_out = plan_.command.timed_out};
+  describe_leftovers(plan_.command.leftovers, ending);
   if (plan_.failure.stage == Stage::exec) {
     ending.start_error = plan_.failure.error;
   } else if (!fault_.empty() || plan_.failure.stage == Stage::supervisor) {
@@ -219,6 +242,14 @@ bool Sandbox::show(const std::string& path) {
   constexpr int most_waits = 50;
   constexpr timespec one_wait{0, 100'000'000};
   if (!plan_.shows_later) return false;
+  if (auto lasting = layout_.lasting_path(path); lasting && own_folders_) {
+    const auto status = link_status_of(path);
+    const Furniture mount_point{
+        status && S_ISDIR(status->st_mode) ? bare::NodeKind::folder : bare::NodeKind::file,
+        std::move(*lasting)};
+    if (!status) own_folders_->remove(mount_point);
+    if (status && !own_folders_->place(mount_point)) return false;
+  }
   path_to_show_ = path;
   plan_.path_to_show = path_to_show_.c_str();
   const std::atomic_ref result(plan_.show_result);
@@ -231,16 +262,13 @@ bool Sandbox::show(const std::string& path) {
   return result == 1;
 }
 
-bool Sandbox::await_next_command() {
-  // An order to end may have come too late, and would then be taken for the next command's.
-  if (!plan_.reusable || !reported_ || interrupted_ || plan_.failure.stage != Stage::none) return false;
-  std::vector<Fd> far_ends;
-  if (!make_streams(far_ends)) return false;
-  const bare::Descriptors streams{{plan_.out, plan_.err, plan_.gate}, 3};
-  plan_.command = {};
-  reported_ = false;
-  report_due_ = bare::send_with(control.get(), static_cast<char>(Order::again), streams) == 1;
-  return report_due_;
+bool Sandbox::has_stale_view() const {
+  return (plan_.has_kept_view || (plan_.made_ahead && !view_signature_.empty())) &&
+         plan_.failure.stage == Stage::view;
+}
+
+Fd Sandbox::open_namespace(std::string_view name) const {
+  return Fd::open(fmt::format("/proc/{}/ns/{}", supervisor.pid(), name), O_RDONLY);
 }
 
 bool Sandbox::is_sound() const {
@@ -260,10 +288,17 @@ Result<void> Sandbox::spawn() {
   if (level == SandboxLevel::basic && isolation.network == Network::proxy) {
     return fail(Outcome::unavailable, "a host list or a published port needs the full sandbox", doctor_hint);
   }
-  plan_.own_network = plan_.namespaces && isolation.network != Network::host;
   plan_.proxy_port = isolation.network == Network::proxy && !isolation.brokered ? proxy_port : 0;
-  plan_.made_ahead = plan_.namespaces && isolation.is_kept_ready();
-  if (plan_.made_ahead) host_mounts_ = Fd::open("/proc/self/mounts", O_RDONLY);
+  if (joining_ != nullptr) {
+    plan_.joins = true;
+    plan_.joins_network = isolation.network != Network::host && plan_.proxy_port == 0;
+    lent_ = {joining_->first_process.get()};
+    for (const auto& view : joining_->views) lent_.push_back(view.mounts.get());
+    plan_.lent = list_of(lent_);
+  }
+  plan_.own_network = plan_.namespaces && !plan_.joins_network && isolation.network != Network::host;
+  plan_.made_ahead = plan_.namespaces && !plan_.joins && isolation.is_kept_ready();
+  if (plan_.made_ahead) host_mounts_ = watch_mounts();
   plan_.input = isolation.pass_stdin ? passable_stdin() : -1;
   plan_.passed = {isolation.passed.data(), isolation.passed.size()};
   filters_ = filters_for(level, isolation, abi_);
@@ -287,7 +322,7 @@ Result<void> Sandbox::spawn() {
     return fail(Outcome::unavailable, "cannot make the command's streams: " + error_text(errno));
   auto spawned = supervisor.spawn();
   report_due_ = true;
-  prepared_ = plan_.namespaces && !isolation.overlays;
+  prepared_ = plan_.namespaces && !plan_.joins && !isolation.overlays;
   if (spawned && prepared_) order(Order::prepare);
   return spawned;
 }
@@ -319,11 +354,25 @@ bool Sandbox::rewire(std::vector<Fd>& far_ends) {
   return plan_.input >= 0;
 }
 
+Result<void> Sandbox::furnish(const std::string& folder) {
+  auto opened = LastingFolders::open(folder);
+  if (!opened) return fail(opened.error());
+  layout_.host_files += own_folders_.emplace(std::move(*opened)).identity();
+  return own_folders_->furnish(layout_.furniture).map([&](bool is_new) { has_new_mount_points_ = is_new; });
+}
+
 Result<void> Sandbox::lay_out(const Launch& launch) {
+  is_laid_out_ = true;
+  const std::string& lasting = launch.policy.lasting;
   if (level == SandboxLevel::full) {
     lay_out_full(launch.policy, isolation.brokered, layout_);
-    if (plan_.made_ahead) view_signature_ = signature_of(layout_, launch);
-    plan_.reusable = !view_signature_.empty();
+    if (auto furnished = lasting.empty() ? Result<void>() : furnish(lasting); !furnished) return furnished;
+    if (plan_.joins || (plan_.made_ahead && lasting.empty())) view_signature_ = signature_of(layout_, launch);
+    if (plan_.joins && !has_new_mount_points_) {
+      const auto kept = std::ranges::find(joining_->views, view_signature_, &KeptView::signature);
+      plan_.has_kept_view = kept != joining_->views.end();
+      if (plan_.has_kept_view) plan_.kept_view = kept->mounts.get();
+    }
   } else if (level == SandboxLevel::basic) {
     if (!launch.policy.overlays.empty())
       return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
@@ -334,6 +383,7 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
     if (auto laid_out = lay_out_basic(launch.policy, scratch.path(), {abi_, isolation.brokered}, layout_);
         !laid_out)
       return laid_out;
+    if (auto furnished = furnish(lasting.empty() ? scratch.path() : lasting); !furnished) return furnished;
     if (layout_.serves_reads) plan_.broker_filter = filter_of(filters::brokered_with_reads);
   }
   if (isolation.traps_lookups && plan_.broker_filter.length != 0) {
@@ -352,10 +402,10 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
   // ABI 1 forbids every rename across folders, which breaks cargo unless a broker renames. At the full level
   // the mounts keep the promises alone, except for a file on standard input, which could be opened again for
   // writing.
-  const bool mounts_alone = !isolation.brokered && level == SandboxLevel::full &&
+  const bool mounts_alone = !isolation.brokered && level == SandboxLevel::full && !plan_.joins &&
                             abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input) &&
                             isolation.passed.empty();
-  if (!mounts_alone) plan_.ruleset = ruleset_for(abi_);
+  if (!mounts_alone) plan_.ruleset = ruleset_for(abi_, plan_);
   plan_.capabilities = capabilities_for(level);
   return {};
 }
@@ -369,6 +419,8 @@ void Sandbox::describe_command(const Launch& launch) {
   };
   offer("HOME", layout_.home);
   offer("TMPDIR", layout_.temp);
+  if (launch.policy.home_files.contains(own_git_settings))
+    offer("GIT_CONFIG_GLOBAL", join_path(layout_.home, own_git_settings));
   const auto point_to = [](const Strings& words, std::vector<const char*>& pointers) {
     pointers.clear();
     for (const auto& word : words) pointers.push_back(word.c_str());

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,15 +18,17 @@ namespace opkit {
 inline constexpr const char* doctor_hint =
     "run `opkit doctor` to see what this machine can enforce, and the fix";
 
-/// A supervisor and the confinement that it makes, at one level. It runs one command at a time.
+/// A supervisor and the confinement that it makes, at one level. It runs one command.
 class Sandbox {
  public:
   /// Starts making it in the background.
-  Sandbox(const Isolation& wanted, SandboxLevel wanted_level);
+  Sandbox(const Isolation& wanted, SandboxLevel wanted_level, const Joining* joining = nullptr);
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
   ~Sandbox();
 
+  /// Ahead of `start`, whose launch must then have the same `view_signature`.
+  Result<void> build_view(const Launch& launch);
   /// A failure means that nothing ran.
   Result<void> start(const Launch& launch);
   void order(bare::Order order);
@@ -34,15 +37,17 @@ class Sandbox {
   bool show(const std::string& path);
   [[nodiscard]] bool lacks_listener() const { return plan_.failure.stage == bare::Stage::listener; }
 
-  /// Gets ready for another command with the same `view_signature`. False where it may serve no other. If
-  /// the last one left a trace, the supervisor exits instead, and `start` fails.
-  bool await_next_command();
+  [[nodiscard]] bool has_kept_view() const { return plan_.has_kept_view; }
+  /// After `start` has failed: whether a view that is built now may do better.
+  [[nodiscard]] bool has_stale_view() const;
+  /// One of the supervisor's, by its name in /proc.
+  [[nodiscard]] Fd open_namespace(std::string_view name) const;
 
   /// Whether it still waits for a command, and the host's mounts are as they were when it copied them.
   [[nodiscard]] bool is_sound() const;
   /// Whether this level fails for every command here, so that a lower one is worth a try.
   [[nodiscard]] bool machine_refused() const;
-  /// Empty until it has served a command.
+  /// Empty until it has a view, and for one that only its own call can use.
   [[nodiscard]] const std::string& view_signature() const { return view_signature_; }
 
   const Isolation isolation;
@@ -58,16 +63,19 @@ class Sandbox {
   bool make_streams(std::vector<Fd>& far_ends);
   bool rewire(std::vector<Fd>& far_ends);
   Result<void> lay_out(const Launch& launch);
+  Result<void> furnish(const std::string& folder);
   void describe_command(const Launch& launch);
   void await_exec();
   void abandon(std::string_view step, int error);
 
   bare::Blueprint& plan_ = supervisor.blueprint();
   int abi_;
+  const Joining* joining_;
+  std::vector<int> lent_;
   bool prepared_ = false;
+  bool is_laid_out_ = false;
   bool report_due_ = false;
   bool reported_ = false;
-  bool interrupted_ = false;
   std::string fault_;  ///< Why it was abandoned.
   Fd host_mounts_;
   Fd gate_;
@@ -76,6 +84,8 @@ class Sandbox {
   std::mutex closing_;  ///< Of `control`, which `show` uses from another thread.
   Fd silent_writer_;
   Layout layout_;
+  std::optional<LastingFolders> own_folders_;
+  bool has_new_mount_points_ = false;
   std::string view_signature_;
   std::vector<bare::Filter> filters_;
   std::vector<sock_filter> chained_filter_;

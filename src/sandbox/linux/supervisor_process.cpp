@@ -109,7 +109,8 @@ Result<void> SupervisorProcess::spawn() {
   bare::Blueprint& plan = memory_->blueprint;
   plan.command_stack = memory_->command_stack.end();
   // No exit signal, so that a host application's own wait() never meets it.
-  const int flags = CLONE_VM | (plan.namespaces ? CLONE_NEWUSER | CLONE_NEWPID : 0);
+  const bool makes_namespaces = plan.namespaces && !plan.joins;
+  const int flags = CLONE_VM | (makes_namespaces ? CLONE_NEWUSER | CLONE_NEWPID : 0);
   // The supervisor starts with every signal blocked, so that it never runs the host program's handlers.
   const std::uint64_t all_signals = ~std::uint64_t{0};
   std::uint64_t blocked_before = 0;
@@ -121,11 +122,11 @@ Result<void> SupervisorProcess::spawn() {
   if (masked != 0) return fail(Outcome::unavailable, "blocking signals failed: " + error_text(-masked));
   if (memory_->pid < 0) {
     return fail(Outcome::unavailable,
-                fmt::format("{} failed: {}", plan.namespaces ? "making namespaces" : "starting a process",
+                fmt::format("{} failed: {}", makes_namespaces ? "making namespaces" : "starting a process",
                             error_text(errno)));
   }
   if (plan.namespaces && !plan.made_ahead) move_to_another_processor();
-  if (plan.namespaces && !map_ids(memory_->pid)) {
+  if (makes_namespaces && !map_ids(memory_->pid)) {
     return fail(Outcome::unavailable, "mapping the user into a namespace failed: " + error_text(errno));
   }
   return {};

@@ -22,7 +22,7 @@ Result<std::string> this_program_path() {
 }
 
 Result<void> run_this_program(const std::string& folder, const Strings& arguments, std::string_view input,
-                              const std::vector<int>& passed) {
+                              const std::vector<int>& passed, Inherited inherited) {
   const Fd memory(memfd_create("input", MFD_CLOEXEC));
   if (!memory || !write_all(memory.get(), input) || lseek(memory.get(), 0, SEEK_SET) != 0)
     return fail(Outcome::unavailable, "cannot pass input to a second opkit: " + error_text(errno));
@@ -59,7 +59,8 @@ Result<void> run_this_program(const std::string& folder, const Strings& argument
   for (auto& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
   pid_t pid = 0;
-  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv.data(), environ);
+  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, argv.data(),
+                                inherited == Inherited::environment ? environ : &argv.back());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return fail(Outcome::unavailable, "cannot start a second opkit: " + error_text(error));

@@ -55,10 +55,17 @@ std::uint64_t own_memory(const ProcessFacts& process) {
   return bytes;
 }
 
-// `root` comes first.
-std::vector<ProcessFacts> family_of(pid_t root) {
+// The supervisor comes first. In a shared sandbox orphans get another parent, and only the mark tells.
+std::vector<ProcessFacts> family_of(const Membership& call) {
   auto processes = processes_by_parent();
-  std::vector<ProcessFacts> family{{root, 0}};
+  std::vector<ProcessFacts> family{{call.supervisor, 0}};
+  if (FileStatus mark{}; call.mark && fstat(call.mark.get(), &mark) == 0) {
+    for (const auto& [parent, process] : processes) {
+      const auto own = status_of(fmt::format("/proc/{}/ns/uts", process.pid));
+      if (own && own->st_ino == mark.st_ino && process.pid != call.supervisor) family.push_back(process);
+    }
+    return family;
+  }
   for (std::size_t i = 0; i < family.size(); ++i) {
     const auto [first, last] = processes.equal_range(family[i].pid);
     for (auto child = first; child != last; ++child) family.push_back(child->second);
@@ -69,8 +76,15 @@ std::vector<ProcessFacts> family_of(pid_t root) {
 
 }  // namespace
 
-bool descendants_asleep(pid_t root) {
-  for (const auto& process : family_of(root)) {
+std::vector<pid_t> members_of(const Membership& call) {
+  std::vector<pid_t> members;
+  for (const auto& process : family_of(call)) members.push_back(process.pid);
+  members.erase(members.begin());
+  return members;
+}
+
+bool are_asleep(const Membership& call) {
+  for (const auto& process : family_of(call)) {
     const std::string threads = fmt::format("/proc/{}/task/", process.pid);
     for (const auto& thread : readable_entries(threads)) {
       const std::string stat = read_file(threads + thread.name + "/stat", 4 * kib).value_or("");
@@ -81,8 +95,8 @@ bool descendants_asleep(pid_t root) {
   return true;
 }
 
-Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling) {
-  const auto family = family_of(root);
+Ceilings measure_members(const Membership& call, std::uint64_t memory_ceiling) {
+  const auto family = family_of(call);
   Ceilings usage;
   for (const auto& process : family) usage.memory += process.resident;
   usage.processes = family.size() - 1;

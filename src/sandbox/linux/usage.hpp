@@ -9,11 +9,13 @@
 
 namespace opkit {
 
-/// The memory and the number of all descendants of `root`.
-Ceilings measure_descendants(pid_t root, std::uint64_t memory_ceiling);
+/// Their ids, as this process sees them. The supervisor is not one of them.
+std::vector<pid_t> members_of(const Membership& call);
+/// The memory and the number of a call's processes.
+Ceilings measure_members(const Membership& call, std::uint64_t memory_ceiling);
 
-/// Whether no thread of any descendant of `root` is running, ready to run or waiting for a disk.
-bool descendants_asleep(pid_t root);
+/// Whether no thread of theirs is running, ready to run or waiting for a disk.
+bool are_asleep(const Membership& call);
 
 /// The bytes that a folder's files take up. Hard links share their file's bytes.
 std::uint64_t measure_folder(const std::string& path);

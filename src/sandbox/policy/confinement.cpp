@@ -23,7 +23,7 @@ class Confiner {
       : context_(context), resolved_grants_(resolved_grants), view_(system_view(context)) {}
 
   Result<Confinement> confine(const Grants& grants, const std::string& program,
-                              ConfinementOptions options) && {
+                              const ConfinementOptions& options) && {
     policy().workspace = context_.workspace;
     writes_git_ = resolved_grants_.writes_git && options.brokered;
     allow_tree(context_.workspace);
@@ -34,13 +34,14 @@ class Confiner {
       allow(grant.path, grant.access);
       if (grant.spelled != grant.path) policy().links.emplace(grant.spelled, grant.path);
     }
-    pass_git_settings();
+    pass_git_settings(!options.lasting.empty());
     protect_git_folder();
     if (!options.brokered && resolved_grants_.writes()) protect_without_broker();
-    hide_secrets(options.scanning);
+    hide_secrets(options.watcher);
     hide_git_credentials();
     if (grants.secrets.empty() && !result_.holds_secrets) {
       add_cache();
+      policy().lasting = options.lasting;
     } else {
       policy().shares_memory_files = false;
     }
@@ -110,13 +111,13 @@ class Confiner {
     allow(repository.common_dir, writes_git_ ? Access::write : Access::read);
   }
 
-  void pass_git_settings() {
+  void pass_git_settings(bool home_is_shared) {
     const GitSettings settings = git_settings(context_, resolved_grants_.repository);
     const bool writes_git =
         has_git_data() &&
         (writes_git_ || named_access(resolved_grants_.repository->common_dir) == Access::write);
     policy().home_files = git_home_files(settings, context_.workspace, resolved_grants_.repository,
-                                         writes_git ? Access::write : Access::read);
+                                         writes_git ? Access::write : Access::read, home_is_shared);
     show(policy(), settings.ignore_file);
   }
 
@@ -213,9 +214,9 @@ class Confiner {
     if (known(status)) hide_real_path(resolved(spelled));
   }
 
-  void hide_secrets(Scanning scanning) {
+  void hide_secrets(const TreeWatcher& watcher) {
     const auto hide_in = [&](const ScannedTree& tree, const SecretFiles& secret_files) {
-      for (const auto& path : known(find_hidden_files(context_, tree, secret_files, scanning)))
+      for (const auto& path : known(find_hidden_files(context_, tree, secret_files, watcher)))
         hide_real_path(path);
     };
     for (const auto& root : trees_) hide_in({root}, resolved_grants_.secret_files);
@@ -261,7 +262,8 @@ class Confiner {
 }  // namespace
 
 Result<Confinement> confine(const Context& context, const ResolvedGrants& resolved_grants,
-                            const Grants& grants, const std::string& program, ConfinementOptions options) {
+                            const Grants& grants, const std::string& program,
+                            const ConfinementOptions& options) {
   return Confiner(context, resolved_grants).confine(grants, program, options);
 }
 

@@ -9,9 +9,10 @@
 namespace opkit {
 
 struct ConfinementOptions {
-  Scanning scanning = Scanning::once;
+  TreeWatcher watcher;
   /// Else the policy itself must protect: what exists is read-only, and so is git's folder.
   bool brokered = true;
+  std::string lasting;  ///< The shared sandbox's folders, which a call that holds a secret does not get.
 };
 
 struct Confinement {
@@ -28,7 +29,7 @@ struct Confinement {
 /// It fails where the disk cannot be read well enough to say what must be hidden.
 Result<Confinement> confine(const Context& context, const ResolvedGrants& resolved_grants,
                             const Grants& grants, const std::string& program,
-                            ConfinementOptions options = {});
+                            const ConfinementOptions& options = {});
 
 /// The same in the broker's terms.
 WriteRules write_rules_for(const Context& context, const ResolvedGrants& resolved_grants,

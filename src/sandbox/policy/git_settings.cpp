@@ -177,7 +177,7 @@ GitSettings git_settings(const Context& context, const std::optional<Repository>
 
 std::map<std::string, std::string> git_home_files(const GitSettings& settings, const std::string& workspace,
                                                   const std::optional<Repository>& repository,
-                                                  Access to_git_data) {
+                                                  Access to_git_data, bool home_is_shared) {
   std::map<std::string, std::string> files;
   std::string config = settings.config;
   const std::string common = repository ? repository->common_dir : "";
@@ -187,7 +187,7 @@ std::map<std::string, std::string> git_home_files(const GitSettings& settings, c
     config += include_for(workspace, name) + (common.empty() ? "" : include_for(common, name));
   }
   // A protected file gets its name only after git has noted its times, and a rebase would take it for edited.
-  if (to_git_data == Access::write) config += config_entry("core.trustctime", "false");
+  if (to_git_data == Access::write || home_is_shared) config += config_entry("core.trustctime", "false");
   // Git LFS stores a copy of each file that it reads, even for `git status`.
   if (!common.empty() && to_git_data != Access::write &&
       (is_folder(common + "/lfs") || is_folder(common + "/modules"))) {
@@ -195,7 +195,8 @@ std::map<std::string, std::string> git_home_files(const GitSettings& settings, c
     files[name] = config_entry("lfs.storage", fmt::format("{}/lfs", temp_folder_mark));
     if (is_folder(common + "/lfs"))
       files[name] += config_entry("filter.lfs.process", lfs_filter_with_own_objects);
-    config += include_for(common, name);
+    if (home_is_shared) files[own_git_settings] = config_entry("include.path", ".gitconfig");
+    (home_is_shared ? files[own_git_settings] : config) += include_for(common, name);
   }
   if (!config.empty()) files[".gitconfig"] = std::move(config);
   return files;

@@ -26,7 +26,7 @@ GitSettings git_settings(const Context& context, const std::optional<Repository>
 /// What git needs in a throwaway home: content by name.
 std::map<std::string, std::string> git_home_files(const GitSettings& settings, const std::string& workspace,
                                                   const std::optional<Repository>& repository,
-                                                  Access to_git_data);
+                                                  Access to_git_data, bool home_is_shared = false);
 
 /// Git LFS looks for objects beside those of an alternate, so this finds them when `lfs.storage` is
 /// elsewhere.

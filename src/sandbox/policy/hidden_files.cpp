@@ -83,8 +83,8 @@ void note_harmless(const Context& context, std::string_view content) {
 }
 
 Result<Strings> find_hidden_files(const Context& context, const ScannedTree& tree,
-                                  const SecretFiles& secret_files, Scanning scanning) {
-  auto candidates = scan_tree(context, tree, secret_files, scanning);
+                                  const SecretFiles& secret_files, const TreeWatcher& watcher) {
+  auto candidates = scan_tree(context, tree, secret_files, watcher);
   if (!candidates) return candidates;
   // A `hide` entry without wildcards may name a file in a folder that the scan skips.
   for (const auto& pattern : secret_files.patterns)

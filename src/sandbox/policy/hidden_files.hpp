@@ -10,7 +10,7 @@ namespace opkit {
 /// content is the committed content, which git would show anyway, or is known to be harmless. Where git
 /// cannot say, it stays hidden.
 Result<Strings> find_hidden_files(const Context& context, const ScannedTree& tree,
-                                  const SecretFiles& secret_files, Scanning scanning);
+                                  const SecretFiles& secret_files, const TreeWatcher& watcher);
 
 /// A call that held no secret has written this, so a file with this content need not be hidden.
 void note_harmless(const Context& context, std::string_view content);

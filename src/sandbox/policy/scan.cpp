@@ -89,6 +89,26 @@ class Scanner {
   std::unordered_map<std::string_view, KnownFolder> known_;
 };
 
+// One tree's scan, and its memo.
+struct TreeScan {
+  const Context& context;
+  const ScannedTree& tree;
+  const SecretFiles& secret_files;
+  std::string name = tree.root == context.workspace ? "scan" : "scan-" + digest(tree.root).substr(0, 8);
+  std::string question =
+      fmt::format("{} {} {} {}", tree.root, tree.depth, geteuid(), digest(join(secret_files.patterns, "\n")));
+
+  Result<Memo> operator()(const Memo& known) const {
+    const Memo stored = known.sources.empty() ? load_memo(context, name, question).value_or(Memo{}) : Memo{};
+    const Memo& last = known.sources.empty() ? stored : known;
+    Scanner scanner(last, secret_files);
+    return scanner.visit(tree.root, tree.depth).map([&] {
+      if (scanner.memo.stamps != last.stamps) save_memo(context, name, question, scanner.memo);
+      return std::move(scanner.memo);
+    });
+  }
+};
+
 WatchedScan& watched_scan_of(const std::string& question) {
   static std::mutex mutex;
   static auto* const scans = new std::map<std::string, WatchedScan>;  // Never freed: calls may outlast main.
@@ -103,24 +123,17 @@ bool is_closed_folder(const std::string& path) {
          is_folder(path);
 }
 
+std::optional<Strings> watched_answers(const Context& context, const ScannedTree& tree,
+                                       const SecretFiles& secret_files) {
+  const TreeScan rescan{context, tree, secret_files};
+  return watched_scan_of(rescan.question).answers(rescan, secret_files);
+}
+
 Result<Strings> scan_tree(const Context& context, const ScannedTree& tree, const SecretFiles& secret_files,
-                          Scanning scanning) {
-  const std::string name = tree.root == context.workspace ? "scan" : "scan-" + digest(tree.root).substr(0, 8);
-  const std::string question =
-      fmt::format("{} {} {} {}", tree.root, tree.depth, geteuid(), digest(join(secret_files.patterns, "\n")));
-  const auto rescan = [&](const Memo& known) {
-    const Memo stored = known.sources.empty() ? load_memo(context, name, question).value_or(Memo{}) : Memo{};
-    const Memo& last = known.sources.empty() ? stored : known;
-    Scanner scanner(last, secret_files);
-    return scanner.visit(tree.root, tree.depth).map([&] {
-      if (scanner.memo.stamps != last.stamps) save_memo(context, name, question, scanner.memo);
-      return std::move(scanner.memo);
-    });
-  };
-  auto answers = scanning == Scanning::repeatedly ? watched_scan_of(question).answers(rescan, secret_files)
-                                                  : std::nullopt;
-  if (!answers) answers = current_answers(context, name, question);
-  if (answers) return std::move(*answers);
+                          const TreeWatcher& watcher) {
+  if (auto watched = watcher ? watcher(tree, secret_files) : std::nullopt) return std::move(*watched);
+  const TreeScan rescan{context, tree, secret_files};
+  if (auto answers = current_answers(context, rescan.name, rescan.question)) return std::move(*answers);
   return rescan({}).map([](Memo fresh) { return std::move(fresh.answers); });
 }
 

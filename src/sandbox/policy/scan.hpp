@@ -1,7 +1,8 @@
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "core/base/text.hpp"
@@ -9,9 +10,6 @@
 #include "sandbox/policy/secret_files.hpp"
 
 namespace opkit {
-
-/// A process that scans repeatedly watches the folders instead of looking at each every time.
-enum class Scanning : std::uint8_t { once, repeatedly };
 
 struct ScannedTree {
   std::string root;
@@ -21,9 +19,16 @@ struct ScannedTree {
 /// A folder that this user cannot look into. Its owner could open it again, so it is hidden whole.
 bool is_closed_folder(const std::string& path);
 
+/// Gives what `scan_tree` would without looking at each folder, or nothing.
+using TreeWatcher = std::function<std::optional<Strings>(const ScannedTree&, const SecretFiles&)>;
+
+/// The watcher of a process that scans repeatedly.
+std::optional<Strings> watched_answers(const Context& context, const ScannedTree& tree,
+                                       const SecretFiles& secret_files);
+
 /// What may have to be hidden in a tree, going by names: secret files, sockets and closed folders. It stays
 /// near the top of dependency and build folders. A folder that cannot be read for another reason is an error.
 Result<Strings> scan_tree(const Context& context, const ScannedTree& tree, const SecretFiles& secret_files,
-                          Scanning scanning);
+                          const TreeWatcher& watcher);
 
 }  // namespace opkit

@@ -11,6 +11,7 @@
 #include "core/base/text.hpp"
 #include "opkit/call.hpp"
 #include "sandbox/process/policy.hpp"
+#include "sandbox/process/shared.hpp"
 #include "sandbox/process/wiring.hpp"
 
 namespace opkit {
@@ -32,7 +33,7 @@ struct Isolation {
 
   bool operator==(const Isolation&) const = default;
 
-  /// Whether sandboxes of this kind are made ahead, and may serve several commands in turn.
+  /// Whether sandboxes of this kind are made ahead.
   [[nodiscard]] bool is_kept_ready() const {
     return in_server && most == SandboxLevel::full && network == Network::none && !pass_stdin && !overlays &&
            wiring == Wiring::pipes;
@@ -56,8 +57,6 @@ struct Launch {
   bool idle_only_asleep = false;
   Ceilings ceilings;
   Policy policy;
-  /// It may follow, and be followed by, commands with the same rights in one sandbox, if they leave no trace.
-  bool shares_sandbox = false;
   bool joins_streams = false;  ///< Its standard error is its standard output.
 };
 
@@ -69,6 +68,8 @@ struct ChildEnding {
   int start_error = 0;  ///< The errno of an exec that failed.
   /// A system call of opkit's own failed, so the command's ending or output is not known. No code is set.
   std::string fault;
+  std::size_t leftovers = 0;             ///< Processes that outlasted the command, and were ended.
+  std::vector<Strings> named_leftovers;  ///< The start of the first ones' arguments.
 };
 
 /// What a broker needs to know of the sandbox whose writes it performs.
@@ -89,8 +90,8 @@ class Sandbox;
 /// process dies. Used by one thread at a time, which need not be the one that made it.
 class Child {
  public:
-  /// Starts making the sandbox in the background.
-  explicit Child(const Isolation& isolation);
+  /// Starts making the sandbox in the background. It joins the others only if its policy has lasting folders.
+  explicit Child(const Isolation& isolation, Joining joining = {});
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   /// Ends the command, if it still runs.
@@ -108,6 +109,11 @@ class Child {
   // All that follows needs a `start` that succeeded.
   [[nodiscard]] SandboxLevel level() const;
 
+  /// Whether it shares the loopback and the processes, as far as the level has its own.
+  [[nodiscard]] bool has_joined() const;
+  [[nodiscard]] Membership membership() const;
+  /// The view that it had to build, if later calls can use it.
+  [[nodiscard]] std::optional<KeptView> view_to_keep() const;
   /// The read end of a stream; close it when done.
   Fd& output(Stream stream);
   /// With `Network::proxy` and no broker, the listening socket.
@@ -131,7 +137,11 @@ class Child {
   [[nodiscard]] bool asleep() const;
 
  private:
+  Result<void> start_joined(const Launch& launch);
+  Result<void> start_fresh(const Launch& launch);
+
   Isolation isolation_;
+  Joining joining_;
   std::unique_ptr<Sandbox> sandbox_;
 };
 

@@ -24,6 +24,9 @@ inline constexpr std::uint16_t proxy_port = 48080;
 /// In the text of a home file, this stands for the command's temporary folder.
 inline constexpr std::string_view temp_folder_mark = "<temporary folder>";
 
+/// Calls that share a home all get the same `.gitconfig`. Where one needs more, it has this home file too.
+inline constexpr const char* own_git_settings = ".gitconfig-read-only";
+
 /// Changes below `folder` go to `upper`. `work` is an empty folder on the same file system.
 struct Overlay {
   std::string folder;
@@ -42,7 +45,7 @@ const typename Rules::value_type* rule_above(const Rules& rules, std::string_vie
 }
 
 /// What a confined command may touch. It states intent; a back end enforces it, or refuses.
-/// Every command also gets a private temporary folder and a throwaway home.
+/// Every command also gets a private temporary folder and a home.
 struct Policy {
   /// By real path. The longest match wins, and what matches none is hidden.
   std::map<std::string, Access, std::less<>> paths;
@@ -52,6 +55,8 @@ struct Policy {
   std::map<std::string, std::string> home_files;  ///< Content by name, for the throwaway home.
   std::string cache;                              ///< A writable path that also serves as ~/.cache.
   bool shares_memory_files = true;                ///< It may use a /dev/shm that other commands can read.
+  /// The folder that holds the shared sandbox's temporary folder and home. Empty for throwaway ones.
+  std::string lasting;
   std::vector<Overlay> overlays;
   /// Files that the command gets in place of hidden ones, by the hidden path.
   std::map<std::string, std::string> stand_ins;

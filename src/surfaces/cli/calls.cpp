@@ -151,16 +151,18 @@ Flags ad_hoc_flags() {
           {"--socket", "PATH", "Let it connect to a socket file", true},
           {"--secret", "NAME", "Pass a secret as a variable, and mask it in the output", true},
           {"--pass-env", "NAME", "Pass a variable through", true},
+          {"--fresh", "", "Run it in a new sandbox, not in the workspace's shared one"},
           {"--timeout", "DURATION", "End it after this long, such as 500ms, 30s or 5m (default 10m)"},
           {"--max-output", "SIZE", "Output budget of --brief and --json (default 8192 bytes)"},
           {"--max-memory", "SIZE", "Memory for all of its processes, such as 2GiB"},
           {"--max-processes", "COUNT", "Processes that it may have at once"},
-          {"--max-temp", "SIZE", "Space in its private temporary folder"}};
+          {"--max-temp", "SIZE", "Space in its temporary folder; implies --fresh"}};
 }
 
 Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context) {
   AdHocCommand command{.argv = line.operands};
   Grants& grants = command.grants;
+  grants.shared = !line.has("--fresh");
   grants.network = line.has("--network");
   grants.hosts = line.values("--allow-host");
   grants.secrets = line.values("--secret");
@@ -198,17 +200,18 @@ Result<CallMode> call_mode(const CommandLine& line) {
   return line.has("--preview") ? CallMode::preview : CallMode::run;
 }
 
+std::function<bool(const CallPlan&)> approval_for(const CommandLine& line) {
+  if (line.has("--yes")) return [](const CallPlan& /*plan*/) { return true; };
+  return can_ask() ? ask_about_plan : nullptr;
+}
+
 Result<CallSettings> call_options(const CommandLine& line) {
   const auto mode = call_mode(line);
   if (!mode) return fail(mode.error());
   CallSettings options{.mode = *mode, .surface = std::string(surface), .stop = stop_on_signals()};
   if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
   options.output_is_joined = output_is_one_file();
-  if (line.has("--yes")) {
-    options.approve = [](const CallPlan& /*plan*/) { return true; };
-  } else if (can_ask()) {
-    options.approve = ask_about_plan;
-  }
+  options.approve = approval_for(line);
   return options;
 }
 

@@ -36,6 +36,8 @@ inline constexpr std::string_view surface = "cli";
 /// `--brief`, `--dry-run` and `--preview`.
 Flags call_flags();
 Flag yes_flag();
+/// By that flag, or at a terminal. Unset where neither can.
+std::function<bool(const CallPlan&)> approval_for(const CommandLine& line);
 
 /// Refuses those of the flags that exclude each other.
 Result<CallMode> call_mode(const CommandLine& line);

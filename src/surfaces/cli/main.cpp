@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "features/doctor/probe.hpp"
+#include "sandbox/keeper/keeper.hpp"
+#include "sandbox/keeper/protocol.hpp"
 #include "surfaces/cli/command.hpp"
 #include "surfaces/cli/console.hpp"
 #include "surfaces/cli/model_flags.hpp"
@@ -13,6 +15,8 @@ int main(int argc, char** argv) {
 #endif
   try {
     if (argc > 1 && argv[1] == doctor::probe_word) doctor::run_probe(Strings(argv + 2, argv + argc));
+    if (argc == 2 && argv[1] == keeper::program_word) keeper::run();
+    keeper::allow_starting();
     return cli::run_command_line(Strings(argv + std::min(argc, 1), argv + argc));
   } catch (...) {
     cli::print(Stream::err, "opkit: internal: the result could not be written\n");

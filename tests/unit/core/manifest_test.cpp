@@ -40,7 +40,6 @@ output = "jsonl"
 exit = { 1 = "empty" }
 check = true
 sandbox = false
-shared = true
 publish = [3000]
 [[op.x.example]]
 description = "E"
@@ -65,7 +64,7 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
       "m": {"type": "boolean", "flag": "-m"}},
     "effect": "destructive", "write": ["out"], "read": ["~/data"], "network": ["*.example.org"],
     "sockets": ["run/s"], "pass_env": ["CC"], "secrets": ["API_TOKEN"], "sandbox": false,
-    "shared": true, "publish": [3000],
+     "publish": [3000],
     "limits": {"memory": 2048, "processes": 100, "temp": 4096}, "env": {"A": "1"}, "stdin": "one\n{z}\n",
     "cwd": "src", "timeout": "1500ms", "max_output": 1000, "output": "jsonl", "exit": {"1": "empty"},
     "check": true,
@@ -81,6 +80,7 @@ TEST(ManifestFile, EveryKeyOfAnOpIsInItsDefinition) {
   Op other = op_with("run = ['p']\nsandbox = false\nalso_named = ['q']");
   other.needs = {"build"};
   definition.update(definition_json(other));
+  definition.update(definition_json(op_with("run = ['p']\nshared = true")));
   for (const auto& key : toml_reader::op_key_names()) EXPECT_TRUE(definition.contains(key)) << key;
 }
 

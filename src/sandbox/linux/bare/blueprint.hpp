@@ -20,7 +20,6 @@ struct Node {
   NodeKind kind;
   const char* path;
   const char* text;
-  bool changeable = false;  ///< The command may write to it.
 };
 
 enum class MountKind : std::uint8_t {
@@ -29,6 +28,7 @@ enum class MountKind : std::uint8_t {
   blocked,   ///< A regular file that cannot be opened.
   plugged,   ///< A device that cannot be opened, over a socket or the like.
   stand_in,  ///< The host's file `source`, read-only.
+  lasting,   ///< The host's folder `source`.
 };
 
 struct Mount {
@@ -81,11 +81,24 @@ struct Failure {
   const char* subject;
 };
 
-/// Single bytes on the control socket. Its closing means `kill`. `again` brings `out`, `err` and `gate`.
-enum class Order : char { prepare = 'p', start = 's', terminate = 't', kill = 'k', again = 'a', show = 'w' };
+/// Single bytes on the control socket. Its closing means `kill`. `start` includes `view`.
+enum class Order : char { prepare = 'p', view = 'v', start = 's', terminate = 't', kill = 'k', show = 'w' };
 
 /// The byte that comes with a descriptor on the gate.
 enum class Handed : char { proxy_listener, broker_listener };
+
+/// The processes that still ran when the command ended by itself.
+struct Leftovers {
+  // NOLINTBEGIN(*-avoid-c-arrays): std::array's members would be library code
+  static constexpr int most_named = 5;
+  struct Named {
+    char words[512];  ///< Each ends in NUL.
+    int size;
+  };
+  int count;
+  Named named[most_named];
+  // NOLINTEND(*-avoid-c-arrays)
+};
 
 struct Command {
   const char* program;
@@ -102,6 +115,7 @@ struct Command {
   std::int64_t executed_ms;  ///< When the set-up was done; 0 until then.
   bool timed_out;
   int wait_status;
+  Leftovers leftovers;
 };
 
 struct Blueprint {
@@ -110,7 +124,12 @@ struct Blueprint {
   bool namespaces;
   bool own_network;
   std::uint16_t proxy_port;  ///< 0 for none.
-  bool made_ahead;  ///< The supervisor makes the network and loads the filters, for its commands to inherit.
+  bool made_ahead;           ///< Nobody waits for it yet.
+  bool only_holds;           ///< It is the first process of a shared sandbox, and runs no command.
+  /// The supervisor stays outside the shared sandbox's processes, and only the command joins them.
+  bool joins;
+  bool joins_network;
+  List<int> lent;  ///< With `joins`: a handle on the first process, and then the kept views.
   int control;
   int gate;   ///< Carries the listeners, and closes when the command starts.
   int input;  ///< -1 for none.
@@ -139,12 +158,15 @@ struct Blueprint {
   List<LandlockRule> rules;
   std::uint32_t capabilities;
   bool shows_later;  ///< Order::show may come, or a stand-in may have to be put back.
-  bool reusable;     ///< Order::again may follow the report.
+  bool has_kept_view;
+  int kept_view;
   Command command;
   const char* temp_folder;  ///< To remove if opkit dies first.
 
   // Set by the supervisor and the command's process.
-  int supervisor;  ///< Its own id, as the command sees it.
+  int supervisor;         ///< Its own id, as the command sees it.
+  int supervisor_handle;  ///< With `joins`.
+  std::uint64_t mark;     ///< With `joins`: the number of the call's own UTS namespace.
   int root;
   int tmpfs;
   int mask;      ///< What is mounted on a `blocked` file; 0 until one needs it.

@@ -1,6 +1,7 @@
 #include <linux/capability.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -113,13 +114,25 @@ void connect_streams(Blueprint& plan) {
   if (plan.terminal) need(sys(SYS_ioctl, 0, TIOCSCTTY, 0));
 }
 
-}  // namespace
-
-void isolate(Blueprint& plan) {
-  if (plan.own_network) enter_own_network(plan);
-  if (plan.confined) filter_system_calls(plan);
-  reset_signals();
+// Among shared processes, a parent outside has no id.
+bool is_supervised(const Blueprint& plan) {
+  if (!plan.joins) return sys(SYS_getppid) == plan.supervisor;
+  pollfd ended{plan.supervisor_handle, POLLIN, 0};
+  timespec at_once{};
+  return sys(SYS_ppoll, &ended, 1, &at_once, 0, 0) == 0;
 }
+
+void take_on_view(Blueprint& plan) {
+  if (plan.has_kept_view) {
+    enter_kept_view(plan);
+  } else if (plan.joins) {
+    must(plan, Stage::view, "its view", sys(SYS_setns, plan.supervisor_handle, CLONE_NEWNS));
+  } else if (plan.namespaces) {
+    must(plan, Stage::restrictions, "the current folder", sys(SYS_unshare, CLONE_FS));
+  }
+}
+
+}  // namespace
 
 int become_command(void* blueprint) {
   Blueprint& plan = *static_cast<Blueprint*>(blueprint);
@@ -128,19 +141,23 @@ int become_command(void* blueprint) {
   };
   need("tying the command to its supervisor", sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL));
   // One that died before that would leave this process waiting for ever.
-  need("finding the supervisor", sys(SYS_getppid) == plan.supervisor ? 0 : -ESRCH);
+  need("finding the supervisor", is_supervised(plan) ? 0 : -ESRCH);
   sys(SYS_close, plan.control);
   need("making a process group", sys(plan.terminal ? SYS_setsid : SYS_setpgid, 0, 0));
   // This overlaps with the making of the policy and the view.
-  if (!plan.made_ahead) isolate(plan);
-  if (plan.namespaces) must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
+  if (plan.own_network) enter_own_network(plan);
+  if (plan.confined) filter_system_calls(plan);
+  reset_signals();
+  if (plan.namespaces && !plan.joins)
+    must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
   if (!plan.hands_over_last && plan.broker_filter.length != 0) hand_writes_to_broker(plan);
   await_flag(plan.view_ready);
-  if (plan.namespaces) must(plan, Stage::restrictions, "the current folder", sys(SYS_unshare, CLONE_FS));
+  take_on_view(plan);
   if (plan.confined && plan.ruleset.files != 0) restrict_files(plan);
 
   await_flag(plan.command.described);
-  if (plan.reusable && !are_mounts_in_place(plan)) must(plan, Stage::view, "a guarded file", -ESTALE);
+  if ((plan.made_ahead || plan.has_kept_view) && !are_mounts_in_place(plan))
+    must(plan, Stage::view, "a guarded file", -ESTALE);
   must(plan, Stage::folder, plan.command.cwd, sys(SYS_chdir, plan.command.cwd));
   connect_streams(plan);
   if (plan.confined) {

@@ -1,4 +1,3 @@
-#include <dirent.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
@@ -28,40 +27,27 @@ void close_inherited(Blueprint& plan) {
     const auto keep = [&](int fd) { next = fd >= from && fd < next ? fd : next; };
     for (const int fd : kept) keep(fd);
     for (std::size_t i = 0; i < plan.passed.count; ++i) keep(plan.passed.items[i]);
+    for (std::size_t i = 0; i < plan.lent.count; ++i) keep(plan.lent.items[i]);
     if (next > from)
       must(plan, Stage::supervisor, "closing descriptors", sys(SYS_close_range, from, next - 1, 0));
   }
 }
 
-int leading_number(const char* text) {
-  int number = 0;
-  for (; *text >= '0' && *text <= '9'; ++text) number = (number * 10) + (*text - '0');
-  return number;
+void await_closing(int socket) {
+  for (char unused = 0; sys(SYS_read, socket, &unused, 1) > 0;) {
+  }
 }
 
-// Without a PID namespace, orphans come to the supervisor. A child's id cannot pass to another process
-// before it is reaped, so this never hits a stranger. Gives 0 if it killed any, else -errno.
-int kill_children() {
-  const int proc = sys(SYS_openat, AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (proc < 0) return proc;
-  int result = -ESRCH;
-  alignas(dirent64) char entries[4096];
-  for (int size = 0; (size = sys(SYS_getdents64, proc, entries, sizeof entries)) > 0;) {
-    for (int at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
-      at += entry->d_reclen;
-      const int pid = leading_number(entry->d_name);
-      siginfo_t unused;
-      const bool is_child =
-          pid > 0 && sys(SYS_waitid, P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL, 0) == 0;
-      if (!is_child) continue;
-      sys(SYS_kill, -pid, SIGKILL);
-      const int killed = sys(SYS_kill, pid, SIGKILL);
-      if (result != 0) result = killed;
-    }
-  }
-  sys(SYS_close, proc);
-  return result;
+// The first process of a shared sandbox. Its exit ends all the others.
+void hold_namespaces(Blueprint& plan) {
+  close_inherited(plan);
+  enter_own_network(plan);
+  must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
+  const unsigned long ignoring[4] = {1};  // The kernel then reaps the orphans.
+  must(plan, Stage::supervisor, "reaping", sys(SYS_rt_sigaction, SIGCHLD, ignoring, 0, 8));
+  // Any process may list this one's mounts, and below that folder there are none.
+  sys(SYS_chroot, "/proc/self/fdinfo");
+  if (send_with(plan.control, 0, {}) == 1) await_closing(plan.control);
 }
 
 class Supervisor {
@@ -75,19 +61,16 @@ class Supervisor {
       prepare_view(plan_);
       order = next_order();
     }
-    const bool has_view = order == Order::start && plan_.namespaces;
-    const bool reusable = has_view && plan_.reusable;
-    if (has_view) enter_view(plan_);
-    if (reusable) untouched_ = fingerprint_of_scratch(plan_);
-    if (order == Order::start) raise_flag(plan_.view_ready);
-    serve(order);
-    while (reusable && receive_streams() && is_scratch_untouched() && is_network_unused()) {
-      start_command_process();
-      serve(next_order());
-    }
-    // A command line exits meanwhile, and so leaves freeing its memory and the namespaces to this process.
+    if (order == Order::view || order == Order::start) make_view();
+    if (order == Order::view) order = next_order();
+    if (order == Order::start) await_command();
+    sweep();
+    report();
+    // opkit may still have to open this process's namespaces. A command line exits meanwhile, and so leaves
+    // freeing its memory and the namespaces to this process.
+    if (plan_.joins) await_closing(plan_.control);
     const timespec moment{0, 400'000};
-    if (has_view && !plan_.made_ahead) sys(SYS_nanosleep, &moment, 0);
+    if (has_view_ && !plan_.made_ahead) sys(SYS_nanosleep, &moment, 0);
   }
 
  private:
@@ -97,47 +80,55 @@ class Supervisor {
     const unsigned long default_action[4] = {};
     must(plan_, Stage::supervisor, "watching the command",
          sys(SYS_rt_sigaction, SIGCHLD, default_action, 0, 8));
-    if (plan_.namespaces) {
-      must(plan_, Stage::namespaces, "making private mounts", sys(SYS_unshare, CLONE_NEWNS));
+    if (plan_.joins) {
+      join();
+    } else if (plan_.namespaces) {
+      copy_mounts();
     } else {
       must(plan_, Stage::supervisor, "subreaper", sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1));
     }
     const std::uint64_t child_signal = 1ULL << (SIGCHLD - 1);
     signals_ = must(plan_, Stage::supervisor, "watching the command",
                     sys(SYS_signalfd4, -1, &child_signal, sizeof child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (plan_.made_ahead) isolate(plan_);
     plan_.supervisor = sys(SYS_getpid);
     start_command_process();
     // On a shared processor the network goes first, as it takes longest.
     if (plan_.own_network && !plan_.made_ahead) sys(SYS_sched_yield);
   }
 
-  [[nodiscard]] bool is_scratch_untouched() const { return fingerprint_of_scratch(plan_) == untouched_; }
+  void join() {
+    const int shared = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWIPC | (plan_.joins_network ? CLONE_NEWNET : 0);
+    must(plan_, Stage::namespaces, "joining the shared sandbox", sys(SYS_setns, plan_.lent.items[0], shared));
+    take_mark(plan_);
+    plan_.supervisor_handle =
+        must(plan_, Stage::namespaces, "joining the shared sandbox", sys(SYS_pidfd_open, sys(SYS_getpid), 0));
+  }
 
-  // It shares the root with the supervisor, which changes it for both.
+  void copy_mounts() {
+    must(plan_, Stage::namespaces, "making private mounts", sys(SYS_unshare, CLONE_NEWNS));
+  }
+
+  void make_view() {
+    if (plan_.has_kept_view) {
+      enter_kept_view(plan_);
+      plan_.root = must(plan_, Stage::view, "/", open_exactly(AT_FDCWD, "/"));
+    } else if (plan_.namespaces) {
+      if (plan_.joins) copy_mounts();
+      if (plan_.joins) prepare_view(plan_);
+      enter_view(plan_);
+    }
+    has_view_ = plan_.namespaces;
+    if (!plan_.has_kept_view) raise_flag(plan_.view_ready);
+  }
+
+  // In a fresh sandbox it shares the root with the supervisor, which changes it for both.
   void start_command_process() {
     command_ = __clone(become_command, plan_.command_stack,
-                       CLONE_VM | SIGCHLD | (plan_.namespaces ? CLONE_FS : 0), &plan_);
+                       CLONE_VM | SIGCHLD | (plan_.namespaces && !plan_.joins ? CLONE_FS : 0), &plan_);
     must(plan_, Stage::supervisor, "starting a process", command_ < 0 ? -EAGAIN : 0);
     const int handed_on[] = {plan_.gate, plan_.input, plan_.out, plan_.err};
     for (const int fd : handed_on) sys(SYS_close, fd);
     for (std::size_t i = 0; i < plan_.passed.count; ++i) sys(SYS_close, plan_.passed.items[i]);
-  }
-
-  void serve(Order order) {
-    if (order == Order::start) await_command();
-    sweep();
-    report();
-  }
-
-  bool receive_streams() {
-    char order = 0;
-    Descriptors streams{};
-    if (receive_with(plan_.control, order, streams) != 1 || streams.count != 3) return false;
-    plan_.out = streams.items[0];
-    plan_.err = streams.items[1];
-    plan_.gate = streams.items[2];
-    return true;
   }
 
   [[nodiscard]] Order next_order() const {
@@ -208,14 +199,16 @@ class Supervisor {
       plan_.command.timed_out = !ordered;
       ending = true;
       deadline = now_ms() + grace_ms;
-      sys(SYS_kill, plan_.namespaces ? -1 : -command_, SIGTERM);
+      if (plan_.namespaces) signal_members(plan_, SIGTERM);
+      if (!plan_.namespaces) sys(SYS_kill, -command_, SIGTERM);
     }
+    if (!ending && (plan_.joins || reap(WNOHANG))) may_have_members_ = note_leftovers(plan_);
   }
 
   [[nodiscard]] int kill_all() const {
-    if (plan_.namespaces) return sys(SYS_kill, -1, SIGKILL);
     const bool killed_command = command_ != 0 && sys(SYS_kill, command_, SIGKILL) == 0;
-    const int result = kill_children();
+    // Until it has a view, it has only the host's /proc, and the command's process has started no other.
+    const int result = plan_.joins && !has_view_ ? -ESRCH : signal_members(plan_, SIGKILL);
     return killed_command ? 0 : result;
   }
 
@@ -230,6 +223,15 @@ class Supervisor {
         must(plan_, Stage::supervisor, "ending the command's processes", result);
     }
     if (plan_.failure.stage == Stage::supervisor) static_cast<void>(kill_all());
+    if (plan_.joins && has_view_ && may_have_members_) sweep_orphans();
+  }
+
+  // They are the first process's children, so only their absence tells that they have gone.
+  void sweep_orphans() {
+    const timespec pause{0, 200'000};
+    int result = 0;
+    while ((result = signal_members(plan_, SIGKILL)) == 0) sys(SYS_nanosleep, &pause, 0);
+    if (result != -ESRCH) must(plan_, Stage::supervisor, "ending the command's processes", result);
   }
 
   void report() const {
@@ -244,13 +246,19 @@ class Supervisor {
   int command_ = 0;
   int signals_ = -1;
   std::int64_t guards_due_ = 0;
-  std::uint64_t untouched_ = 0;
+  bool has_view_ = false;
+  bool may_have_members_ = true;
 };
 
 }  // namespace
 
 int supervise(void* blueprint) {
-  Supervisor(*static_cast<Blueprint*>(blueprint)).run();
+  Blueprint& plan = *static_cast<Blueprint*>(blueprint);
+  if (plan.only_holds) {
+    hold_namespaces(plan);
+  } else {
+    Supervisor(plan).run();
+  }
   return 0;
 }
 

@@ -68,9 +68,6 @@ inline int open_exactly(int folder, const char* path) {
 /// Gives the calling process a network with only a loopback.
 void enter_own_network(Blueprint& plan);
 
-/// The restrictions that need no view: the network, the filters and default signal actions.
-void isolate(Blueprint& plan);
-
 /// Builds the part of the command's file system that needs no policy.
 void prepare_view(Blueprint& plan);
 
@@ -82,14 +79,19 @@ void renew_guards(Blueprint& plan);
 
 /// Makes the view show the host's entry at `plan.path_to_show` as it now is, or none. Gives 0 or -errno.
 int show_entry(Blueprint& plan);
-/// Whether the caller's network has never carried a packet, and has no socket left.
-bool is_network_unused();
 
-/// Changes when a command leaves or alters anything in the files that are the sandbox's own.
-std::uint64_t fingerprint_of_scratch(const Blueprint& plan);
-
+/// Enters a view that an earlier call built.
+void enter_kept_view(Blueprint& plan);
 /// False once the host has taken a mount off its name.
 bool are_mounts_in_place(const Blueprint& plan);
+
+/// Gives the supervisor and all its descendants a UTS namespace of their own. No command can leave it, so it
+/// tells them from the other processes of a shared sandbox.
+void take_mark(Blueprint& plan);
+/// Gives 0 if it reached any of the call's processes, else -errno.
+int signal_members(const Blueprint& plan, int signal);
+/// False if there are none.
+bool note_leftovers(Blueprint& plan);
 
 /// The entry point of the process that becomes the command.
 int become_command(void* blueprint);

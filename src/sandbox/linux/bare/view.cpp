@@ -1,5 +1,7 @@
 #include <linux/mount.h>
 #include <linux/stat.h>
+#include <sched.h>
+#include <sys/wait.h>
 
 #include <cerrno>
 
@@ -60,10 +62,6 @@ int make_node(const Node& node) {
   const int file = sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
   if (file < 0) return file;
   const int written = sys(SYS_write, file, node.text, length);
-  const struct {
-    timespec accessed, modified;
-  } long_ago{};  // So that any later write shows.
-  sys(SYS_utimensat, file, 0, &long_ago, 0);
   sys(SYS_close, file);
   return written;
 }
@@ -86,7 +84,8 @@ int tree_for(const Mount& mount, Blueprint& plan, int host = AT_FDCWD) {
   int tree = -1;
   switch (mount.kind) {
     case MountKind::host:
-      tree = copy_tree(host, mount.path + skipped);
+    case MountKind::lasting:
+      tree = copy_tree(host, (mount.kind == MountKind::host ? mount.path : mount.source) + skipped);
       // What the host itself mounts read-only stays so.
       if (mount.writable && change_mount(tree, recursive, 0, MOUNT_ATTR_RDONLY) < 0) {
         change_mount(tree, 0, 0, MOUNT_ATTR_RDONLY);
@@ -100,6 +99,25 @@ int tree_for(const Mount& mount, Blueprint& plan, int host = AT_FDCWD) {
   if (tree < 0 || mount.writable) return tree;
   const int result = change_mount(tree, 0, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV, 0);
   return result < 0 ? result : tree;
+}
+
+// A /proc shows the processes around the one that mounts it. A supervisor shares opkit's memory, so where it
+// is among them the command must not even see it.
+int mount_proc(void* blueprint) {
+  Blueprint& plan = *static_cast<Blueprint*>(blueprint);
+  went_well(plan, Stage::namespaces, "mounting /proc",
+            sys(SYS_mount, "proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+                plan.joins ? "" : "hidepid=ptraceable"));
+  return 0;
+}
+
+// Anything else would leave the call's processes unseen by their supervisor.
+void mount_proc_from_inside(Blueprint& plan) {
+  alignas(16) char stack[2048];  // NOLINT(*-avoid-c-arrays): std::array's members would be library code
+  const int helper = __clone(mount_proc, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FS, &plan);
+  int status = -1;
+  if (helper > 0) sys(SYS_wait4, helper, &status, __WCLONE, 0);
+  went_well(plan, Stage::namespaces, "mounting /proc", status == 0 ? 0 : -EAGAIN);
 }
 
 }  // namespace
@@ -123,10 +141,12 @@ void prepare_view(Blueprint& plan) {
     must(plan, Stage::namespaces, node.path,
          device < 0 ? device : attach_tree(device, plan.root, node.path + 1));
   }
-  // The supervisor shares opkit's memory, so the command must not even see it.
-  must(plan, Stage::namespaces, "mounting /proc",
-       sys(SYS_mount, "proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
-           "hidepid=ptraceable"));
+  if (plan.joins) {
+    mount_proc_from_inside(plan);
+  } else {
+    mount_proc(&plan);
+  }
+  must(plan, Stage::namespaces, "mounting /proc", plan.failure.stage == Stage::none ? 0 : -EAGAIN);
   must(plan, Stage::namespaces, "mounting /dev/pts",
        sys(SYS_mount, "devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666"));
 }
@@ -163,6 +183,20 @@ void enter_view(Blueprint& plan) {
   }
   must(plan, Stage::view, "/", change_mount(root, 0, MOUNT_ATTR_RDONLY, 0));
   must(plan, Stage::namespaces, "changing the root", sys(SYS_chroot, "."));
+}
+
+void enter_kept_view(Blueprint& plan) {
+  must(plan, Stage::view, "a kept view", sys(SYS_setns, plan.kept_view, CLONE_NEWNS));
+}
+
+bool are_mounts_in_place(const Blueprint& plan) {
+  for (std::size_t i = 0; i < plan.mounts.count; ++i) {
+    const Mount& mount = plan.mounts.items[i];
+    struct statx now{};
+    if (mount.on_host_file) sys(SYS_statx, AT_FDCWD, mount.path, AT_SYMLINK_NOFOLLOW, 0, &now);
+    if (mount.on_host_file && (now.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0) return false;
+  }
+  return true;
 }
 
 // The command cannot swap a folder on the way meanwhile: its broker waits for this.

@@ -44,6 +44,7 @@ Result<Report> run_builtin(Invocation& invocation) {
                    .settings = {.surface = std::string(surface)}};
   const bool plain = !line.has("--json") && !line.has("--brief");
   if (plain) call.settings.on_output = print;
+  if (builtin.effect == Effect::destructive) call.settings.approve = approval_for(line);
   // One that only reads has nothing to wind up, so a signal may simply end it.
   if (builtin.may_run != nullptr || builtin.effect != Effect::read) call.settings.stop = stop_on_signals();
   if (isatty(STDERR_FILENO) != 0 && !line.has("--json"))
@@ -70,6 +71,7 @@ Command builtin_command(const BuiltinRow& row) {
       command.flags.push_back({flag_name_of(argument), parameter.value, help, argument.list});
     }
   }
+  if (builtin.effect == Effect::destructive) command.flags.push_back({"--yes", "", "Approve it"});
   command.flags.push_back({"--brief", "", "Print the answer as text for a model"});
   return command;
 }

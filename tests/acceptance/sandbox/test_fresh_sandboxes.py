@@ -1,11 +1,11 @@
-"""A server runs commands in the sandbox of an earlier call, but only one that is as good as new."""
+"""A server makes each call's fresh sandbox ahead. It must be as new, and as current, as one made now."""
 
 import shutil
 from collections.abc import Iterator
 
 import pytest
 
-from harness import Json, Workspace, survivors, wait_until
+from harness import Json, Workspace, survivors
 from mcp_client import McpClient
 from sandboxes import SECRET
 
@@ -38,10 +38,6 @@ class Shell:
         assert result["outcome"] == "ok", result
         return str(result["stdout"])
 
-    def warm_up(self) -> None:
-        """In a new sandbox the command is process 2."""
-        assert wait_until(lambda: self.output("echo $$") != "2\n")
-
 
 @pytest.fixture
 def shell(ws: Workspace) -> Iterator[Shell]:
@@ -50,7 +46,7 @@ def shell(ws: Workspace) -> Iterator[Shell]:
     ws.write(ws.home / ".gitconfig", "[user]\nname = Tester\n")
     with McpClient(ws) as client:
         shell = Shell(client)
-        shell.warm_up()
+        assert shell.output("echo $$") == shell.output("echo $$") == "2\n"
         yield shell
 
 
@@ -97,7 +93,7 @@ def test_no_call_meets_an_earlier_calls_network(ws: Workspace, shell: Shell) -> 
     assert [shell.call("python3 -S serve.py")["outcome"] for _ in range(3)] == ["ok"] * 3
 
 
-def test_a_used_sandbox_is_as_confined_as_a_new_one(ws: Workspace, shell: Shell) -> None:
+def test_a_sandbox_made_ahead_is_as_confined_as_a_new_one(ws: Workspace, shell: Shell) -> None:
     status = "grep -E '^(Seccomp|NoNewPrivs|CapEff|SigBlk|SigIgn):' /proc/self/status"
     assert shell.output(status) == ws.run("run", "sh", status).stdout
     assert shell.call("touch new", "write")["outcome"] == "ok"

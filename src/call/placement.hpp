@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "call/record.hpp"
+#include "sandbox/keeper/link.hpp"
+#include "sandbox/policy/confinement.hpp"
+#include "sandbox/process/run.hpp"
+
+namespace opkit {
+
+/// Whether the op's calls run in the workspace's shared sandbox, as far as its definition tells.
+bool is_shared(const Op& op);
+
+/// The sandbox of one command: a fresh one, or the workspace's shared one.
+class Placement {
+ public:
+  /// Starts making it. `shared` is false for a call that must be fresh, whatever its op says.
+  static Result<std::unique_ptr<Placement>> make(const Context& context, const Isolation& isolation,
+                                                 bool shared, keeper::Starting starting);
+
+  [[nodiscard]] Child& child() const { return *child_; }
+  [[nodiscard]] ConfinementOptions confinement_options(const Context& context, bool in_server);
+  Result<void> start(const Launch& launch, const std::string& call_id);
+  /// Many times a second. Ends the command if the shared sandbox is stopped.
+  void tick();
+  void end(const Run& run);
+  /// Says what differed from a plain shell.
+  void report(const Context& context, const Launch& launch, const Run& run, const Secrets& secrets,
+              CallResult& result) const;
+
+ private:
+  std::string lasting_;
+  std::optional<keeper::Link> keeper_;
+  std::string apart_because_;  ///< Why it has only the shared folders.
+  std::unique_ptr<Child> child_;
+  bool is_among_others_ = false;
+  bool was_stopped_ = false;
+};
+
+}  // namespace opkit

@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <filesystem>
+#include <set>
+
+#include "core/base/units.hpp"
+#include "sandbox/linux/usage.hpp"
+#include "sandbox/process/shared.hpp"
+
+namespace opkit {
+namespace {
+
+std::string about_process(pid_t pid, std::string_view file) {
+  return read_file(fmt::format("/proc/{}/{}", pid, file), 64 * mib).value_or("");
+}
+
+// The last of its ids is the one in its own namespace.
+pid_t id_inside(pid_t pid) {
+  const std::string status = about_process(pid, "status");
+  for (const auto line : split(status, '\n')) {
+    if (line.starts_with("NSpid:")) return parse_number<pid_t>(split(line, '\t').back()).value_or(pid);
+  }
+  return pid;
+}
+
+std::vector<std::uint16_t> listening_ports(pid_t pid) {
+  constexpr std::size_t address_field = 1;
+  constexpr std::size_t state_field = 3;
+  constexpr std::size_t inode_field = 9;
+  constexpr int hexadecimal = 16;
+  std::set<std::string> sockets;
+  const std::string descriptors = fmt::format("/proc/{}/fd/", pid);
+  for (const auto& entry : readable_entries(descriptors)) {
+    std::error_code gone;
+    std::string target = std::filesystem::read_symlink(descriptors + entry.name, gone);
+    if (target.starts_with("socket:")) sockets.insert(std::move(target));
+  }
+  if (sockets.empty()) return {};
+  std::set<std::uint16_t> ports;
+  const std::string table = about_process(pid, "net/tcp") + about_process(pid, "net/tcp6");
+  for (const auto line : split(table, '\n')) {
+    const auto fields = split(line, ' ');
+    if (fields.size() <= inode_field || fields[state_field] != "0A" ||
+        !sockets.contains(fmt::format("socket:[{}]", fields[inode_field])))
+      continue;
+    const auto digits = split(fields[address_field], ':').back();
+    std::uint16_t port = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), port, hexadecimal);
+    ports.insert(port);
+  }
+  return {ports.begin(), ports.end()};
+}
+
+}  // namespace
+
+std::vector<SandboxProcess> processes_of(const Membership& call) {
+  std::vector<SandboxProcess> processes;
+  for (const pid_t pid : members_of(call)) {
+    const std::string line = about_process(pid, "cmdline");
+    const auto words = split(line, '\0');
+    if (!words.empty())
+      processes.push_back({id_inside(pid), {words.begin(), words.end()}, listening_ports(pid)});
+  }
+  std::ranges::sort(processes, {}, &SandboxProcess::pid);
+  return processes;
+}
+
+// Without a mark, the id of a supervisor that has died says nothing.
+void end_processes_of(const Membership& call) {
+  constexpr int most_rounds = 100;
+  for (int round = 0; call.mark && round < most_rounds; ++round) {
+    const auto members = members_of(call);
+    if (members.empty()) return;
+    for (const pid_t pid : members) kill(pid, SIGKILL);
+  }
+}
+
+}  // namespace opkit
