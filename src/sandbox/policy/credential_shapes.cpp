@@ -11,7 +11,7 @@
 namespace opkit {
 namespace {
 
-constexpr std::size_t shortest_token = 16;
+constexpr std::size_t shortest_examined_run = 16;
 
 bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
 bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
@@ -20,7 +20,7 @@ template <class Belongs, class Test>
 bool any_run(std::string_view text, Belongs belongs, Test test) {
   for (std::size_t start = 0, end = 0; start < text.size(); start = ++end) {
     while (end < text.size() && belongs(text[end])) ++end;
-    if (end - start >= shortest_token && test(text.substr(start, end - start))) return true;
+    if (end - start >= shortest_examined_run && test(text.substr(start, end - start))) return true;
   }
   return false;
 }
