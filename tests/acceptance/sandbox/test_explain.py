@@ -28,7 +28,7 @@ def furnish(box: Box) -> None:
     (box.path / "link").symlink_to(box.root / "disk/a.txt")
 
 
-@at(*BOTH_LEVELS, ABI_2)
+@at(*BOTH_LEVELS)
 @pytest.mark.parametrize(
     ("script", "path"),
     [
@@ -57,7 +57,7 @@ def test_a_silenced_read_is_listed_with_the_grant_that_mends_it(box: Box, script
     assert granted["stdout"] == box.control(quiet)["stdout"] == "0\n" and unseen(box, granted) == []
 
 
-@at(*BOTH_LEVELS)
+@at(*BOTH_LEVELS, ABI_2)
 def test_nothing_else_is_listed_and_the_work_is_the_same(box: Box) -> None:
     furnish(box)
     script = f"""
