@@ -21,7 +21,7 @@ bool is_passed_over(std::string_view name) {
 
 bool is_only_a_default(std::string_view name) {
   return is_one_of(name, {"GIT_OPTIONAL_LOCKS", "PYTHONUNBUFFERED", "npm_config_update_notifier",
-                          "CARGO_NET_OFFLINE", "XDG_CACHE_HOME"}) ||
+                          "CARGO_NET_OFFLINE", "CARGO_NET_RETRY", "XDG_CACHE_HOME"}) ||
          name.ends_with("_RETRIES") || name.ends_with("_retries");
 }
 

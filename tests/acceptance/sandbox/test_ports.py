@@ -313,6 +313,21 @@ def test_an_op_publishes_once_it_is_trusted(ws: Workspace) -> None:
     assert first_line(ws.start("run", "serve")) == "up" and accepts(port)
 
 
+def test_a_published_port_never_leads_to_another_calls_server(ws: Workspace) -> None:
+    port = free_port()
+    listen_briefly = f"import socket; socket.create_server(('127.0.0.1', {port}))"
+    script = f'{PYTHON} -Sc "$0"; echo up; {AWAIT_GO}'
+    assert (
+        first_line(ws.start("exec", "--publish", str(port), "--", "sh", "-c", script, listen_briefly)) == "up"
+    )
+    assert first_line(ws.start("exec", "--", PYTHON, "-Sc", SERVE_ONCE, "127.0.0.1", str(port))) == "up"
+    with pytest.raises(ConnectionError), socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(b"outside")
+        read_all(client)
+    ask = f"c = socket.create_connection(('127.0.0.1', {port})); c.send(b'in'); print(c.recv(2))"
+    assert python(ws, ask)["stdout"] == "b'IN'\n"
+
+
 def test_a_standing_port_goes_to_the_call_that_listens(ws: Workspace) -> None:
     port = free_port()
     assert ws.run("allow", "--publish", str(port)).code == 0
