@@ -13,11 +13,13 @@
 #include "core/store/holdings.hpp"
 #include "sandbox/policy/callers_paths.hpp"
 #include "sandbox/policy/confinement.hpp"
+#include "sandbox/policy/credential_hint.hpp"
 #include "sandbox/policy/environment.hpp"
 #include "sandbox/policy/environment_notes.hpp"
 #include "sandbox/policy/git_signing.hpp"
 #include "sandbox/policy/hints.hpp"
 #include "sandbox/policy/named_descriptors.hpp"
+#include "sandbox/policy/tool_stores.hpp"
 #include "sandbox/policy/trust_watch.hpp"
 
 namespace opkit {
@@ -126,9 +128,13 @@ class Execution {
     launch_.policy = std::move(confinement->policy);
     launch_.environment.merge(lend_signing_agent(context_, plan_.resolved_grants, launch_.policy));
     if (auto inherited = inherit_from_caller(); !inherited) return inherited;
+    tool_places_ = std::move(confinement->tool_places);
+    return enter_view().map([&] { lend_stores(); });
+  }
+
+  Result<void> enter_view() {
     if (options_.view != nullptr) return options_.view->enter(plan_, secrets_, launch_);
     if (options_.mode == CallMode::preview) return preview_.enter(plan_, secrets_, launch_);
-    if (!launch_.policy.cache.empty()) launch_.environment.emplace("XDG_CACHE_HOME", launch_.policy.cache);
     return {};
   }
 
@@ -160,6 +166,12 @@ class Execution {
           fmt::format("descriptor {} was not passed, as it is neither a pipe nor a file", fd));
   }
 
+  void lend_stores() {
+    const Network network = op_.grants.network ? Network::host : Network::none;
+    if (auto held = lend_tool_stores(context_, tool_places_, network, launch_))
+      store_scratch_.emplace(std::move(*held));
+  }
+
   void explain_lost_trust(const std::string& file, CallResult& result) const {
     result.outcome = Outcome::denied;
     result.message = fmt::format("{} was ended, because {} was being changed while it ran", op_.name,
@@ -182,6 +194,7 @@ class Execution {
         output,   writes_.commands_home(), !options_.explain, connections_.seen(child)};
     if (!result.ok()) {
       result.hint = denial_hint(mishap);
+      if (result.hint.empty()) result.hint = credential_hint(mishap, tool_places_);
     } else if (std::string note = failed_read_note(mishap);
                !note.empty() && !result.details.contains("refused_writes")) {
       result.notes.push_back(std::move(note));
@@ -206,6 +219,8 @@ class Execution {
   Complaints complaints_;
   std::vector<Withheld> withheld_;
   Fd cache_hold_;
+  std::vector<FoundPlace> tool_places_;
+  std::optional<ScratchFolder> store_scratch_;
   TrustWatch trust_watch_;
   Connections connections_{authorised_, options_};
   Writes writes_{context_, authorised_, trust_watch_};

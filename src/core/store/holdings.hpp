@@ -20,7 +20,7 @@ struct HoldingKind {
 };
 
 inline constexpr auto holding_kinds = std::to_array<HoldingKind>({
-    {"cache", "cache ops", false},
+    {"cache", "cache ops stores", false},
     {"output", "", false},
     {"log", "logs", false},
     {"transcripts", "transcripts", false},

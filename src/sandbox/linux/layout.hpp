@@ -16,6 +16,8 @@ namespace opkit {
 /// A policy in the terms of one level, and the owner of all that a blueprint points to.
 struct Layout {
   std::vector<bare::OverlayMount> overlays;
+  std::vector<bare::LayerMount> layers;
+  std::map<std::string, std::string> variables;  ///< These replace the launch's.
   std::vector<bare::Node> nodes;
   std::vector<bare::Mount> mounts;
   std::vector<const char*> pins;

@@ -59,10 +59,27 @@ void furnish_home(const Policy& policy, Layout& layout) {
   for (const auto& [name, text] : policy.home_files)
     add(bare::NodeKind::file, name, home_file_text(text, layout));
   if (!policy.cache.empty()) add(bare::NodeKind::link, ".cache", policy.cache);
+  for (const auto& layer : policy.layers) {
+    if (layer.must_be_written) link(layer.folder, layer.upper);
+  }
   for (const auto& [path, access] : policy.paths) {
     if (access != Access::hidden) link(path, path);
   }
   for (const auto& [path, target] : policy.links) link(path, target);
+}
+
+// Without mounts, tools are pointed at a layer's upper folder.
+void lay_out_layers_apart(const Policy& policy, bool brokered, Layout& layout) {
+  for (const auto& layer : policy.layers) {
+    layout.scratch_folders.push_back(layer.upper);
+    layout.rules.push_back(
+        {layout.keep(layer.upper), brokered ? landlock::reading | landlock::make_socket : landlock::writing});
+  }
+  layout.variables = policy.basic_variables;
+  for (auto& [name, value] : layout.variables) {
+    if (const auto at = value.find(home_folder_mark); at != std::string::npos)
+      value.replace(at, home_folder_mark.size(), layout.home);
+  }
 }
 
 // Landlock then only has to hide. Where it had to leave out a folder that the command may write in, or where
@@ -114,6 +131,7 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
                                                      : landlock::writing});
   }
   layout.rules.push_back({"/proc", landlock::reading});
+  lay_out_layers_apart(policy, enforcement.brokered, layout);
   for (const auto& node : common_nodes) {
     if (node.kind == bare::NodeKind::file)
       layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});

@@ -56,6 +56,7 @@ class FullLayout {
     layout_.rules.push_back({"/", landlock::reading});
     allow_devices();
     place_policy();
+    place_layers();
 
     place_scratch(layout_.temp, "tmp");
     place_scratch(layout_.home, "home");
@@ -126,6 +127,25 @@ class FullLayout {
     }
   }
 
+  void place_layers() {
+    const auto allow_writing = [&](const std::string& folder) {
+      layout_.scratch_folders.push_back(folder);
+      layout_.rules.push_back({layout_.keep(folder), brokered_ ? landlock::make_socket : landlock::writing});
+    };
+    for (const auto& layer : policy_.layers) {
+      const std::string options =
+          fmt::format("userxattr,volatile,lowerdir={},upperdir={},workdir={}", overlay_escaped(layer.folder),
+                      overlay_escaped(layer.upper), overlay_escaped(layer.work));
+      layout_.layers.push_back({layout_.keep(layer.folder), layout_.keep(options),
+                                layer.must_be_written ? layout_.keep(layer.upper) : nullptr});
+      allow_writing(layer.folder);
+    }
+    if (!policy_.mounts_cache) return;
+    const std::string cache_home = join_path(layout_.home, ".cache");
+    places_[cache_home] = {MountKind::lasting, true};
+    allow_writing(cache_home);
+  }
+
   // Else the command could move a guarded file out of the way, or past the next scan.
   void pin_folders_between(std::string_view top, std::string_view path) {
     for (path = parent_of(path); path != top; path = parent_of(path)) {
@@ -186,6 +206,7 @@ class FullLayout {
                       -1,
                       nullptr};
     if (place.kind == MountKind::stand_in) mount.source = layout_.keep(policy_.stand_ins.at(path));
+    if (place.kind == MountKind::lasting) mount.source = layout_.keep(policy_.cache);
     if (!place.lasting_name.empty()) {
       mount.kind = MountKind::lasting;
       mount.source = layout_.keep(join_path(policy_.lasting, place.lasting_name));

@@ -119,7 +119,8 @@ int make_channel(Fd& near, std::vector<Fd>& far_ends, bool two_way) {
 
 // Empty for a view that is built for its own call alone: nothing checks later that it still holds.
 std::string signature_of(const Layout& layout, const Launch& launch) {
-  if (!layout.pins.empty() || !layout.overlays.empty() || layout.shows_later) return {};
+  if (!layout.pins.empty() || !layout.overlays.empty() || !layout.layers.empty() || layout.shows_later)
+    return {};
   std::string signature = fmt::format("{} {}", launch.ceilings.temp, layout.host_files);
   const auto add = [&](const char* text, auto... facts) {
     signature.append(text).push_back('\0');
@@ -395,6 +396,8 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
   if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");
   if (!prepared_) plan_.overlays = list_of(layout_.overlays);
   plan_.shows_later = layout_.shows_later;
+  plan_.layers = list_of(layout_.layers);
+  plan_.layers_top = layout_.keep(launch.policy.layers_top);
   plan_.nodes = list_of(layout_.nodes);
   plan_.mounts = list_of(layout_.mounts);
   plan_.pins = list_of(layout_.pins);
@@ -413,7 +416,10 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
 // The blueprint points into `launch` only until the command has started.
 void Sandbox::describe_command(const Launch& launch) {
   variables_.clear();
-  for (const auto& [name, value] : launch.environment) variables_.push_back(name + '=' + value);
+  for (const auto& [name, value] : layout_.variables) variables_.push_back(name + '=' + value);
+  for (const auto& [name, value] : launch.environment) {
+    if (!layout_.variables.contains(name)) variables_.push_back(name + '=' + value);
+  }
   const auto offer = [&](const std::string& name, const std::string& value) {
     if (!value.empty() && !launch.environment.contains(name)) variables_.push_back(name + '=' + value);
   };

@@ -6,6 +6,7 @@
 #include "core/base/paths.hpp"
 #include "sandbox/policy/guarded.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
+#include "sandbox/policy/tool_places.hpp"
 
 namespace opkit {
 
@@ -19,9 +20,13 @@ std::string typed_path(const Context& context, std::string_view path) {
 }
 
 bool is_users_credential(const Context& context, std::string_view path) {
-  return std::ranges::any_of(home_credentials, [&](std::string_view name) {
-    return is_within(path, join_path(context.home, name));
-  });
+  const auto is_named = [&](std::string_view name) { return is_within(path, join_path(context.home, name)); };
+  const auto is_tools = [&](const FoundPlace& found) {
+    return found.holds_credential() && is_within(path, real_path(found.path).value_or(found.path));
+  };
+  HomeIndex home(context.home);
+  return std::ranges::any_of(home_credentials, is_named) ||
+         std::ranges::any_of(find_tool_places(context, home), is_tools);
 }
 
 void Adviser::remember(GrantKind kind, const Strings& values) const {

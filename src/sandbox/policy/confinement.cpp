@@ -1,6 +1,5 @@
 #include "sandbox/policy/confinement.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,6 +46,7 @@ class Confiner {
     }
     if (fault_) return fail(*fault_);
     result_.policy = std::move(policy());
+    result_.tool_places = std::move(view_.tool_places);
     return std::move(result_);
   }
 
@@ -214,6 +214,16 @@ class Confiner {
     if (known(status)) hide_real_path(resolved(spelled));
   }
 
+  // A copy can only stand where the command's home is its own.
+  void hide_credentials_of(const FoundPlace& found) {
+    if (!found.holds_credential()) return;
+    hide(found.path);
+    if (found.cleaned && !context_.home.empty() && is_within(found.path, context_.home) &&
+        policy().access_to(parent_of(found.path)) == Access::hidden &&
+        policy().access_to(resolved(found.path)) == Access::hidden)
+      policy().home_files.emplace(relative_to(found.path, context_.home), *found.cleaned);
+  }
+
   void hide_secrets(const TreeWatcher& watcher) {
     const auto hide_in = [&](const ScannedTree& tree, const SecretFiles& secret_files) {
       for (const auto& path : known(find_hidden_files(context_, tree, secret_files, watcher)))
@@ -221,16 +231,11 @@ class Confiner {
     };
     for (const auto& root : trees_) hide_in({root}, resolved_grants_.secret_files);
     for (const auto& folder : view_.own_folders) hide_in({folder, 1}, {});
-    if (!context_.home.empty()) {
-      const Fd home = Fd::open(context_.home, O_PATH | O_DIRECTORY);
-      for (const auto name : home_credentials) {
-        if (faccessat(home.get(), std::string(name).c_str(), F_OK, 0) == 0 || errno != ENOENT)
-          hide(join_path(context_.home, name));
-      }
+    for (const auto name : home_credentials) {
+      const std::string path = join_path(context_.home, name);
+      if (!context_.home.empty() && view_.home.may_exist(path)) hide(path);
     }
-    if (const std::string cargo = context_.variable("CARGO_HOME"); cargo.starts_with('/')) {
-      for (const char* name : {"credentials", "credentials.toml"}) hide(join_path(cargo, name));
-    }
+    for (const auto& found : view_.tool_places) hide_credentials_of(found);
     if (geteuid() == 0) {
       for (const auto path : root_credentials) hide(std::string(path));
     }

@@ -4,6 +4,7 @@
 
 #include "sandbox/policy/resolved_grants.hpp"
 #include "sandbox/policy/scan.hpp"
+#include "sandbox/policy/tool_places.hpp"
 #include "sandbox/process/policy.hpp"
 
 namespace opkit {
@@ -22,6 +23,7 @@ struct Confinement {
   bool holds_secrets = false;  ///< A grant opens a hidden file.
   /// Without a broker: protected paths that the command could create, since no mount can guard those.
   Strings absent_protected;
+  std::vector<FoundPlace> tool_places;
 };
 
 /// The defaults, plus the grants, less what is hidden or protected, as the disk is now.

@@ -6,34 +6,14 @@
 #include <array>
 
 #include "core/base/files.hpp"
+#include "sandbox/policy/tool_places.hpp"
 
 namespace opkit {
 namespace {
 
-constexpr auto inherited_variables = std::to_array<std::string_view>({"LANG",
-                                                                      "LC_ALL",
-                                                                      "LC_CTYPE",
-                                                                      "LC_COLLATE",
-                                                                      "TZ",
-                                                                      "USER",
-                                                                      "LOGNAME",
-                                                                      "CARGO_HOME",
-                                                                      "RUSTUP_HOME",
-                                                                      "RUSTUP_TOOLCHAIN",
-                                                                      "PYENV_ROOT",
-                                                                      "PYENV_VERSION",
-                                                                      "VIRTUAL_ENV",
-                                                                      "CONDA_PREFIX",
-                                                                      "NVM_DIR",
-                                                                      "JAVA_HOME",
-                                                                      "GOROOT",
-                                                                      "GOPATH",
-                                                                      "SSL_CERT_FILE",
-                                                                      "SSL_CERT_DIR",
-                                                                      "GIT_AUTHOR_NAME",
-                                                                      "GIT_AUTHOR_EMAIL",
-                                                                      "GIT_COMMITTER_NAME",
-                                                                      "GIT_COMMITTER_EMAIL"});
+constexpr auto inherited_variables = std::to_array<std::string_view>(
+    {"LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ", "USER", "LOGNAME", "GIT_AUTHOR_NAME",
+     "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"});
 
 constexpr auto proxy_variables = std::to_array<std::string_view>(
     {"http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"});
@@ -74,6 +54,7 @@ Variables build_environment(const Context& context, const Grants& grants) {
   };
   variables["PATH"] = join(search_path(context), ":");
   std::ranges::for_each(inherited_variables, inherit);
+  variables.merge(tool_variables(context));
   if (!grants.sandbox) {
     for (const char* name : {"HOME", "TMPDIR"}) inherit(name);
   }
@@ -91,6 +72,7 @@ Variables build_environment(const Context& context, const Grants& grants) {
 Strings inheritable_variables() {
   Strings names(inherited_variables.begin(), inherited_variables.end());
   names.insert(names.end(), proxy_variables.begin(), proxy_variables.end());
+  for (auto& name : tool_variable_names()) names.push_back(std::move(name));
   return names;
 }
 

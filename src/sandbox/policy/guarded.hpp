@@ -13,6 +13,7 @@ inline constexpr auto protected_names = std::to_array<std::string_view>(
      ".vscode/tasks.json", ".envrc"});
 
 /// In the home folder: hidden, also where a grant or a toolchain shows a folder above them.
+/// Those of development tools are in tool_table.cpp.
 inline constexpr auto home_credentials = std::to_array<std::string_view>({".ssh",
                                                                           ".gnupg",
                                                                           ".aws",
@@ -20,14 +21,10 @@ inline constexpr auto home_credentials = std::to_array<std::string_view>({".ssh"
                                                                           ".kube",
                                                                           ".docker",
                                                                           ".netrc",
-                                                                          ".npmrc",
-                                                                          ".yarnrc.yml",
-                                                                          ".pypirc",
                                                                           ".git-credentials",
                                                                           ".password-store",
                                                                           ".vault-token",
                                                                           ".pgpass",
-                                                                          ".condarc",
                                                                           ".terraform.d",
                                                                           ".claude",
                                                                           ".claude.json",
@@ -39,12 +36,6 @@ inline constexpr auto home_credentials = std::to_array<std::string_view>({".ssh"
                                                                           ".config/gcloud",
                                                                           ".config/gh",
                                                                           ".config/git/credentials",
-                                                                          ".config/pip",
-                                                                          ".cargo/credentials",
-                                                                          ".cargo/credentials.toml",
-                                                                          ".gem/credentials",
-                                                                          ".m2/settings.xml",
-                                                                          ".gradle/gradle.properties",
                                                                           ".local/share/keyrings",
                                                                           ".local/state/opkit"});
 

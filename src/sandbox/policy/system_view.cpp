@@ -8,7 +8,6 @@
 
 #include "core/base/files.hpp"
 #include "core/base/text.hpp"
-#include "core/base/units.hpp"
 #include "sandbox/policy/environment.hpp"
 
 namespace opkit {
@@ -18,11 +17,6 @@ constexpr auto system_folders = std::to_array<const char*>(
     {"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/snap",
      // Runtimes size their heaps and thread pools by these.
      "/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm"});
-
-// Version managers: the folder of that name holds shims, settings and every installed version.
-constexpr auto manager_folders = std::to_array<std::string_view>(
-    {".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup",
-     ".opam", ".rustup", ".bun", ".deno", ".linuxbrew", ".local/share/mise", ".local/share/fnm", ".fnm"});
 
 // One of these shows that a prefix is an installed toolchain, and nothing else: conda, Go, a JDK, Maven.
 constexpr auto toolchain_marks = std::to_array<std::string_view>(
@@ -36,11 +30,12 @@ constexpr auto prefix_parts = std::to_array<std::string_view>(
 constexpr auto shared_folders =
     std::to_array<std::string_view>({".local", ".config", ".cache", "go", "tmp", "var"});
 
-// The dependencies that a program has downloaded into the home folder.
-constexpr auto downloads_of = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"go", "go/pkg/mod"}, {"mvn", ".m2/repository"}, {"python3", ".local/lib"}});
-
 constexpr int most_links = 40;  // As in the kernel.
+
+void show_real(Policy& policy, const std::string& path, const std::string& real) {
+  if (real != path) policy.links.emplace(normal_path(path), real);
+  if (policy.access_to(real) == Access::hidden) policy.paths[real] = Access::read;
+}
 
 class ToolchainFinder {
  public:
@@ -52,9 +47,6 @@ class ToolchainFinder {
     if (folder && is_within(*folder, context_.workspace)) add_interpreter_of(std::string(parent_of(*folder)));
     if (!folder || is_within(*folder, context_.workspace) || !may_show(*folder)) return;
     if (*folder != entry) policy_.links.emplace(entry, *folder);
-    if (name_of(parent_of(*folder)) == ".cargo" || parent_of(entry) == context_.variable("CARGO_HOME")) {
-      add_rust(std::string(parent_of(*folder)));
-    }
     if (policy_.access_to(*folder) != Access::hidden || add_toolchain_around(*folder)) return;
     add_own_folder(*folder);
     // A folder like ~/.local/bin is mostly links to programs that are installed elsewhere.
@@ -66,10 +58,7 @@ class ToolchainFinder {
   bool add_toolchain_around(const std::string& folder) {
     for (std::string_view above = folder; above.size() > 1 && above != context_.home;
          above = parent_of(above)) {
-      const auto is_it = [&](std::string_view name) { return above.ends_with(fmt::format("/{}", name)); };
-      if ((std::ranges::any_of(manager_folders, is_it) || above == context_.variable("MISE_DATA_DIR") ||
-           above == context_.variable("FNM_DIR")) &&
-          may_show(above)) {
+      if (is_named_like_manager(above) && may_show(above)) {
         policy_.paths.emplace(above, Access::read);
         return true;
       }
@@ -78,7 +67,7 @@ class ToolchainFinder {
     const auto holds = [&](std::string_view name) { return exists(join_path(prefix, name)); };
     const auto name = name_of(folder);
     if ((name != "bin" && name != "sbin" && name != "condabin") || !may_show(prefix) ||
-        std::ranges::count(shared_folders, name_of(prefix)) > 0 || holds(".git") ||
+        (std::ranges::count(shared_folders, name_of(prefix)) > 0 && !holds("pkg/tool")) || holds(".git") ||
         !(holds("lib") || holds("libexec") || holds("share") || holds("pkg/tool"))) {
       return false;
     }
@@ -115,25 +104,8 @@ class ToolchainFinder {
     }
   }
 
-  void add_downloads(const Strings& entries) {
-    for (const auto& [program, downloads] : downloads_of) {
-      const std::string path = join_path(context_.home, downloads);
-      const auto has_program = [name = program](const std::string& entry) {
-        return exists(join_path(entry, name));
-      };
-      if (!context_.home.empty() && exists(path) && std::ranges::any_of(entries, has_program))
-        show(policy_, path);
-    }
-    if (const std::string cargo = join_path(context_.home, ".cargo");
-        !rust_added_ && exists("/usr/bin/cargo"))
-      add_rust(cargo);
-  }
-
  private:
-  [[nodiscard]] bool may_show(std::string_view folder) const {
-    return folder != "/" && folder != "/tmp" && !is_within(context_.home, folder) &&
-           !is_within(context_.workspace, folder) && !is_within(folder, context_.state);
-  }
+  [[nodiscard]] bool may_show(std::string_view folder) const { return opkit::may_show(context_, folder); }
 
   void add_own_folder(const std::string& folder) {
     if (policy_.paths.emplace(folder, Access::read).second) own_folders_.push_back(folder);
@@ -158,35 +130,33 @@ class ToolchainFinder {
     if (!add_toolchain_around(std::string(parent_of(*target)))) policy_.paths.emplace(*target, Access::read);
   }
 
-  // Shows single entries and not the whole folder, so that cargo can still write its lock files there.
-  void add_rust(const std::string& cargo) {
-    if (std::exchange(rust_added_, true)) return;
-    const std::string rustup = context_.variable("RUSTUP_HOME");
-    show(policy_, rustup.starts_with('/') ? rustup : join_path(context_.home, ".rustup"));
-    if (!exists(cargo)) return;
-    for (const char* name : {"bin", "registry", "git"}) show(policy_, join_path(cargo, name));
-    const std::string config = join_path(cargo, "config.toml");
-    const auto settings = read_file(config, mib);
-    if (settings && !contains(*settings, "token") && !contains(*settings, "@")) show(policy_, config);
-  }
-
   const Context& context_;
   Policy& policy_;
   Strings& own_folders_;
-  bool rust_added_ = false;
 };
+
+void show_tool_places(const Context& context, SystemView& view) {
+  for (const auto& found : view.tool_places) {
+    if (!found.exists || found.holds_credential() || found.place->role > PlaceRole::downloads) continue;
+    const auto real = real_path(found.path);
+    if (real && may_show(context, *real)) show_real(view.policy, found.path, *real);
+  }
+}
 
 }  // namespace
 
+bool may_show(const Context& context, std::string_view path) {
+  return path != "/" && path != "/tmp" && !is_within(context.home, path) &&
+         !is_within(context.workspace, path) && (context.state.empty() || !is_within(path, context.state));
+}
+
 void show(Policy& policy, const std::string& path) {
   const auto real = path.starts_with('/') && exists(path) ? real_path(path) : std::nullopt;
-  if (!real) return;
-  if (*real != path) policy.links.emplace(normal_path(path), *real);
-  if (policy.access_to(*real) == Access::hidden) policy.paths[*real] = Access::read;
+  if (real) show_real(policy, path, *real);
 }
 
 SystemView system_view(const Context& context) {
-  SystemView view;
+  SystemView view{HomeIndex(context.home)};
   Policy& policy = view.policy;
   policy.home = context.home;
   for (const char* folder : system_folders) show(policy, folder);
@@ -196,11 +166,11 @@ SystemView system_view(const Context& context) {
   if (const auto spelled = context.variable("HOME"); !context.home.empty() && spelled != context.home) {
     policy.links.emplace(normal_path(spelled), context.home);
   }
+  view.tool_places = find_tool_places(context, view.home);
+  show_tool_places(context, view);
   ToolchainFinder finder(context, view);
-  const Strings entries = search_path(context);
-  for (const auto& entry : entries) finder.add_path_entry(entry);
+  for (const auto& entry : search_path(context)) finder.add_path_entry(entry);
   for (const char* name : {".venv", "venv"}) finder.add_interpreter_of(join_path(context.workspace, name));
-  finder.add_downloads(entries);
   return view;
 }
 

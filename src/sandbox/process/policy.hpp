@@ -27,6 +27,17 @@ inline constexpr std::string_view temp_folder_mark = "<temporary folder>";
 /// Calls that share a home all get the same `.gitconfig`. Where one needs more, it has this home file too.
 inline constexpr const char* own_git_settings = ".gitconfig-read-only";
 
+/// In a variable for the basic level, this stands for the command's home.
+inline constexpr std::string_view home_folder_mark = "<home>";
+
+/// A readable folder that the command may seem to change: what it writes goes to `upper`.
+struct Layer {
+  std::string folder;
+  std::string upper;
+  std::string work;              ///< Empty, and used once.
+  bool must_be_written = false;  ///< Where no overlay can be mounted, `upper` alone is better than `folder`.
+};
+
 /// Changes below `folder` go to `upper`. `work` is an empty folder on the same file system.
 struct Overlay {
   std::string folder;
@@ -60,6 +71,11 @@ struct Policy {
   std::vector<Overlay> overlays;
   /// Files that the command gets in place of hidden ones, by the hidden path.
   std::map<std::string, std::string> stand_ins;
+  std::vector<Layer> layers;
+  std::string layers_top;     ///< Holds their upper and work folders.
+  bool mounts_cache = false;  ///< `cache` holds a mount point for each visible path below ~/.cache.
+  /// These replace the launch's variables at the basic level, which has no mounts.
+  std::map<std::string, std::string> basic_variables;
 
   [[nodiscard]] Access access_to(std::string_view path) const {
     const auto own = paths.find(path);

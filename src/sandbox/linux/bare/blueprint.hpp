@@ -46,6 +46,12 @@ struct OverlayMount {
   const char* options;
 };
 
+struct LayerMount {
+  const char* path;
+  const char* options;
+  const char* instead;  ///< The folder to show where the overlay fails; null for the path's own.
+};
+
 struct LandlockRule {
   const char* path;
   std::uint64_t rights;
@@ -151,6 +157,8 @@ struct Blueprint {
   // Set before Order::start.
   const char* tmpfs_size;
   List<OverlayMount> overlays;
+  List<LayerMount> layers;
+  const char* layers_top;
   List<Node> nodes;
   List<Mount> mounts;
   List<const char*> pins;

@@ -71,6 +71,9 @@ void enter_own_network(Blueprint& plan);
 /// Builds the part of the command's file system that needs no policy.
 void prepare_view(Blueprint& plan);
 
+/// Mounts the layers in the old tree, from where the view takes them like any folder.
+void mount_layers(Blueprint& plan);
+
 /// Builds the rest, and makes it the root.
 void enter_view(Blueprint& plan);
 

@@ -159,6 +159,7 @@ void enter_view(Blueprint& plan) {
   for (std::size_t i = 0; i < plan.nodes.count; ++i) {
     must(plan, Stage::view, plan.nodes.items[i].path, make_node(plan.nodes.items[i]));
   }
+  mount_layers(plan);
   if (plan.shows_later) {
     plan.host = must(plan, Stage::view, "/", open_exactly(AT_FDCWD, "/"));
     plan.skeleton = must(plan, Stage::view, "/", copy_tree(root, "."));
