@@ -232,8 +232,9 @@ def test_go_runs_through_a_link_and_uses_the_users_modules(box: Box) -> None:
         entries.writestr("dep.test/a@v1.0.0/go.mod", module)
         entries.writestr("dep.test/a@v1.0.0/a.go", "package a\n")
     proxy = box.root / "proxy"
-    for ending, content in [("zip", archive.getvalue()), ("mod", module), ("info", '{"Version":"v1.0.0"}')]:
-        box.write(proxy / f"dep.test/a/@v/v1.0.0.{ending}", content)
+    box.write(proxy / "dep.test/a/@v/v1.0.0.zip", archive.getvalue())
+    box.write(proxy / "dep.test/a/@v/v1.0.0.mod", module)
+    box.write(proxy / "dep.test/a/@v/v1.0.0.info", '{"Version":"v1.0.0"}')
     settings = f"GOPROXY=file://{proxy}\nGOSUMDB=off\nGOFLAGS=-modcacherw\nGOMODCACHE={box.home}/modules\n"
     box.write(box.home / ".config/go/env", settings)
     box.write("go.mod", "module shop\ngo 1.19\nrequire dep.test/a v1.0.0\n")
