@@ -31,6 +31,7 @@ bool is_shared(const Op& op) {
 Result<std::unique_ptr<Placement>> Placement::make(const Context& context, const Isolation& isolation,
                                                    bool shared, keeper::Starting starting) {
   auto placement = std::make_unique<Placement>();
+  placement->is_on_host_network_ = isolation.network == Network::host;
   if (shared && !context.state.empty() && context.keeps_records) {
     placement->lasting_ = keeper::lasting_folder(context);
     auto link = keeper::Link::open(context, isolation.most, starting);
@@ -76,8 +77,26 @@ void Placement::end(const Run& run) {
   keeper_->note_end(has_exited);
 }
 
+void Placement::name_unreached_servers(CallResult& result) {
+  const auto calls = keeper_->running_calls();
+  if (!calls) return;
+  Strings ports;
+  for (const auto& [id, membership] : *calls) {
+    for (const auto& process : processes_of(membership)) {
+      for (const auto port : process.ports) {
+        if (!process.is_on_host_network) ports.push_back(std::to_string(port));
+      }
+    }
+  }
+  if (ports.empty()) return;
+  result.notes.push_back(
+      fmt::format("with the whole network, loopback is this machine's, so the sandbox's servers on port {} "
+                  "cannot be reached; a host list reaches both",
+                  join(ports, ", ")));
+}
+
 void Placement::report(const Context& context, const Launch& launch, const Run& run, const Secrets& secrets,
-                       CallResult& result) const {
+                       CallResult& result) {
   if (was_stopped_) {
     result.outcome = Outcome::cancelled;
     result.message = launch.argv[0] + " was ended, because the shared sandbox was stopped";
@@ -86,6 +105,8 @@ void Placement::report(const Context& context, const Launch& launch, const Run& 
     result.notes.push_back(
         "this call had the shared sandbox's folders, but not its loopback and processes: " + apart_because_);
   }
+  if (is_among_others_ && is_on_host_network_ && result.outcome == Outcome::failed)
+    name_unreached_servers(result);
   if (run.ending.leftovers > 0) report_leftovers(run.ending, Redactor(context, secrets), result);
 }
 

@@ -29,13 +29,16 @@ class Placement {
   void end(const Run& run);
   /// Says what differed from a plain shell.
   void report(const Context& context, const Launch& launch, const Run& run, const Secrets& secrets,
-              CallResult& result) const;
+              CallResult& result);
 
  private:
+  void name_unreached_servers(CallResult& result);
+
   std::string lasting_;
   std::optional<keeper::Link> keeper_;
   std::string apart_because_;  ///< Why it has only the shared folders.
   std::unique_ptr<Child> child_;
+  bool is_on_host_network_ = false;
   bool is_among_others_ = false;
   bool was_stopped_ = false;
 };

@@ -119,6 +119,10 @@ Result<Plan> make_plan(const Context& context, const Request& request) {
   if (!resolved_grants) return fail(resolved_grants.error());
   plan.resolved_grants = std::move(*resolved_grants);
   if (auto held = check_standing_targets(context, plan); !held) return fail(held.error());
+  for (auto& grant : plan.resolved_grants.paths) {
+    grant.is_standing =
+        plan.standing && std::ranges::count(plan.standing->applied, grant.path, &StandingGrant::target) > 0;
+  }
   plan.resolved_grants.writes_git =
       plan.ad_hoc && std::ranges::any_of(plan.resolved_grants.paths, [&](const PathGrant& grant) {
         return grant.access == Access::write && grant.path == context.workspace;

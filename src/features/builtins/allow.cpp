@@ -7,7 +7,6 @@
 #include "core/base/json.hpp"
 #include "core/store/records.hpp"
 #include "features/builtins/table.hpp"
-#include "sandbox/policy/confinement.hpp"
 
 namespace opkit {
 namespace {
@@ -166,23 +165,6 @@ Result<CallResult> list_allowed(const Context& context) {
   });
 }
 
-// A call that may read a hidden file shares nothing with the next, which is easy to overlook in a standing
-// grant.
-Strings notes_on_secrets(const Context& context, const StandingGrants& stored) {
-  Grants grants;
-  for (const auto& grant : stored) {
-    if (is_path(grant.kind) && obstacle_to(context, grant).empty()) grants.read.push_back(grant.value);
-  }
-  if (grants.read.empty()) return {};
-  const auto confinement = resolve_grants(context, grants).and_then([&](const ResolvedGrants& resolved) {
-    return confine(context, resolved, grants, "");
-  });
-  if (!confinement || !confinement->holds_secrets) return {};
-  return {
-      "a standing grant opens a hidden file, so each call gets a fresh sandbox: its /tmp, home and caches do "
-      "not last"};
-}
-
 Result<CallResult> run_allow(const BuiltinCall& call) {
   const Context& context = call.context();
   const auto given = typed_grants(call);
@@ -197,9 +179,7 @@ Result<CallResult> run_allow(const BuiltinCall& call) {
     return removes ? remove_grants(context, *given, stored) : add_grants(context, *given, stored);
   };
   return change_standing_grants(context, change).map([&](const StandingGrants& stored) {
-    CallResult result{.data = Json{{"grants", listed_grants(context, stored)}}};
-    result.notes = notes_on_secrets(context, stored);
-    return result;
+    return CallResult{.data = Json{{"grants", listed_grants(context, stored)}}};
   });
 }
 

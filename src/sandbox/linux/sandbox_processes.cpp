@@ -26,6 +26,13 @@ pid_t id_inside(pid_t pid) {
   return pid;
 }
 
+bool shares_our_network(pid_t pid) {
+  const auto network = [](const std::string& process) {
+    return status_of("/proc/" + process + "/ns/net").value_or(FileStatus{}).st_ino;
+  };
+  return network(std::to_string(pid)) == network("self");
+}
+
 std::vector<std::uint16_t> listening_ports(pid_t pid) {
   constexpr std::size_t address_field = 1;
   constexpr std::size_t state_field = 3;
@@ -62,7 +69,8 @@ std::vector<SandboxProcess> processes_of(const Membership& call) {
     const std::string line = about_process(pid, "cmdline");
     const auto words = split(line, '\0');
     if (!words.empty())
-      processes.push_back({id_inside(pid), {words.begin(), words.end()}, listening_ports(pid)});
+      processes.push_back(
+          {id_inside(pid), {words.begin(), words.end()}, listening_ports(pid), shares_our_network(pid)});
   }
   std::ranges::sort(processes, {}, &SandboxProcess::pid);
   return processes;

@@ -40,10 +40,10 @@ class Confiner {
     hide_git_credentials();
     if (grants.secrets.empty() && !result_.holds_secrets) {
       add_cache();
-      policy().lasting = options.lasting;
     } else {
       policy().shares_memory_files = false;
     }
+    if (grants.secrets.empty() && !holds_own_secrets_) policy().lasting = options.lasting;
     if (fault_) return fail(*fault_);
     result_.policy = std::move(policy());
     result_.tool_places = std::move(view_.tool_places);
@@ -196,10 +196,11 @@ class Confiner {
   }
 
   void hide_real_path(const std::string& path) {
-    result_.holds_secrets =
-        result_.holds_secrets || std::ranges::any_of(resolved_grants_.paths, [&](const PathGrant& grant) {
-          return grant.beyond_defaults && is_within(grant.path, path);
-        });
+    for (const auto& grant : resolved_grants_.paths) {
+      if (!grant.beyond_defaults || !is_within(grant.path, path)) continue;
+      result_.holds_secrets = true;
+      holds_own_secrets_ = holds_own_secrets_ || !grant.is_standing;
+    }
     if (!is_within(context_.workspace, path)) guard(path, Access::hidden);
   }
 
@@ -261,6 +262,7 @@ class Confiner {
   Confinement result_;
   std::optional<Error> fault_;
   bool writes_git_ = false;
+  bool holds_own_secrets_ = false;
   Strings trees_;
 };
 

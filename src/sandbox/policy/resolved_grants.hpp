@@ -19,6 +19,7 @@ struct PathGrant {
   std::string path;     ///< Real.
   Access access = Access::read;
   bool beyond_defaults = false;  ///< Only such a grant needs trust, and only it lifts a guard.
+  bool is_standing = false;      ///< The workspace's other ad hoc calls have it too.
 };
 
 /// An op's grants with every path resolved.

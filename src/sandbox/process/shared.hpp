@@ -60,6 +60,7 @@ struct SandboxProcess {
   pid_t pid = 0;  ///< As commands see it.
   Strings argv;
   std::vector<std::uint16_t> ports;  ///< On which it listens.
+  bool is_on_host_network = false;
 };
 
 /// The living processes of a call.

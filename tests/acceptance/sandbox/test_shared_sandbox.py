@@ -71,7 +71,8 @@ def test_the_temporary_folder_and_the_home_last(box: Box) -> None:
 @at(*BOTH_LEVELS)
 def test_only_calls_that_ask_for_it_share(box: Box) -> None:
     look = 'cat "$TMPDIR/a" ~/a'
-    box.manifest(f"""
+    box.manifest(
+        f"""
         [op.fresh]
         description = "Look"
         run = ["sh", "-c", '{look}']
@@ -79,7 +80,8 @@ def test_only_calls_that_ask_for_it_share(box: Box) -> None:
         description = "Look"
         run = ["sh", "-c", '{look}']
         shared = true
-        """)
+        """
+    )
     box.write(".env", SECRET)
     box.env["API_TOKEN"] = SECRET
     box.output('echo kept | tee "$TMPDIR/a" ~/a')
@@ -89,6 +91,15 @@ def test_only_calls_that_ask_for_it_share(box: Box) -> None:
         seen = box.confined(f'{look}; echo leak | tee "$TMPDIR/a" ~/a >/dev/null', *flags)
         assert seen["stdout"] == "" and seen["exit_code"] == 0, flags
     assert box.output(look) == "kept\nkept\n"
+
+
+def test_a_standing_grant_of_a_hidden_file_keeps_calls_together(box: Box) -> None:
+    box.write(".env", SECRET)
+    box.manifest('[op.look]\ndescription = "Look"\nrun = ["sh", "-c", "cat ~/.cache/a /tmp/a"]\n')
+    assert box.run("allow", "--read", ".env").code == 0
+    box.output("mkdir -p ~/.cache; tee ~/.cache/a /tmp/a < .env")
+    assert box.output("cat /tmp/a") == SECRET
+    assert box.run("run", "look").stdout == ""
 
 
 def test_a_preview_is_fresh(box: Box) -> None:
@@ -124,6 +135,8 @@ def test_a_jobs_server_is_reached_seen_and_ended_by_later_calls(box: Box) -> Non
     fetch = "curl -s 127.0.0.1:8123/page.txt"
     assert box.output(fetch) == "hello"
     assert box.confined(fetch, "--fresh")["exit_code"] == 7
+    assert "servers on port 8123 cannot be reached" in box.confined("false", "--network")["notes"][0]
+    assert box.output(fetch, "--allow-host", "example.invalid") == "hello"
     assert box.output("pgrep -f '[h]ttp.server'") == f"{process['pid']}\n"
     box.output(f"kill {process['pid']}")
     assert outcome_of_job(box, job) == "killed"
@@ -133,7 +146,9 @@ def test_a_jobs_server_is_reached_seen_and_ended_by_later_calls(box: Box) -> Non
 def test_exec_names_what_it_ended_and_spares_other_calls(box: Box, marker: str) -> None:
     start_job(box, f"(setsid sleep {marker}1 &); sleep 300")
     pid_of(box, f"{marker}1")
-    leave = f"(setsid sleep {marker}2 & echo $! > pid); until grep -q ^sleep /proc/$(cat pid)/comm; do :; done"
+    leave = (
+        f"(setsid sleep {marker}2 & echo $! > pid); until grep -q ^sleep /proc/$(cat pid)/comm; do :; done"
+    )
     for flags in ([], ["--fresh"]):
         result = box.confined(leave, *flags)
         assert result["outcome"] == "ok" and result["ended_processes"] == [f"sleep {marker}2"]
@@ -184,8 +199,12 @@ def test_a_call_cannot_use_anothers_proxy_or_forwarded_port(box: Box, marker: st
 def test_a_call_with_secrets_shares_nothing(box: Box, marker: str) -> None:
     box.env["API_TOKEN"] = SECRET
     serve = "exec python3 -S -m http.server 8124 --bind 127.0.0.1 --directory /tmp/" + marker
-    script = f"mkdir /tmp/{marker}; for d in {PLACES} ~/.cache; do mkdir -p $d; echo x > $d/held; done; {serve}"
-    look = f"ls {PLACES} ~/.cache/ | grep -c held; pgrep -fc '[h]ttp.server'; curl -so /dev/null 127.0.0.1:8124"
+    script = (
+        f"mkdir /tmp/{marker}; for d in {PLACES} ~/.cache; do mkdir -p $d; echo x > $d/held; done; {serve}"
+    )
+    look = (
+        f"ls {PLACES} ~/.cache/ | grep -c held; pgrep -fc '[h]ttp.server'; curl -so /dev/null 127.0.0.1:8124"
+    )
     for flags, seen, code in ((["--secret", "API_TOKEN"], "0\n0\n", 7), ([], "4\n1\n", 0)):
         job = start_job(box, script, *flags)
         assert wait_until(lambda: "Serving" in box.run("job", "logs", job).stdout)  # noqa: B023

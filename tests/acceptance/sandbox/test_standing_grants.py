@@ -240,12 +240,3 @@ def test_a_variable_that_was_missed_is_listed(box: Box) -> None:
     allow(box, "--pass-env", "PAGER")
     assert box.confined('test "$PAGER" = less')["ok"]
     assert [lack["value"] for lack in allow(box)["refused"]] == ["DATABASE_URL"]
-
-
-def test_a_hidden_file_is_opened_at_the_price_of_the_shared_sandbox(box: Box) -> None:
-    box.project()
-    assert "notes" not in box.run("allow", "--json", "--read", "../other").json
-    assert "fresh sandbox" in box.run("allow", "--read", ".env").stderr
-    assert SECRET in box.output("cp .env /tmp/copy && cat /tmp/copy")
-    allow(box, "--remove", "--read", ".env")
-    assert not box.confined("cat /tmp/copy")["ok"]

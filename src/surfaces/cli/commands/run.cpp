@@ -50,6 +50,7 @@ Command exec_command() {
   return {.details =
               "The command may write the workspace and its git repository, and has no network.\n"
               "`opkit undo` takes its changes back. Piped input passes through.\n"
+              "Its /tmp, home and loopback are those of the workspace's shared sandbox.\n"
               "`opkit allow` keeps a grant for every call.\n"
               "opkit exits with the command's own code, 128+N for signal N, 124 on a timeout,\n"
               "125 where opkit refused or failed, and 126 or 127 where the command could not start.",
