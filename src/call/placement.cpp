@@ -1,10 +1,15 @@
 #include "call/placement.hpp"
 
+#include <unistd.h>
+
 #include "core/base/columns.hpp"
 #include "sandbox/keeper/protocol.hpp"
 
 namespace opkit {
 namespace {
+
+constexpr const char* only_folders =
+    "this call had the shared sandbox's folders, but not its loopback and processes: ";
 
 void report_leftovers(const ChildEnding& ending, const Redactor& redactor, CallResult& result) {
   constexpr std::size_t longest_line = 80;
@@ -32,17 +37,29 @@ Result<std::unique_ptr<Placement>> Placement::make(const Context& context, const
                                                    bool shared, keeper::Starting starting) {
   auto placement = std::make_unique<Placement>();
   placement->is_on_host_network_ = isolation.network == Network::host;
-  if (shared && !context.state.empty() && context.keeps_records) {
-    placement->lasting_ = keeper::lasting_folder(context);
-    auto link = keeper::Link::open(context, isolation.most, starting);
-    if (!link && (starting == keeper::Starting::never || link.error().outcome == Outcome::bad_config))
-      return fail(link.error());
-    if (link) placement->keeper_.emplace(std::move(*link));
-    if (!link) placement->apart_because_ = link.error().message;
-  }
+  if (auto joined = shared ? placement->join_shared(context, isolation.most, starting) : Result<void>();
+      !joined)
+    return fail(joined.error());
   placement->child_ =
       std::make_unique<Child>(isolation, placement->keeper_ ? placement->keeper_->take_joining() : Joining());
   return placement;
+}
+
+// Before the call is authorised, nothing is made or started, and whatever is missing is an error.
+Result<void> Placement::join_shared(const Context& context, SandboxLevel most, keeper::Starting starting) {
+  const bool is_early = starting == keeper::Starting::never;
+  const std::string folder = keeper::lasting_folder(context);
+  if (context.state.empty() || !context.keeps_records || (!is_early && !make_folders(folder)) ||
+      access(folder.c_str(), W_OK) != 0) {
+    difference_ = "this call got a fresh sandbox, as opkit cannot write a state folder for the shared one";
+    return is_early ? fail(Outcome::unavailable, difference_) : Result<void>();
+  }
+  lasting_ = folder;
+  auto link = keeper::Link::open(context, most, starting);
+  if (!link && (is_early || link.error().outcome == Outcome::bad_config)) return fail(link.error());
+  if (link) keeper_.emplace(std::move(*link));
+  if (!link) difference_ = only_folders + link.error().message;
+  return {};
 }
 
 ConfinementOptions Placement::confinement_options(const Context& context, bool in_server) {
@@ -60,7 +77,7 @@ Result<void> Placement::start(const Launch& launch, const std::string& call_id) 
     if (!is_among_others_) return;
     keeper_->note_start(call_id, *child_);
     if (child_->level() == SandboxLevel::full && !child_->has_joined())
-      apart_because_ = "its keeper was started in another sandbox; `opkit sandbox stop` ends that one";
+      difference_ = only_folders + std::string("its keeper cannot be joined; `opkit sandbox stop` ends it");
   });
 }
 
@@ -101,10 +118,7 @@ void Placement::report(const Context& context, const Launch& launch, const Run& 
     result.outcome = Outcome::cancelled;
     result.message = launch.argv[0] + " was ended, because the shared sandbox was stopped";
   }
-  if (!apart_because_.empty() && !launch.policy.lasting.empty()) {
-    result.notes.push_back(
-        "this call had the shared sandbox's folders, but not its loopback and processes: " + apart_because_);
-  }
+  if (!difference_.empty() && launch.policy.lasting == lasting_) result.notes.push_back(difference_);
   if (is_among_others_ && is_on_host_network_ && result.outcome == Outcome::failed)
     name_unreached_servers(result);
   if (run.ending.leftovers > 0) report_leftovers(run.ending, Redactor(context, secrets), result);

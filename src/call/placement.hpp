@@ -32,11 +32,12 @@ class Placement {
               CallResult& result);
 
  private:
+  Result<void> join_shared(const Context& context, SandboxLevel most, keeper::Starting starting);
   void name_unreached_servers(CallResult& result);
 
   std::string lasting_;
   std::optional<keeper::Link> keeper_;
-  std::string apart_because_;  ///< Why it has only the shared folders.
+  std::string difference_;  ///< What it lacks of the shared sandbox, and why.
   std::unique_ptr<Child> child_;
   bool is_on_host_network_ = false;
   bool is_among_others_ = false;

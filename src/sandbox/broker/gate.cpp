@@ -159,13 +159,16 @@ int Gate::refuse_unseen(const Unresolved& unresolved, Creation creation) {
   const std::string& path = unresolved.path;
   if (unresolved.error != ENOENT || path.empty() || !setting_.show) return unresolved.error;
   const Zone zone = zone_of(rules_, path);
-  if ((zone == Zone::hidden || zone == Zone::scratch) && is_folder(std::string(parent_of(path))))
+  if ((zone == Zone::hidden || zone == Zone::scratch) && is_folder(std::string(parent_of(path)))) {
     refuse(path, creation);
+    if (zone == Zone::scratch && unseen_.size() < most_refusals) unseen_.insert(path);
+  }
   return unresolved.error;
 }
 
 void Gate::drop(const std::string& path) {
-  if (refusals_.size() == most_refusals) refusals_.pop_back();
+  if (refusals_.size() == most_refusals && std::ranges::count(refusals_, path, &Refusal::path) == 0)
+    refusals_.pop_back();
   refuse(path);
   std::ranges::find(refusals_, path, &Refusal::path)->is_dropped = true;
 }
@@ -179,6 +182,10 @@ std::vector<Refusal> Gate::finish() {
     // In the sandbox's own folders it would have gone anyway.
     if (zone_of(rules_, path) != Zone::scratch) drop(path);
   }
+  // The command has since made that folder in its own /tmp or home, as it would have where there was none.
+  std::erase_if(refusals_, [&](const Refusal& refusal) {
+    return unseen_.contains(refusal.path) && resolver_.place_at(refusal.path);
+  });
   tips_.end_writing();
   return std::move(refusals_);
 }

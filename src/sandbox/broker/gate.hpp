@@ -67,6 +67,7 @@ class Gate {
   bool knows_obeyed_paths_ = false;
   std::set<std::string, std::less<>> ways_;  ///< Folders that the command made on the way to a grant.
   std::set<std::string, std::less<>> drafts_;
+  std::set<std::string, std::less<>> unseen_;  ///< Refused only because their folder is the host's.
   std::vector<Refusal> refusals_;
 };
 

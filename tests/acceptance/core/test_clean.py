@@ -26,7 +26,7 @@ MANIFEST = """
     secrets = ["KEY"]
 """
 REMADE = {"cache", "output", "log", "transcripts", "evidence"}
-PRECIOUS = {"jobs", "rescued", "quarantine", "trust", "secrets"}
+PRECIOUS = {"sandbox", "jobs", "rescued", "quarantine", "trust", "secrets"}
 
 
 def state_of(ws: Workspace) -> Path:

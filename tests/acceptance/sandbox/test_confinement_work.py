@@ -124,7 +124,9 @@ def test_a_test_reaches_its_own_loopback_server(box: Box) -> None:
 
 @at(*EVERY)
 def test_temporary_files_work_and_are_private(box: Box) -> None:
-    name = box.output('f=$(mktemp) && echo kept > "$f" && grep -q kept "$f" && mktemp -d', "--read-only")
+    name = box.output(
+        'f=$(mktemp) && echo kept > "$f" && grep -q kept "$f" && mktemp -d', "--read-only", "--fresh"
+    )
     assert name.startswith("/") and not Path(name.strip()).exists()
 
 

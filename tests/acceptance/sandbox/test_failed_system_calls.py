@@ -89,7 +89,8 @@ def test_it_works_where_only_the_workspace_and_tmpdir_are_writable(
     assert "Read-only" in ws.command(*host, "mktemp", "-p", "/tmp").stderr
     result = look_for_secrets(ws, *host).json
     assert (result["outcome"], result["stdout"]) == ("ok", "whole\n"), result
-    assert result["sandbox"] in (level, "basic") and "not recorded" in result["notes"][0]
+    assert result["sandbox"] in (level, "basic") and "not recorded" in result["notes"][1]
+    assert "got a fresh sandbox" in result["notes"][0]
     assert ws.command(*host, OPKIT, "exec", "--", "mktemp").code == 0
     assert os.listdir(temp) == []
 
@@ -100,7 +101,7 @@ def test_it_works_where_only_the_workspace_and_tmpdir_are_writable(
 
 def test_a_tmpdir_that_other_commands_can_read_is_passed_over(ws: Workspace) -> None:
     project(ws, "basic")
-    words = ("exec", "--read-only", "--", "printenv", "TMPDIR")
+    words = ("exec", "--fresh", "--read-only", "--", "printenv", "TMPDIR")
     assert ws.run(*words).stdout.startswith(str(ws.root / "tmp"))
     assert ws.run(*words, env={"TMPDIR": str(ws.path / "app")}).stdout.startswith("/tmp/opkit-")
 
@@ -110,7 +111,7 @@ def parent_of(pid: int) -> int:
 
 
 @LEVELS
-@pytest.mark.parametrize("call", ["ppoll", "wait4", "sendmsg", "kill"])
+@pytest.mark.parametrize("call", ["ppoll", "wait4", "sendmsg", "kill,pidfd_send_signal"])
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root may attach to a running process")
 def test_a_supervisor_that_is_refused_midway_is_reported(
     ws: Workspace, marker: str, level: str, call: str
@@ -129,7 +130,7 @@ def test_a_supervisor_that_is_refused_midway_is_reported(
         result = finish(process).json
     assert result["outcome"] == "unavailable" and "Operation not permitted" in result["message"], result
     # Without namespaces, nothing but `kill` can end a process.
-    assert (level, call) == ("basic", "kill") or survivors(marker) == []
+    assert (level == "basic" and "kill" in call) or survivors(marker) == []
 
 
 def is_child(pid: int, parent: int) -> bool:

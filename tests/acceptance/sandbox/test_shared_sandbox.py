@@ -354,3 +354,9 @@ def test_undo_brings_back_what_a_fresh_sandbox_threw_away(box: Box) -> None:
     box.write("notes.txt", "only copy")
     box.output('mv notes.txt "$TMPDIR"', "--fresh")
     assert box.run("undo").code == 0 and (box.path / "notes.txt").read_text() == "only copy"
+
+
+def test_a_folder_that_the_host_has_too_is_simply_made(box: Box) -> None:
+    (box.home / ".tool").mkdir()
+    assert box.confined("echo x > ~/.tool/a")["refused_writes"][0]["path"] == "~/.tool/a"
+    assert "refused_writes" not in box.confined("touch ~/.tool/a || { mkdir ~/.tool; touch ~/.tool/a; }")
