@@ -166,7 +166,12 @@ def test_a_cache_in_use_is_not_trimmed(ws: Workspace) -> None:
 
 @pytest.mark.parametrize(
     "removed, days, gone",
-    [(False, 29, set()), (False, 31, {"cache"}), (True, 2, {"cache"}), (True, 31, REMADE | {"jobs"})],
+    [
+        (False, 29, set()),
+        (False, 31, {"cache", "sandbox"}),
+        (True, 2, {"cache"}),
+        (True, 31, REMADE | {"jobs", "sandbox"}),
+    ],
 )
 def test_unused_and_removed_workspaces_expire(
     ws: Workspace, removed: bool, days: int, gone: set[str]

@@ -16,6 +16,7 @@ namespace opkit::bare {
 namespace {
 
 constexpr std::int64_t grace_ms = 1000;
+constexpr std::int64_t leftover_grace_ms = 200;
 constexpr std::int64_t guard_check_ms = 10;
 constexpr std::int64_t longest_setup_ms = 30'000;
 
@@ -202,7 +203,18 @@ class Supervisor {
       if (plan_.namespaces) signal_members(plan_, SIGTERM);
       if (!plan_.namespaces) sys(SYS_kill, -command_, SIGTERM);
     }
-    if (!ending && (plan_.joins || reap(WNOHANG))) may_have_members_ = note_leftovers(plan_);
+    if (!ending) await_leftovers();
+  }
+
+  // Some end by themselves a moment after the command, such as the reader in `>(…)`.
+  void await_leftovers() {
+    const timespec pause{0, 2'000'000};
+    for (const std::int64_t deadline = now_ms() + leftover_grace_ms;; sys(SYS_nanosleep, &pause, 0)) {
+      plan_.command.leftovers.count = 0;
+      may_have_members_ = (reap(WNOHANG) || plan_.joins) && note_leftovers(plan_);
+      renew_guards_if_due();
+      if (!may_have_members_ || now_ms() >= deadline) return;
+    }
   }
 
   [[nodiscard]] int kill_all() const {
