@@ -54,7 +54,7 @@ void blank_redirect_targets(std::string& script) {
 
 // Whatever could name a file: each element, each word as a shell reads it, and each piece between
 // punctuation, since an `--option=file` or a script in another language names files too.
-std::set<std::string> words_of(const Op& op) {
+std::set<std::string> words_in_run(const Op& op) {
   std::set<std::string> words(op.also_named.begin(), op.also_named.end());
   for (std::string element : literal_elements(op)) {
     words.insert(element);
@@ -84,7 +84,7 @@ Candidates candidate_files(const Context& context, const Op& op) {
   Candidates found;
   std::set<std::string>& candidates = found.named;
   std::set<std::string> folders{cwd, context.workspace};
-  const auto words = words_of(op);
+  const auto words = words_in_run(op);
   for (const auto& word : words) {
     const std::string path = join_path(cwd, word);
     (is_folder(path) ? folders : candidates).insert(path);

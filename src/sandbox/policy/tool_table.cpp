@@ -8,8 +8,9 @@ using enum PlaceRole;
 using Format = SettingsFormat;
 using When = ToolSetting::When;
 
+// Not constexpr, which g++ 12 refuses for nested lists.
 // NOLINTNEXTLINE(*-avoid-c-arrays): the rows' lists would not outlive a call of std::to_array
-constexpr Tool rows[] = {
+const Tool rows[] = {
     // For several languages
     {.name = "certificates",
      .places = {{certificates, "$SSL_CERT_FILE"},
