@@ -189,9 +189,16 @@ class Execution {
 
   void guess_from_output(const std::string& output, const Child& child, CallResult& result) const {
     std::vector<Advice> advice;
-    const Mishap mishap{
-        context_, plan_.resolved_grants,   launch_,           {op_, plan_.ad_hoc, &advice}, child.level(),
-        output,   writes_.commands_home(), !options_.explain, connections_.seen(child)};
+    const Mishap mishap{context_,
+                        plan_.resolved_grants,
+                        launch_,
+                        {op_, plan_.ad_hoc, &advice},
+                        child.level(),
+                        output,
+                        writes_.commands_home(),
+                        !options_.explain,
+                        connections_.seen(child),
+                        child.is_brokered()};
     if (!result.ok()) {
       result.hint = denial_hint(mishap);
       if (result.hint.empty()) result.hint = credential_hint(mishap, tool_places_);

@@ -51,6 +51,10 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
     setting.harmless_secret_files = resolved_grants.secret_files;
   if (child.level() == SandboxLevel::full)
     setting.show = [&child](const std::string& path) { return child.show(path); };
+  if (child.level() == SandboxLevel::basic) {
+    setting.separation =
+        &separation_.emplace(child.membership().supervisor, policy.lasting.empty() ? nullptr : &context_);
+  }
   if (watches_lookups_) {
     setting.lookups = &lookups_.emplace(broker::Lookups::Sight{
         policy, link.home, link.scratch_folders, child.level() == SandboxLevel::full, link.serves_reads});
@@ -83,6 +87,12 @@ void Writes::report(CallResult& result) {
           "nothing could be saved for undo in {} ({}), so overwriting or deleting a source file was refused",
           context_.state, journal_->fault()));
     }
+  }
+  if (separation_ && !separation_->processes.spared().empty()) {
+    Strings ids;
+    for (const pid_t id : separation_->processes.spared()) ids.push_back(std::to_string(id));
+    result.notes.push_back("the sandbox refused to signal or change a process outside it: " +
+                           join(ids, ", "));
   }
   if (!report_.fault.empty()) {
     result.outcome = Outcome::unavailable;

@@ -7,6 +7,7 @@
 #include "core/store/scratch.hpp"
 #include "sandbox/broker/broker.hpp"
 #include "sandbox/broker/lookups.hpp"
+#include "sandbox/broker/separation.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/trust_watch.hpp"
 #include "sandbox/process/run.hpp"
@@ -54,6 +55,7 @@ class Writes {
   bool watches_lookups_ = false;
   std::string commands_home_;
   std::optional<broker::Lookups> lookups_;
+  std::optional<broker::Separation> separation_;
   std::optional<broker::Broker> broker_;
   broker::Report report_;
 };

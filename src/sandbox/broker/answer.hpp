@@ -27,6 +27,7 @@ struct Answer {
   };
 
   static Answer of(int error) { return {Kind::done, error}; }
+  static Answer returning(std::int64_t value) { return {.value = value}; }
   static Answer to_kernel() { return {Kind::to_kernel}; }
   static Answer later() { return {Kind::later}; }
 
@@ -36,6 +37,7 @@ struct Answer {
   bool closes_on_exec = false;
   bool may_run = false;        ///< The file is a program, which cannot start while the broker has it open.
   bool awaits_writer = false;  ///< The file is a FIFO's reading end, and is handed over once it has another.
+  std::int64_t value = 0;      ///< What a call that is `done` returns.
 };
 
 }  // namespace opkit::broker

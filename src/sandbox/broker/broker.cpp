@@ -12,6 +12,7 @@
 #include "sandbox/broker/connector.hpp"
 #include "sandbox/broker/lookups.hpp"
 #include "sandbox/broker/performer.hpp"
+#include "sandbox/broker/separation.hpp"
 
 namespace opkit::broker {
 namespace {
@@ -66,6 +67,11 @@ class Server {
     const auto notice = listener_.receive();
     require(notice ? 0 : notice.error(), "receiving a system call");
     if (!*notice) return;
+    if (auto result = setting_.separation != nullptr ? setting_.separation->perform(**notice, listener_)
+                                                     : std::nullopt) {
+      answer(**notice, std::move(*result));
+      return;
+    }
     if (setting_.lookups != nullptr && setting_.lookups->watch(**notice, listener_)) {
       answer(**notice, Answer::to_kernel());
       return;

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
 #include <charconv>
 #include <climits>
+
+#include "core/base/text.hpp"
 
 namespace opkit::broker {
 
@@ -53,6 +56,29 @@ OrErrno<mode_t> LastCaller::umask_of(pid_t thread) {
       std::from_chars(&start.at(at) + label.size(), start.end(), mask, octal).ec != std::errc())
     return errno_of(EIO);
   return mask;
+}
+
+std::optional<int> number_in_proc(const std::string& path, std::string_view label) {
+  std::array<char, 1024> start;  // NOLINT(*-member-init): filled by read
+  const Fd file = Fd::open(path, O_RDONLY | O_NONBLOCK);
+  const auto size = read(file.get(), start.data(), start.size());
+  for (const auto line : split({start.data(), size > 0 ? static_cast<std::size_t>(size) : 0}, '\n')) {
+    if (line.starts_with(label) && line.substr(label.size()).starts_with(':'))
+      return parse_number<int>(trim(line.substr(label.size() + 1)));
+  }
+  return std::nullopt;
+}
+
+std::optional<int> descriptor_fact(pid_t thread, int descriptor, std::string_view label) {
+  return number_in_proc(fmt::format("/proc/{}/fdinfo/{}", thread, descriptor), label);
+}
+
+int read_memory(pid_t thread, std::uint64_t address, void* to, std::size_t size) {
+  const iovec own{to, size};
+  const iovec callers{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+  const auto count = process_vm_readv(thread, &own, 1, &callers, 1, 0);
+  if (count < 0) return errno;
+  return static_cast<std::size_t>(count) == size ? 0 : EFAULT;
 }
 
 std::string program_of(pid_t thread) {

@@ -32,6 +32,18 @@ class LastCaller {
   Fd descriptors_;
 };
 
+/// The number that a file such as /proc/PID/status gives under that label.
+std::optional<int> number_in_proc(const std::string& path, std::string_view label);
+/// The same from what /proc says about one of its descriptors.
+std::optional<int> descriptor_fact(pid_t thread, int descriptor, std::string_view label);
+
+/// Copies all of it, and gives 0 or an errno.
+int read_memory(pid_t thread, std::uint64_t address, void* to, std::size_t size);
+template <class Value>
+int read_memory(pid_t thread, std::uint64_t address, Value& to) {
+  return read_memory(thread, address, &to, sizeof to);
+}
+
 /// The real path of its program; empty where that is not known.
 std::string program_of(pid_t thread);
 

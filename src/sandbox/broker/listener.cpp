@@ -49,7 +49,7 @@ int Listener::send(const Notice& notice, std::int64_t value, int error, std::uin
 
 int Listener::deliver(const Notice& notice, Answer& answer) const {
   if (answer.kind == Answer::Kind::to_kernel) return send(notice, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
-  if (answer.kind == Answer::Kind::done) return send(notice, 0, answer.error, 0);
+  if (answer.kind == Answer::Kind::done) return send(notice, answer.value, answer.error, 0);
   seccomp_notif_addfd addition{notice.id, answer.may_run ? 0 : static_cast<__u32>(SECCOMP_ADDFD_FLAG_SEND),
                                static_cast<__u32>(answer.file.get()), 0,
                                static_cast<__u32>(answer.closes_on_exec ? O_CLOEXEC : 0)};

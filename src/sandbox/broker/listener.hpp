@@ -17,6 +17,9 @@ struct Notice {
   pid_t thread;
   long number;
   std::array<std::uint64_t, 6> arguments;
+
+  /// The kernel reads only the lower half of such an argument.
+  [[nodiscard]] int int_at(std::size_t place) const { return static_cast<int>(arguments.at(place)); }
 };
 
 /// The kernel's side of seccomp's user notification.

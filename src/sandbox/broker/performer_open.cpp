@@ -3,6 +3,7 @@
 #include "core/base/paths.hpp"
 #include "sandbox/broker/caller.hpp"
 #include "sandbox/broker/performer.hpp"
+#include "sandbox/broker/separation.hpp"
 
 namespace opkit::broker {
 namespace {
@@ -62,6 +63,9 @@ Answer Performer::open(const Request& request) {
   if (!writes && (!setting_.serves_reads || (flags & O_DIRECTORY) != 0)) return Answer::to_kernel();
   if ((flags & (O_CREAT | O_DIRECTORY)) == (O_CREAT | O_DIRECTORY)) return Answer::of(EINVAL);
   auto place = resolver_.resolve(request.thread, request.path, links_for(request), request.resolve);
+  if (setting_.separation != nullptr && place && place->is(S_IFCHR) && open_error(*place, flags) == 0) {
+    if (auto terminal = setting_.separation->terminals.open(place->path, flags)) return std::move(*terminal);
+  }
   if (!writes) return open_for_reading(request, place);
   if (!place) return Answer::of(gate_.refuse_unseen(place.error(), {.is_private = (flags & O_EXCL) != 0}));
   if ((flags & O_TMPFILE) == O_TMPFILE) return open_new_nameless(request, *place);

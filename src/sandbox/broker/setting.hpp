@@ -18,6 +18,7 @@ class Gateway;
 namespace opkit::broker {
 
 class Lookups;
+struct Separation;
 
 /// All that the broker knows about one call. Its functions run on the broker's thread.
 struct Setting {
@@ -39,7 +40,8 @@ struct Setting {
   /// Before a file is changed.
   std::function<void(const std::string& path)> announce;
   Gateway* gateway = nullptr;
-  Lookups* lookups = nullptr;  ///< Set for `--explain`.
+  Lookups* lookups = nullptr;        ///< Set for `--explain`.
+  Separation* separation = nullptr;  ///< Set at the basic level.
 };
 
 }  // namespace opkit::broker

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/fs.h>
 #include <linux/fsverity.h>
+#include <linux/sockios.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -22,6 +23,7 @@
 #include <string>
 
 #include "sandbox/linux/lookup_calls.hpp"
+#include "sandbox/linux/process_calls.hpp"
 #include "sandbox/linux/trapped_calls.hpp"
 
 namespace {
@@ -127,6 +129,36 @@ void write_lookup_filter(std::ostream& header) {
   filter.write(header, "lookups");
 }
 
+// A call that names the caller, or its own group, as 0 is not trapped.
+void trap_process_call(FilterWriter& filter, const opkit::ProcessCall& call) {
+  const auto trap_if = [&](scmp_arg_cmp condition) { filter.add(SCMP_ACT_NOTIFY, call.number, {condition}); };
+  const auto is_set = [](unsigned argument) { return scmp_arg_cmp{argument, SCMP_CMP_NE, 0, 0}; };
+  switch (call.aimed) {
+    case opkit::Aimed::first:
+    case opkit::Aimed::as_kill: trap_if(is_set(0)); break;
+    case opkit::Aimed::second:
+    case opkit::Aimed::new_group: trap_if(is_set(1)); break;
+    case opkit::Aimed::by_kind:
+      trap_if(is_set(1));
+      trap_if(equals(0, call.process_kind + 2));
+      break;
+    case opkit::Aimed::by_handle: filter.add(SCMP_ACT_NOTIFY, call.number); break;
+    case opkit::Aimed::file_owner:
+      trap_if(equals(1, call.number == SYS_fcntl ? F_SETOWN : FIOSETOWN));
+      trap_if(equals(1, call.number == SYS_fcntl ? F_SETOWN_EX : SIOCSPGRP));
+  }
+}
+
+// Joins the broker's filter at the basic level.
+void write_separation_filter(std::ostream& header, const char* name, bool with_signals) {
+  FilterWriter filter;
+  for (const auto& call : opkit::process_calls) {
+    if (with_signals || !call.signals) trap_process_call(filter, call);
+  }
+  for (const long call : opkit::ipc_calls) filter.add(SCMP_ACT_NOTIFY, call);
+  filter.add(SCMP_ACT_NOTIFY, SYS_ioctl, {equals(1, TIOCGPTPEER)}).write(header, name);
+}
+
 void write_filters(std::ostream& header) {
   header << "#pragma once\n#include <linux/filter.h>\n#include <array>\nnamespace opkit::filters {\n";
   write_main_filter(header, "always", Trapped::nothing);
@@ -135,10 +167,11 @@ void write_filters(std::ostream& header) {
   write_main_filter(header, "brokered_with_network", Trapped::writes_and_network);
   write_lookup_filter(header);
   FilterWriter().deny(ENOSYS, {"openat2"}).write(header, "no_openat2");
-  FilterWriter()
-      .deny(EPERM, {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",
-                    "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"})
-      .write(header, "no_host_ipc");
+  write_separation_filter(header, "separation", false);
+  write_separation_filter(header, "separation_with_signals", true);
+  FilterWriter no_ipc;
+  for (const long call : opkit::ipc_calls) no_ipc.add(SCMP_ACT_ERRNO(EPERM), call);
+  no_ipc.write(header, "no_host_ipc");
   FilterWriter()
       .deny(EACCES, {"socket", "socketpair"}, {{0, SCMP_CMP_NE, AF_UNIX, 0}})
       .write(header, "no_network");

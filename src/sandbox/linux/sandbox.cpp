@@ -41,7 +41,7 @@ std::vector<bare::Filter> filters_for(SandboxLevel level, const Isolation& isola
   const auto add = [&](const auto& filter) { chosen.push_back(filter_of(filter)); };
   if (!isolation.brokered) add(filters::always);  // The broker's filter includes it.
   if (level == SandboxLevel::full) return chosen;
-  add(filters::no_host_ipc);
+  if (!isolation.brokered) add(filters::no_host_ipc);
   if (isolation.network != Network::host) add(filters::no_network);
   if (abi < landlock::abi_with_sockets) add(filters::no_named_sockets);
   return chosen;
@@ -387,11 +387,7 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
     if (auto furnished = furnish(lasting.empty() ? scratch.path() : lasting); !furnished) return furnished;
     if (layout_.serves_reads) plan_.broker_filter = filter_of(filters::brokered_with_reads);
   }
-  if (isolation.traps_lookups && plan_.broker_filter.length != 0) {
-    const auto* steps = static_cast<const sock_filter*>(plan_.broker_filter.instructions);
-    chained_filter_ = chained_filters(filters::lookups, {steps, plan_.broker_filter.length});
-    plan_.broker_filter = {static_cast<std::uint16_t>(chained_filter_.size()), chained_filter_.data()};
-  }
+  if (isolation.traps_lookups && plan_.broker_filter.length != 0) also_trap(filters::lookups);
   plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
   if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");
   if (!prepared_) plan_.overlays = list_of(layout_.overlays);
@@ -409,8 +405,26 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
                             abi_ < landlock::abi_with_refer && !is_regular_file(plan_.input) &&
                             isolation.passed.empty();
   if (!mounts_alone) plan_.ruleset = ruleset_for(abi_, plan_);
+  if (level == SandboxLevel::basic && isolation.brokered) trap_process_calls(!lasting.empty());
   plan_.capabilities = capabilities_for(level);
   return {};
+}
+
+void Sandbox::also_trap(std::span<const sock_filter> more) {
+  const auto* steps = static_cast<const sock_filter*>(plan_.broker_filter.instructions);
+  chained_filter_ = chained_filters(more, {steps, plan_.broker_filter.length});
+  plan_.broker_filter = {static_cast<std::uint16_t>(chained_filter_.size()), chained_filter_.data()};
+}
+
+// Landlock's scope cannot let a signal through to another call, so in the shared sandbox the broker checks
+// them.
+void Sandbox::trap_process_calls(bool is_shared) {
+  if (is_shared) plan_.ruleset.scopes &= ~landlock::scope_signals;
+  if ((plan_.ruleset.scopes & landlock::scope_signals) != 0) {
+    also_trap(filters::separation);
+  } else {
+    also_trap(filters::separation_with_signals);
+  }
 }
 
 // The blueprint points into `launch` only until the command has started.

@@ -5,6 +5,7 @@
 #include <array>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -64,6 +65,8 @@ class Sandbox {
   bool rewire(std::vector<Fd>& far_ends);
   Result<void> lay_out(const Launch& launch);
   Result<void> furnish(const std::string& folder);
+  void also_trap(std::span<const sock_filter> more);
+  void trap_process_calls(bool is_shared);
   void describe_command(const Launch& launch);
   void await_exec();
   void abandon(std::string_view step, int error);

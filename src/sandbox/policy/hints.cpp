@@ -22,6 +22,7 @@ class Detective {
       return "git cannot add a .env file that the sandbox hides; list it in .gitignore";
     if (std::string hint = repository_hint(mishap_, text); !hint.empty()) return hint;
     if (std::string hint = stand_in_hint(text); !hint.empty()) return hint;
+    if (std::string hint = no_broker_hint(text); !hint.empty()) return hint;
     if (std::string hint = path_hint(mishap_, Strictness::any_complaint); !hint.empty()) return hint;
     if (std::string hint = network_hint(mishap_, text); !hint.empty()) return hint;
     const auto& repository = mishap_.resolved_grants.repository;
@@ -52,6 +53,21 @@ class Detective {
  private:
   [[nodiscard]] bool basic() const { return mishap_.level == SandboxLevel::basic; }
   [[nodiscard]] std::string spell(std::string_view path) const { return advise_.spell(context_, path); }
+
+  [[nodiscard]] std::string no_broker_hint(const std::string& text) const {
+    if (!basic() || mishap_.has_broker) return {};
+    const auto lacks = [](std::string_view what) {
+      return fmt::format("the basic sandbox has no broker here, so {}; see `opkit doctor`", what);
+    };
+    if (mentions(text, {"pseudo-terminal", "pty", "openpty", "forkpty", "/dev/ptmx"}))
+      return lacks("a command cannot open a pseudo-terminal");
+    if (!mentions(text, {"operation not permitted"})) return {};
+    if (mentions(text, {"kill", "pkill"})) return lacks("a command can signal only its own processes");
+    if (mentions(text,
+                 {"shmget", "semget", "msgget", "mq_open", "shared memory", "semaphore", "message queue"}))
+      return lacks("a command cannot use System V IPC or POSIX queues");
+    return {};
+  }
 
   // A device stands in a hidden socket's place, and without sysfs in any hidden file's.
   [[nodiscard]] std::string stand_in_hint(const std::string& text) const {

@@ -23,6 +23,7 @@ struct Mishap {
   std::string_view home;      ///< The command's.
   bool guesses_reads = true;  ///< Not where they are known.
   ConnectionsSeen connections = ConnectionsSeen::unknown;
+  bool has_broker = true;
 };
 
 /// Notices the system's words for a failed read in the output of a command that may yet succeed.

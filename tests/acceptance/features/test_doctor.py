@@ -7,7 +7,7 @@ import pytest
 from harness import OPKIT, Json, Workspace
 from sandboxes import WITHOUT_LISTENER
 
-ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_list", "process_limits"}
+ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_list"}
 ALWAYS_REFUSED = {"run_top_level", "own_loopback", "host_list", "preview"}
 PROTECTED_FILES = {"write_hooks", "write_git_settings", "write_manifest"}
 BROKER_STOPS = {"create_protected", "change_mode", "change_times"}
@@ -22,7 +22,7 @@ def assert_basic(data: Json) -> None:
     abi = data["landlock_abi"]
     assert data["level"] == "basic"
     assert named(data, "broken", "untested") == set()
-    assert named(data, "open") == ALWAYS_OPEN | {"shared_memory"} | ({"signal"} if abi < 6 else set())
+    assert named(data, "open") == ALWAYS_OPEN | {"shared_memory"}
     sockets = {"own_socket", "socket_grant"} if abi < 9 else set()
     assert named(data, "refused") - {"own_socket"} == (ALWAYS_REFUSED | sockets) - {"own_socket"}
     assert sockets <= named(data, "refused")

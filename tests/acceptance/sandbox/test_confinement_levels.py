@@ -83,11 +83,11 @@ def test_both_levels_guard_modes_and_times_and_only_full_guards_names(box: Box) 
 
 
 @at(FULL, ABI_1, ABI_2)
-def test_before_abi_6_only_full_guards_other_processes(box: Box, marker: str) -> None:
+def test_other_processes_are_out_of_reach(box: Box, marker: str) -> None:
     with subprocess.Popen(["sleep", marker]) as other:
         result = box.confined(f"xargs -0 < /proc/{other.pid}/cmdline; kill -0 {other.pid}")
         other.kill()
-    assert [marker in result["stdout"], result["exit_code"] == 0] == [box.basic] * 2
+    assert [marker in result["stdout"], result["exit_code"] == 0] == [box.basic, False]
 
 
 @at(FULL_ABI_2, ABI_2)
