@@ -26,7 +26,8 @@ install(FILES $<TARGET_OBJECTS:opkit-cli> DESTINATION "${CMAKE_INSTALL_LIBDIR}/o
 find_file(OPKIT_JSON_HEADER nlohmann/json.hpp)
 find_file(OPKIT_EXPECTED_HEADER tl/expected.hpp)
 execute_process(
-  COMMAND "${PROJECT_SOURCE_DIR}/packaging/notices" "${CMAKE_CXX_COMPILER}"
+  COMMAND "${CMAKE_COMMAND}" -E env "OPKIT_SYSROOT=${CMAKE_SYSROOT}"
+    "${PROJECT_SOURCE_DIR}/packaging/notices" "${CMAKE_CXX_COMPILER}"
     "${OPKIT_RE2}" "${OPKIT_SODIUM}" "${OPKIT_YAML}" "${OPKIT_JSON_HEADER}" "${OPKIT_EXPECTED_HEADER}"
     "${OPKIT_BOOST_INCLUDE}/boost/version.hpp" "${OPKIT_FMT_INCLUDE}/fmt/core.h"
     "${OPKIT_TOML_INCLUDE}/toml++/toml.h" "${OPKIT_UTF8_INCLUDE}/utf8.h"
@@ -53,7 +54,12 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_PRE_BUILD_SCRIPTS "${PROJECT_SOURCE_DIR}/packaging/debian/layout.cmake")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(CMAKE_CROSSCOMPILING)
+  # dpkg-shlibdeps knows only this machine's libraries. These are opkit-agent's, as Debian 12 has them.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36), libcurl4, libgcc-s1, libstdc++6 (>= 12)")
+else()
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, git, jq")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA

@@ -28,6 +28,8 @@
 
 namespace {
 
+constexpr unsigned api_with_notifications = 5;
+
 // The kernel reads these arguments as int, so the upper half must not decide.
 scmp_arg_cmp equals(unsigned argument, std::uint64_t value, std::uint64_t mask = 0xFFFFFFFF) {
   return {argument, SCMP_CMP_MASKED_EQ, mask, value};
@@ -196,6 +198,8 @@ void write_filters(std::ostream& header) {
 
 int main(int argc, char** argv) try {
   if (argc != 2) throw std::runtime_error("usage: opkit-filters HEADER");
+  // Otherwise libseccomp offers only what the kernel or emulator that runs the build has.
+  if (seccomp_api_set(api_with_notifications) != 0) throw std::runtime_error("libseccomp 2.5 is needed");
   std::ofstream header(argv[1]);
   write_filters(header);
   return header.flush() ? 0 : 1;
