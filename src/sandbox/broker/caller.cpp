@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include <climits>
 
 #include "core/base/text.hpp"
+#include "sandbox/os/process_memory.hpp"
 
 namespace opkit::broker {
 
@@ -74,9 +74,7 @@ std::optional<int> descriptor_fact(pid_t thread, int descriptor, std::string_vie
 }
 
 int read_memory(pid_t thread, std::uint64_t address, void* to, std::size_t size) {
-  const iovec own{to, size};
-  const iovec callers{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
-  const auto count = process_vm_readv(thread, &own, 1, &callers, 1, 0);
+  const auto count = read_process_memory(thread, address, to, size);
   if (count < 0) return errno;
   return static_cast<std::size_t>(count) == size ? 0 : EFAULT;
 }

@@ -4,13 +4,13 @@
 #include <linux/openat2.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 #include <utime.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include "sandbox/os/process_memory.hpp"
 
 namespace opkit::broker {
 namespace {
@@ -106,9 +106,7 @@ class RequestReader {
 
   // Stops short at memory that is not mapped.
   std::size_t copy(std::uint64_t address, void* to, std::size_t size) {
-    const iovec own{to, size};
-    const iovec callers{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
-    const auto count = process_vm_readv(notice_.thread, &own, 1, &callers, 1, 0);
+    const auto count = read_process_memory(notice_.thread, address, to, size);
     if (count < 0) error_ = errno;
     return static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   }
