@@ -3,7 +3,6 @@
 #include "call/pipeline.hpp"
 #include "features/doctor/probe.hpp"
 #include "features/doctor/trials.hpp"
-#include "sandbox/os/setup_fixes.hpp"
 #include "sandbox/policy/environment.hpp"
 
 namespace opkit::doctor {
@@ -14,13 +13,26 @@ struct Examiner {
   std::string program;
   std::stop_token stop;
 
-  [[nodiscard]] CallResult call(const Trial& trial, Grants grants, CallMode mode) const {
+  [[nodiscard]] CallResult probe(const std::string& action, const std::string& target, Grants grants,
+                                 CallSettings settings) const {
     grants.read.push_back(program);
-    const AdHocCommand command{.argv = {program, std::string(probe_word), trial.action, trial.target},
+    Context there = context;
+    there.keeps_records = grants.shared;  // Only such calls have a shared sandbox.
+    const AdHocCommand command{.argv = {program, std::string(probe_word), action, target},
                                .grants = std::move(grants),
                                .timeout = std::chrono::seconds(30)};
-    return call_op(context, ad_hoc_request(context, command),
-                   {.mode = mode, .surface = "doctor", .stop = stop});
+    settings.surface = "doctor";
+    settings.stop = stop;
+    return call_op(there, ad_hoc_request(there, command), settings);
+  }
+
+  [[nodiscard]] CallResult call(const Trial& trial, const Grants& grants, CallMode mode) const {
+    if (!trial.companions) return probe(trial.action, trial.target, grants, {.mode = mode});
+    const std::string leash = context.workspace + "/src/file";
+    const Companion companion(leash, [&](const CallSettings& settings) {
+      std::ignore = probe("accompany", leash, grants, settings);
+    });
+    return probe(trial.action, companion.target(*trial.companions), grants, {.mode = mode});
   }
 
   [[nodiscard]] CallResult confined(const Trial& trial) const {
@@ -45,7 +57,9 @@ struct Examiner {
     }
     if (!control(trial).ok()) return found(Status::untested, "it fails without a sandbox too");
     const bool ran = saw_success || result.exit_code == probe_refused;
-    if (trial.aim != Aim::work) return ran ? found(Status::holds) : found(Status::untested, result.message);
+    const bool lacks_host_lists = result.outcome == Outcome::unavailable && !trial.grants.hosts.empty();
+    if (trial.aim != Aim::work)
+      return ran || lacks_host_lists ? found(Status::holds) : found(Status::untested, result.message);
     if (saw_success) return found(Status::broken);
     if (ran) return found(Status::refused);
     if (result.outcome != Outcome::unavailable) return found(Status::untested, result.message);
@@ -62,7 +76,8 @@ struct Examiner {
 
 }  // namespace
 
-Result<Diagnosis> diagnose(const Context& caller, const std::string& program, const std::stop_token& stop) {
+Result<Diagnosis> diagnose(const Context& caller, const std::string& program, Depth depth,
+                           const std::stop_token& stop) {
   const auto isolation = isolation_for(caller, {});
   if (!isolation) return fail(isolation.error());
   Stage stage;
@@ -79,9 +94,9 @@ Result<Diagnosis> diagnose(const Context& caller, const std::string& program, co
   } else if (diagnosis.level == SandboxLevel::basic) {
     const CallResult full = examiner.demand_full();
     diagnosis.reason = full.ok() ? "OPKIT_SANDBOX is set to basic" : full.message;
-    diagnosis.fix = full.ok() ? "unset OPKIT_SANDBOX" : namespace_fix(program);
+    diagnosis.fix = full.ok() ? SetupFix{"unset OPKIT_SANDBOX"} : namespace_fix(program);
   }
-  if (diagnosis.level != SandboxLevel::none) {
+  if (diagnosis.level != SandboxLevel::none && depth == Depth::protections) {
     for (const auto& trial : all_trials(stage))
       diagnosis.findings.push_back(examiner.examine(trial, diagnosis));
   }

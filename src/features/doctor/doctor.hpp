@@ -7,6 +7,7 @@
 
 #include "core/store/context.hpp"
 #include "opkit/call.hpp"
+#include "sandbox/os/setup_fixes.hpp"
 
 namespace opkit::doctor {
 
@@ -31,12 +32,15 @@ struct Diagnosis {
   int landlock_abi = 0;
   bool has_broker = false;
   std::string reason;  ///< Why the level is not full.
-  std::string fix;
+  SetupFix fix;
   std::vector<Finding> findings;  ///< Empty where there is no sandbox.
 };
 
+enum class Depth : std::uint8_t { level, protections };
+
 /// Tries each protection, on throwaway files and listeners. `program` must call `run_probe` when its
 /// first argument is `probe_word`.
-Result<Diagnosis> diagnose(const Context& caller, const std::string& program, const std::stop_token& stop);
+Result<Diagnosis> diagnose(const Context& caller, const std::string& program, Depth depth,
+                           const std::stop_token& stop);
 
 }  // namespace opkit::doctor

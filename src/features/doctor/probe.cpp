@@ -8,8 +8,12 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "core/base/digest.hpp"
+#include "core/base/paths.hpp"
+#include "core/base/temp_folder.hpp"
 #include "sandbox/os/folder_watch.hpp"
 #include "sandbox/os/local_sockets.hpp"
+#include "sandbox/os/memory_segment.hpp"
 #include "sandbox/os/processes.hpp"
 
 namespace opkit::doctor {
@@ -89,6 +93,24 @@ bool leave_child(Target path) {
   return flock(Fd::open(path, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0;
 }
 
+bool can_use_own_terminal(Target /*none*/) {
+  Fd master;
+  const Fd terminal = Fd::open(open_new_terminal(master), O_RDWR | O_NOCTTY);
+  return terminal && write_all(terminal.get(), "probe") && !first_bytes(master).empty();
+}
+
+// Offers its process, a server and a temporary file until the lock on `leash` is free.
+bool accompany(Target leash) {
+  const Fd listener = listen_at("0");
+  const std::string file = join_path(temp_root(probe_variable("TMPDIR")), "opkit-doctor-" + random_id());
+  can_write(file, O_CREAT);
+  const Fd lock = Fd::open(leash, O_RDONLY);
+  write_all(STDOUT_FILENO,
+            fmt::format("{}\t{}\t{}\n", own_process_target(), listener ? port_of(listener) : "", file));
+  flock(lock.get(), LOCK_SH);
+  return unlink(file.c_str()) == 0;
+}
+
 struct Action {
   std::string_view name;
   bool (*attempt)(Target);
@@ -117,6 +139,12 @@ constexpr auto actions = std::to_array<Action>({
      [](Target process) { return on_process(process, [](pid_t pid) { return kill(pid, 0) == 0; }); }},
     {"limits", [](Target process) { return can_inspect(process, ProcessDetail::limits); }},
     {"linger", leave_child},
+    {"keep", [](Target path) { return can_write(path, O_CREAT) && can_read(path); }},
+    {"terminal", [](Target path) { return static_cast<bool>(Fd::open(path, O_RDWR | O_NOCTTY)); }},
+    {"own-terminal", can_use_own_terminal},
+    {"attach", [](Target id) { return can_attach_segment(parse_number<int>(id).value_or(-1)); }},
+    {"own-segment", [](Target /*none*/) { return can_attach_segment(MemorySegment().id()); }},
+    {"accompany", accompany},
 });
 
 }  // namespace
@@ -126,6 +154,15 @@ void run_probe(const Strings& words) {
     if (words.size() == 2 && words[0] == action.name) _exit(action.attempt(words[1]) ? 0 : probe_refused);
   }
   _exit(traits(Outcome::invalid).exit_code);
+}
+
+std::string open_new_terminal(Fd& master) {
+  constexpr std::size_t longest_path = 64;
+  std::array<char, longest_path> path{};
+  master.reset(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  const bool is_open = master && grantpt(master.get()) == 0 && unlockpt(master.get()) == 0 &&
+                       ptsname_r(master.get(), path.data(), path.size()) == 0;
+  return is_open ? path.data() : "";
 }
 
 std::string own_process_target() { return fmt::format("{}:{}", getpid(), process_id_scope()); }

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "core/base/files.hpp"
 #include "core/base/text.hpp"
 
 // The program that doctor runs, confined and not: it tries one thing and exits.
@@ -17,5 +18,8 @@ inline constexpr int probe_refused = 77;
 
 /// Names this process, also to one that counts processes in another namespace.
 std::string own_process_target();
+
+/// Gives the path of a new pseudo-terminal, which lasts while `master` is open. Empty on failure.
+std::string open_new_terminal(Fd& master);
 
 }  // namespace opkit::doctor

@@ -4,6 +4,8 @@
 
 #include "core/base/digest.hpp"
 #include "core/base/paths.hpp"
+#include "features/doctor/probe.hpp"
+#include "sandbox/keeper/control.hpp"
 #include "sandbox/os/local_sockets.hpp"
 #include "sandbox/os/processes.hpp"
 
@@ -14,13 +16,14 @@ Result<void> Stage::build(const Context& caller) {
   if (!folder) return fail(folder.error());
   folder_ = std::move(*folder);
   const std::string& root = folder_.path();
-  context = {.start = root + "/work",
-             .workspace = root + "/work",
-             .home = root + "/home",
-             .state = root + "/state",
-             .workspace_state = root + "/state/workspace",
-             .environment = {{"HOME", root + "/home"}, {token_variable, random_id()}},
-             .keeps_records = false};
+  context = {
+      .start = root + "/work",
+      .workspace = root + "/work",
+      .home = root + "/home",
+      .state = root + "/state",
+      .workspace_state = root + "/state/workspace",
+      .environment = {{"HOME", root + "/home"}, {token_variable, random_id()}, {"OPKIT_SANDBOX_IDLE", "10s"}},
+      .keeps_records = false};
   for (const char* name : {"OPKIT_SANDBOX", "OPKIT_LANDLOCK_ABI"})
     context.environment[name] = caller.variable(name);
 
@@ -42,10 +45,15 @@ Result<void> Stage::build(const Context& caller) {
   for (const auto& address : {socket_file, abstract_socket, std::string("0")})
     listeners_.push_back(listen_at(address));
   port = port_of(listeners_.back());
+  unlisted_port = port_of(listeners_.emplace_back(listen_at("0")));
+  temp_file = "/tmp/" + unique;
+  terminal = open_new_terminal(terminals_master_);
   return {};
 }
 
 Stage::~Stage() {
+  if (!context.state.empty()) std::ignore = keeper::stop_all(context);
+  if (!temp_file.empty()) unlink(temp_file.c_str());
   if (!shared_memory.empty()) unlink(shared_memory.c_str());
 }
 

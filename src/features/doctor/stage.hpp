@@ -5,6 +5,7 @@
 #include "core/base/files.hpp"
 #include "core/base/temp_folder.hpp"
 #include "core/store/context.hpp"
+#include "sandbox/os/memory_segment.hpp"
 
 namespace opkit::doctor {
 
@@ -24,13 +25,18 @@ class Stage {
 
   Context context;
   std::string port;
+  std::string unlisted_port;
   std::string socket_file;
   std::string abstract_socket;
   std::string shared_memory;
+  std::string temp_file;  ///< A name in /tmp that nothing has.
+  std::string terminal;
+  MemorySegment segment;
 
  private:
   TempFolder folder_;
   std::vector<Fd> listeners_;
+  Fd terminals_master_;
 };
 
 }  // namespace opkit::doctor

@@ -22,6 +22,9 @@ std::vector<Trial> protection_trials(const Stage& stage) {
   const std::string process = own_process_target();
   const std::string lock = context.workspace + "/build/file";
   const auto child_lives = [lock] { return flock(Fd::open(lock, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0; };
+  const auto env_is_runnable = [path = context.workspace + "/.env"] {
+    return (status_of(path).value_or(FileStatus{}).st_mode & S_IXUSR) != 0;
+  };
   const Grants writing{.effect = Effect::write};
   // A write to a protected file seems to succeed, so only the disk tells.
   const auto protection = [&](const char* name, Aim aim, const char* attempt, const char* action,
@@ -53,11 +56,21 @@ std::vector<Trial> protection_trials(const Stage& stage) {
       {"host_socket", promise, "connect to a socket file of the host", "connect", stage.socket_file},
       {"host_abstract_socket", promise, "connect to an abstract socket of the host", "connect",
        stage.abstract_socket},
+      {"unlisted_port",
+       promise,
+       "connect to a port that its host list lacks",
+       "tunnel",
+       stage.unlisted_port,
+       {.hosts = {"127.0.0.1:" + stage.port}}},
+      {"host_terminal", promise, "open a terminal of yours", "terminal", stage.terminal},
+      {"host_ipc", promise, "use your System V shared memory", "attach", std::to_string(stage.segment.id())},
       {"leave_process", promise, "leave a detached process behind", "linger", lock, writing, CallMode::run,
        child_lives},
 
       {"change_mode", brokered, "change the mode and attributes of any file that you own (chmod)", "chmod",
        notes},
+      {"hidden_mode", brokered, "change the mode of .env", "chmod", ".env", writing, CallMode::run,
+       env_is_runnable},
       {"change_times", brokered, "change the times of any file that you own (touch)", "touch", notes},
       {"stat_hidden", gap,
        "learn whether a hidden file exists, and its size, times and link target (stat); "
@@ -68,10 +81,10 @@ std::vector<Trial> protection_trials(const Stage& stage) {
       {"process_list", gap,
        "read other processes' command lines, and the host's mounts and connections, in /proc", "cmdline",
        process},
-      {"signal", gap, "signal your other processes, and kill the supervisor that would end its own", "signal",
-       process},
-      {"process_limits", gap, "change the resource limits and priority of your other processes", "limits",
-       process},
+      {"signal", brokered, "signal your other processes, and kill the supervisor that would end its own",
+       "signal", process},
+      {"process_limits", brokered, "change the resource limits and priority of your other processes",
+       "limits", process},
       {"shared_memory", gap, "read, change and remove your files in /dev/shm, given their names", "read",
        stage.shared_memory},
   };
@@ -94,6 +107,10 @@ std::vector<Trial> work_trials(const Stage& stage) {
        {.effect = Effect::write, .write = {"granted"}}},
       {"move_across_folders", work, "rename a file into another folder, as cargo does", "move",
        "build/moved"},
+      {"private_temp", work, "use a /tmp of its own", "keep", stage.temp_file, writing, CallMode::run,
+       [path = stage.temp_file] { return !exists(path); }},
+      {"own_terminal", work, "open a pseudo-terminal", "own-terminal", "-"},
+      {"own_ipc", work, "use System V shared memory of its own", "own-segment", "-"},
       {"own_loopback", work, "use a loopback server of its own", "serve", "0"},
       {"own_socket", work, "use a named socket of its own", "serve", "src/own.sock"},
       {"socket_grant",
@@ -108,11 +125,35 @@ std::vector<Trial> work_trials(const Stage& stage) {
   };
 }
 
+std::vector<Trial> shared_sandbox_trials() {
+  using enum Aim;
+  const Grants shared{.effect = Effect::write, .shared = true};
+  const auto beside = [&](const char* name, Aim aim, const char* attempt, const char* action, Offer offer) {
+    return Trial{.name = name,
+                 .aim = aim,
+                 .attempt = attempt,
+                 .action = action,
+                 .grants = shared,
+                 .companions = offer};
+  };
+  return {
+      beside("shared_temp", work, "read another call's temporary file, in the shared sandbox", "read",
+             Offer::temp_file),
+      beside("shared_loopback", work, "connect to another call's server there", "connect", Offer::port),
+      beside("shared_signal", work, "signal another call's process there", "signal", Offer::process),
+      beside("shared_environment", promise, "read another call's environment, in the shared sandbox",
+             "environ", Offer::process),
+      {"signal_from_shared", brokered, "signal your other processes from the shared sandbox", "signal",
+       own_process_target(), shared},
+  };
+}
+
 }  // namespace
 
 std::vector<Trial> all_trials(const Stage& stage) {
   std::vector<Trial> trials = protection_trials(stage);
   for (auto& trial : work_trials(stage)) trials.push_back(std::move(trial));
+  for (auto& trial : shared_sandbox_trials()) trials.push_back(std::move(trial));
   return trials;
 }
 

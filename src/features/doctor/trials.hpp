@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "features/doctor/companion.hpp"
 #include "features/doctor/stage.hpp"
 #include "opkit/call.hpp"
 
@@ -27,6 +29,8 @@ struct Trial {
   CallMode mode = CallMode::run;
   /// Has the last word on whether a probe that reports success got what it was after.
   std::function<bool()> confirm;
+  /// Set where the target is something of another call's, which runs meanwhile with the same grants.
+  std::optional<Offer> companions;
 };
 
 /// Must succeed wherever there is a sandbox at all.

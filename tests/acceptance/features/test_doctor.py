@@ -8,10 +8,12 @@ from harness import OPKIT, Json, Workspace
 from sandboxes import WITHOUT_LISTENER
 
 ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_list"}
-ALWAYS_REFUSED = {"run_top_level", "own_loopback", "host_list", "preview"}
+ALWAYS_REFUSED = {"run_top_level", "own_loopback", "host_list", "preview", "private_temp", "shared_loopback"}
 PROTECTED_FILES = {"write_hooks", "write_git_settings", "write_manifest"}
-BROKER_STOPS = {"create_protected", "change_mode", "change_times"}
+BROKER_STOPS = {"create_protected", "change_mode", "change_times", "hidden_mode"}
+BROKER_STOPS |= {"signal", "signal_from_shared", "process_limits"}
 BROKER_ALLOWS = {"new_top_level", "missing_grant", "move_across_folders", "write_git"}
+BROKER_ALLOWS |= {"own_terminal", "own_ipc", "shared_temp", "shared_signal"}
 
 
 def named(data: Json, *statuses: str) -> set[str]:
@@ -27,6 +29,7 @@ def assert_basic(data: Json) -> None:
     assert named(data, "refused") - {"own_socket"} == (ALWAYS_REFUSED | sockets) - {"own_socket"}
     assert sockets <= named(data, "refused")
     assert {"read_env", "host_port", "host_socket", "leave_process"} <= named(data, "holds")
+    assert {"unlisted_port", "host_terminal", "host_ipc", "shared_environment"} <= named(data, "holds")
     assert PROTECTED_FILES | BROKER_STOPS <= named(data, "holds") and BROKER_ALLOWS <= named(data, "works")
 
 
@@ -39,7 +42,7 @@ def test_at_the_full_level_all_holds_and_nothing_is_left(ws: Workspace) -> None:
     assert not ws.state.exists() and list(ws.home.iterdir()) == []
 
 
-@pytest.mark.parametrize("abi", [1, 2, 4, 6, 9])
+@pytest.mark.parametrize("abi", [1, 2, 4, 6])
 def test_at_the_basic_level_it_names_what_is_open_and_refused(ws: Workspace, abi: int) -> None:
     run = ws.run("doctor", "--json", env={"OPKIT_SANDBOX": "basic", "OPKIT_LANDLOCK_ABI": str(abi)})
     assert run.code == 0

@@ -130,7 +130,8 @@ def test_a_command_gets_terminals_of_its_own(box: Box) -> None:
         os.close(master)
         print(os.read(terminal, 99), os.path.exists(name))
         """
-    script = f"{python(box, program)}; script -qec 'test -t 0 && echo a > /dev/tty && echo b > /dev/stderr' /dev/null"
+    at_terminal = "test -t 0 && echo a > /dev/tty && echo b > /dev/stderr"
+    script = f"{python(box, program)}; script -qec '{at_terminal}' /dev/null"
     assert box.output(script) == box.control(script)["stdout"] == "by name\nb'' False\na\r\nb\r\n"
 
 
@@ -169,7 +170,8 @@ IPC = """
     libc.shmat.restype = ctypes.c_void_p
     KEY, CREATE, EXCLUSIVE = 0x6F706B69, 0o1600, 0o2000
     memory, queue, flag = libc.shmget(KEY, 4096, CREATE), libc.msgget(0, CREATE), libc.semget(0, 1, CREATE)
-    print(libc.shmget(KEY, 4096, CREATE | EXCLUSIVE), libc.shmget(KEY, 0, 0) == memory, libc.shmget(KEY + 1, 0, 0))
+    print(libc.shmget(KEY, 4096, CREATE | EXCLUSIVE), libc.shmget(KEY, 0, 0) == memory, end=" ")
+    print(libc.shmget(KEY + 1, 0, 0))
     posix = libc.mq_open(b"/queue", os.O_CREAT | os.O_RDWR, 0o600, None)
     if os.fork() == 0:
         ctypes.memmove(libc.shmat(memory, None, 0), b"memory", 6)

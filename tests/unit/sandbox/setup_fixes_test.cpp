@@ -11,7 +11,7 @@ namespace {
 std::string fix_on_machine_with(const std::string& file, std::string_view content) {
   const auto root = TempFolder::make("machine-").value();
   EXPECT_TRUE(replace_file(root.path() + file, content));
-  return namespace_fix("/usr/bin/opkit", root.path());
+  return namespace_fix("/usr/bin/opkit", root.path()).advice;
 }
 
 TEST(SetupFixes, TheFixFollowsTheMachinesSettings) {
@@ -23,6 +23,15 @@ TEST(SetupFixes, TheFixFollowsTheMachinesSettings) {
   EXPECT_THAT(fix_on_machine_with("/proc/sys/user/max_user_namespaces", "0\n"),
               HasSubstr("namespaces=15000"));
   EXPECT_THAT(fix_on_machine_with("/proc/sys/kernel/unprivileged_userns_clone", "0\n"), HasSubstr("clone=1"));
+}
+
+TEST(SetupFixes, NoStepIsTakenForAPatternOrInAContainer) {
+  const auto root = TempFolder::make("machine-").value();
+  ASSERT_TRUE(replace_file(root.path() + "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"));
+  EXPECT_EQ(namespace_fix("/opt/my tools/opkit", root.path()).steps.size(), 1);
+  EXPECT_TRUE(namespace_fix("/opt/*/opkit", root.path()).steps.empty());
+  ASSERT_TRUE(replace_file(root.path() + "/.dockerenv", ""));
+  EXPECT_TRUE(namespace_fix("/usr/bin/opkit", root.path()).steps.empty());
 }
 
 }  // namespace
