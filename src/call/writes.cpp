@@ -36,8 +36,9 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
                           .journal = is_real ? &journal_.emplace(context_, call_id) : nullptr,
                           .stand_ins = policy.stand_ins,
                           .start = start_,
-                          .spare_folders = std::move(link.spare_folders),
+                          .paths = link.paths,
                           .serves_reads = link.serves_reads,
+                          .given_files = std::move(link.given_files),
                           .landlock_stops_truncation = link.landlock_stops_truncation,
                           .capabilities = link.capabilities,
                           .announce = [this](const std::string& path) { trust_watch_.let_go(path); },
@@ -49,15 +50,17 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
   if (!holds_secrets_ && !reads_more && grants.secrets.empty() && grants.pass_env.empty() &&
       !grants.network && grants.hosts.empty() && grants.publish.empty() && grants.sockets.empty())
     setting.harmless_secret_files = resolved_grants.secret_files;
-  if (child.level() == SandboxLevel::full)
-    setting.show = [&child](const std::string& path) { return child.show(path); };
   if (child.level() == SandboxLevel::basic) {
     setting.separation =
         &separation_.emplace(child.membership().supervisor, policy.lasting.empty() ? nullptr : &context_);
   }
+  setting.show = [&child, paths = link.paths](const std::string& path) {
+    if (paths) paths->show(path, link_status_of(path).has_value());
+    return paths || child.show(path);
+  };
   if (watches_lookups_) {
-    setting.lookups = &lookups_.emplace(broker::Lookups::Sight{
-        policy, link.home, link.scratch_folders, child.level() == SandboxLevel::full, link.serves_reads});
+    setting.lookups =
+        &lookups_.emplace(broker::Lookups::Sight{policy, link.home, link.scratch_folders, link.paths.get()});
   }
   broker_.emplace(std::move(setting), std::move(link.listener));
 }
@@ -99,6 +102,12 @@ void Writes::report(CallResult& result) {
     result.message =
         fmt::format("{} was ended, as its writes could not be checked: {}", plan.argv[0], report_.fault);
     return;
+  }
+  if (!report_.out_of_reach.empty()) {
+    result.notes.push_back(fmt::format(
+        "a process could not enter, run or watch {}: at the basic level that needs ptrace, which a debugger "
+        "had taken or this machine forbids; use a folder in the workspace",
+        masker.mask(report_.out_of_reach)));
   }
   for (auto& refusal : report_.refusals) {
     for (auto* path : {&refusal.path, &refusal.grant})

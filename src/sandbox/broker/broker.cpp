@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <system_error>
 
@@ -29,6 +30,16 @@ bool has_had_writer(const Fd& fifo) {
   require(error_of(pipe2(ends.data(), O_CLOEXEC)), "pipe");
   const std::array<Fd, 2> unused{Fd(ends[0]), Fd(ends[1])};
   return tee(fifo.get(), ends[1], 1, SPLICE_F_NONBLOCK) != 0;
+}
+
+// The flags of `openat2` are in memory, where they can still change. Any other open that may write is safe,
+// as Landlock lets the command write no hidden file.
+bool could_read(const Notice& notice) {
+  const auto* call = std::ranges::find(trapped_calls, notice.number, &TrappedCall::number);
+  if (call == trapped_calls.end() || call->operation != Operation::open) return false;
+  const auto at = call->arguments.find('o');
+  if (at == std::string_view::npos) return notice.number == SYS_openat2;
+  return (notice.arguments.at(at) & (O_ACCMODE | O_PATH)) == O_RDONLY;
 }
 
 class Server {
@@ -60,7 +71,11 @@ class Server {
     }
   }
 
-  std::vector<Refusal> finish() { return performer_ ? performer_->finish() : std::vector<Refusal>(); }
+  void finish(Report& report) {
+    if (!performer_) return;
+    report.refusals = performer_->finish();
+    report.out_of_reach = performer_->queries().out_of_reach();
+  }
 
  private:
   void receive() {
@@ -76,28 +91,49 @@ class Server {
       answer(**notice, Answer::to_kernel());
       return;
     }
+    if (const auto* query =
+            setting_.paths ? path_query_of((*notice)->number, (*notice)->arguments) : nullptr) {
+      serve_query(**notice, *query);
+      return;
+    }
     const auto request = read_request(**notice);
     if (is_network_call(**notice)) {
       request ? perform(**notice, *request) : answer(**notice, Answer::to_kernel());
       return;
     }
-    Fd root =
-        performer_ ? Fd() : Fd::open(fmt::format("/proc/{}/root", (*notice)->thread), O_PATH | O_DIRECTORY);
-    const int error = !request ? request.error() : (performer_ || root ? 0 : errno);
-    if (root) mounts_ = Fd::open(fmt::format("/proc/{}/ns/mnt", (*notice)->thread), O_RDONLY);
-    if (root && listener_.is_waiting(**notice)) performer_.emplace(setting_, std::move(root));
-    if (error == 0 && performer_) {
+    const int error = request ? make_performer(**notice) : request.error();
+    if (error == 0) {
       perform(**notice, *request);
       return;
     }
     // A process whose memory is closed can still open what Landlock allows, such as /dev/null.
-    const bool is_opening = (*notice)->number == SYS_openat && setting_.landlock_stops_truncation;
-    answer(**notice, is_opening || (*notice)->number == SYS_bind ? Answer::to_kernel()
-                                                                 : Answer::of(error != 0 ? error : EINTR));
+    const bool is_opening = (*notice)->number == SYS_openat && error == EPERM &&
+                            (setting_.landlock_stops_truncation || ((*notice)->arguments[2] & O_TRUNC) == 0);
+    answer(**notice, is_opening || (*notice)->number == SYS_bind ? Answer::to_kernel() : Answer::of(error));
+  }
+
+  // Gives 0 or an errno.
+  int make_performer(const Notice& notice) {
+    if (performer_) return 0;
+    Fd root = Fd::open(fmt::format("/proc/{}/root", notice.thread), O_PATH | O_DIRECTORY);
+    if (!root) return errno;
+    mounts_ = Fd::open(fmt::format("/proc/{}/ns/mnt", notice.thread), O_RDONLY);
+    if (!listener_.is_waiting(notice)) return EINTR;
+    performer_.emplace(setting_, std::move(root));
+    return 0;
+  }
+
+  void serve_query(const Notice& notice, const PathQuery& query) {
+    const int error = make_performer(notice);
+    if (error == 0) performer_->settle();
+    auto result = error == 0 ? performer_->queries().serve(notice, query, listener_) : Answer::of(error);
+    if (result) answer(notice, std::move(*result));
   }
 
   void perform(const Notice& notice, const Request& request) {
-    if (!listener_.is_waiting(notice)) return;
+    // Opening for reading changes nothing, and the answer fails where the caller has gone.
+    const bool only_reads = request.operation == Operation::open && (request.flags & writing_open_flags) == 0;
+    if (!only_reads && !listener_.is_waiting(notice)) return;
     if (performer_) performer_->settle();
     Answer result =
         is_network_call(notice) ? connector_.perform(notice, request) : performer_->perform(request);
@@ -109,6 +145,8 @@ class Server {
   }
 
   void answer(const Notice& notice, Answer result) {
+    if (result.kind == Answer::Kind::to_kernel && setting_.serves_reads && could_read(notice))
+      result = Answer::of(notice.number == SYS_openat2 ? ENOSYS : EACCES);
     if (result.awaits_writer && !has_had_writer(result.file)) {
       readers_.emplace_back(notice, std::move(result));
     } else {
@@ -145,7 +183,7 @@ void Broker::start() try {
       require(limit_capabilities(setting_.capabilities) ? 0 : errno, "dropping capabilities");
       Server server(setting_, std::move(listener));
       server.serve_until(stopping_);
-      report_.refusals = server.finish();
+      server.finish(report_);
     } catch (const std::exception& fault) {
       give_up(fault.what());
     }

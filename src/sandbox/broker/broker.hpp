@@ -13,7 +13,8 @@ namespace opkit::broker {
 
 struct Report {
   std::vector<Refusal> refusals;
-  std::string fault;  ///< Why the broker gave up, if it did. Every later write failed.
+  std::string out_of_reach;  ///< See `Queries`.
+  std::string fault;         ///< Why the broker gave up, if it did. Every later write failed.
 };
 
 /// Serves a command's writes and connections on a thread of its own, which starts with the first of them.

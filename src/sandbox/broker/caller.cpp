@@ -79,6 +79,12 @@ int read_memory(pid_t thread, std::uint64_t address, void* to, std::size_t size)
   return static_cast<std::size_t>(count) == size ? 0 : EFAULT;
 }
 
+int write_memory(pid_t thread, std::uint64_t address, std::string_view bytes) {
+  const auto count = write_process_memory(thread, address, bytes.data(), bytes.size());
+  if (count < 0) return errno;
+  return count == std::ssize(bytes) ? 0 : EFAULT;
+}
+
 std::string program_of(pid_t thread) {
   return link_text(AT_FDCWD, fmt::format("/proc/{}/exe", thread).c_str()).value_or("");
 }

@@ -43,6 +43,7 @@ template <class Value>
 int read_memory(pid_t thread, std::uint64_t address, Value& to) {
   return read_memory(thread, address, &to, sizeof to);
 }
+int write_memory(pid_t thread, std::uint64_t address, std::string_view bytes);
 
 /// The real path of its program; empty where that is not known.
 std::string program_of(pid_t thread);

@@ -41,12 +41,13 @@ void Gate::learn_obeyed_paths() {
     rules_.obeyed.push_back(join_path(rules_.workspace, relative_to(path, setting_.context.workspace)));
 }
 
-// At the full level the folders above a granted path are the sandbox's own.
+// The folders above a granted path may be the sandbox's own.
 bool Gate::lacks_folder(const Place& place) const {
-  if (!setting_.show || place.is_on_host || is_within(place.path, rules_.workspace)) return false;
+  if (place.is_on_host || is_within(place.path, rules_.workspace)) return false;
   if (const Zone above = zone_of(rules_, parent_of(place.path));
       above == Zone::granted || above == Zone::read_only)
     return false;
+  if (setting_.paths) return setting_.paths->moves(parent_of(place.path));
   FileStatus folder{};
   const auto hosts = status_of(std::string(parent_of(place.path)));
   return fstat(place.folder.get(), &folder) == 0 &&
@@ -78,6 +79,7 @@ Ruling Gate::judge_below(const std::string& path, EntryKind kind) {
                       : permit_for(rules_, path);
   if (permit == Permit::way_to_grant)
     permit = zone_of(rules_, path) == Zone::scratch ? Permit::scratch : Permit::refused;
+  if (permit == Permit::scratch && setting_.paths && setting_.paths->lies_in_sealed(path)) return {};
   if (permit != Permit::granted) return {permit};
   learn_obeyed_paths();
   return {permit, guard_of(rules_, path, kind)};
@@ -152,12 +154,12 @@ int Gate::refuse(const std::string& path, Creation creation) {
     note(path, Refusal::Cause::not_granted, grant_for_entry(path, creation));
   }
   // What the kernel itself would say at this level.
-  return setting_.show && !is_hidden ? EROFS : EACCES;
+  return !setting_.paths && !is_hidden ? EROFS : EACCES;
 }
 
 int Gate::refuse_unseen(const Unresolved& unresolved, Creation creation) {
   const std::string& path = unresolved.path;
-  if (unresolved.error != ENOENT || path.empty() || !setting_.show) return unresolved.error;
+  if (unresolved.error != ENOENT || path.empty()) return unresolved.error;
   const Zone zone = zone_of(rules_, path);
   if ((zone == Zone::hidden || zone == Zone::scratch) && is_folder(std::string(parent_of(path)))) {
     refuse(path, creation);

@@ -29,7 +29,7 @@ class Comparison {
   Comparison(const Lookups::Sight& sight, pid_t thread)
       : sight_(sight),
         thread_(thread),
-        resolver_(Fd::open(fmt::format("/proc/{}/root", thread), O_PATH | O_DIRECTORY)) {}
+        resolver_(Fd::open(fmt::format("/proc/{}/root", thread), O_PATH | O_DIRECTORY), sight.paths) {}
 
   [[nodiscard]] std::optional<std::string> unseen(const PathArgument& argument, Purpose purpose,
                                                   Links links) const {
@@ -66,28 +66,25 @@ class Comparison {
     const std::string& path = place.path;
     if (policy.access_to(path) != Access::hidden || is_within(path, "/proc")) return false;
     const auto is_device = [&](const bare::Node& node) { return path == node.path; };
-    const auto holds_it = [&](const std::string& folder) { return is_within(path, folder); };
+    const auto holds_it = [&](const std::string& folder) {
+      return is_within(path, folder) &&
+             (sight_.paths == nullptr || sight_.paths->moves(path) == sight_.paths->moves(folder));
+    };
     if (std::ranges::any_of(common_nodes, is_device) || is_within(path, "/dev/pts")) return false;
     const bool is_scratch = std::ranges::any_of(sight_.scratch_folders, holds_it);
     // A folder of the sandbox's own lacks the host's entries, which shows only in a listing.
-    if (place.is(S_IFDIR) && (sight_.has_own_view || is_scratch))
+    if (place.is(S_IFDIR) && (sight_.paths == nullptr || is_scratch))
       return purpose == Purpose::read &&
              (!is_scratch || is_within(path, sight_.home) || leads_to_policy(path));
-    if (sight_.has_own_view) return policy.paths.contains(path);  // A mask stands in a hidden file's place.
-    return purpose != Purpose::inspect && !is_scratch && !(place.is(S_IFDIR) && lies_in_readable(path));
+    if (sight_.paths == nullptr)
+      return policy.paths.contains(path);  // A mask stands in a hidden file's place.
+    return purpose != Purpose::inspect && !is_scratch;
   }
 
   [[nodiscard]] bool leads_to_policy(const std::string& folder) const {
     const auto next = sight_.policy.paths.lower_bound(folder + '/');
     return std::ranges::count(sight_.scratch_folders, folder) == 0 && next != sight_.policy.paths.end() &&
            is_within(next->first, folder);
-  }
-
-  // Landlock cannot take the right to list away inside a folder that has it.
-  [[nodiscard]] bool lies_in_readable(const std::string& path) const {
-    return std::ranges::any_of(sight_.policy.paths, [&](const auto& rule) {
-      return rule.second != Access::hidden && is_within(path, rule.first);
-    });
   }
 
   const Lookups::Sight& sight_;
@@ -121,10 +118,11 @@ bool Lookups::watch(const Notice& notice, const Listener& listener) {
   if (!request && request.error() == EPERM) unseen_.has_gaps = true;
   auto path = request ? unseen_by(sight_, notice.number, *request) : std::nullopt;
   if (path && listener.is_waiting(notice)) note(std::move(*path));
+  if (sight_.paths != nullptr) return false;
   if (!is_listed || !is_opening(notice.number)) return is_listed;
   // These flags are in a register, where the command can no longer change them.
   const std::uint64_t flags = notice.arguments.at(call->arguments.find('o'));
-  return (flags & writing_open_flags) == 0 && !sight_.serves_reads;
+  return (flags & writing_open_flags) == 0;
 }
 
 void Lookups::note(std::string path) {

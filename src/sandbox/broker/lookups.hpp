@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/base/text.hpp"
+#include "sandbox/process/path_map.hpp"
 #include "sandbox/process/policy.hpp"
 
 namespace opkit::broker {
@@ -27,8 +28,7 @@ class Lookups {
     const Policy& policy;
     std::string home;  ///< The command's.
     Strings scratch_folders;
-    bool has_own_view = true;  ///< Else it looks at the host's tree, and only Landlock hides.
-    bool serves_reads = false;
+    const PathMap* paths = nullptr;  ///< Set where it looks at the host's tree, and has no view of its own.
   };
 
   explicit Lookups(Sight sight) : sight_(std::move(sight)) {}

@@ -3,15 +3,19 @@
 #include <unistd.h>
 
 #include "sandbox/broker/caller.hpp"
+#include "sandbox/broker/separation.hpp"
 
 namespace opkit::broker {
 
 Performer::Performer(const Setting& setting, Fd root)
     : setting_(setting),
-      resolver_(std::move(root)),
+      resolver_(std::move(root), setting.paths.get(),
+                setting.separation != nullptr ? &setting.separation->kinship : nullptr),
       gate_(setting, resolver_),
       protected_(setting, resolver_, gate_),
       harmless_(setting),
+      read_rules_(setting, gate_, harmless_),
+      queries_(setting, resolver_, read_rules_),
       own_umask_(caller_.umask_of(getpid()).value_or(ACCESSPERMS)) {}
 
 Answer Performer::perform(const Request& request) {

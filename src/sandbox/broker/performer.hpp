@@ -7,6 +7,7 @@
 #include "sandbox/broker/gate.hpp"
 #include "sandbox/broker/harmless_files.hpp"
 #include "sandbox/broker/protected_files.hpp"
+#include "sandbox/broker/queries.hpp"
 
 namespace opkit::broker {
 
@@ -18,6 +19,7 @@ class Performer {
   Performer(const Setting& setting, Fd root);
 
   Answer perform(const Request& request);
+  [[nodiscard]] Queries& queries() { return queries_; }
 
   /// Whether `settle` should be called now and then.
   [[nodiscard]] bool is_waiting() const { return protected_.has_private_files() || harmless_.is_waiting(); }
@@ -37,16 +39,26 @@ class Performer {
 
   // performer_open.cpp
   Answer open(const Request& request);
-  Answer open_for_reading(const Request& request, const Resolved& place);
-  Answer open_nameless(const Request& request, const Place& place);
+  [[nodiscard]] std::optional<Answer> open_terminal(const Place& place, int flags) const;
+  [[nodiscard]] Answer open_path_only(const Request& request) const;
+  Answer open_nameless(const Request& request, const Place& place, bool is_diverted);
   Answer open_new_nameless(const Request& request, const Place& folder);
   void hold_just_made(const Place& place, const Fd& file);
   Answer open_named(const Request& request, Place place);
   [[nodiscard]] Answer leave_to_kernel(const Request& request) const;
+  /// The broker must never block, so it has opened the file without waiting.
+  static Answer hand_over(Fd file, int flags, mode_t mode);
+
+  // performer_read.cpp
+  Answer open_for_reading(const Request& request);
+  Answer open_for_reading(const Request& request, const Place& place);
+  std::optional<Answer> open_by_plain_path(const Request& request);
+  [[nodiscard]] Answer open_special(const Request& request, const Place& place) const;
+  [[nodiscard]] Answer hand_over_read(Fd file, const std::string& path, int flags) const;
+  [[nodiscard]] bool is_given(const Fd& file) const;
 
   // performer_names.cpp
   int make(const Request& request);
-  bool take_spare_folder(const Place& place, mode_t mode);
   Answer bind(const Request& request);
   int hard_link(const Request& request);
   int remove(const Request& request);
@@ -83,13 +95,14 @@ class Performer {
   Gate gate_;
   ProtectedFiles protected_;
   HarmlessFiles harmless_;
+  ReadRules read_rules_;
+  Queries queries_;
   LastCaller caller_;
   mode_t own_umask_;
   /// The file that the last trapped call made, which needs no further judging: an unpacker sets its owner,
   /// mode and times next. While it is held, no other file can get its inode.
   Fd just_made_;
   FileStatus just_made_status_{};
-  std::size_t spare_folders_taken_ = 0;
   std::set<std::pair<dev_t, ino_t>> made_nameless_;  ///< With O_TMPFILE.
 };
 

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 
 #include "core/base/paths.hpp"
@@ -57,34 +56,12 @@ int Performer::make(const Request& request) {
   if (!is_folder && (S_ISCHR(request.mode) || S_ISBLK(request.mode))) return EPERM;
   const auto mode = new_mode(request);
   int error = mode ? gate_.save(place->path, {}, *ruling, Stake::name) : mode.error();
-  if (error == 0 && is_folder && ruling->permit == Permit::granted && ruling->guard == Guard::none &&
-      take_spare_folder(*place, mode->resulting))
-    return gate_.conclude(0, *place);
   if (error == 0)
     error = error_of(is_folder ? mkdirat(folder, name, mode->given) : mknodat(folder, name, mode->given, 0));
   if (error == 0 && mode->missing != 0)
     add_to_mode(Fd(openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC)), mode->missing);
   if (error == 0 && is_folder && ruling->guard != Guard::none) protected_.note_folder(place->path);
   return gate_.conclude(error, *place);
-}
-
-// Beside a hidden file Landlock has no rule for a new folder, so no program built in it could start.
-bool Performer::take_spare_folder(const Place& place, mode_t mode) {
-  if (spare_folders_taken_ == setting_.spare_folders.size()) return false;
-  const std::string_view above = parent_of(place.path);
-  FileStatus parent{};
-  const bool lacks_rule =
-      std::ranges::any_of(
-          gate_.rules().zones,
-          [&](const auto& zone) { return zone.second == Zone::hidden && is_within(zone.first, above); }) ||
-      zone_of(gate_.rules(), above) == Zone::hidden;
-  if (!lacks_rule || fstat(place.folder.get(), &parent) != 0 || (parent.st_mode & S_ISGID) != 0) return false;
-  const char* const spare = setting_.spare_folders[spare_folders_taken_].c_str();
-  if (chmod(spare, mode & (ACCESSPERMS | S_ISVTX)) != 0 ||
-      renameat2(AT_FDCWD, spare, place.folder.get(), place.name.c_str(), RENAME_NOREPLACE) != 0)
-    return false;
-  ++spare_folders_taken_;
-  return true;
 }
 
 // The socket is the caller's, so the kernel must bind it. Landlock lets a command make nothing else by

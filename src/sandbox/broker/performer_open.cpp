@@ -28,14 +28,6 @@ int open_error(const Place& place, int flags) {
   return place.is(S_IFLNK) ? ELOOP : 0;
 }
 
-// The broker must never block, so it opens without waiting.
-Answer hand_over(Fd file, int flags, mode_t mode) {
-  if (!file) return Answer::of(errno);
-  if ((flags & O_NONBLOCK) == 0 && fcntl(file.get(), F_SETFL, flags) != 0) return Answer::of(errno);
-  return {Answer::Kind::descriptor, 0, std::move(file), (flags & O_CLOEXEC) != 0,
-          changes_content(flags) && (mode & S_IXUSR) != 0};
-}
-
 // The entry has come or gone since it was looked at, or a plain open would have waited.
 bool must_retry(int error, const Place& place, int flags) {
   if ((error == EEXIST && (flags & O_EXCL) == 0) || (error == ENOENT && place.status)) return true;
@@ -49,6 +41,18 @@ Fd open_entry(const Place& place, int flags, mode_t mode) {
 
 }  // namespace
 
+Answer Performer::hand_over(Fd file, int flags, mode_t mode) {
+  if (!file) return Answer::of(errno);
+  if ((flags & O_NONBLOCK) == 0 && fcntl(file.get(), F_SETFL, flags) != 0) return Answer::of(errno);
+  return {Answer::Kind::descriptor, 0, std::move(file), (flags & O_CLOEXEC) != 0,
+          changes_content(flags) && (mode & S_IXUSR) != 0};
+}
+
+std::optional<Answer> Performer::open_terminal(const Place& place, int flags) const {
+  if (setting_.separation == nullptr || !place.is(S_IFCHR)) return std::nullopt;
+  return setting_.separation->terminals.open(place.path, flags);
+}
+
 // Before Landlock ABI 3, a file that may be read can be truncated.
 Answer Performer::leave_to_kernel(const Request& request) const {
   const int access = request.flags & O_ACCMODE;
@@ -56,22 +60,33 @@ Answer Performer::leave_to_kernel(const Request& request) const {
   return truncates && !setting_.landlock_stops_truncation ? Answer::of(EACCES) : Answer::to_kernel();
 }
 
+// At the basic level this is an `openat2`. Without that, programs use `openat`, which `Queries` serves.
+Answer Performer::open_path_only(const Request& request) const {
+  bool is_diverted = false;
+  if (setting_.paths)
+    std::ignore =
+        resolver_.resolve(request.thread, request.path, Links::follow, request.resolve, &is_diverted);
+  return is_diverted ? Answer::of(ENOSYS) : leave_to_kernel(request);
+}
+
 Answer Performer::open(const Request& request) {
   const int flags = request.flags;
-  if ((flags & O_PATH) != 0 || request.path.text == "/dev/null") return leave_to_kernel(request);
-  const bool writes = (flags & writing_open_flags) != 0;
-  if (!writes && (!setting_.serves_reads || (flags & O_DIRECTORY) != 0)) return Answer::to_kernel();
+  if ((flags & O_PATH) != 0) return open_path_only(request);
+  if ((flags & writing_open_flags) == 0) return open_for_reading(request);
+  if (request.path.text == "/dev/null" && (flags & O_ACCMODE) != O_RDONLY) return leave_to_kernel(request);
   if ((flags & (O_CREAT | O_DIRECTORY)) == (O_CREAT | O_DIRECTORY)) return Answer::of(EINVAL);
-  auto place = resolver_.resolve(request.thread, request.path, links_for(request), request.resolve);
-  if (setting_.separation != nullptr && place && place->is(S_IFCHR) && open_error(*place, flags) == 0) {
-    if (auto terminal = setting_.separation->terminals.open(place->path, flags)) return std::move(*terminal);
-  }
-  if (!writes) return open_for_reading(request, place);
+  bool is_diverted = false;
+  auto place =
+      resolver_.resolve(request.thread, request.path, links_for(request), request.resolve, &is_diverted);
   if (!place) return Answer::of(gate_.refuse_unseen(place.error(), {.is_private = (flags & O_EXCL) != 0}));
   if ((flags & O_TMPFILE) == O_TMPFILE) return open_new_nameless(request, *place);
   if (const int error = open_error(*place, flags); error != 0) return Answer::of(error);
-  if (place->nameless) return open_nameless(request, *place);
-  if (place->status && !changes_content(flags)) return open_for_reading(request, place);
+  if (place->status && !changes_content(flags)) return open_for_reading(request, *place);
+  if (auto terminal = open_terminal(*place, flags)) return std::move(*terminal);
+  if (place->nameless) return open_nameless(request, *place, is_diverted);
+  if (is_diverted && is_common_device(place->path)) return open_special(request, *place);
+  if (place->is(S_IFREG) && read_rules_.allows(place->path) && read_rules_.is_hidden_file(*place->status))
+    return Answer::of(EACCES);
   const bool is_special = place->status && !place->is(S_IFREG) && !place->is(S_IFIFO);
   const bool is_kernels = (is_within(place->path, "/dev") || is_within(place->path, "/proc")) &&
                           !gate_.is_writable(place->path) &&
@@ -82,26 +97,10 @@ Answer Performer::open(const Request& request) {
   return open_named(request, std::move(*place));
 }
 
-// Beside a hidden file, Landlock cannot allow reading the entries that are made later.
-Answer Performer::open_for_reading(const Request& request, const Resolved& place) {
-  if (!setting_.serves_reads || !place || (!place->is(S_IFREG) && !place->is(S_IFIFO)) ||
-      place->has_final_slash)
-    return Answer::to_kernel();
-  const int flags = request.flags & ~O_CREAT;
-  if (place->nameless)
-    return may_change_nameless(*place) ? open_nameless(request, *place) : Answer::to_kernel();
-  if (const auto stand_in = setting_.stand_ins.find(place->path); stand_in != setting_.stand_ins.end())
-    return hand_over(Fd::open(stand_in->second, flags), flags, 0);
-  // An editor may have moved the hidden file to such a name meanwhile.
-  if (!gate_.is_writable(place->path) || (is_secret_name(place->name) && !harmless_.was_written(place->path)))
-    return Answer::to_kernel();
-  Answer answer = hand_over(open_entry(*place, flags, 0), flags, 0);
-  answer.awaits_writer = answer.file && place->is(S_IFIFO) && (flags & O_NONBLOCK) == 0;
-  return answer;
-}
-
-Answer Performer::open_nameless(const Request& request, const Place& place) {
-  if (!place.is(S_IFREG) || !may_change_nameless(place)) return leave_to_kernel(request);
+Answer Performer::open_nameless(const Request& request, const Place& place, bool is_diverted) {
+  if (is_diverted && place.is(S_IFIFO) && !place.path.starts_with('/')) return open_special(request, place);
+  if (!place.is(S_IFREG) || !may_change_nameless(place) || (setting_.paths && !read_rules_.allows(place)))
+    return leave_to_kernel(request);
   return hand_over(Fd::open(own_link(place.nameless), request.flags | O_NONBLOCK), request.flags, 0);
 }
 

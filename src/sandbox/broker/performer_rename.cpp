@@ -132,7 +132,7 @@ int Performer::rename(const Request& request) {
       (target->guard != Guard::none || replaced.guard != Guard::none))
     return rename_onto_protected(*from, *to, *source, target->guard != Guard::none ? *target : replaced);
   // At the full level the sandbox's own folders are other mounts anyway.
-  if (setting_.show && source->permit != target->permit) return EXDEV;
+  if (!setting_.paths && source->permit != target->permit) return EXDEV;
   std::vector<Move> moves;
   int error = list_moves(*from, *to, *source, *target, moves);
   if (error == 0 && exchanges && to->status)

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,7 @@
 #include "sandbox/journal/journal_writer.hpp"
 #include "sandbox/policy/secret_files.hpp"
 #include "sandbox/policy/write_rules.hpp"
+#include "sandbox/process/path_map.hpp"
 
 namespace opkit {
 class Gateway;
@@ -31,11 +33,13 @@ struct Setting {
   /// Set where the call holds no secret, so that the files which it writes hold none either.
   std::optional<SecretFiles> harmless_secret_files;
   WallTime start = std::chrono::system_clock::now();  ///< From before the hidden files were looked for.
-  Strings spare_folders;                              ///< See `BrokerLink`.
-  bool serves_reads = false;
+  /// Set at the basic level, where reads and `path_queries` arrive too. Only the broker's thread uses it.
+  std::shared_ptr<const PathMap> paths;
+  bool serves_reads = false;                         ///< See `BrokerLink`.
+  std::vector<std::pair<dev_t, ino_t>> given_files;  ///< The same.
   bool landlock_stops_truncation = true;
   std::uint32_t capabilities = 0;  ///< The command's.
-  /// Puts an entry of the host into the sandbox as it now is. Unset where commands see the host's own tree.
+  /// Puts an entry of the host into the sandbox as it now is.
   std::function<bool(const std::string& path)> show;
   /// Before a file is changed.
   std::function<void(const std::string& path)> announce;

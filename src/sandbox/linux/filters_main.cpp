@@ -10,9 +10,11 @@
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
@@ -23,6 +25,7 @@
 #include <string>
 
 #include "sandbox/linux/lookup_calls.hpp"
+#include "sandbox/linux/path_queries.hpp"
 #include "sandbox/linux/process_calls.hpp"
 #include "sandbox/linux/trapped_calls.hpp"
 
@@ -79,15 +82,39 @@ class FilterWriter {
 
 enum class Trapped : std::uint8_t { nothing, writes, writes_and_reads, writes_and_network };
 
+constexpr scmp_arg_cmp is_not_marked{4, SCMP_CMP_NE, opkit::untrapped_open, 0};
+
+// The broker may be all that hides a file, so only an open with O_PATH gets past it by the mark.
+void trap_reads(FilterWriter& filter) {
+  for (const auto& call : opkit::path_queries) {
+    const auto flags = static_cast<unsigned>(call.arguments.find('o'));
+    if (call.number == SYS_openat) {
+      filter.add(SCMP_ACT_NOTIFY, call.number, {equals(flags, 0, O_PATH)});
+      filter.add(SCMP_ACT_NOTIFY, call.number, {is_not_marked});
+    } else if (std::ranges::count(opkit::repeated_calls, call.number) != 0) {
+      filter.add(SCMP_ACT_NOTIFY, call.number, {is_not_marked});
+    } else if (call.number == SYS_newfstatat || call.number == SYS_statx) {
+      filter.add(SCMP_ACT_NOTIFY, call.number, {equals(flags, 0, AT_EMPTY_PATH)});  // Else it is an `fstat`.
+    } else {
+      filter.add(SCMP_ACT_NOTIFY, call.number);
+    }
+  }
+  filter.add(SCMP_ACT_NOTIFY, SYS_openat2);
+  for (const long call : opkit::newer_path_queries) filter.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  // The broker could no longer read the process's requests. It is told that this worked.
+  filter.add(SCMP_ACT_ERRNO(0), SYS_prctl, {equals(0, PR_SET_DUMPABLE), equals(1, 0)});
+}
+
 void trap(FilterWriter& filter, Trapped trapped) {
+  const bool traps_reads = trapped == Trapped::writes_and_reads;
+  if (traps_reads) trap_reads(filter);
   for (const auto& call : opkit::trapped_calls) {
     const auto flags = call.arguments.find('o');
     if (call.number == SYS_openat2) {
-      filter.add(SCMP_ACT_NOTIFY, call.number, {{4, SCMP_CMP_NE, opkit::untrapped_open, 0}});
-    } else if (call.operation != opkit::Operation::open || flags == std::string_view::npos ||
-               trapped == Trapped::writes_and_reads) {
+      if (!traps_reads) filter.add(SCMP_ACT_NOTIFY, call.number, {is_not_marked});
+    } else if (call.operation != opkit::Operation::open || flags == std::string_view::npos) {
       filter.add(SCMP_ACT_NOTIFY, call.number);
-    } else {
+    } else if (!traps_reads) {
       for (const int flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC})
         filter.add(SCMP_ACT_NOTIFY, call.number, {equals(static_cast<unsigned>(flags), flag, flag)});
     }
@@ -123,7 +150,7 @@ void write_lookup_filter(std::ostream& header) {
   FilterWriter filter;
   for (const auto& call : opkit::lookup_calls) {
     if (call.number == SYS_execve) {
-      filter.add(SCMP_ACT_NOTIFY, call.number, {{4, SCMP_CMP_NE, opkit::untrapped_open, 0}});
+      filter.add(SCMP_ACT_NOTIFY, call.number, {is_not_marked});
     } else {
       filter.add(SCMP_ACT_NOTIFY, call.number);
     }

@@ -25,7 +25,7 @@ struct Layout {
   std::string home;  ///< As the command sees them.
   std::string temp;
   Strings scratch_folders;  ///< Those that go with the sandbox, and /dev/shm.
-  Strings spare_folders;
+  std::shared_ptr<PathMap> paths;
   bool serves_reads = false;
   bool shows_later = false;
   std::string host_files;            ///< The identities of those that are shown or masked.

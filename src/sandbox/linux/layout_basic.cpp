@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "sandbox/linux/hidden_programs.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
 #include "sandbox/linux/layout.hpp"
+#include "sandbox/linux/private_temp.hpp"
 
 namespace opkit {
 namespace {
@@ -17,24 +19,28 @@ std::uint64_t rights_for(Access access) {
 }
 
 // Landlock cannot take a right away inside a folder. A folder that holds something guarded therefore
-// gets only what that allows, and its other entries are granted one by one.
-void grant_around(const Policy& policy, const std::string& path, Access access, Layout& layout,
-                  Strings& split) {
+// gets only what that allows, and its other entries are granted one by one. Above a hidden folder, a broker
+// does the listing.
+void grant_around(const Policy& policy, const std::string& path, Access access, Layout& layout) {
   Access least = access;
+  bool may_list = true;
   const std::string inside = path + '/';
   for (auto rule = policy.paths.lower_bound(inside);
        rule != policy.paths.end() && rule->first.starts_with(inside); ++rule) {
-    if (rule->second >= least) continue;
-    if (const auto found = look_up(rule->first); !found || *found) least = rule->second;
+    if (rule->second >= access) continue;
+    const auto found = look_up(rule->first);
+    if (found && !*found) continue;
+    least = std::min(least, rule->second);
+    if (layout.paths && rule->second == Access::hidden && (!found || S_ISDIR((*found)->st_mode)))
+      may_list = false;
   }
-  layout.rules.push_back(
-      {layout.keep(path), rights_for(least == Access::connect && access != least ? Access::read : least)});
+  const Access granted = least == Access::connect && access != least ? Access::read : least;
+  if (may_list) layout.rules.push_back({layout.keep(path), rights_for(granted)});
   if (least == access) return;
-  split.push_back(path);
   for (const auto& entry : readable_entries(path)) {
     const std::string child = inside + entry.name;
     if (entry.type != EntryType::link && !policy.paths.contains(child))
-      grant_around(policy, child, access, layout, split);
+      grant_around(policy, child, access, layout);
   }
 }
 
@@ -82,10 +88,20 @@ void lay_out_layers_apart(const Policy& policy, bool brokered, Layout& layout) {
   }
 }
 
-// Landlock then only has to hide. Where it had to leave out a folder that the command may write in, or where
-// a granted file may be replaced, it cannot allow reading what is made later.
-Result<void> lay_out_brokered(Policy policy, const std::string& scratch, Layout& layout) {
-  constexpr int spare_folders = 8;
+// The outermost readable folder that holds the path; empty where there is none.
+std::string_view readable_tree_of(const Policy& policy, std::string_view path) {
+  std::string_view tree;
+  for (const auto* rule = rule_above(policy.paths, path); rule != nullptr;
+       rule = rule_above(policy.paths, rule->first)) {
+    if (rule->second != Access::hidden) tree = rule->first;
+  }
+  return tree;
+}
+
+// A rule that is split around a hidden entry covers nothing that is made later, so no new program could
+// start. In a tree that the command writes in, the broker therefore hides, and Landlock allows reading it
+// all.
+void lay_out_brokered(Policy policy, Layout& layout) {
   Strings written;
   for (auto& [path, access] : policy.paths) {
     if (access != Access::write) continue;
@@ -93,23 +109,21 @@ Result<void> lay_out_brokered(Policy policy, const std::string& scratch, Layout&
     if (path != policy.cache) written.push_back(path);
     access = Access::read;
   }
-  Strings split;
-  for (const auto& [path, access] : policy.paths) {
-    if (access != Access::hidden) grant_around(policy, path, access, layout, split);
-  }
-  const bool makes_unreadable = std::ranges::any_of(written, [&](const std::string& path) {
-    return std::ranges::any_of(
-               split,
-               [&](const auto& folder) { return is_within(folder, path) || is_within(path, folder); }) ||
-           (policy.access_to(parent_of(path)) == Access::hidden && !is_folder(path));
+  // No rule can name a file that may be replaced.
+  layout.serves_reads = !policy.stand_ins.empty() || std::ranges::any_of(written, [&](const auto& path) {
+    return policy.access_to(parent_of(path)) == Access::hidden && !is_folder(path);
   });
-  layout.serves_reads = makes_unreadable || !policy.stand_ins.empty();
-  for (int number = 0; makes_unreadable && number < spare_folders; ++number) {
-    const std::string& spare = layout.spare_folders.emplace_back(fmt::format("{}/{}", scratch, number));
-    if (auto made = make_folders(spare); !made) return made;
-    layout.rules.push_back({layout.keep(spare), landlock::reading | landlock::make_socket});
+  Strings left_to_broker;
+  for (const auto& [path, access] : policy.paths) {
+    const std::string_view tree = access == Access::hidden ? readable_tree_of(policy, path) : "";
+    if (std::ranges::none_of(written, [&](const auto& each) { return is_within(each, tree); })) continue;
+    layout.serves_reads = true;
+    if (!holds_hidden_program(path)) left_to_broker.push_back(path);
   }
-  return {};
+  for (const auto& path : left_to_broker) policy.paths.erase(path);
+  for (const auto& [path, access] : policy.paths) {
+    if (access != Access::hidden) grant_around(policy, path, access, layout);
+  }
 }
 
 }  // namespace
@@ -121,10 +135,8 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
   layout.home = own_home ? join_path(own_folders, "home") : policy.home;
   layout.temp = join_path(own_folders, "tmp");
   layout.scratch_folders = {layout.temp};
-  if (own_home) {
-    furnish_home(policy, layout);
-    layout.scratch_folders.push_back(layout.home);
-  }
+  if (enforcement.brokered) layout.scratch_folders.push_back(join_path(own_folders, "shm"));
+  if (own_home) layout.scratch_folders.push_back(layout.home);
   for (const auto& folder : layout.scratch_folders) {
     layout.rules.push_back({layout.keep(folder), enforcement.brokered
                                                      ? landlock::reading | landlock::make_socket
@@ -132,16 +144,17 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
   }
   layout.rules.push_back({"/proc", landlock::reading});
   lay_out_layers_apart(policy, enforcement.brokered, layout);
+  if (enforcement.brokered) name_private_folders(policy, own_folders, layout);
+  if (own_home) furnish_home(policy, layout);
   for (const auto& node : common_nodes) {
     if (node.kind == bare::NodeKind::file)
       layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});
   }
   // Enough for named semaphores and shared memory, without a listing of other programs' names.
   const auto in_memory = [](const auto& rule) { return is_within(rule.first, "/dev/shm"); };
-  if (policy.shares_memory_files && std::ranges::none_of(policy.paths, in_memory)) {
-    constexpr std::uint64_t writing =
-        landlock::write_file | landlock::truncate | landlock::make_file | landlock::remove_file;
-    layout.rules.push_back({"/dev/shm", landlock::read_file | (enforcement.brokered ? 0 : writing)});
+  if (!enforcement.brokered && policy.shares_memory_files && std::ranges::none_of(policy.paths, in_memory)) {
+    layout.rules.push_back({"/dev/shm", landlock::read_file | landlock::write_file | landlock::truncate |
+                                            landlock::make_file | landlock::remove_file});
     layout.scratch_folders.emplace_back("/dev/shm");
   }
   for (const auto& [path, access] : policy.paths) {
@@ -151,10 +164,12 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
                   "run `opkit doctor` to see how to get the full sandbox");
     }
   }
-  if (enforcement.brokered) return lay_out_brokered(policy, scratch, layout);
-  Strings split;
+  if (enforcement.brokered) {
+    lay_out_brokered(policy, layout);
+    return {};
+  }
   for (const auto& [path, access] : policy.paths) {
-    if (access != Access::hidden) grant_around(policy, path, access, layout, split);
+    if (access != Access::hidden) grant_around(policy, path, access, layout);
   }
   return {};
 }

@@ -78,6 +78,20 @@ bool is_regular_file(int fd) {
   return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+// As Landlock lets /dev/stdin and /dev/fd/N be opened.
+std::vector<std::pair<dev_t, ino_t>> files_given_to_read(const bare::Blueprint& plan) {
+  std::vector<int> given(plan.passed.items, plan.passed.items + plan.passed.count);
+  if (plan.input == STDIN_FILENO) given.push_back(STDIN_FILENO);
+  std::vector<std::pair<dev_t, ino_t>> files;
+  for (const int fd : given) {
+    FileStatus status{};
+    if (fstat(fd, &status) == 0 && !S_ISDIR(status.st_mode) &&
+        (fcntl(fd, F_GETFL) & (O_WRONLY | O_PATH)) == 0)
+      files.emplace_back(status.st_dev, status.st_ino);
+  }
+  return files;
+}
+
 Error setup_error(const bare::Failure& failure) {
   const std::string cause = error_text(failure.error);
   switch (failure.stage) {
@@ -232,8 +246,9 @@ ChildEnding Sandbox::wait() {
 BrokerLink Sandbox::take_broker_link() {
   return {std::move(broker_listener_),
           layout_.scratch_folders,
-          layout_.spare_folders,
+          layout_.paths,
           layout_.serves_reads,
+          layout_.paths ? files_given_to_read(plan_) : decltype(BrokerLink::given_files)(),
           abi_ >= landlock::abi_with_truncate,
           plan_.capabilities,
           layout_.home};
@@ -385,9 +400,10 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
         !laid_out)
       return laid_out;
     if (auto furnished = furnish(lasting.empty() ? scratch.path() : lasting); !furnished) return furnished;
-    if (layout_.serves_reads) plan_.broker_filter = filter_of(filters::brokered_with_reads);
+    if (layout_.paths) plan_.broker_filter = filter_of(filters::brokered_with_reads);
   }
-  if (isolation.traps_lookups && plan_.broker_filter.length != 0) also_trap(filters::lookups);
+  if (isolation.traps_lookups && plan_.broker_filter.length != 0 && !layout_.paths)
+    also_trap(filters::lookups);
   plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));
   if (prepared_ && !layout_.overlays.empty()) return fail(Outcome::internal, "overlays were not announced");
   if (!prepared_) plan_.overlays = list_of(layout_.overlays);

@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "core/base/text.hpp"
+#include "sandbox/process/script_line.hpp"
 
 namespace opkit {
 namespace {
@@ -65,14 +66,8 @@ std::optional<std::string> interpreter_of(const Policy& policy, const std::strin
   const auto real = real_path(script);
   const auto status = real ? link_status_of(*real) : std::nullopt;
   if (!status || !S_ISREG(status->st_mode) || policy.access_to(*real) == Access::hidden) return std::nullopt;
-  std::array<char, 256> start{};  // As much as the kernel reads.
-  const Fd file = Fd::open(*real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  if (!file || read(file.get(), start.data(), start.size() - 1) < 0) return std::nullopt;
-  std::string_view line(start.data());
-  if (!line.starts_with("#!")) return std::nullopt;
-  line = trim(line.substr(2, line.find('\n') - 2));
-  line = line.substr(0, line.find_first_of(" \t"));
-  return line.starts_with('/') ? std::optional(std::string(line)) : std::nullopt;
+  const Strings line = script_line(Fd::open(*real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  return !line.empty() && line[0].starts_with('/') ? std::optional(line[0]) : std::nullopt;
 }
 
 }  // namespace opkit

@@ -10,6 +10,7 @@
 #include "core/base/files.hpp"
 #include "core/base/text.hpp"
 #include "opkit/call.hpp"
+#include "sandbox/process/path_map.hpp"
 #include "sandbox/process/policy.hpp"
 #include "sandbox/process/shared.hpp"
 #include "sandbox/process/wiring.hpp"
@@ -75,10 +76,11 @@ struct ChildEnding {
 /// What a broker needs to know of the sandbox whose writes it performs.
 struct BrokerLink {
   Fd listener;
-  Strings scratch_folders;  ///< The sandbox's own, as the command sees them.
-  /// Empty folders that Landlock lets the command read and run from, wherever they are moved.
-  Strings spare_folders;
-  bool serves_reads = false;  ///< Opens for reading arrive too.
+  Strings scratch_folders;         ///< The sandbox's own, as the command sees them.
+  std::shared_ptr<PathMap> paths;  ///< Set at the basic level.
+  /// Landlock lets the command read a hidden file, so the broker must perform every open that could read.
+  bool serves_reads = false;
+  std::vector<std::pair<dev_t, ino_t>> given_files;  ///< Those that it starts with open for reading.
   bool landlock_stops_truncation = true;
   std::uint32_t capabilities = 0;
   std::string home;  ///< The command's.

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace opkit {
+
+/// What mounts do at the full level, for a broker that has none: it gives a folder of the sandbox's own a
+/// name such as /tmp. It goes by spelling alone, so links must be followed by its caller.
+class PathMap {
+ public:
+  /// The host's `folder` stands at `name`.
+  void mount(const std::string& name, const std::string& folder);
+  /// `alias` is another spelling of `name`.
+  void add_alias(const std::string& alias, const std::string& name);
+  /// The host's own entry shows through whatever is mounted above it.
+  void keep(const std::string& path);
+  /// The folder only leads to kept entries, and takes no others.
+  void seal(const std::string& path);
+  /// Shows the host's entry, or no longer, while the command runs.
+  void show(const std::string& path, bool exists);
+
+  /// Where the command's `path` lies on the host.
+  [[nodiscard]] std::string on_host(std::string_view path) const;
+  /// The command's name for a path that the kernel reports, or for an alias.
+  [[nodiscard]] std::string as_seen(std::string path) const;
+  /// Whether `on_host` gives another path.
+  [[nodiscard]] bool moves(std::string_view path) const;
+  [[nodiscard]] bool lies_in_sealed(std::string_view path) const;
+
+ private:
+  struct Entry {
+    std::string on_host;
+    bool is_sealed = false;
+    bool is_shown = false;
+  };
+  using Entries = std::map<std::string, Entry, std::less<>>;
+
+  [[nodiscard]] const Entries::value_type* entry_for(std::string_view path) const;
+
+  Entries entries_;
+  std::map<std::string, std::string> names_;  ///< By the host's folder, or by the alias.
+};
+
+}  // namespace opkit
