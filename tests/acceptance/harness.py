@@ -19,7 +19,7 @@ REPO = Path(__file__).resolve().parents[2]
 OPKIT = Path(os.environ.get("OPKIT_BIN", REPO / "build/dev/bin/opkit")).resolve()
 
 # Far above any real wait, so that a loaded machine passes and a hang still ends.
-PATIENCE = 60.0
+PATIENCE = float(os.environ.get("OPKIT_TEST_PATIENCE", 60))
 
 SANITIZER_VARIABLES = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS")
 SANITIZER_REPORTS = ("AddressSanitizer", "LeakSanitizer", "ThreadSanitizer", ": runtime error: ")

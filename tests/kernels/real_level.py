@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "sandboxes")
 
-from sandboxes import FULL, NO_NAMESPACES, USER, Setting  # noqa: E402
+from sandboxes import FULL, NO_NAMESPACES, USER, Setting, box, reachable_opkit  # noqa: E402, F401
 
 # The settings that such a place stands for, the closest first.
 REAL = {"full": (USER, FULL), "basic": (NO_NAMESPACES,)}

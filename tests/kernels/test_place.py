@@ -2,8 +2,6 @@
 
 import socket
 
-import pytest
-from harness import Workspace
 from sandboxes import BOTH_LEVELS, Box, at
 
 
@@ -11,11 +9,10 @@ def test_the_only_network_is_loopback() -> None:
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
 
 
-def test_namespaces_with_their_own_proc_can_be_had_only_at_full(
-    ws: Workspace, pytestconfig: pytest.Config
-) -> None:
-    run = ws.command("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "true")
-    assert (run.code == 0) == (pytestconfig.getoption("level") == "full"), run
+@at(*BOTH_LEVELS)
+def test_namespaces_with_their_own_proc_can_be_had_only_at_full(box: Box) -> None:
+    run = box.command("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "true")
+    assert (run.code != 0) == box.basic, run
 
 
 @at(*BOTH_LEVELS)
