@@ -2,6 +2,7 @@
 
 #include "call/standing.hpp"
 #include "call/view/preview.hpp"
+#include "sandbox/os/networks.hpp"
 #include "sandbox/policy/advice.hpp"
 
 namespace opkit {
@@ -65,8 +66,19 @@ Result<void> Connections::prepare(bool is_brokered) {
   return {};
 }
 
-// Without a broker the command has a network of its own, in which the proxy simply listens.
-void Connections::begin(Child& child) {
+void Connections::begin(const Context& context, const Placement& placement, const Policy& policy) {
+  Child& child = placement.child();
+  if (child.level() == SandboxLevel::basic && child.is_brokered()) {
+    SharedHost& host = gateway_.shared_host.emplace();
+    host = {.supervisor = child.membership().supervisor,
+            .loopback = placement.loopback(),
+            .has_network = network_ == Network::host,
+            .landlock_guards_sockets = isolation_for(context, grants_).map(landlock_abi).map(landlock_guards_sockets).value_or(false)};
+    for (const auto& [path, access] : policy.paths) {
+      if (access == Access::connect) host.granted_sockets.push_back(path);
+    }
+  }
+  // Without a broker the command has a network of its own, in which the proxy simply listens.
   Fd listener = child.take_proxy_listener();
   if (!listener) return;
   Relays& relays = gateway_.relays();
@@ -85,8 +97,7 @@ Strings Connections::masked(Strings hosts) const {
 
 ConnectionsSeen Connections::seen(const Child& child) const {
   if (!gateway_.refused.all().empty() || !gateway_.looked_up.all().empty()) return ConnectionsSeen::refused;
-  return child.is_brokered() && child.level() == SandboxLevel::full ? ConnectionsSeen::none_refused
-                                                                    : ConnectionsSeen::unknown;
+  return child.is_brokered() ? ConnectionsSeen::none_refused : ConnectionsSeen::unknown;
 }
 
 void Connections::report(CallResult& result) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "call/pipeline.hpp"
+#include "call/placement.hpp"
 #include "call/settings.hpp"
 #include "sandbox/policy/environment.hpp"
 #include "sandbox/policy/hints.hpp"
@@ -20,7 +21,7 @@ class Connections {
   /// Before the launch. Takes the published ports.
   Result<void> prepare(bool is_brokered);
   /// Once the program has started.
-  void begin(Child& child);
+  void begin(const Context& context, const Placement& placement, const Policy& policy);
   /// For the broker.
   [[nodiscard]] Gateway& gateway() { return gateway_; }
 

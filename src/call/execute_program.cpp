@@ -49,7 +49,7 @@ class Execution {
                              .and_then([&] { return confine_launch(placement); })
                              .and_then([&] { return placement.start(launch_, id); });
     if (!started) return fail(started.error());
-    connections_.begin(child);
+    connections_.begin(context_, placement, launch_.policy);
     if (options_.explain) writes_.watch_lookups();
     writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run, connections_.gateway());
 

@@ -14,6 +14,7 @@
 #include "sandbox/broker/lookups.hpp"
 #include "sandbox/broker/performer.hpp"
 #include "sandbox/broker/separation.hpp"
+#include "sandbox/broker/sockets.hpp"
 
 namespace opkit::broker {
 namespace {
@@ -53,7 +54,8 @@ class Server {
     for (int pause_ms = 1;;) {
       std::array<pollfd, 2> watched{{{listener_.fd(), POLLIN, 0}, {stopping.get(), POLLIN, 0}}};
       const bool is_waiting =
-          !blocked_.empty() || !readers_.empty() || (performer_ && performer_->is_waiting());
+          !blocked_.empty() || !readers_.empty() || (performer_ && performer_->is_waiting()) ||
+          (sockets_ && sockets_->is_waiting());
       const int ready = poll(watched.data(), watched.size(), is_waiting ? pause_ms : -1);
       if (ready < 0 && errno != EINTR) require(errno, "poll");
       pause_ms = ready == 0 ? std::min(pause_ms + 1, longest_pause_ms) : 1;
@@ -64,6 +66,7 @@ class Server {
       } else if (performer_) {
         performer_->settle();
       }
+      if (sockets_) sockets_->settle();
       for (const auto& [notice, request] : std::exchange(blocked_, {})) perform(notice, request);
       for (auto& [notice, result] : std::exchange(readers_, {})) {
         if (listener_.is_waiting(notice)) answer(notice, std::move(result));
@@ -89,6 +92,11 @@ class Server {
     }
     if (setting_.lookups != nullptr && setting_.lookups->watch(**notice, listener_)) {
       answer(**notice, Answer::to_kernel());
+      return;
+    }
+    if (is_socket_call(**notice)) {
+      make_performer(**notice);
+      perform(**notice, {.operation = Operation::connect});
       return;
     }
     if (const auto* query =
@@ -130,13 +138,24 @@ class Server {
     if (result) answer(notice, std::move(*result));
   }
 
+  [[nodiscard]] bool is_socket_call(const Notice& notice) const {
+    return setting_.gateway->shared_host && Sockets::serves(notice);
+  }
+
+  Answer dispatch(const Notice& notice, const Request& request) {
+    if (is_socket_call(notice)) {
+      if (!sockets_) sockets_.emplace(*setting_.gateway, listener_, connector_);
+      return sockets_->perform(notice, performer_);
+    }
+    return is_network_call(notice) ? connector_.perform(notice, request) : performer_->perform(request);
+  }
+
   void perform(const Notice& notice, const Request& request) {
     // Opening for reading changes nothing, and the answer fails where the caller has gone.
     const bool only_reads = request.operation == Operation::open && (request.flags & writing_open_flags) == 0;
     if (!only_reads && !listener_.is_waiting(notice)) return;
     if (performer_) performer_->settle();
-    Answer result =
-        is_network_call(notice) ? connector_.perform(notice, request) : performer_->perform(request);
+    Answer result = dispatch(notice, request);
     if (result.kind == Answer::Kind::later) {
       blocked_.emplace_back(notice, request);
     } else {
@@ -157,6 +176,7 @@ class Server {
   const Setting& setting_;
   Listener listener_;
   Connector connector_;
+  std::optional<Sockets> sockets_;
   Fd mounts_;  // Else they would go with the last process, while `finish` still follows paths in them.
   std::optional<Performer> performer_;
   std::vector<std::pair<Notice, Request>> blocked_;

@@ -11,13 +11,22 @@
 
 namespace opkit::broker {
 
+inline constexpr std::uint16_t name_server_port = 53;
+
 /// Serves a command's `connect` and `listen`: leads what its grants allow through the gateway, and names what
-/// they do not. The rest goes back to the kernel, where the network namespace holds. It never waits.
+/// they do not. The rest goes back to the kernel, where the network namespace holds, or at the basic level to
+/// `Sockets`. It never waits.
 class Connector {
  public:
   Connector(Gateway& gateway, const Listener& listener) : gateway_(gateway), listener_(listener) {}
 
   Answer perform(const Notice& notice, const Request& request);
+
+  // For `Sockets`, which has the caller's socket already.
+  void use(std::shared_ptr<const CommandsNetwork> network);
+  Answer listen(const Fd& socket, int backlog);
+  Answer connect(const Notice& notice, const Fd& socket, const IpEndpoint& target);
+  void note_question(std::string_view question);
 
  private:
   class Inside;
@@ -30,8 +39,11 @@ class Connector {
 
   Answer listen(const Notice& notice, const Request& request);
   Answer connect(const Notice& notice, const Request& request, const IpEndpoint& target);
-  Answer connect_to_proxy(Fd socket, const IpEndpoint& target);
-  Answer forward(const Notice& notice, Fd socket, const IpEndpoint& target);
+  [[nodiscard]] bool is_proxy(const IpEndpoint& target) const;
+  [[nodiscard]] bool is_granted(const IpEndpoint& target) const;
+  [[nodiscard]] bool is_settled(const IpEndpoint& target) const;
+  Answer connect_to_proxy(const Fd& socket, const IpEndpoint& target);
+  Answer forward(const Notice& notice, const Fd& socket, const IpEndpoint& target);
   Answer overhear(Fd socket, const IpEndpoint& name_server);
   void publish(std::uint16_t port);
 

@@ -47,6 +47,15 @@ int Listener::send(const Notice& notice, std::int64_t value, int error, std::uin
   return error_of(ioctl(fd_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response));
 }
 
+OrErrno<int> Listener::add_descriptor(const Notice& notice, const Fd& file, bool closes_on_exec,
+                                      std::optional<int> number) const {
+  seccomp_notif_addfd addition{notice.id, number ? static_cast<__u32>(SECCOMP_ADDFD_FLAG_SETFD) : 0,
+                               static_cast<__u32>(file.get()), static_cast<__u32>(number.value_or(0)),
+                               static_cast<__u32>(closes_on_exec ? O_CLOEXEC : 0)};
+  const int added = ioctl(fd_.get(), SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
+  return added >= 0 ? OrErrno<int>(added) : errno_of();
+}
+
 int Listener::deliver(const Notice& notice, Answer& answer) const {
   if (answer.kind == Answer::Kind::to_kernel) return send(notice, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
   if (answer.kind == Answer::Kind::done) return send(notice, answer.value, answer.error, 0);

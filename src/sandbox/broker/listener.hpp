@@ -35,6 +35,9 @@ class Listener {
   [[nodiscard]] bool is_waiting(const Notice& notice) const;
   /// Gives the errno of a failure of the listener itself, or 0.
   int answer(const Notice& notice, Answer answer);
+  /// Gives the thread a descriptor ahead of the answer. One that it has under `number` is replaced.
+  [[nodiscard]] OrErrno<int> add_descriptor(const Notice& notice, const Fd& file, bool closes_on_exec,
+                                            std::optional<int> number = {}) const;
 
  private:
   int deliver(const Notice& notice, Answer& answer) const;

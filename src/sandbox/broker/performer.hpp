@@ -20,6 +20,9 @@ class Performer {
 
   Answer perform(const Request& request);
   [[nodiscard]] Queries& queries() { return queries_; }
+  /// Binds the broker's own descriptor for a thread's socket. Gives a handle for the new file.
+  OrErrno<Fd> bind_socket_file(pid_t thread, const std::string& path, const Fd& socket);
+  [[nodiscard]] const Resolver& resolver() const { return resolver_; }
 
   /// Whether `settle` should be called now and then.
   [[nodiscard]] bool is_waiting() const { return protected_.has_private_files() || harmless_.is_waiting(); }
@@ -59,9 +62,12 @@ class Performer {
 
   // performer_names.cpp
   int make(const Request& request);
-  Answer bind(const Request& request);
   int hard_link(const Request& request);
   int remove(const Request& request);
+
+  // performer_sockets.cpp
+  Answer bind(const Request& request);
+  int allow_socket_file(const Place& place);
 
   // performer_rename.cpp
   int rename(const Request& request);

@@ -64,19 +64,6 @@ int Performer::make(const Request& request) {
   return gate_.conclude(error, *place);
 }
 
-// The socket is the caller's, so the kernel must bind it. Landlock lets a command make nothing else by
-// itself.
-Answer Performer::bind(const Request& request) {
-  auto place = resolver_.resolve(request.thread, request.path, Links::keep);
-  if (!place || place->status) return Answer::to_kernel();
-  const Ruling ruling = gate_.judge_below(place->path, EntryKind::link);
-  if (ruling.permit == Permit::refused ||
-      guard_of(gate_.rules(), place->path, EntryKind::file) != Guard::none)
-    return Answer::of(gate_.refuse(place->path));
-  const int error = gate_.conclude(gate_.save(place->path, {}, ruling, Stake::name), *place);
-  return error == 0 ? Answer::to_kernel() : Answer::of(error);
-}
-
 // EXDEV makes programs copy instead, and each side of a copy is judged by itself.
 int Performer::hard_link(const Request& request) {
   if ((request.flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) != 0) return EINVAL;

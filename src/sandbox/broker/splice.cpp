@@ -11,10 +11,10 @@ struct BoundSocket {
   IpEndpoint endpoint;
 };
 
-OrErrno<BoundSocket> bind_any_port(const SandboxNetwork& network, int type, const Address& address) {
+OrErrno<BoundSocket> bind_any_port(const CommandsNetwork& network, int type, const Address& address) {
   const IpEndpoint any_port{address, 0};
   Fd socket = network.make_socket(any_port.family(), type);
-  if (const int error = socket ? bind_to(socket, any_port) : errno; error != 0) return errno_of(error);
+  if (const int error = socket ? network.bind(socket, any_port) : errno; error != 0) return errno_of(error);
   const auto endpoint = local_endpoint(socket);
   if (!endpoint) return errno_of();
   return BoundSocket{std::move(socket), *endpoint};
@@ -22,22 +22,20 @@ OrErrno<BoundSocket> bind_any_port(const SandboxNetwork& network, int type, cons
 
 }  // namespace
 
-OrErrno<Splice> Splice::begin(const SandboxNetwork& network, Fd socket, const IpEndpoint& wanted,
+OrErrno<Splice> Splice::begin(const CommandsNetwork& network, const Fd& socket, const IpEndpoint& wanted,
                               bool is_held) {
-  const IpEndpoint near = is_loopback(wanted.address) ? wanted : loopback_endpoint(wanted.family(), 0);
-  auto listener = bind_any_port(network, SOCK_STREAM, near.address);
+  auto listener = bind_any_port(network, SOCK_STREAM, loopback_endpoint(wanted.family(), 0).address);
   if (!listener) return errno_of(listener.error());
-  int error = is_held ? ignore_clients(listener->socket, true) : 0;
+  int error = is_held ? demand_most_hops(listener->socket, true) : 0;
   if (error == 0) error = error_of(listen(listener->socket.get(), SOMAXCONN));
   if (error != 0) return errno_of(error);
-  const int flags = fcntl(socket.get(), F_GETFL);
   Splice splice;
-  splice.blocks_ = (flags & O_NONBLOCK) == 0;
-  if (splice.blocks_) fcntl(socket.get(), F_SETFL, flags | O_NONBLOCK);
-  error = connect_to(socket, listener->endpoint);
-  if (splice.blocks_) fcntl(socket.get(), F_SETFL, flags);
+  splice.socket_.reset(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+  if (!splice.socket_) return errno_of();
+  splice.blocks_ = is_blocking(socket);
+  const NotBlocking for_now(socket);
+  error = network.connect(socket, listener->endpoint);
   if (error != EINPROGRESS && error != 0) return errno_of(error);
-  splice.socket_ = std::move(socket);
   splice.listener_ = std::move(listener->socket);
   splice.is_held_ = is_held;
   return splice;
@@ -45,12 +43,14 @@ OrErrno<Splice> Splice::begin(const SandboxNetwork& network, Fd socket, const Ip
 
 // On a socket that is connecting, the kernel ignores the address and waits, with the caller's own time limit
 // and signals.
-Answer Splice::answer() const { return blocks_ ? Answer::to_kernel() : Answer::of(EINPROGRESS); }
+Answer Splice::answer() const {
+  return blocks_ ? Answer{.kind = Answer::Kind::to_kernel, .is_connecting = true} : Answer::of(EINPROGRESS);
+}
 
 Fd Splice::accept(const Relays& relays) && {
   constexpr int longest_retry_ms = 65'000;
   const Splice spent = std::move(*this);
-  if (spent.is_held_) ignore_clients(spent.listener_, false);
+  if (spent.is_held_) demand_most_hops(spent.listener_, false);
   const auto client = local_endpoint(spent.socket_);
   // A command that has sent its bytes and exited is still served.
   for (bool is_last = false; !is_last;) {
@@ -62,7 +62,7 @@ Fd Splice::accept(const Relays& relays) && {
   return {};
 }
 
-int overhear_lookup(const SandboxNetwork& network, Fd socket, int family, Relays& relays,
+int overhear_lookup(const CommandsNetwork& network, Fd socket, int family, Relays& relays,
                     std::function<void(std::string_view)> on_question) {
   auto server = bind_any_port(network, SOCK_DGRAM, loopback_endpoint(family, 0).address);
   if (!server) return server.error();

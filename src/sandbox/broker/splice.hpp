@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sandbox/broker/answer.hpp"
-#include "sandbox/os/networks.hpp"
+#include "sandbox/broker/commands_network.hpp"
 #include "sandbox/proxy/endpoint.hpp"
 #include "sandbox/proxy/relays.hpp"
 
@@ -12,7 +12,7 @@ namespace opkit::broker {
 class Splice {
  public:
   /// Starts connecting, and never waits. With `is_held`, the connection stays unanswered until `accept`.
-  static OrErrno<Splice> begin(const SandboxNetwork& network, Fd socket, const IpEndpoint& wanted,
+  static OrErrno<Splice> begin(const CommandsNetwork& network, const Fd& socket, const IpEndpoint& wanted,
                                bool is_held);
 
   /// What the command's `connect` gets.
@@ -29,7 +29,7 @@ class Splice {
 
 /// Connects a resolver's datagram socket to opkit, which hears one question and is then gone. The resolver
 /// fails at once, as it does where no name server runs. Gives an errno, or 0.
-int overhear_lookup(const SandboxNetwork& network, Fd socket, int family, Relays& relays,
+int overhear_lookup(const CommandsNetwork& network, Fd socket, int family, Relays& relays,
                     std::function<void(std::string_view)> on_question);
 
 }  // namespace opkit::broker

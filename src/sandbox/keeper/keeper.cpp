@@ -20,6 +20,7 @@
 #include "sandbox/os/this_program.hpp"
 #include "sandbox/policy/scan.hpp"
 #include "sandbox/process/shared.hpp"
+#include "sandbox/proxy/own_loopback.hpp"
 
 namespace opkit::keeper {
 namespace {
@@ -104,6 +105,7 @@ class Keeper {
       words.push_back(view.signature);
       lent.push_back(view.mounts.get());
     }
+    words.push_back(loopback_.name);
     if (send_message(socket, words, lent)) connections_.push_back({std::move(socket)});
   }
 
@@ -156,6 +158,7 @@ class Keeper {
   const Fd mounts_ = watch_mounts();
   const std::string mount_scope_ = mount_scope();
   const SharedNamespaces namespaces_;
+  const OwnLoopback::Claim loopback_ = OwnLoopback::claim();
   const Duration idle_time_;
   std::list<KeptView> views_;
   std::list<Connection> connections_;

@@ -30,6 +30,7 @@ Result<Link> Link::open(const Context& context, SandboxLevel most, Starting star
     if (auto begun = start(context, most); !begun) return fail(begun.error());
   }
   auto& [words, lent] = *greeting;
+  link.loopback_ = words.back();
   link.sees_same_mounts_ = words.at(1) == own_mounts;
   if (!lent.empty()) link.joining_.first_process = std::move(lent[0]);
   for (std::size_t i = 1; i < lent.size() && link.sees_same_mounts_; ++i)

@@ -17,6 +17,8 @@ class Link {
   /// `not_found` where none runs, and none was to be started.
   static Result<Link> open(const Context& context, SandboxLevel most, Starting starting);
 
+  /// The name of the `OwnLoopback` for calls without namespaces.
+  [[nodiscard]] const std::string& loopback() const { return loopback_; }
   /// Once.
   Joining take_joining() { return std::move(joining_); }
   /// What may have to be hidden in a tree as it is now. Nothing where the keeper does not watch it.
@@ -32,6 +34,7 @@ class Link {
 
  private:
   Fd socket_;
+  std::string loopback_;
   Joining joining_;
   Membership membership_;
   bool sees_same_mounts_ = false;

@@ -10,7 +10,7 @@
 namespace opkit::keeper {
 namespace {
 
-constexpr int protocol_version = 1;
+constexpr int protocol_version = 2;
 
 // Machines and containers may share a state folder, but no keeper.
 std::string machine_prefix(const Context& context) {

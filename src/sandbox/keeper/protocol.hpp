@@ -10,8 +10,8 @@
 // words; the comments give the other words, and then the descriptors.
 namespace opkit::keeper {
 
-/// To every new connection: the keeper's mount scope and each kept view's signature; the first process and
-/// the views, where there are namespaces.
+/// To every new connection: the keeper's mount scope, each kept view's signature and its loopback's name; the
+/// first process and the views, where there are namespaces.
 inline constexpr const char* welcome = "welcome";
 /// From a call: a tree's root and depth, and the root and patterns of its secret files.
 inline constexpr const char* scan = "scan";

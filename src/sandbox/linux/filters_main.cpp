@@ -6,6 +6,8 @@
 #include <linux/fs.h>
 #include <linux/fsverity.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -27,6 +29,7 @@
 #include "sandbox/linux/lookup_calls.hpp"
 #include "sandbox/linux/path_queries.hpp"
 #include "sandbox/linux/process_calls.hpp"
+#include "sandbox/linux/socket_calls.hpp"
 #include "sandbox/linux/trapped_calls.hpp"
 
 namespace {
@@ -188,6 +191,34 @@ void write_separation_filter(std::ostream& header, const char* name, bool with_s
   filter.add(SCMP_ACT_NOTIFY, SYS_ioctl, {equals(1, TIOCGPTPEER)}).write(header, name);
 }
 
+// Comes before the broker's main filter at the basic level.
+void write_socket_filter(std::ostream& header) {
+  FilterWriter filter;
+  for (const long call : opkit::naming_socket_calls) filter.add(SCMP_ACT_NOTIFY, call);
+  filter.add(SCMP_ACT_NOTIFY, SYS_socketpair, {{0, SCMP_CMP_NE, AF_UNIX, 0}});
+  for (const int type : {SOCK_DGRAM, SOCK_RAW}) filter.add(SCMP_ACT_NOTIFY, SYS_socketpair, {equals(1, type, 0xF)});
+  const auto is_datagram =
+      equals(0, opkit::first_datagram_descriptor, 0xFFFFFFFF & ~(opkit::datagram_descriptors - 1U));
+  filter.add(SCMP_ACT_NOTIFY, SYS_write, {is_datagram})
+      .add(SCMP_ACT_NOTIFY, SYS_writev, {is_datagram})
+      .add(SCMP_ACT_NOTIFY, SYS_sendmsg, {is_datagram, {3, SCMP_CMP_NE, opkit::untrapped_open, 0}})
+      .add(SCMP_ACT_NOTIFY, SYS_sendmmsg, {is_datagram})
+      .add(SCMP_ACT_NOTIFY, SYS_sendto, {is_datagram})
+      .add(SCMP_ACT_NOTIFY, SYS_sendto, {{4, SCMP_CMP_NE, 0, 0}});
+  filter.write(header, "sockets");
+}
+
+// Each would connect without `connect`, or lead a connection to another server than the broker chose.
+void write_detour_filter(std::ostream& header) {
+  FilterWriter()
+      .deny(EOPNOTSUPP, {"sendto", "sendmmsg"}, {equals(3, MSG_FASTOPEN, MSG_FASTOPEN)})
+      .deny(EOPNOTSUPP, {"sendmsg"}, {equals(2, MSG_FASTOPEN, MSG_FASTOPEN)})
+      .deny(EOPNOTSUPP, {"setsockopt"}, {equals(1, IPPROTO_TCP), equals(2, TCP_FASTOPEN_CONNECT)})
+      .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_MINTTL)})
+      .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
+      .write(header, "no_detours");
+}
+
 void write_filters(std::ostream& header) {
   header << "#pragma once\n#include <linux/filter.h>\n#include <array>\nnamespace opkit::filters {\n";
   write_main_filter(header, "always", Trapped::nothing);
@@ -195,6 +226,8 @@ void write_filters(std::ostream& header) {
   write_main_filter(header, "brokered_with_reads", Trapped::writes_and_reads);
   write_main_filter(header, "brokered_with_network", Trapped::writes_and_network);
   write_lookup_filter(header);
+  write_socket_filter(header);
+  write_detour_filter(header);
   FilterWriter().deny(ENOSYS, {"openat2"}).write(header, "no_openat2");
   write_separation_filter(header, "separation", false);
   write_separation_filter(header, "separation_with_signals", true);

@@ -158,9 +158,9 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
     layout.scratch_folders.emplace_back("/dev/shm");
   }
   for (const auto& [path, access] : policy.paths) {
-    if (access == Access::connect && enforcement.abi < landlock::abi_with_sockets) {
+    if (access == Access::connect && !enforcement.brokered && enforcement.abi < landlock::abi_with_sockets) {
       return fail(Outcome::unavailable,
-                  "the basic sandbox of this kernel cannot open one socket alone: " + path,
+                  "without the broker, the basic sandbox of this kernel cannot open one socket alone: " + path,
                   "run `opkit doctor` to see how to get the full sandbox");
     }
   }

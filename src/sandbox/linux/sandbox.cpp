@@ -41,7 +41,11 @@ std::vector<bare::Filter> filters_for(SandboxLevel level, const Isolation& isola
   const auto add = [&](const auto& filter) { chosen.push_back(filter_of(filter)); };
   if (!isolation.brokered) add(filters::always);  // The broker's filter includes it.
   if (level == SandboxLevel::full) return chosen;
-  if (!isolation.brokered) add(filters::no_host_ipc);
+  if (isolation.brokered) {
+    if (isolation.network != Network::host) add(filters::no_detours);
+    return chosen;
+  }
+  add(filters::no_host_ipc);
   if (isolation.network != Network::host) add(filters::no_network);
   if (abi < landlock::abi_with_sockets) add(filters::no_named_sockets);
   return chosen;
@@ -301,8 +305,8 @@ Result<void> Sandbox::spawn() {
     return fail(Outcome::unavailable, "this kernel has no Landlock, so commands cannot be confined",
                 doctor_hint);
   }
-  if (level == SandboxLevel::basic && isolation.network == Network::proxy) {
-    return fail(Outcome::unavailable, "a host list or a published port needs the full sandbox", doctor_hint);
+  if (level == SandboxLevel::basic && isolation.network == Network::proxy && !isolation.brokered) {
+    return fail(Outcome::unavailable, "a host list needs the broker or the full sandbox", doctor_hint);
   }
   plan_.proxy_port = isolation.network == Network::proxy && !isolation.brokered ? proxy_port : 0;
   if (joining_ != nullptr) {
@@ -402,6 +406,7 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
     if (auto furnished = furnish(lasting.empty() ? scratch.path() : lasting); !furnished) return furnished;
     if (layout_.paths) plan_.broker_filter = filter_of(filters::brokered_with_reads);
   }
+  if (level == SandboxLevel::basic && isolation.brokered) also_trap(filters::sockets);
   if (isolation.traps_lookups && plan_.broker_filter.length != 0 && !layout_.paths)
     also_trap(filters::lookups);
   plan_.tmpfs_size = layout_.keep(std::to_string(launch.ceilings.temp));

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/base/files.hpp"
@@ -14,6 +15,7 @@ namespace opkit {
 struct ListeningSocket {
   std::array<std::uint8_t, 16> address;  ///< IPv6, or IPv4 in its mapped form.
   ino_t inode;
+  std::uint16_t port = 0;
 };
 
 /// The TCP sockets that listen in one network. Thread-safe.
@@ -22,12 +24,18 @@ class ListeningSockets {
   static ListeningSockets of_this_process();
 
   [[nodiscard]] std::vector<ListeningSocket> at(std::uint16_t port) const;
+  /// Also one that is connected. It takes longer.
+  [[nodiscard]] std::optional<ListeningSocket> with_inode(ino_t inode) const;
 
  private:
   friend class SandboxNetwork;
-  explicit ListeningSockets(Fd kernel) : kernel_(std::move(kernel)) {}
+  explicit ListeningSockets(Fd kernel, bool is_own = false) : kernel_(std::move(kernel)), is_own_(is_own) {}
+
+  /// Port 0 stands for all.
+  [[nodiscard]] std::vector<ListeningSocket> find(std::uint32_t states, std::uint16_t port) const;
 
   Fd kernel_;
+  bool is_own_;
 };
 
 /// The network of a confined command, seen from outside. Thread-safe.
@@ -51,10 +59,19 @@ class SandboxNetwork {
 /// Another descriptor for what a confined thread has open. Empty on failure, with the cause in errno.
 Fd copy_descriptor_of(pid_t thread, int descriptor);
 
-/// While this is on, a listener answers no one, so its clients wait and try again. Gives an errno, or 0.
-int ignore_clients(const Fd& listener, bool ignores);
+/// While this is on, a socket ignores each packet that was not sent with the highest hop limit. So a listener
+/// answers no one, and its clients wait and try again. Gives an errno, or 0.
+int demand_most_hops(const Fd& socket, bool demands);
+void send_with_most_hops(const Fd& socket);
 
-/// Whether this is a TCP socket that neither listens, nor is connected or connecting.
-bool is_idle_tcp_socket(const Fd& socket);
+/// Whether this Landlock ABI keeps a command from the host's socket files and abstract names.
+bool landlock_guards_sockets(int abi);
+
+enum class TcpState : std::uint8_t { none, idle, connecting, listening, connected };
+
+/// `none` for any other socket.
+TcpState tcp_state(const Fd& socket);
+/// The family of the TCP socket behind a descriptor's link in /proc; -1 for anything else.
+int tcp_family_behind(const std::string& link);
 
 }  // namespace opkit

@@ -31,14 +31,14 @@ bool seems_cut_off(const Mishap& mishap, const std::string& text) {
 }  // namespace
 
 std::string network_hint(const Mishap& mishap, const std::string& text) {
-  const bool basic = mishap.level == SandboxLevel::basic;
+  // Only without the broker does the basic level refuse sockets as such.
+  const bool basic = mishap.level == SandboxLevel::basic && mishap.connections == ConnectionsSeen::unknown;
   const Grants& grants = mishap.adviser.op.grants;
   const bool previewing = !mishap.launch.policy.overlays.empty();
   const bool no_socket = basic && mentions(text, {"permission denied", "eacces"}) &&
                          mentions(text, {"socket", "listen", "connect", "urlopen"});
   if (no_socket && mentions(text, {"multiprocessing/", "af_unix"})) {
-    return "the basic sandbox of this kernel allows no named sockets; run `opkit doctor` to see how to get "
-           "the full sandbox";
+    return "without the broker, the basic sandbox of this kernel allows no named sockets; `opkit doctor` says more";
   }
   if (grants.network && !previewing) return {};
   const bool unreachable = seems_cut_off(mishap, text);
@@ -56,7 +56,7 @@ std::string network_hint(const Mishap& mishap, const std::string& text) {
   if (!port.empty() && port != "80" && port != "443") host += ':' + port;
   const std::string subject = host.empty() ? "the network" : host;
   if (basic)
-    return fmt::format("the basic sandbox blocks {}, its own loopback included; {}", subject,
+    return fmt::format("without the broker, the basic sandbox blocks {}, its own loopback included; {}", subject,
                        mishap.adviser.network({}));
   if (!grants.hosts.empty())
     return "a host list works only for programs that use the HTTP proxy; " + mishap.adviser.network({});

@@ -32,18 +32,51 @@ std::optional<IpEndpoint> parse_endpoint(std::string_view socket_address);
 std::optional<IpEndpoint> local_endpoint(const Fd& socket);
 std::optional<IpEndpoint> peer_endpoint(const Fd& socket);
 
-/// A socket that does not block, in this process's own network.
-Fd stream_socket(int family);
-/// -1 where it cannot be read.
-int socket_option(const Fd& socket, int option);
-void set_socket_option(const Fd& socket, int option, int value);
+// An address is the bytes of a `sockaddr`.
+std::string ip_address(const IpEndpoint& endpoint, int family);
+/// From a path, or from an abstract name with its leading zero.
+std::string unix_address(std::string_view name);
+/// -1 for one that is too short to have any.
+int family_of_address(std::string_view address);
+/// Empty on failure.
+std::string local_address(const Fd& socket);
+bool has_peer(const Fd& socket);
+/// The peer, also while the handshake goes on.
+std::optional<IpEndpoint> dialled_endpoint(const Fd& socket);
 
-/// Both give an errno, or 0. An IPv6 socket takes an IPv4 endpoint too.
+// Both make a socket that does not block, in this process's own network.
+Fd stream_socket(int family);
+Fd datagram_socket(int family);
+/// -1 where it cannot be read.
+int socket_option(const Fd& socket, int option, int level = SOL_SOCKET);
+void set_socket_option(const Fd& socket, int option, int value, int level = SOL_SOCKET);
+
+// These give an errno, or 0. An IPv6 socket takes an IPv4 endpoint too.
+int bind_address(const Fd& socket, std::string_view address);
+int connect_address(const Fd& socket, std::string_view address);
+int send_to(const Fd& socket, std::string_view address, std::string_view bytes);
+/// With another IPv4 address of this machine as the source.
+int send_from(const Fd& socket, const Address& source, std::string address, std::string bytes);
 int bind_to(const Fd& socket, const IpEndpoint& endpoint);
 int connect_to(const Fd& socket, const IpEndpoint& endpoint);
 
 /// Its peer gets an error once it is closed, and not an end that looks orderly.
 void reset_on_close(const Fd& socket);
+
+bool is_blocking(const Fd& socket);
+
+/// While this lives, a socket does not block, for whoever has it open.
+class NotBlocking {
+ public:
+  explicit NotBlocking(const Fd& socket);
+  NotBlocking(const NotBlocking&) = delete;
+  NotBlocking& operator=(const NotBlocking&) = delete;
+  ~NotBlocking();
+
+ private:
+  int socket_;
+  int flags_;
+};
 
 /// A connection that is being made.
 class Dial {

@@ -36,7 +36,7 @@ int send_with(int socket, char byte, const Descriptors& descriptors) {
   for (std::size_t i = 0; i < descriptors.count; ++i) attached.descriptors()[i] = descriptors.items[i];
   iovec data{&byte, 1};
   const msghdr message{nullptr, 0, &data, 1, &attached, size == 0 ? 0 : CMSG_SPACE(size), 0};
-  return sys(SYS_sendmsg, socket, &message, MSG_NOSIGNAL);
+  return sys(SYS_sendmsg, socket, &message, MSG_NOSIGNAL, untrapped_open);
 }
 
 int receive_with(int socket, char& byte, Descriptors& descriptors) {
