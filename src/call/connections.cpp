@@ -70,10 +70,12 @@ void Connections::begin(const Context& context, const Placement& placement, cons
   Child& child = placement.child();
   if (child.level() == SandboxLevel::basic && child.is_brokered()) {
     SharedHost& host = gateway_.shared_host.emplace();
-    host = {.supervisor = child.membership().supervisor,
-            .loopback = placement.loopback(),
-            .has_network = network_ == Network::host,
-            .landlock_guards_sockets = isolation_for(context, grants_).map(landlock_abi).map(landlock_guards_sockets).value_or(false)};
+    host = {
+        .supervisor = child.membership().supervisor,
+        .loopback = placement.loopback(),
+        .has_network = network_ == Network::host,
+        .landlock_guards_sockets =
+            isolation_for(context, grants_).map(landlock_abi).map(landlock_guards_sockets).value_or(false)};
     for (const auto& [path, access] : policy.paths) {
       if (access == Access::connect) host.granted_sockets.push_back(path);
     }

@@ -25,7 +25,9 @@ class Placement {
   [[nodiscard]] ConfinementOptions confinement_options(const Context& context, bool in_server);
   Result<void> start(const Launch& launch, const std::string& call_id);
   /// Once it has started: the name of the shared `OwnLoopback`, or nothing in a fresh sandbox.
-  [[nodiscard]] std::string loopback() const { return is_among_others_ && keeper_ ? keeper_->loopback() : ""; }
+  [[nodiscard]] std::string loopback() const {
+    return is_among_others_ && keeper_ ? keeper_->loopback() : "";
+  }
   /// Many times a second. Ends the command if the shared sandbox is stopped.
   void tick();
   void end(const Run& run);

@@ -20,6 +20,13 @@ def ws(tmp_path: Path) -> Iterator[Workspace]:
     workspace.close()
 
 
+@pytest.fixture(params=["full", "basic"])
+def either_level(request: pytest.FixtureRequest, ws: Workspace) -> None:
+    """Runs a test of `ws` at both levels, and at `basic` as on Debian 12."""
+    if request.param == "basic":
+        ws.env |= {"OPKIT_SANDBOX": "basic", "OPKIT_LANDLOCK_ABI": "2"}
+
+
 @pytest.fixture
 def marker() -> Iterator[str]:
     """A unique `sleep` duration by which a test finds its processes. Leftovers are ended afterwards."""

@@ -43,6 +43,7 @@ ABI_1 = Setting("abi1", "basic", abi=1)
 ABI_2 = Setting("abi2", "basic", abi=2)
 ABI_4 = Setting("abi4", "basic", USER.wrapper, abi=4)
 NO_LISTENER = Setting("no-listener", "full", WITHOUT_LISTENER)
+BASIC_NO_LISTENER = Setting("basic-no-listener", "basic", WITHOUT_LISTENER, abi=4)
 
 FULLS = (FULL, USER, FULL_ABI_2)
 BASICS = (NO_NAMESPACES, ABI_1, ABI_2, ABI_4)

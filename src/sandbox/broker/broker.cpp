@@ -53,9 +53,9 @@ class Server {
     constexpr int longest_pause_ms = 20;
     for (int pause_ms = 1;;) {
       std::array<pollfd, 2> watched{{{listener_.fd(), POLLIN, 0}, {stopping.get(), POLLIN, 0}}};
-      const bool is_waiting =
-          !blocked_.empty() || !readers_.empty() || (performer_ && performer_->is_waiting()) ||
-          (sockets_ && sockets_->is_waiting());
+      const bool is_waiting = !blocked_.empty() || !readers_.empty() ||
+                              (performer_ && performer_->is_waiting()) ||
+                              (sockets_ && sockets_->is_waiting());
       const int ready = poll(watched.data(), watched.size(), is_waiting ? pause_ms : -1);
       if (ready < 0 && errno != EINTR) require(errno, "poll");
       pause_ms = ready == 0 ? std::min(pause_ms + 1, longest_pause_ms) : 1;

@@ -260,7 +260,9 @@ Answer Connector::forward(const Notice& notice, const Fd& socket, const IpEndpoi
 Answer Connector::overhear(Fd socket, const IpEndpoint& name_server) {
   if (is_loopback(name_server.address) && own_ports_.contains(name_server.port)) return Answer::to_kernel();
   if (!gateway_.relays().has_room()) return Answer::to_kernel();
-  const auto note = [&gateway = gateway_](std::string_view question) { note_looked_up_name(gateway, question); };
+  const auto note = [&gateway = gateway_](std::string_view question) {
+    note_looked_up_name(gateway, question);
+  };
   const int error =
       overhear_lookup(*inside_->network, std::move(socket), name_server.family(), gateway_.relays(), note);
   return error == 0 ? Answer::of(0) : Answer::to_kernel();

@@ -56,8 +56,8 @@ Answer Datagrams::hand_over(const Notice& notice, ino_t inode, Answer answer) {
   std::erase_if(senders_, [&](const auto& sender) { return kept_.find(sender.first) == nullptr; });
   senders_.try_emplace(inode);
   const auto wanted = free_datagram_descriptor(notice.thread);
-  const auto number =
-      wanted ? listener_.add_descriptor(notice, answer.file, answer.closes_on_exec, *wanted) : errno_of(EBADF);
+  const auto number = wanted ? listener_.add_descriptor(notice, answer.file, answer.closes_on_exec, *wanted)
+                             : errno_of(EBADF);
   return number ? Answer::returning(*number) : std::move(answer);
 }
 
@@ -138,7 +138,8 @@ Answer Datagrams::send(const Notice& notice, const Performer& performer) {
     return Answer::later();
   const auto size = static_cast<unsigned>(message->bytes.size());
   if (error == 0 && notice.number == SYS_sendmmsg)
-    error = CallersMemory(listener_, notice).put_value(notice.arguments[1] + offsetof(mmsghdr, msg_len), size);
+    error =
+        CallersMemory(listener_, notice).put_value(notice.arguments[1] + offsetof(mmsghdr, msg_len), size);
   return error != 0 ? Answer::of(error) : Answer::returning(notice.number == SYS_sendmmsg ? 1 : size);
 }
 

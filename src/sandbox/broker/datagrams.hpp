@@ -23,7 +23,8 @@ class Datagrams {
   /// Takes the answer that would give the command a new socket, which is kept already.
   Answer hand_over(const Notice& notice, ino_t inode, Answer answer);
   /// Only notes the peer. Gives an errno, or 0.
-  int connect(const Performer& performer, pid_t thread, const CallersSocket& socket, std::string_view address);
+  int connect(const Performer& performer, pid_t thread, const CallersSocket& socket,
+              std::string_view address);
   /// Any of the calls that send.
   Answer send(const Notice& notice, const Performer& performer);
 

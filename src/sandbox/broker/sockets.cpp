@@ -12,7 +12,8 @@ namespace {
 OrErrno<IpEndpoint> endpoint_for(const CallersSocket& socket, std::string_view address) {
   const auto endpoint = parse_endpoint(address);
   if (endpoint && family_of_address(address) == socket.family) return *endpoint;
-  const std::size_t least = socket.family == AF_INET ? sizeof(sockaddr_in) : offsetof(sockaddr_in6, sin6_scope_id);
+  const std::size_t least =
+      socket.family == AF_INET ? sizeof(sockaddr_in) : offsetof(sockaddr_in6, sin6_scope_id);
   return errno_of(address.size() < least ? EINVAL : EAFNOSUPPORT);
 }
 
@@ -70,7 +71,8 @@ void Sockets::settle() {
   last_settled_ = Clock::now();
 }
 
-// With the host's network only a socket's name can be forbidden, and a new Landlock stops one that is swapped in.
+// With the host's network only a socket's name can be forbidden, and a new Landlock stops one that is swapped
+// in.
 bool Sockets::is_left_to_kernel(int family) const {
   return host_.has_network && host_.landlock_guards_sockets && family != AF_UNIX;
 }
@@ -193,7 +195,8 @@ Answer Sockets::connect_tcp(const Call& call) {
   }
   auto& names = names_[socket.inode];
   names.peer = ip_address(target, socket.family);
-  if (const auto local = parse_endpoint(names.local)) names.local = ip_address(reached_by(*local), socket.family);
+  if (const auto local = parse_endpoint(names.local))
+    names.local = ip_address(reached_by(*local), socket.family);
   if (error == EINPROGRESS && is_blocking(socket.copy)) error = progress_of(socket.copy);
   follow_handshake(socket);
   return wait_or_fail(call, error);

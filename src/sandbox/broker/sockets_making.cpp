@@ -36,7 +36,8 @@ Answer Sockets::make(const Notice& notice) {
   if (const int refusal = refusal_of(family, type, protocol); refusal != 0) return Answer::of(refusal);
   const bool is_datagram =
       is_named_datagram(family, type) || (type == SOCK_DGRAM && is_confined_ip({.family = family}));
-  if (!is_datagram && (is_left_to_kernel(family) || kept_.can_copy_from(notice.thread))) return Answer::to_kernel();
+  if (!is_datagram && (is_left_to_kernel(family) || kept_.can_copy_from(notice.thread)))
+    return Answer::to_kernel();
   Answer answer{.kind = Answer::Kind::descriptor,
                 .file = Fd(socket(family, type | flags | SOCK_CLOEXEC, protocol)),
                 .closes_on_exec = (flags & SOCK_CLOEXEC) != 0};
@@ -76,8 +77,8 @@ std::string Sockets::local_name(const CallersSocket& socket) const {
   if (!real || !loopback_->own.holds(real->address)) return {};
   const bool listens = socket.copy && tcp_state(socket.copy) == TcpState::listening;
   const OwnLoopback& own = loopback_->own;
-  return ip_address({listens ? own.shown(real->address) : own.shown_when_connected(real->address), real->port},
-                    family);
+  return ip_address(
+      {listens ? own.shown(real->address) : own.shown_when_connected(real->address), real->port}, family);
 }
 
 Answer Sockets::tell_name(const Notice& notice) {

@@ -196,7 +196,8 @@ void write_socket_filter(std::ostream& header) {
   FilterWriter filter;
   for (const long call : opkit::naming_socket_calls) filter.add(SCMP_ACT_NOTIFY, call);
   filter.add(SCMP_ACT_NOTIFY, SYS_socketpair, {{0, SCMP_CMP_NE, AF_UNIX, 0}});
-  for (const int type : {SOCK_DGRAM, SOCK_RAW}) filter.add(SCMP_ACT_NOTIFY, SYS_socketpair, {equals(1, type, 0xF)});
+  for (const int type : {SOCK_DGRAM, SOCK_RAW})
+    filter.add(SCMP_ACT_NOTIFY, SYS_socketpair, {equals(1, type, 0xF)});
   const auto is_datagram =
       equals(0, opkit::first_datagram_descriptor, 0xFFFFFFFF & ~(opkit::datagram_descriptors - 1U));
   filter.add(SCMP_ACT_NOTIFY, SYS_write, {is_datagram})
@@ -215,7 +216,8 @@ void write_detour_filter(std::ostream& header) {
       .deny(EOPNOTSUPP, {"sendmsg"}, {equals(2, MSG_FASTOPEN, MSG_FASTOPEN)})
       .deny(EOPNOTSUPP, {"setsockopt"}, {equals(1, IPPROTO_TCP), equals(2, TCP_FASTOPEN_CONNECT)})
       .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_MINTTL)})
-      .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
+      .deny(ENOPROTOOPT, {"setsockopt"},
+            {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
       .write(header, "no_detours");
 }
 

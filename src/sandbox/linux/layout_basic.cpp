@@ -159,9 +159,10 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
   }
   for (const auto& [path, access] : policy.paths) {
     if (access == Access::connect && !enforcement.brokered && enforcement.abi < landlock::abi_with_sockets) {
-      return fail(Outcome::unavailable,
-                  "without the broker, the basic sandbox of this kernel cannot open one socket alone: " + path,
-                  "run `opkit doctor` to see how to get the full sandbox");
+      return fail(
+          Outcome::unavailable,
+          "without the broker, the basic sandbox of this kernel cannot open one socket alone: " + path,
+          "run `opkit doctor` to see how to get the full sandbox");
     }
   }
   if (enforcement.brokered) {

@@ -31,7 +31,8 @@ namespace opkit {
 namespace {
 
 ListeningSocket listening_socket_in(const inet_diag_msg& message) {
-  ListeningSocket socket{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF}, message.idiag_inode, ntohs(message.id.idiag_sport)};
+  ListeningSocket socket{
+      {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF}, message.idiag_inode, ntohs(message.id.idiag_sport)};
   const std::size_t size = message.idiag_family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr);
   std::memcpy(&socket.address.at(socket.address.size() - size), &message.id.idiag_src, size);
   return socket;
@@ -40,7 +41,7 @@ ListeningSocket listening_socket_in(const inet_diag_msg& message) {
 // As `ss` does. Reading /proc/net/tcp walks every connection's slot, which takes milliseconds.
 // False where the kernel cannot be asked.
 bool ask_for_sockets(const Fd& kernel, std::uint8_t family, std::uint32_t states, std::uint16_t port,
-                               std::vector<ListeningSocket>& found) {
+                     std::vector<ListeningSocket>& found) {
   struct Question {
     nlmsghdr head;
     inet_diag_req_v2 body;
@@ -94,7 +95,8 @@ void read_socket_table(const char* path, std::uint32_t states, std::uint16_t por
                            hexadecimal_number<std::uint16_t>(parts[1])};
     for (std::size_t at = 0; at < parts[0].size(); at += word_digits) {
       const auto word = hexadecimal_number<std::uint32_t>(parts[0].substr(at, word_digits));
-      std::memcpy(&socket.address.at(socket.address.size() - ((parts[0].size() - at) / 2)), &word, sizeof word);
+      std::memcpy(&socket.address.at(socket.address.size() - ((parts[0].size() - at) / 2)), &word,
+                  sizeof word);
     }
     if (port == 0 || socket.port == port) found.push_back(socket);
   }
@@ -132,7 +134,9 @@ std::vector<ListeningSocket> ListeningSockets::find(std::uint32_t states, std::u
   return found;
 }
 
-std::vector<ListeningSocket> ListeningSockets::at(std::uint16_t port) const { return find(1U << TCP_LISTEN, port); }
+std::vector<ListeningSocket> ListeningSockets::at(std::uint16_t port) const {
+  return find(1U << TCP_LISTEN, port);
+}
 
 std::optional<ListeningSocket> ListeningSockets::with_inode(ino_t inode) const {
   constexpr std::uint32_t states = ((2U << TCP_CLOSING) - 1) & ~(1U << TCP_TIME_WAIT);

@@ -38,7 +38,8 @@ std::string network_hint(const Mishap& mishap, const std::string& text) {
   const bool no_socket = basic && mentions(text, {"permission denied", "eacces"}) &&
                          mentions(text, {"socket", "listen", "connect", "urlopen"});
   if (no_socket && mentions(text, {"multiprocessing/", "af_unix"})) {
-    return "without the broker, the basic sandbox of this kernel allows no named sockets; `opkit doctor` says more";
+    return "without the broker, the basic sandbox of this kernel allows no named sockets; `opkit doctor` "
+           "says more";
   }
   if (grants.network && !previewing) return {};
   const bool unreachable = seems_cut_off(mishap, text);
@@ -56,8 +57,8 @@ std::string network_hint(const Mishap& mishap, const std::string& text) {
   if (!port.empty() && port != "80" && port != "443") host += ':' + port;
   const std::string subject = host.empty() ? "the network" : host;
   if (basic)
-    return fmt::format("without the broker, the basic sandbox blocks {}, its own loopback included; {}", subject,
-                       mishap.adviser.network({}));
+    return fmt::format("without the broker, the basic sandbox blocks {}, its own loopback included; {}",
+                       subject, mishap.adviser.network({}));
   if (!grants.hosts.empty())
     return "a host list works only for programs that use the HTTP proxy; " + mishap.adviser.network({});
   if (host.empty() && mentions(text, {"connection refused", "econnrefused"}))

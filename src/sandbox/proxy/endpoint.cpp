@@ -122,8 +122,9 @@ int connect_to(const Fd& socket, const IpEndpoint& endpoint) {
 }
 
 int send_to(const Fd& socket, std::string_view address, std::string_view bytes) {
-  const auto count = sendto(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL,
-                            reinterpret_cast<const sockaddr*>(address.data()), static_cast<socklen_t>(address.size()));
+  const auto count =
+      sendto(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL,
+             reinterpret_cast<const sockaddr*>(address.data()), static_cast<socklen_t>(address.size()));
   return count >= 0 ? 0 : errno;
 }
 
@@ -132,7 +133,8 @@ int send_from(const Fd& socket, const Address& source, std::string address, std:
   std::memcpy(&route.ipi_spec_dst, &source[ipv4_offset], sizeof route.ipi_spec_dst);
   std::string control = bytes_of(cmsghdr{CMSG_LEN(sizeof route), IPPROTO_IP, IP_PKTINFO}) + bytes_of(route);
   iovec part{bytes.data(), bytes.size()};
-  const msghdr message{address.data(), static_cast<socklen_t>(address.size()), &part, 1, control.data(), control.size(), 0};
+  const msghdr message{
+      address.data(), static_cast<socklen_t>(address.size()), &part, 1, control.data(), control.size(), 0};
   return sendmsg(socket.get(), &message, MSG_NOSIGNAL) >= 0 ? 0 : errno;
 }
 

@@ -8,7 +8,7 @@ from harness import OPKIT, Json, Workspace
 from sandboxes import WITHOUT_LISTENER
 
 ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_list"}
-ALWAYS_REFUSED = {"run_top_level", "own_loopback", "host_list", "preview", "private_temp", "shared_loopback"}
+ALWAYS_REFUSED = {"preview"}
 PROTECTED_FILES = {"write_hooks", "write_git_settings", "write_manifest"}
 BROKER_STOPS = {"create_protected", "change_mode", "change_times", "hidden_mode"}
 BROKER_STOPS |= {"signal", "signal_from_shared", "process_limits"}
@@ -21,13 +21,10 @@ def named(data: Json, *statuses: str) -> set[str]:
 
 
 def assert_basic(data: Json) -> None:
-    abi = data["landlock_abi"]
     assert data["level"] == "basic"
     assert named(data, "broken", "untested") == set()
     assert named(data, "open") == ALWAYS_OPEN | {"shared_memory"}
-    sockets = {"own_socket", "socket_grant"} if abi < 9 else set()
-    assert named(data, "refused") - {"own_socket"} == (ALWAYS_REFUSED | sockets) - {"own_socket"}
-    assert sockets <= named(data, "refused")
+    assert named(data, "refused") == ALWAYS_REFUSED
     assert {"read_env", "host_port", "host_socket", "leave_process"} <= named(data, "holds")
     assert {"unlisted_port", "host_terminal", "host_ipc", "shared_environment"} <= named(data, "holds")
     assert PROTECTED_FILES | BROKER_STOPS <= named(data, "holds") and BROKER_ALLOWS <= named(data, "works")

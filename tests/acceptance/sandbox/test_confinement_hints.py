@@ -132,13 +132,13 @@ def test_a_host(box: Box) -> None:
     with serving() as server:
         host = f"127.0.0.1:{server.address[1]}"
         added = follow_hints(box, f"curl -fsS http://{host}/")
-        assert added == ("--network" if box.basic else f"--allow-host {host}")
+        assert added == f"--allow-host {host}"
         assert server.visits == 1
         script = f"{PYTHON} 'import socket; socket.create_connection({tuple(server.address)})'"
         assert follow_hints(box, script.replace("'127.0.0.1'", '"127.0.0.1"')) == added
 
 
-@at(FULL)
+@at(FULL, ABI_4)
 def test_a_socket(box: Box) -> None:
     file = box.root / "service.sock"
     box.write("client.js", f"require('net').connect('{file}').end('hello').resume();\n")
@@ -162,12 +162,6 @@ def test_a_socket(box: Box) -> None:
 def test_a_write_of_a_read_only_call(box: Box, script: str, fix: str) -> None:
     box.project()
     assert follow_hints(box, script, "--read-only") == fix
-
-
-@at(ABI_4)
-def test_a_named_socket_at_basic_points_to_the_full_level(box: Box) -> None:
-    hint = box.confined(f"{PYTHON} 'import multiprocessing; multiprocessing.Manager()'")["hint"]
-    assert "opkit doctor" in hint and "--network" not in hint
 
 
 @at(*BOTH_LEVELS)

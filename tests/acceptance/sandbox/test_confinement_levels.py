@@ -57,18 +57,12 @@ def test_a_home_folder_is_no_workspace(box: Box) -> None:
 
 
 @at(*BASICS)
-@pytest.mark.parametrize("flags", ["--allow-host 127.0.0.1:9", "--preview"])
+@pytest.mark.parametrize("flags", ["--preview"])
 def test_basic_refuses_what_it_cannot_keep(box: Box, flags: str) -> None:
     box.project()
     result = box.call("touch src/ran", *flags.split())
     assert result["outcome"] == "unavailable" and result["hint"], result
     assert not (box.path / "src/ran").exists()
-
-
-@at(ABI_1, ABI_4)
-def test_old_kernels_refuse_a_socket_grant(box: Box) -> None:
-    with serving(box.root / "a.sock"):
-        assert box.call("true", "--socket", "../a.sock")["outcome"] == "unavailable"
 
 
 @at(*FULLS, *BASICS)

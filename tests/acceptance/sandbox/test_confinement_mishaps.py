@@ -255,11 +255,10 @@ def test_a_socket_of_the_host_is_out_of_reach(box: Box, place: str) -> None:
         assert box.control(script)["stdout"] == "pong"
 
 
-@at(FULL, *BOTH_LEVELS)
+@at(*EVERY)
 def test_a_socket_grant_opens_that_socket_alone(box: Box) -> None:
     with serving(box.root / "a.sock"), serving(box.root / "b.sock") as other:
         script = "for s in b a; do curl -s --unix-socket ../$s.sock http://localhost/; done"
         result = box.call(script, "--socket", "../a.sock")
-        too_old = box.setting is NO_NAMESPACES and "one socket alone" in result.get("message", "")
-        assert too_old or result["stdout"] == "pong", result
+        assert result["stdout"] == "pong", result
         assert other.visits == 0

@@ -117,9 +117,7 @@ def test_npm_test_keeps_a_failing_tests_message(box: Box) -> None:
 @at(CONTROL, *FULLS, NO_NAMESPACES, ABI_4)
 def test_a_test_reaches_its_own_loopback_server(box: Box) -> None:
     box.write("main.py", OWN_SERVER)
-    if box.basic:
-        assert box.confined("/usr/bin/python3 main.py")["hint"].endswith("allow it with --network")
-    assert box.output("/usr/bin/python3 main.py", *(["--network"] if box.basic else [])) == "ping\n"
+    assert box.output("/usr/bin/python3 main.py") == "ping\n"
 
 
 @at(*EVERY)

@@ -58,6 +58,9 @@ class Server(ThreadingHTTPServer):
 Serve = Callable[..., Server]
 
 
+pytestmark = pytest.mark.usefixtures("either_level")
+
+
 @pytest.fixture
 def serve(ws: Workspace) -> Iterator[Serve]:
     servers: list[Server] = []
@@ -172,10 +175,3 @@ def test_many_connections_at_once_are_all_served(ws: Workspace, serve: Serve, ro
     flags = ["-fsS", *route, "--parallel", "--parallel-immediate", "--parallel-max", "300"]
     result = call(ws, server.host, "curl", *flags, f"{server.url}/page?[1-400]")
     assert result["stdout"] == "page 0" * 400, result
-
-
-def test_basic_refuses_a_host_list(ws: Workspace, serve: Serve) -> None:
-    server = serve()
-    ws.env["OPKIT_SANDBOX"] = "basic"
-    assert call(ws, server.host, "curl", f"{server.url}/page")["outcome"] == "unavailable"
-    assert server.connections == 0

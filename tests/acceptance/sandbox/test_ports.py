@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import socket
 import subprocess
@@ -13,9 +14,10 @@ from typing import Any
 import pytest
 
 from harness import AWAIT_GO, PATIENCE, Json, Workspace, finish, wait_until
-from sandboxes import ABI_4, FULL, NO_LISTENER, USER, Box, at, serving
+from sandboxes import ABI_4, FULL, NO_LISTENER, NO_NAMESPACES, USER, Box, at, serving
 
 PYTHON = "/usr/bin/python3"
+EITHER_LEVEL = pytest.mark.usefixtures("either_level")
 
 SERVE_ONCE = """
 import socket, sys
@@ -69,7 +71,7 @@ def listening(host: str = "127.0.0.1", **options: Any) -> Iterator[tuple[socket.
         yield listener, listener.getsockname()[1]
 
 
-@at(FULL, USER)
+@at(FULL, USER, NO_NAMESPACES, ABI_4)
 def test_a_database_client_follows_the_hint(box: Box) -> None:
     port = free_port()
     words = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
@@ -97,6 +99,7 @@ def test_a_database_client_follows_the_hint(box: Box) -> None:
         pytest.param("::1", "localhost:{}", "::1", marks=IPV6),
     ],
 )
+@EITHER_LEVEL
 def test_each_spelling_is_forwarded(ws: Workspace, server: str, listed: str, dialled: str) -> None:
     with listening(server) as (listener, port):
         script = f"socket.create_connection(('{dialled}', {port})).sendall(b'hello')"
@@ -106,6 +109,7 @@ def test_each_spelling_is_forwarded(ws: Workspace, server: str, listed: str, dia
             assert read_all(visitor) == b"hello"
 
 
+@EITHER_LEVEL
 def test_what_a_command_sent_before_it_exited_arrives_whole(ws: Workspace) -> None:
     with listening() as (listener, port):
         script = f"import socket; socket.create_connection(('127.0.0.1', {port})).sendall(b'ab' * 10**7)"
@@ -116,6 +120,7 @@ def test_what_a_command_sent_before_it_exited_arrives_whole(ws: Workspace) -> No
 
 
 @pytest.mark.parametrize("is_listed", [True, False])
+@at(FULL, ABI_4)
 def test_a_dead_server_fails_as_it_does_outside(box: Box, is_listed: bool) -> None:
     host = f"127.0.0.1:{free_port()}"
     result = box.confined(f"curl -s http://{host}/", *(["--allow-host", host] if is_listed else []))
@@ -129,6 +134,7 @@ def test_the_proxy_does_not_answer_for_a_dead_server(box: Box) -> None:
     assert (result["outcome"], result["stdout"]) == ("failed", ""), result
 
 
+@EITHER_LEVEL
 def test_a_socket_keeps_its_options_and_its_place_in_an_epoll(ws: Workspace) -> None:
     with serving() as server:
         script = f"""import select
@@ -147,6 +153,7 @@ print(client.recv(100)[-4:], client.getsockopt(socket.SOL_SOCKET, socket.SO_KEEP
 
 
 @pytest.mark.parametrize("recovers", [True, False])
+@EITHER_LEVEL
 def test_a_slow_server_holds_up_nothing_else(ws: Workspace, recovers: bool) -> None:
     # A listener whose queue is full answers no one.
     with listening(backlog=0) as (listener, port), socket.create_connection(("127.0.0.1", port)):
@@ -160,10 +167,12 @@ select.select([], [client], [])
 print(client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))"""
         call = ws.start("exec", "--allow-host", f"127.0.0.1:{port}", "--", PYTHON, "-Sc", script)
         assert first_line(call) == "[]"
+        failure = errno.ECONNRESET if "OPKIT_SANDBOX" in ws.env else errno.ECONNREFUSED
         (listener.accept()[0] if recovers else listener).close()
-        assert finish(call).stdout == ("0\n" if recovers else "111\n")
+        assert finish(call).stdout == f"{0 if recovers else failure}\n"
 
 
+@EITHER_LEVEL
 def test_a_reset_stays_a_reset(ws: Workspace) -> None:
     with listening() as (listener, port):
 
@@ -177,6 +186,7 @@ def test_a_reset_stays_a_reset(ws: Workspace) -> None:
 
 
 @pytest.mark.parametrize("flags", [[], ["--allow-host", "localhost"]])
+@EITHER_LEVEL
 def test_a_server_in_the_sandbox_comes_first(ws: Workspace, flags: list[str]) -> None:
     with serving() as server:
         script = f"own = socket.create_server({server.address}); socket.create_connection({server.address})"
@@ -184,19 +194,20 @@ def test_a_server_in_the_sandbox_comes_first(ws: Workspace, flags: list[str]) ->
         assert (result["outcome"], server.visits) == ("ok", 0) and "refused_hosts" not in result, result
 
 
+@EITHER_LEVEL
 def test_one_calls_grants_are_no_way_out_for_another(ws: Workspace) -> None:
     with serving() as server:
         host = f"127.0.0.1:{server.address[1]}"
         fetch = f"curl -s http://{host}/; curl -s --noproxy '' -x 127.0.0.1:48080 http://{host}/; echo"
         granted = ws.start("exec", "--allow-host", host, "--", "sh", "-c", f"{fetch}; {AWAIT_GO}")
         assert first_line(granted) == "pongpong"
-        other = ws.run("exec", "--json", "--", "sh", "-c", f"{fetch}; ss -Hltn").json
+        other = ws.run("exec", "--json", "--", "sh", "-c", f"{fetch}; ss -Hltn sport = 48080").json
         assert (other["stdout"], other["refused_hosts"], server.visits) == ("\n", [host], 2), other
         ws.write("go")
         assert finish(granted).code == 0
 
 
-@at(FULL, USER)
+@at(FULL, USER, ABI_4)
 @pytest.mark.parametrize(
     "script",
     [
@@ -217,6 +228,7 @@ def test_a_refusal_is_named_whatever_the_exit_code(box: Box) -> None:
     assert result["outcome"] == "ok" and "--allow-host name.invalid" in result["notes"][0], result
 
 
+@at(FULL, ABI_4)
 def test_a_program_that_ignores_the_proxy_is_told_so(box: Box) -> None:
     result = box.confined("git ls-remote git://name.invalid/a", "--allow-host", "name.invalid")
     assert "refused_hosts" not in result and "name.invalid" in result["notes"][0], result
@@ -244,12 +256,14 @@ def test_package_managers_do_not_retry(box: Box, script: str) -> None:
         pytest.param("::1", "127.0.0.1", marks=IPV6),
     ],
 )
+@EITHER_LEVEL
 def test_a_published_server_is_on_the_loopback_alone(ws: Workspace, inside: str, outside: str) -> None:
     port = free_port()
     call = ws.start("exec", "--publish", str(port), "--", PYTHON, "-Sc", SERVE_ONCE, inside, str(port))
     assert first_line(call) == "up"
     offered = {row.split()[3] for row in ws.command("ss", "-Hltn", f"sport = {port}").stdout.splitlines()}
-    assert offered - {f"[::1]:{port}"} == {f"127.0.0.1:{port}"}
+    others = offered - {f"[::1]:{port}", f"127.0.0.1:{port}"}
+    assert len(others) == ("OPKIT_SANDBOX" in ws.env) and all("127." in each for each in others)
     with socket.create_connection((outside, port)) as client:
         client.sendall(b"hello")
         assert read_all(client) == b"HELLO" * 100_000
@@ -258,12 +272,14 @@ def test_a_published_server_is_on_the_loopback_alone(ws: Workspace, inside: str,
     assert ws.run("exec", "--publish", str(port), "--", "true").code == 0
 
 
+@EITHER_LEVEL
 def test_a_server_is_not_published_unasked(ws: Workspace) -> None:
     port = free_port()
     words = ["--publish", str(free_port()), "--", PYTHON, "-Sc", SERVE_ONCE, "0.0.0.0", str(port)]
     assert first_line(ws.start("exec", *words)) == "up" and not accepts(port)
 
 
+@EITHER_LEVEL
 def test_a_port_is_kept_but_refuses_until_its_server_listens(ws: Workspace) -> None:
     port = free_port()
     assert (
@@ -274,7 +290,7 @@ def test_a_port_is_kept_but_refuses_until_its_server_listens(ws: Workspace) -> N
         socket.create_server(("127.0.0.1", port))
 
 
-@at(FULL, USER)
+@at(FULL, USER, NO_NAMESPACES, ABI_4)
 def test_a_job_publishes(box: Box) -> None:
     port = free_port()
     box.write("page", "from the job")
@@ -313,6 +329,7 @@ def test_an_op_publishes_once_it_is_trusted(ws: Workspace) -> None:
     assert first_line(ws.start("run", "serve")) == "up" and accepts(port)
 
 
+@EITHER_LEVEL
 def test_a_published_port_never_leads_to_another_calls_server(ws: Workspace) -> None:
     port = free_port()
     listen_briefly = f"import socket; socket.create_server(('127.0.0.1', {port}))"
@@ -328,6 +345,7 @@ def test_a_published_port_never_leads_to_another_calls_server(ws: Workspace) -> 
     assert python(ws, ask)["stdout"] == "b'IN'\n"
 
 
+@EITHER_LEVEL
 def test_a_standing_port_goes_to_the_call_that_listens(ws: Workspace) -> None:
     port = free_port()
     assert ws.run("allow", "--publish", str(port)).code == 0
@@ -337,7 +355,7 @@ def test_a_standing_port_goes_to_the_call_that_listens(ws: Workspace) -> None:
     assert accepts(port)
 
 
-@at(ABI_4, NO_LISTENER)
+@at(NO_LISTENER)
 def test_a_port_that_cannot_be_published_stops_the_call(box: Box) -> None:
     result = box.call("touch ran", "--publish", str(free_port()))
     assert result["outcome"] == "unavailable" and "published port" in str(result), result

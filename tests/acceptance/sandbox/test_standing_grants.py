@@ -9,7 +9,7 @@ from harness import Json, Word, Workspace, finish
 from http_client import Server
 from mcp_client import McpClient
 from page_client import PageClient
-from sandboxes import ABI_4, BOTH_LEVELS, FULL, SECRET, Box, at, content, serving
+from sandboxes import ABI_4, BASIC_NO_LISTENER, BOTH_LEVELS, FULL, SECRET, Box, at, content, serving
 
 
 def allow(ws: Workspace, *flags: Word, cwd: Word = ".") -> Json:
@@ -142,7 +142,7 @@ def test_a_host_joins_the_calls_own_network(box: Box) -> None:
             assert box.output(f"curl -fsS http://{one}/ http://{two}/", *flags) == "pongpong"
 
 
-@at(ABI_4)
+@at(BASIC_NO_LISTENER)
 def test_what_this_sandbox_cannot_offer_fails_no_call(box: Box) -> None:
     file = box.write(box.root / "other/a.txt", "one")
     with serving(box.root / "service.sock"):
