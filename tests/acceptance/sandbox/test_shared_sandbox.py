@@ -184,7 +184,7 @@ def test_a_call_cannot_use_anothers_grants_or_descriptors(box: Box, marker: str)
         assert box.control(reach.format(data, outside))["stdout"].count(SECRET) == 4
 
 
-@at(FULL, USER)
+@at(FULL, *BOTH_LEVELS)
 def test_a_call_cannot_use_anothers_proxy_or_forwarded_port(box: Box, marker: str) -> None:
     with serving() as server:
         address = f"127.0.0.1:{server.address[1]}"
