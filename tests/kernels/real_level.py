@@ -1,4 +1,4 @@
-"""A pytest plugin for a place that has one level for real: each test runs once, with nothing simulated."""
+"""A pytest plugin for a place that has one level for real: each test runs once, at that level."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "sandboxes")
 
-from sandboxes import FULL, NO_NAMESPACES, USER, Setting, box, reachable_opkit  # noqa: E402, F401
+from sandboxes import ABI_2, FULL, NO_NAMESPACES, USER, Setting, box, reachable_opkit  # noqa: E402, F401
 
 # The settings that such a place stands for, the closest first.
-REAL = {"full": (USER, FULL), "basic": (NO_NAMESPACES,)}
+REAL = {"full": (USER, FULL), "basic": (NO_NAMESPACES, ABI_2)}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -20,7 +20,7 @@ from sandboxes import ABI_2, ABI_4, BASIC_NO_LISTENER, NO_NAMESPACES, Box, Setti
 PYTHON = "/usr/bin/python3 -S"
 FIXTURES = REPO / "tests/fixtures"
 
-AS_IN_DOCKER = Setting("no-getfd", "basic", (*PYTHON.split(), str(FIXTURES / "without_getfd.py")), abi=4)
+AS_IN_DOCKER = Setting("docker", "basic", (*PYTHON.split(), str(FIXTURES / "as_in_docker.py")), abi=4)
 
 SERVER = """
 import socket, sys
