@@ -68,14 +68,16 @@ Result<void> Connections::prepare(bool is_brokered) {
 
 void Connections::begin(const Context& context, const Placement& placement, const Policy& policy) {
   Child& child = placement.child();
+  const bool guards_sockets =
+      isolation_for(context, grants_).map(landlock_abi).map(landlock_guards_sockets).value_or(false);
+  if (child.level() == SandboxLevel::full && !placement.loopback().empty())
+    gateway_.shared_sandbox = {placement.loopback(), guards_sockets};
   if (child.level() == SandboxLevel::basic && child.is_brokered()) {
     SharedHost& host = gateway_.shared_host.emplace();
-    host = {
-        .supervisor = child.membership().supervisor,
-        .loopback = placement.loopback(),
-        .has_network = network_ == Network::host,
-        .landlock_guards_sockets =
-            isolation_for(context, grants_).map(landlock_abi).map(landlock_guards_sockets).value_or(false)};
+    host = {.supervisor = child.membership().supervisor,
+            .loopback = placement.loopback(),
+            .has_network = network_ == Network::host,
+            .landlock_guards_sockets = guards_sockets};
     for (const auto& [path, access] : policy.paths) {
       if (access == Access::connect) host.granted_sockets.push_back(path);
     }

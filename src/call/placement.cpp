@@ -68,7 +68,7 @@ ConfinementOptions Placement::confinement_options(const Context& context, bool i
     const bool may_be_watched = keeper_ && tree.depth == ScannedTree().depth;
     return may_be_watched ? keeper_->watched_answers(tree, secret_files) : std::nullopt;
   };
-  return {watcher, child_->is_brokered(), lasting_};
+  return {watcher, child_->is_brokered(), lasting_, keeper_ ? keeper_->loopback() : ""};
 }
 
 Result<void> Placement::start(const Launch& launch, const std::string& call_id) {

@@ -14,6 +14,7 @@
 #include "sandbox/broker/lookups.hpp"
 #include "sandbox/broker/performer.hpp"
 #include "sandbox/broker/separation.hpp"
+#include "sandbox/broker/shared_sockets.hpp"
 #include "sandbox/broker/sockets.hpp"
 
 namespace opkit::broker {
@@ -147,7 +148,19 @@ class Server {
       if (!sockets_) sockets_.emplace(*setting_.gateway, listener_, connector_);
       return sockets_->perform(notice, performer_);
     }
-    return is_network_call(notice) ? connector_.perform(notice, request) : performer_->perform(request);
+    if (!is_network_call(notice)) return performer_->perform(request);
+    auto shared = serve_shared_socket(notice, request);
+    return shared ? std::move(*shared) : connector_.perform(notice, request);
+  }
+
+  std::optional<Answer> serve_shared_socket(const Notice& notice, const Request& request) {
+    const auto& shared = setting_.gateway->shared_sandbox;
+    if (!shared) return std::nullopt;
+    if (!shared_sockets_)
+      shared_sockets_.emplace(OwnLoopback(shared->loopback), shared->landlock_guards_sockets, listener_);
+    if (request.operation == Operation::listen) shared_sockets_->note_server(notice, request);
+    if (family_of_address(request.value) != AF_UNIX || make_performer(notice) != 0) return std::nullopt;
+    return shared_sockets_->connect(notice, request, performer_->resolver());
   }
 
   void perform(const Notice& notice, const Request& request) {
@@ -177,6 +190,7 @@ class Server {
   Listener listener_;
   Connector connector_;
   std::optional<Sockets> sockets_;
+  std::optional<SharedSockets> shared_sockets_;
   Fd mounts_;  // Else they would go with the last process, while `finish` still follows paths in them.
   std::optional<Performer> performer_;
   std::vector<std::pair<Notice, Request>> blocked_;

@@ -16,28 +16,7 @@ OrErrno<std::string> name_in(std::string_view address) {
   return std::string(name.starts_with('\0') ? name : name.substr(0, name.find('\0')));
 }
 
-// No server notices this: a datagram socket connects without a word, and fails at a socket of another type.
-bool is_bound(std::string_view address) {
-  const Fd probe = datagram_socket(AF_UNIX);
-  const int error = connect_address(probe, address);
-  return error == 0 || error == EPROTOTYPE || error == EPERM;
-}
-
 }  // namespace
-
-std::string NamedSockets::mark_of(const FileStatus& file) const {
-  return own_.abstract_address("file", fmt::format("{} {}", file.st_dev, file.st_ino));
-}
-
-int NamedSockets::claim(Fd file) {
-  files_.remove_if([](const OwnFile& own) { return !is_bound(unix_address(own_link(own.file))); });
-  FileStatus status{};
-  Fd mark = datagram_socket(AF_UNIX);
-  if (!mark || fstat(file.get(), &status) != 0) return errno;
-  const int error = bind_address(mark, mark_of(status));
-  if (error == 0) files_.push_back({std::move(file), std::move(mark)});
-  return error;
-}
 
 OrErrno<std::string> NamedSockets::bind(Performer& performer, pid_t thread, const Fd& socket,
                                         std::string_view address) {
@@ -52,7 +31,7 @@ OrErrno<std::string> NamedSockets::bind(Performer& performer, pid_t thread, cons
     error = bind_address(socket, own_.abstract_address("name", *name));
   } else {
     auto file = performer.bind_socket_file(thread, *name, socket);
-    error = file ? claim(std::move(*file)) : file.error();
+    error = file ? files_.claim(std::move(*file)) : file.error();
   }
   if (error != 0) return errno_of(error);
   if (shown_.size() == most_remembered) shown_.clear();
@@ -71,10 +50,12 @@ OrErrno<NamedSockets::Way> NamedSockets::way_to(const Performer& performer, pid_
   FileStatus status{};
   if (!file || fstat(file.get(), &status) != 0) return errno_of();
   if (!S_ISSOCK(status.st_mode)) return errno_of(ECONNREFUSED);
-  Way way{unix_address(own_link(file)), std::move(file)};
-  if (std::ranges::count(granted_, place->path) > 0 || is_bound(mark_of(status))) return way;
+  const auto server = files_.server_of(file);
   // By this error a server knows the file that its last run has left.
-  return errno_of(is_bound(way.address) ? EACCES : ECONNREFUSED);
+  if (server == SocketFiles::Server::gone) return errno_of(ECONNREFUSED);
+  if (server == SocketFiles::Server::host && std::ranges::count(granted_, place->path) == 0)
+    return errno_of(EACCES);
+  return Way{SocketFiles::address_of(file), std::move(file)};
 }
 
 std::string NamedSockets::shown(const std::string& real) const {

@@ -1,19 +1,17 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <string>
 
 #include "sandbox/broker/performer.hpp"
-#include "sandbox/proxy/own_loopback.hpp"
+#include "sandbox/proxy/socket_files.hpp"
 
 namespace opkit::broker {
 
 /// Tells a sandbox's socket files and abstract names from the host's, where no namespace does.
 /// An address is the bytes of a `sockaddr_un`.
 ///
-/// The broker that binds a socket file holds an abstract name for its inode, by which the brokers of the
-/// sandbox's other calls know it too. An abstract name is replaced by one that only this sandbox has.
+/// An abstract name is replaced by one that only this sandbox has.
 class NamedSockets {
  public:
   /// An address that the broker can use, for as long as it holds this.
@@ -33,17 +31,9 @@ class NamedSockets {
   [[nodiscard]] std::string shown(const std::string& real) const;
 
  private:
-  struct OwnFile {
-    Fd file;  // Keeps the inode from passing to another file.
-    Fd mark;
-  };
-
-  [[nodiscard]] std::string mark_of(const FileStatus& file) const;
-  int claim(Fd file);
-
   const OwnLoopback& own_;
   const Strings& granted_;
-  std::list<OwnFile> files_;
+  SocketFiles files_{own_};
   std::map<std::string, std::string> shown_;
 };
 

@@ -1,5 +1,6 @@
 #include "sandbox/policy/confinement.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "sandbox/policy/hidden_files.hpp"
 #include "sandbox/policy/obeyed_paths.hpp"
 #include "sandbox/policy/system_view.hpp"
+#include "sandbox/proxy/socket_files.hpp"
 
 namespace opkit {
 namespace {
@@ -36,7 +38,7 @@ class Confiner {
     pass_git_settings(!options.lasting.empty());
     protect_git_folder();
     if (!options.brokered && resolved_grants_.writes()) protect_without_broker();
-    hide_secrets(options.watcher);
+    hide_secrets(options);
     hide_git_credentials();
     if (grants.secrets.empty() && !result_.holds_secrets) {
       add_cache();
@@ -225,10 +227,18 @@ class Confiner {
       policy().home_files.emplace(relative_to(found.path, context_.home), *found.cleaned);
   }
 
-  void hide_secrets(const TreeWatcher& watcher) {
+  // Only a server of the host's needs hiding. One that starts later makes a new file.
+  static bool is_harmless_socket(const std::string& path, const std::string& loopback) {
+    const auto status = link_status_of(path);
+    const Fd file = status && S_ISSOCK(status->st_mode) ? Fd::open(path, O_PATH | O_NOFOLLOW) : Fd();
+    return file && SocketFiles(OwnLoopback(loopback)).server_of(file) != SocketFiles::Server::host;
+  }
+
+  void hide_secrets(const ConfinementOptions& options) {
     const auto hide_in = [&](const ScannedTree& tree, const SecretFiles& secret_files) {
-      for (const auto& path : known(find_hidden_files(context_, tree, secret_files, watcher)))
-        hide_real_path(path);
+      for (const auto& path : known(find_hidden_files(context_, tree, secret_files, options.watcher))) {
+        if (!is_harmless_socket(path, options.loopback)) hide_real_path(path);
+      }
     };
     for (const auto& root : trees_) hide_in({root}, resolved_grants_.secret_files);
     for (const auto& folder : view_.own_folders) hide_in({folder, 1}, {});

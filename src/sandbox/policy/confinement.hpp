@@ -13,7 +13,8 @@ struct ConfinementOptions {
   TreeWatcher watcher;
   /// Else the policy itself must protect: what exists is read-only, and so is git's folder.
   bool brokered = true;
-  std::string lasting;  ///< The shared sandbox's folders, which a call that holds a secret does not get.
+  std::string lasting;   ///< The shared sandbox's folders, which a call that holds a secret does not get.
+  std::string loopback;  ///< The name by which the shared sandbox knows its own sockets.
 };
 
 struct Confinement {

@@ -17,6 +17,12 @@ struct SharedHost {
   bool landlock_guards_sockets = false;
 };
 
+/// And where it shares its namespaces with other calls.
+struct SharedSandbox {
+  std::string loopback;
+  bool landlock_guards_sockets = false;
+};
+
 /// One call's ways into and out of its sandbox's network. It starts nothing until it is used, and is used by
 /// one thread at a time.
 class Gateway {
@@ -36,6 +42,7 @@ class Gateway {
   const HostFilter filter;
   const bool has_proxy;
   std::optional<SharedHost> shared_host;
+  std::optional<SharedSandbox> shared_sandbox;
   PublishedPorts published;
   RefusedHosts refused;
   /// Names that a program tried to look up itself, although there is a proxy. No entry would allow that.

@@ -360,3 +360,19 @@ def test_a_folder_that_the_host_has_too_is_simply_made(box: Box) -> None:
     (box.home / ".tool").mkdir()
     assert box.confined("echo x > ~/.tool/a")["refused_writes"][0]["path"] == "~/.tool/a"
     assert "refused_writes" not in box.confined("touch ~/.tool/a || { mkdir ~/.tool; touch ~/.tool/a; }")
+
+
+@at(*FULLS, *BOTH_LEVELS[1:])
+def test_a_socket_file_leads_to_the_sandboxs_servers_alone(box: Box) -> None:
+    serve = (
+        "import socket, time; s = socket.socket(1); s.bind('own.sock'); s.listen(); print(1); time.sleep(99)"
+    )
+    job = start_job(box, f'python3 -S -c "{serve}"')
+    assert wait_until(lambda: box.run("job", "logs", job).stdout)
+    dial = "python3 -S -c \"import socket; socket.socket(1).connect('{}')\""
+    assert box.confined(dial.format("own.sock"))["ok"]
+    assert not box.confined(dial.format("own.sock"), "--fresh")["ok"]
+    with serving(box.path / "host.sock") as server:
+        assert not box.confined(dial.format("host.sock"))["ok"] and server.visits == 0
+        assert box.control(dial.format("host.sock"))["exit_code"] == 0
+    box.output("rm own.sock host.sock")

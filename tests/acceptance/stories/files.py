@@ -71,6 +71,12 @@ STORIES = (
         Step("trap 'echo tidied > trap.txt' EXIT; set -e; false; echo unreached", code=1),
     ),
     Story(
+        "process-substitution",
+        NOTES,
+        Step("diff <(sort stock.csv) <(sort -u -t, -k1,1 stock.csv)", "< apple,5", code=1),
+        Step("tee >(wc -l > lines.txt) < stock.csv > /dev/null; wait $!; cat lines.txt", "5"),
+    ),
+    Story(
         "edit-in-place",
         NOTES,
         Step("sed -i 's/Orchard/Grove/' README.md && head -1 README.md", "# Grove"),

@@ -41,6 +41,17 @@ def socket_within_one_call(name: str, path: str) -> Story:
     )
 
 
+def named_socket(name: str, path: str) -> Story:
+    return Story(
+        name,
+        PYTHON,
+        background(heredoc(f"python3 - {path} @ID@", ECHO_SERVER)),
+        until("test -e listening"),
+        Step(heredoc(f"python3 - {path}", ECHO_CLIENT), "HELLO"),
+        Step(f"stat -c %F {path} && rm {path}", "socket"),
+    )
+
+
 STORIES = (
     Story(
         "file-server-and-pkill",
@@ -135,6 +146,8 @@ STORIES = (
     ),
     socket_within_one_call("own-socket-in-the-workspace", "app.sock"),
     socket_within_one_call("own-socket-in-tmp", "/tmp/@ID@.sock"),
+    named_socket("socket-in-the-workspace", "app.sock"),
+    named_socket("socket-in-tmp", "/tmp/@ID@.sock"),
     Story(
         "multiprocessing",
         PYTHON,
@@ -153,6 +166,7 @@ STORIES = (
             )
         ),
         Step("python3 work.py fork", "[3, 7] 5"),
+        Step("python3 work.py forkserver", "[3, 7] 5"),
     ),
     Story(
         "terminal-by-script",
