@@ -46,12 +46,11 @@ def write_sources(setting: Setting) -> None:
     (setting.workspace / "Makefile").write_text(f"CFLAGS = -O2 -g\nprogram: {objects}\n\t$(CC) -o $@ $^\n")
 
 
-def write_archive(work: Work) -> None:
+def write_tree(setting: Setting) -> None:
     for number in range(ARCHIVED_FILES):
-        file = work.setting.workspace / f"tree/part{number // 500}/folder{number // 20}/file{number}.txt"
+        file = setting.workspace / f"tree/part{number // 500}/folder{number // 20}/file{number}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"line {number}\n" * 500)
-    work.shell("tar czf tree.tgz tree")
 
 
 def fill_package_cache(setting: Setting) -> None:
@@ -68,7 +67,8 @@ def compare(setting: Setting) -> Iterator[Comparison]:
     work = Work(setting)
     write_sources(setting)
     yield work.compare(f"Compiling {SOURCE_FILES} C files", "make -j2", "rm -f *.o program")
-    write_archive(work)
+    write_tree(setting)
+    work.shell("tar czf tree.tgz tree")
     unpack = "tar xzf tree.tgz --no-same-owner --no-same-permissions"  # As for any user but root.
     yield work.compare(f"Unpacking {ARCHIVED_FILES} files", unpack, "rm -rf tree")
     yield work.compare(

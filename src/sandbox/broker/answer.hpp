@@ -38,6 +38,7 @@ struct Answer {
   bool may_run = false;        ///< The file is a program, which cannot start while the broker has it open.
   bool awaits_writer = false;  ///< The file is a FIFO's reading end, and is handed over once it has another.
   bool is_connecting = false;  ///< The broker has begun the connection, and the kernel need only wait for it.
+  bool only_looks = false;     ///< The call changes nothing, so its restart is served anew.
   std::int64_t value = 0;      ///< What a call that is `done` returns.
 };
 

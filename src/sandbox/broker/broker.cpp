@@ -136,7 +136,9 @@ class Server {
     const int error = make_performer(notice);
     if (error == 0) performer_->settle();
     auto result = error == 0 ? performer_->queries().serve(notice, query, listener_) : Answer::of(error);
-    if (result) answer(notice, std::move(*result));
+    if (!result) return;
+    result->only_looks = true;
+    answer(notice, std::move(*result));
   }
 
   [[nodiscard]] bool is_socket_call(const Notice& notice) const {
@@ -169,6 +171,7 @@ class Server {
     if (!only_reads && !listener_.is_waiting(notice)) return;
     if (performer_) performer_->settle();
     Answer result = dispatch(notice, request);
+    result.only_looks = only_reads;
     if (result.kind == Answer::Kind::later) {
       blocked_.emplace_back(notice, request);
     } else {

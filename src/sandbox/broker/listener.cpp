@@ -80,7 +80,8 @@ int Listener::answer(const Notice& notice, Answer answer) {
       answer.kind == Answer::Kind::done ? answer.error == 0 : static_cast<bool>(answer.file);
   // Most such threads were killed, and never come back.
   if (undelivered_.size() == most_undelivered) undelivered_.erase(undelivered_.begin());
-  if (was_performed) undelivered_.insert_or_assign(notice.thread, std::pair(notice, std::move(answer)));
+  if (was_performed && !answer.only_looks)
+    undelivered_.insert_or_assign(notice.thread, std::pair(notice, std::move(answer)));
   return 0;
 }
 

@@ -69,6 +69,7 @@ int Performer::change_metadata(const Request& request) {
 int Performer::change_named(const Request& request, Place& place) {
   const auto ruling = gate_.judge(place, {place.is(S_IFDIR) ? EntryKind::folder : EntryKind::file});
   if (!ruling || !place.status) return ruling ? ENOENT : ruling.error();
+  if (read_rules_.is_hidden_file(*place.status)) return EACCES;
   place.is_on_host = false;  // The entry stays the same one.
   if (const int error =
           ruling->guard != Guard::none ? allow_protected_metadata(request, place, ruling->guard) : 0;

@@ -104,6 +104,10 @@ void trap_reads(FilterWriter& filter) {
   }
   filter.add(SCMP_ACT_NOTIFY, SYS_openat2);
   for (const long call : opkit::newer_path_queries) filter.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  // Once the broker has gone, a listener of the command's own could let an open through.
+  filter.add(SCMP_ACT_ERRNO(EBUSY), SYS_seccomp,
+             {equals(0, SECCOMP_SET_MODE_FILTER),
+              equals(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
   // The broker could no longer read the process's requests. It is told that this worked.
   filter.add(SCMP_ACT_ERRNO(0), SYS_prctl, {equals(0, PR_SET_DUMPABLE), equals(1, 0)});
 }

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "sandbox/linux/hidden_programs.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
 #include "sandbox/linux/layout.hpp"
 #include "sandbox/linux/private_temp.hpp"
+#include "sandbox/policy/hidden_programs.hpp"
 
 namespace opkit {
 namespace {

@@ -18,6 +18,7 @@
 #include "sandbox/linux/bare/handover.hpp"
 #include "sandbox/linux/landlock_rights.hpp"
 #include "sandbox/linux/lookup_calls.hpp"
+#include "sandbox/process/script_line.hpp"
 #include "seccomp_filters.hpp"
 
 namespace opkit {
@@ -473,11 +474,27 @@ void Sandbox::describe_command(const Launch& launch) {
   command.argv = point_to(launch.argv, argv_);
   command.environment = point_to(variables_, environment_);
   command.cwd = launch.cwd.c_str();
+  if (layout_.paths) start_private_interpreter(launch);
   if (launch.input) command.input_text = {launch.input->data(), launch.input->size()};
   command.timeout_ms = launch.timeout.count();
   command.joins_streams = launch.joins_streams;
   // Stops a fork bomb between two looks at the usage. It counts threads, and root ignores it.
   if (plan_.namespaces) command.task_limit = (launch.ceilings.processes * 8) + 4096;
+}
+
+// The broker, which does this for every later script, starts only after the command.
+void Sandbox::start_private_interpreter(const Launch& launch) {
+  if (!is_within(launch.program, launch.policy.workspace)) return;
+  const Strings line = script_line(Fd::open(launch.program, O_RDONLY | O_NONBLOCK));
+  const std::string interpreter = line.empty() ? "" : layout_.paths->as_seen(normal_path(line[0]));
+  if (!layout_.paths->moves(interpreter) || access(launch.program.c_str(), X_OK) != 0 ||
+      launch.policy.access_to(real_path(launch.program).value_or("/")) == Access::hidden)
+    return;
+  argv_.front() = launch.program.c_str();
+  for (const auto& word : Strings(line.rbegin(), line.rend()))
+    argv_.insert(argv_.begin(), layout_.keep(word));
+  plan_.command.program = layout_.keep(layout_.paths->on_host(interpreter));
+  plan_.command.argv = argv_.data();
 }
 
 void Sandbox::await_exec() {

@@ -68,6 +68,7 @@ class Sandbox {
   void also_trap(std::span<const sock_filter> more);
   void trap_process_calls(bool is_shared);
   void describe_command(const Launch& launch);
+  void start_private_interpreter(const Launch& launch);
   void await_exec();
   void abandon(std::string_view step, int error);
 

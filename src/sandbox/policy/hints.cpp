@@ -4,6 +4,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/units.hpp"
+#include "sandbox/policy/hidden_programs.hpp"
 #include "sandbox/policy/network_hint.hpp"
 #include "sandbox/policy/path_hint.hpp"
 #include "sandbox/policy/repository_hint.hpp"
@@ -25,6 +26,7 @@ class Detective {
     if (std::string hint = no_broker_hint(text); !hint.empty()) return hint;
     if (std::string hint = path_hint(mishap_, Strictness::any_complaint); !hint.empty()) return hint;
     if (std::string hint = network_hint(mishap_, text); !hint.empty()) return hint;
+    if (std::string hint = basic_files_hint(text); !hint.empty()) return hint;
     const auto& repository = mishap_.resolved_grants.repository;
     if (mentions(text, {"not a git repository"}) && repository &&
         policy_.access_to(repository->root) == Access::hidden) {
@@ -66,6 +68,27 @@ class Detective {
     if (mentions(text,
                  {"shmget", "semget", "msgget", "mq_open", "shared memory", "semaphore", "message queue"}))
       return lacks("a command cannot use System V IPC or POSIX queues");
+    return {};
+  }
+
+  // Landlock cannot give a right to a folder without giving it to all below.
+  [[nodiscard]] std::string basic_files_hint(const std::string& text) const {
+    if (!basic()) return {};
+    if (!mishap_.has_broker && mentions(text, {"cross-device link", "exdev"}))
+      return "the basic sandbox has no broker here, and Landlock may forbid a move into another folder; "
+             "copy the file, and see `opkit doctor`";
+    if (!mentions(text, {"permission denied", "eacces"})) return {};
+    if (!mishap_.has_broker)
+      return "the basic sandbox has no broker here, so a command can neither use /tmp by that name (use "
+             "$TMPDIR), nor add or remove an entry beside a hidden or protected one; see `opkit doctor`";
+    for (const auto& [path, access] : policy_.paths) {
+      if (access != Access::hidden || !is_within(path, context_.workspace) || !holds_hidden_program(path))
+        continue;
+      return fmt::format(
+          "{} is hidden and may hold a program, so the basic sandbox cannot start one that the same call has "
+          "made in a folder above it; start it in the next call, or make the hidden one not executable",
+          spell(path));
+    }
     return {};
   }
 

@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 
 from harness import Run, Word, paths_below, processes_with, survivors
-from sandboxes import FULL, SECRET, USER, Box, at
+from sandboxes import ABI_2, ABI_4, FULL, NO_NAMESPACES, SECRET, USER, Box, at
 from stories import STORIES
 from stories.projects import NOTES
 from stories.story import Project, Step, Story
@@ -159,7 +159,7 @@ def assert_alike(story: Story, shell: PlainShell) -> None:
     assert other.staged == plain.staged
 
 
-@at(USER)
+@at(USER, NO_NAMESPACES, ABI_2, ABI_4)
 @pytest.mark.parametrize("story", STORIES, ids=[story.name for story in STORIES])
 def test_a_story_goes_as_in_a_plain_shell(box: Box, story: Story) -> None:
     assert_alike(story, Exec(box))

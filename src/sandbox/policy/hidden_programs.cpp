@@ -1,6 +1,5 @@
-#include "sandbox/linux/hidden_programs.hpp"
+#include "sandbox/policy/hidden_programs.hpp"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -15,12 +14,12 @@ namespace {
 // The kernel loads a binary, and passes on a script's first line. The rest of a script must be opened.
 bool shows_when_started(const std::string& path) {
   const Fd file = Fd::open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  std::array<char, SELFMAG + 1> start{};
-  if (!file || read(file.get(), start.data(), SELFMAG) < 0) return true;
+  std::array<char, 5> start{};
+  if (!file || read(file.get(), start.data(), start.size() - 1) < 0) return true;
   const Strings line = script_line(file);
   const bool names_only_a_program =
       line.size() < 2 || (name_of(line[0]) == "env" && line[1].find_first_of(" \t=") == std::string::npos);
-  return std::string_view(start.data()) == ELFMAG || !names_only_a_program;
+  return std::string_view(start.data()) == "\177ELF" || !names_only_a_program;
 }
 
 }  // namespace
