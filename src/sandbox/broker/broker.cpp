@@ -167,7 +167,8 @@ class Server {
 
   void perform(const Notice& notice, const Request& request) {
     // Opening for reading changes nothing, and the answer fails where the caller has gone.
-    const bool only_reads = request.operation == Operation::open && (request.flags & writing_open_flags) == 0;
+    const bool only_reads = !is_socket_call(notice) && request.operation == Operation::open &&
+                            (request.flags & writing_open_flags) == 0;
     if (!only_reads && !listener_.is_waiting(notice)) return;
     if (performer_) performer_->settle();
     Answer result = dispatch(notice, request);

@@ -2,8 +2,8 @@
 
 #include "sandbox/linux/landlock_rights.hpp"
 #include "sandbox/linux/layout.hpp"
-#include "sandbox/linux/private_temp.hpp"
-#include "sandbox/policy/hidden_programs.hpp"
+#include "sandbox/linux/private_folders.hpp"
+#include "sandbox/process/hidden_programs.hpp"
 
 namespace opkit {
 namespace {
@@ -44,7 +44,7 @@ void grant_around(const Policy& policy, const std::string& path, Access access, 
   }
 }
 
-// The command's home has another path than the real one, so links lead to what is visible of that.
+// Where the command's home has another path than the real one, links lead to what is visible of that.
 void furnish_home(const Policy& policy, Layout& layout) {
   std::map<std::string, bare::NodeKind, std::less<>> taken{{"/home", bare::NodeKind::folder}};
   const auto add = [&](bare::NodeKind kind, std::string_view name, const std::string& text) {
@@ -81,6 +81,9 @@ void lay_out_layers_apart(const Policy& policy, bool brokered, Layout& layout) {
     layout.rules.push_back(
         {layout.keep(layer.upper), brokered ? landlock::reading | landlock::make_socket : landlock::writing});
   }
+}
+
+void set_basic_variables(const Policy& policy, Layout& layout) {
   layout.variables = policy.basic_variables;
   for (auto& [name, value] : layout.variables) {
     if (const auto at = value.find(home_folder_mark); at != std::string::npos)
@@ -145,7 +148,8 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
   layout.rules.push_back({"/proc", landlock::reading});
   lay_out_layers_apart(policy, enforcement.brokered, layout);
   if (enforcement.brokered) name_private_folders(policy, own_folders, layout);
-  if (own_home) furnish_home(policy, layout);
+  if (layout.home != policy.home) furnish_home(policy, layout);
+  set_basic_variables(policy, layout);
   for (const auto& node : common_nodes) {
     if (node.kind == bare::NodeKind::file)
       layout.rules.push_back({node.path, landlock::read_file | landlock::write_file | landlock::truncate});

@@ -4,10 +4,10 @@
 
 #include "core/base/files.hpp"
 #include "core/base/units.hpp"
-#include "sandbox/policy/hidden_programs.hpp"
 #include "sandbox/policy/network_hint.hpp"
 #include "sandbox/policy/path_hint.hpp"
 #include "sandbox/policy/repository_hint.hpp"
+#include "sandbox/process/hidden_programs.hpp"
 
 namespace opkit {
 namespace {

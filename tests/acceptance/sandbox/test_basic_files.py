@@ -129,7 +129,8 @@ printf '#!/bin/sh\necho "$0" "$@"; /bin/pwd\n' > run.sh; chmod +x run.sh; ./run.
 cp /bin/echo sub; /tmp/$ID/sub/echo binary; ln -s /bin/sh shell; ln -s /tmp/$ID/sub way; cd way; pwd -P
 cd "$top"; printf "#!/tmp/$ID/shell -e\n"'echo "$0" "$@"\n' > script; chmod +x script; ./script d
 cp -r src /tmp/$ID; mv /tmp/$ID/src moved; mv moved /tmp/$ID/back; ln -s /tmp/$ID/back link; cat link/a.txt
-find /tmp/$ID | sort; readlink /tmp/$ID/way; realpath link; stat -c %s /tmp/$ID/run.sh; test -x /tmp/$ID/run.sh
+find /tmp/$ID | sort; readlink /tmp/$ID/way; realpath link; stat -c %s /tmp/$ID/run.sh
+test -x /tmp/$ID/run.sh; (cd; /bin/pwd; cp /tmp/$ID/run.sh .; ~/run.sh e; rm run.sh)
 git init -q /tmp/$ID/repo; git -C /tmp/$ID/repo rev-parse --show-toplevel; dirname "$(mktemp -u)"
 cd /tmp; cat "..$top/top.txt"; cd ..; ls -d tmp/$ID; cd "$top"
 python3 -c "

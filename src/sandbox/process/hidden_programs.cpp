@@ -1,4 +1,4 @@
-#include "sandbox/policy/hidden_programs.hpp"
+#include "sandbox/process/hidden_programs.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
