@@ -17,8 +17,9 @@ Companion::Companion(const std::string& leash, const std::function<void(const Ca
   thread_ = std::thread([call, offering = std::move(offering)]() mutable {
     std::string line;
     call({.on_output = [&](Stream stream, std::string_view bytes) {
-      if (stream == Stream::out && !line.ends_with('\n') && (line += bytes).ends_with('\n'))
-        offering.set_value(line.substr(0, line.size() - 1));
+      if (stream != Stream::out || line.ends_with('\n')) return true;
+      line += bytes;
+      if (line.ends_with('\n')) offering.set_value(line.substr(0, line.size() - 1));
       return true;
     }});
     if (!line.ends_with('\n')) offering.set_value("");

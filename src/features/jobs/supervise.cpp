@@ -167,9 +167,10 @@ void end_without_running(const Context& context, JobOwner& owner, const JobOrder
   const CallSettings options{.surface = order.surface};
   Recorder recorder(context, options, owner.id());
   const std::string op = order.command ? "exec" : order.op;
-  std::ignore = owner.mark_ended(
-      authorised != nullptr ? recorder.finish(std::move(result), op, &authorised->plan, authorised->secrets)
-                            : recorder.finish(std::move(result), op));
+  const bool has_plan = authorised != nullptr;
+  result = recorder.finish(std::move(result), op, has_plan ? &authorised->plan : nullptr,
+                           has_plan ? authorised->secrets : Secrets());
+  std::ignore = owner.mark_ended(result);
 }
 
 void run_job(const Context& context, JobOwner& owner, const JobOrder& order, const AuthorisedCall& authorised,

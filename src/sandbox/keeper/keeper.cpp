@@ -209,8 +209,8 @@ Result<void> start(const Context& context, SandboxLevel most) {
     return fail(Outcome::unavailable, "cannot make a socket in " + folder + ": " + error_text(errno));
   const Strings given{context.workspace, context.state, context.workspace_state,
                       most == SandboxLevel::full ? "full" : "basic", std::to_string(idle_time->count())};
-  return run_this_program("/", {std::string(program_word)}, join(given, {"", 1}), {listener.get()},
-                          Inherited::nothing);
+  return run_this_program("/", {std::string(program_word)}, join(given, std::string(1, '\0')),
+                          {listener.get()}, Inherited::nothing);
 }
 
 void run() {

@@ -24,7 +24,8 @@ Result<Link> Link::open(const Context& context, SandboxLevel most, Starting star
   std::optional<Message> greeting;
   for (int tries = 1;; ++tries) {
     link.socket_ = connect_for_messages(path);
-    if (link.socket_ && (greeting = receive_message(link.socket_, patience_ms))) break;
+    if (link.socket_) greeting = receive_message(link.socket_, patience_ms);
+    if (greeting) break;
     if (errno == ETIMEDOUT || tries == most_tries) return no_answer();
     if (starting == Starting::never || !can_start()) return fail(Outcome::not_found, "no keeper runs");
     if (auto begun = start(context, most); !begun) return fail(begun.error());

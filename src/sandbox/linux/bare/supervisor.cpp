@@ -176,6 +176,14 @@ class Supervisor {
     sys(SYS_futex, &plan_.show_result, FUTEX_WAKE_PRIVATE, 1);
   }
 
+  void ask_to_end() const {
+    if (plan_.namespaces) {
+      signal_members(plan_, SIGTERM);
+    } else {
+      sys(SYS_kill, -command_, SIGTERM);
+    }
+  }
+
   void await_command() {
     const std::int64_t setup_ends = now_ms() + longest_setup_ms;
     std::int64_t deadline = 0;
@@ -200,8 +208,7 @@ class Supervisor {
       plan_.command.timed_out = !ordered;
       ending = true;
       deadline = now_ms() + grace_ms;
-      if (plan_.namespaces) signal_members(plan_, SIGTERM);
-      if (!plan_.namespaces) sys(SYS_kill, -command_, SIGTERM);
+      ask_to_end();
     }
     if (!ending) await_leftovers();
   }
