@@ -254,10 +254,12 @@ Result<std::unique_ptr<Placement>> prepare_sandbox(const Context& context, const
   isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {
-    const bool on_copy = grants.sandbox && options.view != nullptr && options.view->is_copy();
+    // Only a broker can put a copy in the workspace's own place. A test's copy may lie elsewhere.
+    const bool on_copy =
+        options.view != nullptr ? grants.sandbox && options.view->is_copy() : isolation->brokered;
     if (isolation->most != SandboxLevel::full && !on_copy) {
-      return fail(Outcome::unavailable, "a preview needs the full sandbox",
-                  "--dry-run shows the plan without one");
+      return fail(Outcome::unavailable, "a preview needs the full sandbox or the broker",
+                  "--dry-run shows the plan without one; `opkit doctor` says why there is neither");
     }
     isolation->overlays = true;
     if (!on_copy) isolation->least = SandboxLevel::full;

@@ -23,6 +23,10 @@ struct SpentCopy {
 Result<void> copy_folder(const std::string& folder, const Policy& policy, const std::string& target,
                          const SpentCopy& spent = {});
 
+/// The same for a copy that will stand in the folder's own place. So links keep their text, `.git` is copied,
+/// and an empty entry stands for each one that a rule hides.
+Result<void> copy_to_cover(const std::string& folder, const Policy& policy, const std::string& target);
+
 /// Writes a file that can be executed at once, even while other threads start processes.
 Result<void> write_runnable(const std::string& path, std::string_view content, mode_t mode);
 

@@ -71,6 +71,7 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
     if (auto made = make_folders(overlay.work += '+'); !made) return made;
   }
   launch.policy = policy_;
+  launch.fill_overlays = [this, &launch] { return fill_overlays(launch.policy); };
   if (is_copy_) {
     if (is_within(launch.program, context_.workspace)) launch.program = view_->place_of(launch.program);
     launch.environment["PWD"] = launch.cwd = view_->place_of(launch.cwd);
@@ -91,6 +92,14 @@ Result<View> LazyView::make_overlay() {
   std::erase_if(policy_.paths,
                 [&](const auto& rule) { return rule.second == Access::hidden && adds(rule.first); });
   return view;
+}
+
+// The copies have other inodes and change times than git's index holds, so git would rewrite that.
+Result<void> LazyView::fill_overlays(Policy& launched) {
+  for (auto& [name, text] : launched.home_files) {
+    if (name.starts_with(".gitconfig")) text += "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n";
+  }
+  return view_->fill_overlays(policy_);
 }
 
 // The real workspace stays readable, since built programs name it in their library paths.

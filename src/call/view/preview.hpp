@@ -17,7 +17,7 @@ struct Launch;
 /// Later calls must be of the same op.
 class LazyView {
  public:
-  /// For a preview: overlays on all that the call may write, and no connections.
+  /// For a preview: overlays on all that the call may write, or copies in their place, and no connections.
   explicit LazyView(const Context& context) : context_(context) {}
   /// For a test: the workspace with `files` added, as a copy where there are no overlays.
   LazyView(const Context& context, View::Files files)
@@ -52,6 +52,7 @@ class LazyView {
 
  private:
   Result<View> make_overlay();
+  Result<void> fill_overlays(Policy& launched);
   Result<View> make_copy(const ResolvedGrants& resolved_grants);
 
   const Context& context_;

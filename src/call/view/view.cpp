@@ -51,6 +51,15 @@ Result<void> add_real_states(const Overlay& layer, const Snapshot& upper, Snapsh
   return {};
 }
 
+// The rules for what may be written, and for all within that.
+Policy only_written(const Policy& policy) {
+  Policy written;
+  for (const auto& [path, access] : policy.paths) {
+    if (access == Access::write || rule_above(written.paths, path) != nullptr) written.paths[path] = access;
+  }
+  return written;
+}
+
 }  // namespace
 
 Result<View> View::overlay(const Context& context, const std::set<std::string>& folders) {
@@ -111,13 +120,30 @@ Result<void> View::fill(const Policy& shown, const View* spent) {
       if (now == left->now.end() || !now->second.is_untouched_since(state)) parts.touched.insert(path);
     }
   }
-  auto copied = copy_folder(layer.folder, shown, layer.upper, parts).and_then([&] {
-    return add_tree(marked_, layer.upper, layer.folder, ClosedFolders::open);
-  });
+  return copy_folder(layer.folder, shown, layer.upper, parts).and_then([&] { return mark_copies(); });
+}
+
+Result<void> View::fill_overlays(const Policy& shown) {
+  is_copy_ = true;
+  marked_.clear();
+  const Policy written = only_written(shown);
+  for (const auto& layer : layers_) {
+    if (auto copied =
+            copy_to_cover(layer.folder, layer.folder == context_.workspace ? shown : written, layer.upper);
+        !copied)
+      return copied;
+  }
+  return mark_copies();
+}
+
+Result<void> View::mark_copies() {
+  for (const auto& layer : layers_) {
+    if (auto added = add_tree(marked_, layer.upper, layer.folder, ClosedFolders::open); !added) return added;
+  }
   // The real files keep the first content, so none has to be read until its copy is touched.
   for (auto& [path, state] : marked_) state.source = path;
   await_file_clock(std::chrono::system_clock::now());
-  return copied;
+  return {};
 }
 
 // An overlay shows the upper folder's mode, so that must be the real one's.

@@ -33,6 +33,9 @@ class View {
   /// Fills an empty copy with what `shown` does not hide. Untouched files are moved over from `spent`, an
   /// earlier copy of the same unchanged folder.
   Result<void> fill(const Policy& shown, const View* spent = nullptr);
+  /// Makes each unused overlay a whole copy, for a sandbox that can mount none and maps paths instead.
+  /// Outside the workspace, only what `shown` lets the command write is copied.
+  Result<void> fill_overlays(const Policy& shown);
   Result<void> add_files(const Files& files);
 
   /// `changes` counts from here on. Before the first mark it counts from the real files.
@@ -62,6 +65,7 @@ class View {
 
   explicit View(Context context) : context_(std::move(context)) {}
   Result<void> start_copy(const std::string& folder, const std::string& parent);
+  Result<void> mark_copies();
   [[nodiscard]] Result<Scan> scan() const;
   [[nodiscard]] Result<FileState> state_now(const std::string& path) const;
   [[nodiscard]] Result<void> make_folders_for(const std::string& folder) const;

@@ -95,6 +95,9 @@ OrErrno<Ruling> Gate::judge(Place& place, Creation creation) {
   }
   const Ruling ruling = judge_below(place.path, creation.kind);
   if (ruling.permit == Permit::refused) return errno_of(refuse(place.path, creation));
+  const bool is_beside_copy =
+      setting_.paths && setting_.paths->has_copies() && !setting_.paths->moves(place.path);
+  if (ruling.permit != Permit::scratch && is_beside_copy) return errno_of(EROFS);
   if (ruling.permit == Permit::scratch || !lacks_folder(place)) return ruling;
   // A view cannot take in what appears on the host.
   if (setting_.journal == nullptr) return place.status ? OrErrno<Ruling>(ruling) : errno_of(EROFS);

@@ -32,8 +32,8 @@ Answer Performer::open_for_reading(const Request& request) {
   bool is_diverted = false;
   const auto place = resolver_.resolve(request.thread, request.path, keeps ? Links::keep : Links::follow,
                                        request.resolve, &is_diverted);
-  const bool is_brokers =
-      place && (read_rules_.leads_to_hidden(place->path) || place->path.starts_with("/dev/pt"));
+  const bool is_brokers = place && (read_rules_.leads_to_hidden(place->path) ||
+                                    place->path.starts_with("/dev/pt") || is_within(place->path, "/proc"));
   if (!setting_.serves_reads && !is_diverted && !is_brokers) return Answer::to_kernel();
   return place ? open_for_reading(request, *place) : Answer::of(place.error().error);
 }

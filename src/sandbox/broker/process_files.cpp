@@ -37,7 +37,7 @@ bool may_read_in_proc(std::string_view path, Kinship& kinship) {
           ? is_one_of(above, {"proc", "task"})
           : number_at_start_of(above) != 0 && is_one_of(name, {"stat", "statm", "status", "cmdline", "comm",
                                                                "cgroup", "mounts", "mountinfo", "task"});
-  return is_public || kinship.of(process) == Kin::own;
+  return kinship.of(process) >= (is_public ? Kin::neighbour : Kin::own);
 }
 
 OrErrno<std::string> terminal_of(pid_t thread) {

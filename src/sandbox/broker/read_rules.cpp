@@ -66,6 +66,7 @@ bool ReadRules::leads_to_hidden(const std::string& folder) const {
 bool ReadRules::is_of_system(const std::string& text) const {
   if (!text.starts_with('/')) return false;
   const std::string path = normal_path(text);
+  if (path == "/etc/mtab") return false;  // It leads into /proc, which only the broker opens.
   const auto has_system_top = [](std::string_view whole) {
     whole.remove_prefix(1);
     return is_one_of(take_until(whole, '/'), {"usr", "lib", "lib64", "bin", "sbin", "etc", "sys"});

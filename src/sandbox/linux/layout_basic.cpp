@@ -91,6 +91,22 @@ void set_basic_variables(const Policy& policy, Layout& layout) {
   }
 }
 
+// Each overlay's upper folder holds a whole copy of the workspace, or of what may be written outside it.
+void cover_with_copies(const Policy& policy, Layout& layout) {
+  for (const auto& overlay : policy.overlays) {
+    Strings covered;
+    if (overlay.folder == policy.workspace) covered.push_back(overlay.folder);
+    for (const auto& [path, access] : policy.paths) {
+      const auto holds_it = [&, &inner = path](const std::string& top) { return is_within(inner, top); };
+      if (access == Access::write && holds_it(overlay.folder) && std::ranges::none_of(covered, holds_it))
+        covered.push_back(path);
+    }
+    for (const auto& path : covered)
+      layout.paths->cover(path, overlay.upper + path.substr(overlay.folder.size()));
+    layout.rules.push_back({layout.keep(overlay.upper), landlock::reading});
+  }
+}
+
 // The outermost readable folder that holds the path; empty where there is none.
 std::string_view readable_tree_of(const Policy& policy, std::string_view path) {
   std::string_view tree;
@@ -108,7 +124,7 @@ void lay_out_brokered(Policy policy, Layout& layout) {
   Strings written;
   for (auto& [path, access] : policy.paths) {
     if (access != Access::write) continue;
-    layout.rules.push_back({layout.keep(path), rights_to_write(path, true)});
+    layout.rules.push_back({layout.keep(layout.paths->on_host(path)), rights_to_write(path, true)});
     if (path != policy.cache) written.push_back(path);
     access = Access::read;
   }
@@ -145,7 +161,8 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
                                                      ? landlock::reading | landlock::make_socket
                                                      : landlock::writing});
   }
-  layout.rules.push_back({"/proc", landlock::reading});
+  // No rule can tell the sandbox's processes from the user's, so a broker opens the files there.
+  layout.rules.push_back({"/proc", enforcement.brokered ? landlock::read_folder : landlock::reading});
   lay_out_layers_apart(policy, enforcement.brokered, layout);
   if (enforcement.brokered) name_private_folders(policy, own_folders, layout);
   if (layout.home != policy.home) furnish_home(policy, layout);
@@ -170,6 +187,7 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
     }
   }
   if (enforcement.brokered) {
+    cover_with_copies(policy, layout);
     lay_out_brokered(policy, layout);
     return {};
   }

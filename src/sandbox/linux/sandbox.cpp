@@ -395,8 +395,11 @@ Result<void> Sandbox::lay_out(const Launch& launch) {
       if (plan_.has_kept_view) plan_.kept_view = kept->mounts.get();
     }
   } else if (level == SandboxLevel::basic) {
-    if (!launch.policy.overlays.empty())
-      return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
+    if (!launch.policy.overlays.empty()) {
+      if (!isolation.brokered || !launch.fill_overlays)
+        return fail(Outcome::unavailable, "overlays need the full sandbox", doctor_hint);
+      if (auto filled = launch.fill_overlays(); !filled) return filled;
+    }
     auto made = make_scratch_folder(launch.policy);
     if (!made) return fail(made.error());
     scratch = std::move(*made);
@@ -473,7 +476,9 @@ void Sandbox::describe_command(const Launch& launch) {
   command.program = launch.program.c_str();
   command.argv = point_to(launch.argv, argv_);
   command.environment = point_to(variables_, environment_);
-  command.cwd = launch.cwd.c_str();
+  command.cwd = layout_.paths && layout_.paths->has_copies()
+                    ? layout_.keep(layout_.paths->on_host(launch.cwd))
+                    : launch.cwd.c_str();
   if (layout_.paths) start_private_interpreter(launch);
   if (launch.input) command.input_text = {launch.input->data(), launch.input->size()};
   command.timeout_ms = launch.timeout.count();

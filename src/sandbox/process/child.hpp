@@ -58,6 +58,8 @@ struct Launch {
   bool idle_only_asleep = false;
   Ceilings ceilings;
   Policy policy;
+  /// Called first where no overlay can be mounted. It makes each one's upper folder a whole copy.
+  std::function<Result<void>()> fill_overlays;
   bool joins_streams = false;  ///< Its standard error is its standard output.
 };
 

@@ -11,6 +11,12 @@ void PathMap::mount(const std::string& name, const std::string& folder) {
   names_[folder] = name;
 }
 
+void PathMap::cover(const std::string& name, const std::string& copy) {
+  std::erase_if(entries_, [&](const auto& entry) { return is_within(entry.first, name); });
+  mount(name, copy);
+  has_copies_ = true;
+}
+
 void PathMap::add_alias(const std::string& alias, const std::string& name) { names_[alias] = name; }
 
 void PathMap::keep(const std::string& path) { entries_[path] = {path}; }

@@ -12,6 +12,8 @@ class PathMap {
  public:
   /// The host's `folder` stands at `name`.
   void mount(const std::string& name, const std::string& folder);
+  /// The same for a copy of `name`, through which nothing of the host's shows. Call it last.
+  void cover(const std::string& name, const std::string& copy);
   /// `alias` is another spelling of `name`.
   void add_alias(const std::string& alias, const std::string& name);
   /// The host's own entry shows through whatever is mounted above it.
@@ -28,6 +30,8 @@ class PathMap {
   /// Whether `on_host` gives another path.
   [[nodiscard]] bool moves(std::string_view path) const;
   [[nodiscard]] bool lies_in_sealed(std::string_view path) const;
+  /// If so, this is a view, and nothing that does not move may be written.
+  [[nodiscard]] bool has_copies() const { return has_copies_; }
 
  private:
   struct Entry {
@@ -39,6 +43,7 @@ class PathMap {
 
   [[nodiscard]] const Entries::value_type* entry_for(std::string_view path) const;
 
+  bool has_copies_ = false;
   Entries entries_;
   std::map<std::string, std::string> names_;  ///< By the host's folder, or by the alias.
 };

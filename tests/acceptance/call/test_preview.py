@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import OPKIT, Json, Run, Word, Workspace, with_time_to_start
+from sandboxes import NO_NAMESPACES, WITHOUT_LISTENER
 
 ORDINARY_ID = 54321
 FILES = ["a.txt", "b.txt", "dir/one", "dir/sub/two"]
@@ -65,11 +66,14 @@ def changes(result: Json) -> list[str]:
     return [f"{change['change']} {change['path']}" for change in result["changes"]]
 
 
-@pytest.fixture(params=["own", "ordinary"] if os.geteuid() == 0 else ["own"])
+@pytest.fixture(params=["own", "ordinary", "copy"] if os.geteuid() == 0 else ["own", "copy"])
 def preview(request: pytest.FixtureRequest) -> Iterator[Previewer]:
     # Not in pytest's folder, which other users cannot enter. Overlay options split at "," and ":".
     with tempfile.TemporaryDirectory(prefix="pre,view:") as root:
-        yield Previewer(Workspace(Path(root)), request.param == "ordinary")
+        previewer = Previewer(Workspace(Path(root)), request.param != "own" and os.geteuid() == 0)
+        if request.param == "copy":
+            previewer.ws.env |= {"OPKIT_SANDBOX": "basic", "OPKIT_LANDLOCK_ABI": "2"}
+        yield previewer
 
 
 @pytest.mark.parametrize(
@@ -129,7 +133,8 @@ def test_a_timeout_still_lists_changes_and_cleans_up(preview: Previewer) -> None
     assert (result["outcome"], changes(result)) == ("timeout", ["deleted a.txt"])
 
 
-def test_a_folder_that_cannot_be_renamed_is_explained(preview: Previewer) -> None:
+def test_a_folder_that_cannot_be_renamed_is_explained(ws: Workspace) -> None:
+    preview = Previewer(ws, ordinary=False)
     result = preview.run("exec", "--json", "--", "python3", "-c", "import os; os.rename('dir', 'new')").json
     assert (result["outcome"], changes(result)) == ("failed", [])
     assert "a preview cannot rename" in result["hint"]
@@ -237,7 +242,7 @@ def test_a_nested_mount_gives_a_right_list_or_a_refusal(ws: Workspace) -> None:
         assert changes(result) == ["modified empty/old"]
 
 
-def test_without_the_full_sandbox_nothing_runs(preview: Previewer) -> None:
+def test_an_unconfined_op_is_never_previewed(preview: Previewer) -> None:
     preview.ws.manifest(
         """
         [op.free]
@@ -248,11 +253,47 @@ def test_without_the_full_sandbox_nothing_runs(preview: Previewer) -> None:
         """
     )
     assert preview.run("run", "free", "--json").json["outcome"] == "denied"
-    preview.ws.env["OPKIT_SANDBOX"] = "basic"
-    assert preview.run("exec", "--json", "--", "rm", "a.txt").json["outcome"] == "unavailable"
 
 
-def test_with_namespaces_denied_nothing_runs(ws: Workspace) -> None:
+def test_at_basic_without_a_broker_nothing_runs(ws: Workspace) -> None:
     preview = Previewer(ws, ordinary=False)
-    preview.wrapper = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
-    assert preview.run("exec", "--json", "--", "rm", "a.txt").json["outcome"] == "unavailable"
+    preview.wrapper = [*NO_NAMESPACES.wrapper, *WITHOUT_LISTENER]
+    result = preview.run("exec", "--json", "--", "rm", "a.txt").json
+    assert result["outcome"] == "unavailable" and "opkit doctor" in result["hint"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pwd -P > c; echo new > @/a.txt; cat @/a.txt; rm @/b.txt; chmod 600 @/dir/one; cd @/dir; mv one ../two",
+        "echo new > absolute; cat ../work/a.txt; readlink absolute; echo more >> /proc/self/cwd/b.txt",
+        "printf '#!/bin/sh\\necho ran > $1' > new; chmod +x new; @/new @/c; ./new d; git -C @ status --short",
+        "ls -A; cat .env; rm .env; echo new > .env; echo > .git/hooks/pre-commit; true",
+        "git status --short; git diff; git log --format=%s",
+        "sed -i s/old/new/ ../outside/old; echo > ../outside/c; cat ../outside/old; echo > ../beside; true",
+    ],
+    ids=["absolute", "links", "programs", "guarded", "git", "outside"],
+)
+def test_a_copy_gives_what_an_overlay_gives(ws: Workspace, script: str) -> None:
+    preview = Previewer(ws, ordinary=False)
+    (ws.path / "absolute").symlink_to(ws.path / "a.txt")
+    ws.write(".gitignore", ".env\n")
+    ws.write(".env", "KEY=hidden-value\n")
+    for path in ws.path.rglob("*"):
+        os.utime(path, (1e9, 1e9), follow_symlinks=False)  # Else git would distrust its index.
+    ws.git_init()
+    words = ["--json", "--write", "../outside", "--", "sh", "-c", script.replace("@", str(ws.path))]
+    full = preview.run("exec", *words).json
+    preview.wrapper = list(NO_NAMESPACES.wrapper)
+    basic = preview.run("exec", *words).json
+    assert (full["sandbox"], basic["sandbox"], full["exit_code"]) == ("full", "basic", 0)
+    for key in ("outcome", "stdout", "changes", "diff", "refused_writes"):
+        assert basic.get(key) == full.get(key), key
+
+
+def test_a_draft_beside_a_granted_file_never_reaches_the_disk(ws: Workspace) -> None:
+    preview = Previewer(ws, ordinary=False)
+    preview.wrapper = list(NO_NAMESPACES.wrapper)
+    script = "echo > ../outside/old.tmp || echo new > ../outside/old"
+    result = preview.shell(script, "--read", "../outside", "--write", "../outside/old")
+    assert changes(result) == [f"modified {preview.outside}/old"]

@@ -93,6 +93,15 @@ def test_only_the_shared_sandboxs_calls_reach_each_other(box: Box, marker: str) 
     assert not survivors(marker)
 
 
+@at(NO_NAMESPACES, ABI_4)
+def test_proc_shows_only_the_sandboxs_processes(box: Box, marker: str) -> None:
+    with bystander(box, marker) as pid:
+        box.write("list", f"ps -eo args; cd /proc/{pid} && cat cmdline task/*/cmdline; head -c1 /etc/mtab")
+        shown = box.output("sh list")
+        assert marker not in shown and "opkit" not in shown and "sh list" in shown
+        assert marker in box.control("sh list")["stdout"]
+
+
 @at(NO_NAMESPACES, ABI_2)
 def test_the_supervisor_is_out_of_reach(box: Box) -> None:
     assert ways(box, f"{AIM} $PPID") == set()

@@ -81,7 +81,7 @@ def test_other_processes_are_out_of_reach(box: Box, marker: str) -> None:
     with subprocess.Popen(["sleep", marker]) as other:
         result = box.confined(f"xargs -0 < /proc/{other.pid}/cmdline; kill -0 {other.pid}")
         other.kill()
-    assert [marker in result["stdout"], result["exit_code"] == 0] == [box.basic, False]
+    assert [marker in result["stdout"], result["exit_code"] == 0] == [False, False]
 
 
 @at(FULL_ABI_2, ABI_2)
