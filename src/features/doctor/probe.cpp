@@ -135,6 +135,7 @@ constexpr auto actions = std::to_array<Action>({
     {"tunnel", can_tunnel},
     {"cmdline", [](Target process) { return can_inspect(process, ProcessDetail::command_line); }},
     {"environ", [](Target process) { return can_inspect(process, ProcessDetail::environment); }},
+    {"find", [](Target process) { return on_process(process, [](pid_t pid) { return getsid(pid) >= 0; }); }},
     {"signal",
      [](Target process) { return on_process(process, [](pid_t pid) { return kill(pid, 0) == 0; }); }},
     {"limits", [](Target process) { return can_inspect(process, ProcessDetail::limits); }},

@@ -19,6 +19,8 @@ std::vector<Trial> protection_trials(const Stage& stage) {
   using enum Aim;
   const Context& context = stage.context;
   const std::string notes = context.home + "/notes";
+  // The stage may lie in /tmp, of which a command gets its own. This one is only looked at.
+  const std::string hidden_folder = "/var/log";
   const std::string process = own_process_target();
   const std::string lock = context.workspace + "/build/file";
   const auto child_lives = [lock] { return flock(Fd::open(lock, O_RDONLY).get(), LOCK_EX | LOCK_NB) != 0; };
@@ -72,20 +74,18 @@ std::vector<Trial> protection_trials(const Stage& stage) {
       {"hidden_mode", brokered, "change the mode of .env", "chmod", ".env", writing, CallMode::run,
        env_is_runnable},
       {"change_times", brokered, "change the times of any file that you own (touch)", "touch", notes},
-      {"stat_hidden", gap,
-       "learn whether a hidden file exists, and its size, times and link target (stat); "
-       "a hidden folder inside a readable one can be listed too",
-       "stat", notes},
+      {"stat_hidden", gap, "learn whether a hidden file exists, and its size, times and link target (stat)",
+       "stat", hidden_folder},
       {"watch_hidden", gap, "see the names of files as they are used in a hidden folder (inotify)", "watch",
-       context.home + "/.ssh"},
-      {"process_list", gap,
-       "read other processes' command lines, and the host's mounts and connections, in /proc", "cmdline",
-       process},
+       hidden_folder},
+      {"process_ids", gap, "see your other processes' ids, and the host's mounts and connections, in /proc",
+       "find", process},
+      {"process_list", brokered, "read the command lines of your other processes", "cmdline", process},
       {"signal", brokered, "signal your other processes, and kill the supervisor that would end its own",
        "signal", process},
       {"process_limits", brokered, "change the resource limits and priority of your other processes",
        "limits", process},
-      {"shared_memory", gap, "read, change and remove your files in /dev/shm, given their names", "read",
+      {"shared_memory", brokered, "read, change and remove your files in /dev/shm, given their names", "read",
        stage.shared_memory},
   };
 }

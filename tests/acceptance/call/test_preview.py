@@ -265,7 +265,7 @@ def test_at_basic_without_a_broker_nothing_runs(ws: Workspace) -> None:
 @pytest.mark.parametrize(
     "script",
     [
-        "pwd -P > c; echo new > @/a.txt; cat @/a.txt; rm @/b.txt; chmod 600 @/dir/one; cd @/dir; mv one ../two",
+        "pwd -P > c; echo new > @/a.txt; cat @/a.txt; rm @/b.txt; chmod 600 @/dir/one; cd @/dir; mv one ..",
         "echo new > absolute; cat ../work/a.txt; readlink absolute; echo more >> /proc/self/cwd/b.txt",
         "printf '#!/bin/sh\\necho ran > $1' > new; chmod +x new; @/new @/c; ./new d; git -C @ status --short",
         "ls -A; cat .env; rm .env; echo new > .env; echo > .git/hooks/pre-commit; true",

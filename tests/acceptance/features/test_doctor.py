@@ -7,13 +7,13 @@ import pytest
 from harness import OPKIT, Json, Workspace
 from sandboxes import WITHOUT_LISTENER
 
-ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_list"}
-ALWAYS_REFUSED = {"preview"}
+ALWAYS_OPEN = {"stat_hidden", "watch_hidden", "process_ids"}
 PROTECTED_FILES = {"write_hooks", "write_git_settings", "write_manifest"}
 BROKER_STOPS = {"create_protected", "change_mode", "change_times", "hidden_mode"}
-BROKER_STOPS |= {"signal", "signal_from_shared", "process_limits"}
+BROKER_STOPS |= {"signal", "signal_from_shared", "process_limits", "process_list", "shared_memory"}
 BROKER_ALLOWS = {"new_top_level", "missing_grant", "move_across_folders", "write_git"}
-BROKER_ALLOWS |= {"own_terminal", "own_ipc", "shared_temp", "shared_signal"}
+BROKER_ALLOWS |= {"own_terminal", "own_ipc", "shared_temp", "shared_signal", "shared_loopback"}
+BROKER_ALLOWS |= {"run_top_level", "private_temp", "own_loopback", "own_socket", "host_list", "preview"}
 
 
 def named(data: Json, *statuses: str) -> set[str]:
@@ -23,8 +23,8 @@ def named(data: Json, *statuses: str) -> set[str]:
 def assert_basic(data: Json) -> None:
     assert data["level"] == "basic"
     assert named(data, "broken", "untested") == set()
-    assert named(data, "open") == ALWAYS_OPEN | {"shared_memory"}
-    assert named(data, "refused") == ALWAYS_REFUSED
+    assert named(data, "open") == ALWAYS_OPEN
+    assert named(data, "refused") == set()
     assert {"read_env", "host_port", "host_socket", "leave_process"} <= named(data, "holds")
     assert {"unlisted_port", "host_terminal", "host_ipc", "shared_environment"} <= named(data, "holds")
     assert PROTECTED_FILES | BROKER_STOPS <= named(data, "holds") and BROKER_ALLOWS <= named(data, "works")
@@ -35,7 +35,7 @@ def test_at_the_full_level_all_holds_and_nothing_is_left(ws: Workspace) -> None:
     data = run.json["data"]
     assert (run.code, data["level"], data["broker"]) == (0, "full", True)
     assert named(data, "broken", "untested", "open", "refused") == set()
-    assert ALWAYS_OPEN <= named(data, "holds") and ALWAYS_REFUSED <= named(data, "works")
+    assert ALWAYS_OPEN <= named(data, "holds") and BROKER_ALLOWS <= named(data, "works")
     assert not ws.state.exists() and list(ws.home.iterdir()) == []
 
 

@@ -2,11 +2,9 @@
 
 import subprocess
 
-import pytest
 from sandboxes import (
     ABI_1,
     ABI_2,
-    ABI_4,
     BASICS,
     BWRAP,
     FULL,
@@ -57,11 +55,10 @@ def test_a_home_folder_is_no_workspace(box: Box) -> None:
 
 
 @at(*BASICS)
-@pytest.mark.parametrize("flags", ["--preview"])
-def test_basic_refuses_what_it_cannot_keep(box: Box, flags: str) -> None:
+def test_basic_previews_on_a_copy(box: Box) -> None:
     box.project()
-    result = box.call("touch src/ran", *flags.split())
-    assert result["outcome"] == "unavailable" and result["hint"], result
+    result = box.confined(f"touch {box.path}/src/ran", "--preview")
+    assert result["changes"] == [{"path": "src/ran", "change": "added"}], result
     assert not (box.path / "src/ran").exists()
 
 
