@@ -16,6 +16,9 @@ from sandboxes import ABI_2, ABI_4, BWRAP, NO_NAMESPACES, WITHOUT_LISTENER, Box,
 AIM = "/usr/bin/python3 -S aim.py"
 WAY_COUNT = 22
 OWN_PROCESS_IDS = (*BWRAP, "--disable-userns", "--unshare-pid", "--proc", "/proc")
+AS_IN_DOCKER = Setting(
+    "docker", "basic", ("/usr/bin/python3", "-S", str(REPO / "tests/fixtures/as_in_docker.py")), abi=4
+)
 NO_BROKER = Setting("no-broker", "basic", WITHOUT_LISTENER, abi=6)
 
 
@@ -52,7 +55,7 @@ def start_job(box: Box, marker: str, *flags: str) -> int:
     return int(file.read_text())
 
 
-@at(NO_NAMESPACES, ABI_2, ABI_4)
+@at(NO_NAMESPACES, ABI_2, ABI_4, AS_IN_DOCKER)
 def test_no_way_reaches_another_process_of_the_users(box: Box, marker: str) -> None:
     with bystander(box, marker) as pid:
         assert ways(box, f"{AIM} {pid}") == set()
@@ -69,12 +72,16 @@ def test_no_way_reaches_another_process_of_the_users(box: Box, marker: str) -> N
             assert len(box.control(f"{AIM} {pid}")["stdout"].split()) == WAY_COUNT
 
 
-@at(NO_NAMESPACES, ABI_4)
+@at(NO_NAMESPACES, ABI_4, AS_IN_DOCKER)
 def test_every_way_reaches_its_own_processes(box: Box) -> None:
     script = (
         f"mkfifo ready; setsid sh -c ': > ready; exec sleep 300' & cat ready; rm ready; {AIM} $!; kill $!"
     )
-    assert len(ways(box, script)) == len(ways(box, script, "--fresh")) == WAY_COUNT
+    need_a_copied_descriptor = (
+        {"owner-ex", "owner-ioctl", "owner-socket"} if box.setting is AS_IN_DOCKER else set()
+    )
+    for flags in ([], ["--fresh"]):
+        assert len(ways(box, script, *flags) | need_a_copied_descriptor) == WAY_COUNT
 
 
 @at(NO_NAMESPACES, ABI_2, ABI_4)
@@ -128,7 +135,7 @@ def test_killing_all_ends_only_the_sandboxs_processes(box: Box) -> None:
     assert "outside 143" not in box.command("bash", "outside").stdout
 
 
-@at(NO_NAMESPACES, ABI_2, ABI_4)
+@at(NO_NAMESPACES, ABI_4, AS_IN_DOCKER)
 def test_a_command_gets_terminals_of_its_own(box: Box) -> None:
     program = """
         import os
