@@ -12,6 +12,7 @@ namespace opkit::broker {
 namespace {
 
 constexpr std::size_t largest_datagram = 256 * kib;
+constexpr int loopback_interface = 1;
 
 OrErrno<std::string> gathered(const CallersMemory& memory, std::uint64_t parts, std::size_t count) {
   if (count > IOV_MAX) return errno_of(EMSGSIZE);
@@ -53,6 +54,9 @@ std::optional<int> free_datagram_descriptor(pid_t thread) {
 Answer Datagrams::hand_over(const Notice& notice, ino_t inode, Answer answer) {
   // UDP says that it is not connected, and is shut all the same.
   if (shutdown(answer.file.get(), SHUT_WR) != 0 && errno != ENOTCONN) return Answer::of(errno);
+  // A send that fails still binds the socket, to every address.
+  if (socket_option(answer.file, SO_DOMAIN) != AF_UNIX)
+    set_socket_option(answer.file, SO_BINDTOIFINDEX, loopback_interface);
   std::erase_if(senders_, [&](const auto& sender) { return kept_.find(sender.first) == nullptr; });
   senders_.try_emplace(inode);
   const auto wanted = free_datagram_descriptor(notice.thread);

@@ -77,8 +77,8 @@ bool Sockets::is_left_to_kernel(int family) const {
   return host_.has_network && host_.landlock_guards_sockets && family != AF_UNIX;
 }
 
-bool Sockets::is_confined_ip(const CallersSocket& socket) const {
-  return !host_.has_network && (socket.family == AF_INET || socket.family == AF_INET6);
+bool Sockets::is_confined_ip(int family) const {
+  return !host_.has_network && (family == AF_INET || family == AF_INET6);
 }
 
 Answer Sockets::attach(const Notice& notice, std::optional<Performer>& performer) {
@@ -118,7 +118,7 @@ int Sockets::bind_once(const Call& call) {
     if (name) names_[socket.inode].local = std::move(*name);
     return name ? 0 : name.error();
   }
-  if (!is_confined_ip(socket)) return bind_address(socket.copy, call.address);
+  if (!is_confined_ip(socket.family)) return bind_address(socket.copy, call.address);
   const auto endpoint = endpoint_for(socket, call.address);
   const int error = endpoint ? loopback_->bind(socket.copy, *endpoint) : endpoint.error();
   if (error == 0) note_local_name(socket);
@@ -137,7 +137,7 @@ Answer Sockets::listen(const Notice& notice) {
     const auto* names = names_.find(socket->inode);
     return Answer::of(names != nullptr && names->peer.empty() ? 0 : EINVAL);
   }
-  const bool is_tcp = is_confined_ip(*socket) && socket->type == SOCK_STREAM;
+  const bool is_tcp = is_confined_ip(socket->family) && socket->type == SOCK_STREAM;
   int error = is_tcp ? loopback_->prepare_to_listen(socket->copy) : 0;
   if (error != 0) return Answer::of(error);
   const Answer published = is_tcp ? connector_.listen(socket->copy, backlog) : Answer::to_kernel();
@@ -150,10 +150,10 @@ Answer Sockets::listen(const Notice& notice) {
 
 Answer Sockets::connect(const Call& call) {
   const CallersSocket& socket = call.socket;
-  if (socket.type == SOCK_DGRAM && (socket.family == AF_UNIX || is_confined_ip(socket)))
+  if (socket.type == SOCK_DGRAM && (socket.family == AF_UNIX || is_confined_ip(socket.family)))
     return Answer::of(datagrams_.connect(call.performer, call.notice.thread, socket, call.address));
   if (socket.family == AF_UNIX) return wait_or_fail(call, connect_by_name(call));
-  if (is_confined_ip(socket) && family_of_address(call.address) != AF_UNSPEC) return connect_tcp(call);
+  if (is_confined_ip(socket.family) && family_of_address(call.address) != AF_UNSPEC) return connect_tcp(call);
   const int error = [&] {
     const NotBlocking for_now(socket.copy);
     return connect_address(socket.copy, call.address);

@@ -45,7 +45,7 @@ class Sockets {
   // sockets.cpp
   Answer attach(const Notice& notice, std::optional<Performer>& performer);
   [[nodiscard]] bool is_left_to_kernel(int family) const;
-  [[nodiscard]] bool is_confined_ip(const CallersSocket& socket) const;
+  [[nodiscard]] bool is_confined_ip(int family) const;
   int bind(const Call& call);
   int bind_once(const Call& call);
   Answer listen(const Notice& notice);

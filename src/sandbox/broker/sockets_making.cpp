@@ -35,7 +35,7 @@ Answer Sockets::make(const Notice& notice) {
   const auto protocol = notice.int_at(2);
   if (const int refusal = refusal_of(family, type, protocol); refusal != 0) return Answer::of(refusal);
   const bool is_datagram =
-      is_named_datagram(family, type) || (type == SOCK_DGRAM && is_confined_ip({.family = family}));
+      is_named_datagram(family, type) || (type == SOCK_DGRAM && is_confined_ip(family));
   if (!is_datagram && (is_left_to_kernel(family) || kept_.can_copy_from(notice.thread)))
     return Answer::to_kernel();
   Answer answer{.kind = Answer::Kind::descriptor,
@@ -72,7 +72,7 @@ std::string Sockets::local_name(const CallersSocket& socket) const {
   if (const auto* names = names_.find(socket.inode)) return names->local;
   if (socket.family == AF_UNIX) return named_.shown(local_address(socket.copy));
   const int family = socket.copy ? socket.family : tcp_family_behind(socket.link);
-  if (!is_confined_ip({.family = family})) return {};
+  if (!is_confined_ip(family)) return {};
   const auto real = socket.copy ? local_endpoint(socket.copy) : loopback_->endpoint_of(socket.inode);
   if (!real || !loopback_->own.holds(real->address)) return {};
   const bool listens = socket.copy && tcp_state(socket.copy) == TcpState::listening;

@@ -213,15 +213,22 @@ void write_socket_filter(std::ostream& header) {
   filter.write(header, "sockets");
 }
 
-// Each would connect without `connect`, or lead a connection to another server than the broker chose.
+// Each would connect without `connect`, or send packets elsewhere than the broker chose.
 void write_detour_filter(std::ostream& header) {
-  FilterWriter()
-      .deny(EOPNOTSUPP, {"sendto", "sendmmsg"}, {equals(3, MSG_FASTOPEN, MSG_FASTOPEN)})
+  FilterWriter filter;
+  const auto deny_options = [&](int error, int level, std::initializer_list<int> options) {
+    for (const int option : options) filter.deny(error, {"setsockopt"}, {equals(1, level), equals(2, option)});
+  };
+  deny_options(EOPNOTSUPP, IPPROTO_TCP, {TCP_FASTOPEN_CONNECT});
+  deny_options(ENOPROTOOPT, IPPROTO_IP, {IP_MINTTL});
+  deny_options(EPERM, SOL_SOCKET, {SO_BINDTODEVICE, SO_BINDTOIFINDEX});
+  // Joining a group tells the network so.
+  deny_options(ENODEV, IPPROTO_IP,
+               {IP_ADD_MEMBERSHIP, IP_ADD_SOURCE_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP});
+  deny_options(ENODEV, IPPROTO_IPV6, {IPV6_ADD_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP});
+  filter.deny(EOPNOTSUPP, {"sendto", "sendmmsg"}, {equals(3, MSG_FASTOPEN, MSG_FASTOPEN)})
       .deny(EOPNOTSUPP, {"sendmsg"}, {equals(2, MSG_FASTOPEN, MSG_FASTOPEN)})
-      .deny(EOPNOTSUPP, {"setsockopt"}, {equals(1, IPPROTO_TCP), equals(2, TCP_FASTOPEN_CONNECT)})
-      .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_MINTTL)})
-      .deny(ENOPROTOOPT, {"setsockopt"},
-            {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
+      .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
       .write(header, "no_detours");
 }
 

@@ -21,9 +21,11 @@ PYTHON = "/usr/bin/python3 -S"
 FIXTURES = REPO / "tests/fixtures"
 
 AS_IN_DOCKER = Setting("docker", "basic", (*PYTHON.split(), str(FIXTURES / "as_in_docker.py")), abi=4)
+WITHOUT_NETLINK = (*PYTHON.split(), str(FIXTURES / "without_netlink.py"))
+NO_SOCKET_LIST = Setting("no-netlink", "basic", (*WITHOUT_NETLINK, *AS_IN_DOCKER.wrapper), abi=2)
 
 SERVER = """
-import socket, sys
+import select, socket, sys
 servers = [socket.create_server(("0.0.0.0", int(sys.argv[1])))]
 for name in sys.argv[2:]:
     servers.append(socket.socket(socket.AF_UNIX))
@@ -31,7 +33,7 @@ for name in sys.argv[2:]:
     servers[-1].listen()
 print("up", flush=True)
 while True:
-    for server in __import__("select").select(servers, [], [])[0]:
+    for server in select.select(servers, [], [])[0]:
         with server.accept()[0] as client:
             client.recv(999)
             client.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\nown ")
@@ -62,7 +64,7 @@ def listeners_at(box: Box, port: int) -> list[str]:
     return [row.split()[3].rpartition(":")[0] for row in rows]
 
 
-@at(NO_NAMESPACES, ABI_2, ABI_4, AS_IN_DOCKER)
+@at(NO_NAMESPACES, ABI_2, ABI_4, AS_IN_DOCKER, NO_SOCKET_LIST)
 def test_its_own_sockets_behave_as_in_a_plain_shell(box: Box) -> None:
     shutil.copy(FIXTURES / "own_sockets.py", box.path)
     plain = box.control(f"{PYTHON} own_sockets.py")
@@ -111,6 +113,21 @@ def test_each_of_those_ways_works_unconfined(box: Box, way: str) -> None:
     with hosts_servers(box) as (arguments, servers):
         script = f"{PYTHON} {FIXTURES}/reach_servers.py {way} {arguments}"
         assert wait_until(lambda: box.control(script)["exit_code"] == 0 and were_reached(servers), timeout=10)
+
+
+@at(ABI_2)
+@pytest.mark.parametrize(
+    "option",
+    [
+        "socket().setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b'lo')",
+        "socket().setsockopt(IPPROTO_IP, IP_OPTIONS, bytes([1] * 4))",
+        "socket(type=2).setsockopt(IPPROTO_IP, IP_ADD_MEMBERSHIP, bytes([239, 1, 2, 3, 127, 0, 0, 1]))",
+    ],
+    ids=["interface", "route", "group"],
+)
+def test_an_option_that_could_lead_packets_out_is_refused(box: Box, option: str) -> None:
+    script = f'{PYTHON} -c "from socket import *; {option}"'
+    assert "Errno" in box.confined(script)["stderr"] and box.control(script)["exit_code"] == 0
 
 
 @at(ABI_2, AS_IN_DOCKER)
