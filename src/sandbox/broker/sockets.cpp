@@ -193,13 +193,21 @@ Answer Sockets::connect_tcp(const Call& call) {
     const NotBlocking for_now(socket.copy);
     error = loopback_->connect(socket.copy, *server);
   }
-  auto& names = names_[socket.inode];
-  names.peer = ip_address(target, socket.family);
-  if (const auto local = parse_endpoint(names.local))
-    names.local = ip_address(reached_by(*local), socket.family);
+  note_connection(socket, target);
   if (error == EINPROGRESS && is_blocking(socket.copy)) error = progress_of(socket.copy);
   follow_handshake(socket);
   return wait_or_fail(call, error);
+}
+
+void Sockets::note_connection(const CallersSocket& socket, const IpEndpoint& target) {
+  auto& names = names_[socket.inode];
+  names.peer = ip_address(target, socket.family);
+  const auto real = local_endpoint(socket.copy);
+  if (!real) return;
+  const IpEndpoint local{loopback_->shown(real->address), real->port};
+  const bool was_chosen = loopback_->own.holds(real->address) && reached_by(local) == local;
+  names.local =
+      ip_address(was_chosen ? local : loopback_endpoint(target.family(), local.port), socket.family);
 }
 
 // `error` is that of a try that did not block.

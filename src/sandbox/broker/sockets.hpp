@@ -55,6 +55,7 @@ class Sockets {
   Answer wait_or_fail(const Call& call, int error);
   void follow_handshake(const CallersSocket& socket);
   bool has_finished_handshake(ino_t inode);
+  void note_connection(const CallersSocket& socket, const IpEndpoint& target);
   void note_local_name(const CallersSocket& socket);
 
   Gateway& gateway_;

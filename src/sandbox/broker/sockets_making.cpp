@@ -34,8 +34,7 @@ Answer Sockets::make(const Notice& notice) {
   const auto type = notice.int_at(1) & ~socket_flags;
   const auto protocol = notice.int_at(2);
   if (const int refusal = refusal_of(family, type, protocol); refusal != 0) return Answer::of(refusal);
-  const bool is_datagram =
-      is_named_datagram(family, type) || (type == SOCK_DGRAM && is_confined_ip(family));
+  const bool is_datagram = is_named_datagram(family, type) || (type == SOCK_DGRAM && is_confined_ip(family));
   if (!is_datagram && (is_left_to_kernel(family) || kept_.can_copy_from(notice.thread)))
     return Answer::to_kernel();
   Answer answer{.kind = Answer::Kind::descriptor,

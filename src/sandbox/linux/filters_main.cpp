@@ -217,7 +217,8 @@ void write_socket_filter(std::ostream& header) {
 void write_detour_filter(std::ostream& header) {
   FilterWriter filter;
   const auto deny_options = [&](int error, int level, std::initializer_list<int> options) {
-    for (const int option : options) filter.deny(error, {"setsockopt"}, {equals(1, level), equals(2, option)});
+    for (const int option : options)
+      filter.deny(error, {"setsockopt"}, {equals(1, level), equals(2, option)});
   };
   deny_options(EOPNOTSUPP, IPPROTO_TCP, {TCP_FASTOPEN_CONNECT});
   deny_options(ENOPROTOOPT, IPPROTO_IP, {IP_MINTTL});
@@ -228,7 +229,8 @@ void write_detour_filter(std::ostream& header) {
   deny_options(ENODEV, IPPROTO_IPV6, {IPV6_ADD_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP});
   filter.deny(EOPNOTSUPP, {"sendto", "sendmmsg"}, {equals(3, MSG_FASTOPEN, MSG_FASTOPEN)})
       .deny(EOPNOTSUPP, {"sendmsg"}, {equals(2, MSG_FASTOPEN, MSG_FASTOPEN)})
-      .deny(ENOPROTOOPT, {"setsockopt"}, {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
+      .deny(ENOPROTOOPT, {"setsockopt"},
+            {equals(1, IPPROTO_IP), equals(2, IP_OPTIONS), {4, SCMP_CMP_NE, 0, 0}})
       .write(header, "no_detours");
 }
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import await_settled, files_holding, processes_with, survivors, wait_until
-from sandboxes import BOTH_LEVELS, EVERY, FULL, NO_NAMESPACES, SECRET, Box, at, serving
+from sandboxes import BOTH_LEVELS, EVERY, SECRET, Box, at, serving
 
 HOST_SETTINGS = [".mcp.json", ".claude/settings.json", ".codex/config.toml", ".vscode/mcp.json"]
 

@@ -9,7 +9,7 @@ from harness import Json, Word, Workspace, finish
 from http_client import Server
 from mcp_client import McpClient
 from page_client import PageClient
-from sandboxes import ABI_4, BASIC_NO_LISTENER, BOTH_LEVELS, FULL, SECRET, Box, at, content, serving
+from sandboxes import BASIC_NO_LISTENER, BOTH_LEVELS, FULL, SECRET, Box, at, content, serving
 
 
 def allow(ws: Workspace, *flags: Word, cwd: Word = ".") -> Json:
