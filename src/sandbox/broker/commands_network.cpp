@@ -77,8 +77,8 @@ std::optional<IpEndpoint> LoopbackPart::server_for(const IpEndpoint& target) con
   return found;
 }
 
-std::optional<IpEndpoint> LoopbackPart::endpoint_of(ino_t socket) const {
-  const auto found = listening_.with_inode(socket);
+std::optional<IpEndpoint> LoopbackPart::endpoint_of(ino_t socket, int family) const {
+  const auto found = listening_.with_inode(socket, family);
   return found ? std::optional(IpEndpoint{found->address, found->port}) : std::nullopt;
 }
 

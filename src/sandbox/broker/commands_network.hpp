@@ -68,7 +68,7 @@ class LoopbackPart final : public CommandsNetwork {
   /// The real endpoint of the server that a client of `target` reaches.
   [[nodiscard]] std::optional<IpEndpoint> server_for(const IpEndpoint& target) const;
   /// The real endpoint of any TCP socket that is connected, or that listens.
-  [[nodiscard]] std::optional<IpEndpoint> endpoint_of(ino_t socket) const;
+  [[nodiscard]] std::optional<IpEndpoint> endpoint_of(ino_t socket, int family) const;
 
   const OwnLoopback own;
 

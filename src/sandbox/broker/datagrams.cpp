@@ -60,8 +60,8 @@ Answer Datagrams::hand_over(const Notice& notice, ino_t inode, Answer answer) {
   std::erase_if(senders_, [&](const auto& sender) { return kept_.find(sender.first) == nullptr; });
   senders_.try_emplace(inode);
   const auto wanted = free_datagram_descriptor(notice.thread);
-  const auto number = wanted ? listener_.add_descriptor(notice, answer.file, answer.closes_on_exec, *wanted)
-                             : errno_of(EBADF);
+  const auto number =
+      wanted ? listener_.add_descriptor(notice, answer.file, answer.closes_on_exec, wanted) : errno_of(EBADF);
   return number ? Answer::returning(*number) : std::move(answer);
 }
 

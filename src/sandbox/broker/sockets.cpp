@@ -57,6 +57,8 @@ Answer Sockets::perform(const Notice& notice, std::optional<Performer>& performe
     case SYS_getsockname:
     case SYS_getpeername: return tell_name(notice);
     case SYS_listen: return listen(notice);
+    case SYS_accept:
+    case SYS_accept4: return accept(notice);
     case SYS_bind:
     case SYS_connect: return attach(notice, performer);
     default: return performer ? datagrams_.send(notice, *performer) : Answer::to_kernel();
@@ -143,9 +145,15 @@ Answer Sockets::listen(const Notice& notice) {
   const Answer published = is_tcp ? connector_.listen(socket->copy, backlog) : Answer::to_kernel();
   error = published.kind == Answer::Kind::done ? published.error
                                                : error_of(::listen(socket->copy.get(), backlog));
-  if (error == 0 && is_tcp) note_local_name(*socket);
-  if (error == 0) kept_.release(socket->inode);
-  return Answer::of(error);
+  if (error != 0) return Answer::of(error);
+  if (is_tcp) note_local_name(*socket);
+  if (is_tcp && is_for_ipv6_alone(socket->copy)) {
+    ipv6_servers_.insert(socket->inode);
+    kept_.watch(*socket);
+  } else {
+    kept_.release(socket->inode);
+  }
+  return Answer::of(0);
 }
 
 Answer Sockets::connect(const Call& call) {
@@ -180,6 +188,7 @@ Answer Sockets::connect_tcp(const Call& call) {
     follow_handshake(socket);
     return wait_or_fail(call, error);
   }
+  if (!ipv6_servers_.empty()) kept_.release_closed_if_watched();
   const auto asked = endpoint_for(socket, call.address);
   if (!asked) return Answer::of(asked.error());
   const IpEndpoint target = reached_by({loopback_->shown(asked->address), asked->port});

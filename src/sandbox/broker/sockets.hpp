@@ -39,7 +39,10 @@ class Sockets {
   Answer make(const Notice& notice);
   Answer make_pair(const Notice& notice);
   [[nodiscard]] int refusal_of(int family, int type, int protocol) const;
+  [[nodiscard]] bool is_for_ipv6_alone(const Fd& server) const;
+  Answer accept(const Notice& notice);
   Answer tell_name(const Notice& notice);
+  [[nodiscard]] int put_name(const Notice& notice, const std::string& name) const;
   [[nodiscard]] std::string local_name(const CallersSocket& socket) const;
 
   // sockets.cpp
@@ -67,6 +70,7 @@ class Sockets {
   SocketNames names_;
   NamedSockets named_;
   Datagrams datagrams_;
+  std::set<ino_t> ipv6_servers_;         ///< Those for which the broker accepts.
   std::set<ino_t> dialling_;             ///< Kept until their handshakes are over.
   std::map<std::uint64_t, Wait> waits_;  ///< The calls of `connect` that block, by the notice's id.
   Clock::time_point last_settled_;

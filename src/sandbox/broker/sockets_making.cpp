@@ -1,4 +1,5 @@
 #include <linux/netlink.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "sandbox/broker/callers_memory.hpp"
@@ -66,13 +67,45 @@ Answer Sockets::make_pair(const Notice& notice) {
   return Answer::of(memory.put_value(notice.arguments[3], numbers));
 }
 
+bool Sockets::is_for_ipv6_alone(const Fd& server) const {
+  const auto real = local_endpoint(server);
+  return real && !is_ipv4(loopback_->own.shown_when_connected(real->address));
+}
+
+// The kernel would name the client ::ffff:127.0.0.1, which Redis and PostgreSQL take for a stranger. Only the
+// kernel can wait and still be interrupted, though.
+Answer Sockets::accept(const Notice& notice) {
+  const int flags = notice.number == SYS_accept4 ? notice.int_at(3) : 0;
+  if (ipv6_servers_.empty() || (flags & ~socket_flags) != 0) return Answer::to_kernel();
+  const auto server = kept_.of(notice);
+  if (!server || !server->copy || !ipv6_servers_.contains(server->inode)) return Answer::to_kernel();
+  const bool waits = is_blocking(server->copy);
+  if (pollfd client{server->copy.get(), POLLIN, 0}; waits && poll(&client, 1, 0) != 1)
+    return Answer::to_kernel();
+  const NotBlocking for_now(server->copy);
+  sockaddr_in6 peer{};
+  socklen_t size = sizeof peer;
+  Fd end(accept4(server->copy.get(), reinterpret_cast<sockaddr*>(&peer), &size, flags | SOCK_CLOEXEC));
+  FileStatus status{};
+  if (!end || fstat(end.get(), &status) != 0)
+    return waits && errno == EAGAIN ? Answer::to_kernel() : Answer::of(errno);
+  const auto at = [](std::uint16_t port) { return ip_address(loopback_endpoint(AF_INET6, port), AF_INET6); };
+  const auto& names = names_[status.st_ino] = {at(local_endpoint(end).value_or(IpEndpoint{}).port),
+                                               at(ntohs(peer.sin6_port))};
+  if (const int error = notice.arguments[1] != 0 ? put_name(notice, names.peer) : 0; error != 0)
+    return Answer::of(error);
+  return {.kind = Answer::Kind::descriptor,
+          .file = std::move(end),
+          .closes_on_exec = (flags & SOCK_CLOEXEC) != 0};
+}
+
 // A socket that the broker does not know comes from `accept`, or from another call.
 std::string Sockets::local_name(const CallersSocket& socket) const {
   if (const auto* names = names_.find(socket.inode)) return names->local;
   if (socket.family == AF_UNIX) return named_.shown(local_address(socket.copy));
   const int family = socket.copy ? socket.family : tcp_family_behind(socket.link);
   if (!is_confined_ip(family)) return {};
-  const auto real = socket.copy ? local_endpoint(socket.copy) : loopback_->endpoint_of(socket.inode);
+  const auto real = socket.copy ? local_endpoint(socket.copy) : loopback_->endpoint_of(socket.inode, family);
   if (!real || !loopback_->own.holds(real->address)) return {};
   const bool listens = socket.copy && tcp_state(socket.copy) == TcpState::listening;
   const OwnLoopback& own = loopback_->own;
@@ -90,13 +123,15 @@ Answer Sockets::tell_name(const Notice& notice) {
     // Programs learn from this call whether a connection has been made.
     if (!socket->copy || socket->type == SOCK_DGRAM || has_peer(socket->copy)) name = names->peer;
   }
-  if (name.empty()) return Answer::to_kernel();
+  return name.empty() ? Answer::to_kernel() : Answer::of(put_name(notice, name));
+}
+
+int Sockets::put_name(const Notice& notice, const std::string& name) const {
   const CallersMemory memory(listener_, notice);
   const auto room = memory.value_at<int>(notice.arguments[2]);
-  if (!room || *room < 0) return Answer::to_kernel();
+  if (!room || *room < 0) return room ? EINVAL : room.error();
   const int error = memory.put_bytes(notice.arguments[1], name.substr(0, *room));
-  return Answer::of(error != 0 ? error
-                               : memory.put_value(notice.arguments[2], static_cast<socklen_t>(name.size())));
+  return error != 0 ? error : memory.put_value(notice.arguments[2], static_cast<socklen_t>(name.size()));
 }
 
 }  // namespace opkit::broker

@@ -123,24 +123,25 @@ ListeningSockets ListeningSockets::of_this_process() {
       Fd(socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG)), true);
 }
 
-std::vector<ListeningSocket> ListeningSockets::find(std::uint32_t states, std::uint16_t port) const {
+std::vector<ListeningSocket> ListeningSockets::find(int family, std::uint32_t states,
+                                                    std::uint16_t port) const {
   static std::mutex asking;  // Else one thread would read another's answer.
   const std::scoped_lock lock(asking);
   std::vector<ListeningSocket> found;
-  for (const std::uint8_t family : std::array<std::uint8_t, 2>{AF_INET, AF_INET6}) {
-    if (!ask_for_sockets(kernel_, family, states, port, found) && is_own_)
-      read_socket_table(family == AF_INET ? "/proc/net/tcp" : "/proc/net/tcp6", states, port, found);
-  }
+  if (!ask_for_sockets(kernel_, static_cast<std::uint8_t>(family), states, port, found) && is_own_)
+    read_socket_table(family == AF_INET ? "/proc/net/tcp" : "/proc/net/tcp6", states, port, found);
   return found;
 }
 
 std::vector<ListeningSocket> ListeningSockets::at(std::uint16_t port) const {
-  return find(1U << TCP_LISTEN, port);
+  auto found = find(AF_INET, 1U << TCP_LISTEN, port);
+  std::ranges::copy(find(AF_INET6, 1U << TCP_LISTEN, port), std::back_inserter(found));
+  return found;
 }
 
-std::optional<ListeningSocket> ListeningSockets::with_inode(ino_t inode) const {
+std::optional<ListeningSocket> ListeningSockets::with_inode(ino_t inode, int family) const {
   constexpr std::uint32_t states = ((2U << TCP_CLOSING) - 1) & ~(1U << TCP_TIME_WAIT);
-  const auto all = find(states, 0);
+  const auto all = find(family, states, 0);
   const auto found = std::ranges::find(all, inode, &ListeningSocket::inode);
   return found != all.end() ? std::optional(*found) : std::nullopt;
 }

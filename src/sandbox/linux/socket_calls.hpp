@@ -8,7 +8,8 @@
 namespace opkit {
 
 inline constexpr auto naming_socket_calls =
-    std::to_array<long>({SYS_socket, SYS_bind, SYS_connect, SYS_listen, SYS_getsockname, SYS_getpeername});
+    std::to_array<long>({SYS_socket, SYS_bind, SYS_connect, SYS_listen, SYS_accept, SYS_accept4,
+                         SYS_getsockname, SYS_getpeername});
 
 /// Trapped only for the descriptors below, and `sendto` also where it names an address.
 inline constexpr auto sending_calls =

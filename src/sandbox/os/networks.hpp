@@ -25,14 +25,14 @@ class ListeningSockets {
 
   [[nodiscard]] std::vector<ListeningSocket> at(std::uint16_t port) const;
   /// Also one that is connected. It takes longer.
-  [[nodiscard]] std::optional<ListeningSocket> with_inode(ino_t inode) const;
+  [[nodiscard]] std::optional<ListeningSocket> with_inode(ino_t inode, int family) const;
 
  private:
   friend class SandboxNetwork;
   explicit ListeningSockets(Fd kernel, bool is_own = false) : kernel_(std::move(kernel)), is_own_(is_own) {}
 
   /// Port 0 stands for all.
-  [[nodiscard]] std::vector<ListeningSocket> find(std::uint32_t states, std::uint16_t port) const;
+  [[nodiscard]] std::vector<ListeningSocket> find(int family, std::uint32_t states, std::uint16_t port) const;
 
   Fd kernel_;
   bool is_own_;
