@@ -98,7 +98,7 @@ BY_FILE = ["datagram_file", "datagram_pair", "linked_file", "swapped_file"]
 BY_PORT = ["tcp", "fast_open", "reconnect", "udp", "swapped_port"]
 
 
-@at(NO_NAMESPACES, ABI_2, AS_IN_DOCKER)
+@at(NO_NAMESPACES, AS_IN_DOCKER)
 @pytest.mark.parametrize("flags", [[], ["--network"]], ids=["no-network", "network"])
 def test_no_way_leads_to_a_server_of_the_host(box: Box, flags: list[str]) -> None:
     shutil.copy(FIXTURES / "reach_servers.py", box.path)
