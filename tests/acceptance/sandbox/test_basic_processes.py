@@ -80,8 +80,8 @@ def test_every_way_reaches_its_own_processes(box: Box) -> None:
     need_a_copied_descriptor = (
         {"owner-ex", "owner-ioctl", "owner-socket"} if box.setting is AS_IN_DOCKER else set()
     )
-    for flags in ([], ["--fresh"]):
-        assert len(ways(box, script, *flags) | need_a_copied_descriptor) == WAY_COUNT
+    for flags in ("", "--fresh"):
+        assert len(ways(box, script, *flags.split()) | need_a_copied_descriptor) == WAY_COUNT
 
 
 @at(NO_NAMESPACES, ABI_2, ABI_4)
@@ -162,8 +162,8 @@ def test_the_users_terminal_stays_closed_even_under_a_name_that_the_command_had(
         print(flush=True)
         os.write(os.open(input(), os.O_RDWR | os.O_NOCTTY), b"reached")
         """
-    for start, heard in (([box.opkit, "exec", "--"], b"."), ([], b"reached.")):
-        argv = [*box.setting.wrapper, *map(str, start), *python(box, program).split()]
+    for start, heard in (((str(box.opkit), "exec", "--"), b"."), (("env",), b"reached.")):
+        argv = [*box.setting.wrapper, *start, *python(box, program).split()]
         pipe = subprocess.PIPE
         with subprocess.Popen(
             argv, cwd=box.path, env=box.env, stdin=pipe, stdout=pipe, stderr=pipe
