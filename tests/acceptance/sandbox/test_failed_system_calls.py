@@ -101,7 +101,8 @@ def test_it_works_where_only_the_workspace_and_tmpdir_are_writable(
 
 def test_a_tmpdir_that_other_commands_can_read_is_passed_over(ws: Workspace) -> None:
     project(ws, "basic")
-    words = ("exec", "--fresh", "--read-only", "--", "printenv", "TMPDIR")
+    real_path = "cp /bin/cat /tmp/own && /tmp/own /proc/self/maps | grep -om1 '/.*/own'"
+    words = ("exec", "--fresh", "--read-only", "--", "sh", "-c", real_path)
     assert ws.run(*words).stdout.startswith(str(ws.root / "tmp"))
     assert ws.run(*words, env={"TMPDIR": str(ws.path / "app")}).stdout.startswith("/tmp/opkit-")
 
