@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from comparisons.writes import ARCHIVED_FILES, SOURCE_FILES, write_sources, write_tree
 from measure import Comparison, Probe, command, in_turn
 from setting import Setting, program
+from workloads import ARCHIVED_FILES, SOURCE_FILES, write_sources, write_tree
 
 
 def beside_plain(setting: Setting, title: str, argv: list[str]) -> Comparison:
