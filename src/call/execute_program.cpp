@@ -79,6 +79,7 @@ class Execution {
     placement.report(context_, launch_, run, secrets_, result);
     capture.finish(result);
     writes_.report(result);
+    if (op_.grants.shared && options_.mode == CallMode::run && !plan_.in_check) explain_freshness(result);
     word_stored_hint(result, capture.wording());
     if (op_.grants.sandbox) explain_denials(capture, child, result);
     if (const auto* unseen = writes_.unseen())
@@ -170,6 +171,20 @@ class Execution {
     const Network network = op_.grants.network ? Network::host : Network::none;
     if (auto held = lend_tool_stores(context_, tool_places_, network, launch_))
       store_scratch_.emplace(std::move(*held));
+  }
+
+  // The caller expected the shared sandbox.
+  void explain_freshness(CallResult& result) const {
+    constexpr std::size_t most_named = 5;
+    if (launch_.policy.shares_memory_files && !op_.limits.temp) return;
+    Strings lost = writes_.left_in_scratch();
+    std::erase_if(lost, [&](const auto& path) { return is_within(path, context_.state); });
+    lost.resize(std::min(lost.size(), most_named));
+    if (!launch_.policy.lasting.empty() || (lost.empty() && result.outcome != Outcome::failed)) return;
+    result.notes.push_back(
+        fmt::format("a call with {} gets a fresh sandbox, without the shared /tmp, home and servers{}{}",
+                    op_.limits.temp ? "a temp limit" : "a secret or a hidden file",
+                    lost.empty() ? "" : "; it threw away ", printable(join(lost, ", "))));
   }
 
   void explain_lost_trust(const std::string& file, CallResult& result) const {

@@ -41,6 +41,7 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
                           .given_files = std::move(link.given_files),
                           .landlock_stops_truncation = link.landlock_stops_truncation,
                           .capabilities = link.capabilities,
+                          .use_by_others = std::move(link.use_by_others),
                           .announce = [this](const std::string& path) { trust_watch_.let_go(path); },
                           .gateway = &gateway};
   const bool reads_more = std::ranges::any_of(resolved_grants.paths, [&](const PathGrant& grant) {

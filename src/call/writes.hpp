@@ -34,6 +34,7 @@ class Writes {
   /// Once the program has ended.
   void end();
   void report(CallResult& result);
+  [[nodiscard]] const Strings& left_in_scratch() const { return report_.left_in_scratch; }
 
   /// Before `begin`, for a child that traps look-ups.
   void watch_lookups() { watches_lookups_ = true; }

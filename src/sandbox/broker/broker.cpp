@@ -78,6 +78,7 @@ class Server {
   void finish(Report& report) {
     if (!performer_) return;
     report.refusals = performer_->finish();
+    report.left_in_scratch = performer_->left_in_scratch();
     report.out_of_reach = performer_->queries().out_of_reach();
   }
 

@@ -13,6 +13,7 @@ namespace opkit::broker {
 
 struct Report {
   std::vector<Refusal> refusals;
+  Strings left_in_scratch;
   std::string out_of_reach;  ///< See `Queries`.
   std::string fault;         ///< Why the broker gave up, if it did. Every later write failed.
 };

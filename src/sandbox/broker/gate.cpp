@@ -66,7 +66,9 @@ bool Gate::is_fixed(const Place& place) const {
   if (is_writable(place.path)) return false;
   const auto inside = rules_.zones.lower_bound(place.path + '/');
   const bool holds_a_zone = inside != rules_.zones.end() && is_within(inside->first, place.path);
-  return zone_of(rules_, place.path) == Zone::scratch && (holds_a_zone || rules_.zones.contains(place.path));
+  return zone_of(rules_, place.path) == Zone::scratch &&
+         (holds_a_zone || rules_.zones.contains(place.path) ||
+          (place.is(S_IFDIR) && setting_.use_by_others(place.path) == UseByOthers::needed));
 }
 
 bool Gate::is_writable(const std::string& path) const {
@@ -80,6 +82,7 @@ Ruling Gate::judge_below(const std::string& path, EntryKind kind) {
   if (permit == Permit::way_to_grant)
     permit = zone_of(rules_, path) == Zone::scratch ? Permit::scratch : Permit::refused;
   if (permit == Permit::scratch && setting_.paths && setting_.paths->lies_in_sealed(path)) return {};
+  if (permit == Permit::scratch && setting_.use_by_others(path) == UseByOthers::stand_in) return {};
   if (permit != Permit::granted) return {permit};
   learn_obeyed_paths();
   return {permit, guard_of(rules_, path, kind)};
@@ -98,6 +101,9 @@ OrErrno<Ruling> Gate::judge(Place& place, Creation creation) {
   const bool is_beside_copy =
       setting_.paths && setting_.paths->has_copies() && !setting_.paths->moves(place.path);
   if (ruling.permit != Permit::scratch && is_beside_copy) return errno_of(EROFS);
+  if (ruling.permit == Permit::scratch && !place.status && !place.name.starts_with('.') &&
+      rules_.zones.contains(parent_of(place.path)) && made_in_scratch_.size() < most_refusals)
+    made_in_scratch_.insert(place.path);
   if (ruling.permit == Permit::scratch || !lacks_folder(place)) return ruling;
   // A view cannot take in what appears on the host.
   if (setting_.journal == nullptr) return place.status ? OrErrno<Ruling>(ruling) : errno_of(EROFS);
@@ -176,6 +182,14 @@ void Gate::drop(const std::string& path) {
     refusals_.pop_back();
   refuse(path);
   std::ranges::find(refusals_, path, &Refusal::path)->is_dropped = true;
+}
+
+Strings Gate::left_in_scratch() const {
+  Strings left;
+  for (const auto& path : made_in_scratch_) {
+    if (const auto place = resolver_.place_at(path); place && place->status) left.push_back(path);
+  }
+  return left;
 }
 
 std::vector<Refusal> Gate::finish() {

@@ -52,6 +52,8 @@ class Gate {
   int refuse_unseen(const Unresolved& unresolved, Creation creation = {});
   void drop(const std::string& path);
 
+  /// What the command has made at the top of its own folders and left there, but for dot files.
+  [[nodiscard]] Strings left_in_scratch() const;
   /// At the end: removes the drafts that were never renamed onto a grant.
   std::vector<Refusal> finish();
 
@@ -68,6 +70,7 @@ class Gate {
   std::set<std::string, std::less<>> ways_;  ///< Folders that the command made on the way to a grant.
   std::set<std::string, std::less<>> drafts_;
   std::set<std::string, std::less<>> unseen_;  ///< Refused only because their folder is the host's.
+  std::set<std::string> made_in_scratch_;
   std::vector<Refusal> refusals_;
 };
 

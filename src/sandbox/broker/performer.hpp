@@ -19,6 +19,7 @@ class Performer {
   Performer(const Setting& setting, Fd root);
 
   Answer perform(const Request& request);
+  [[nodiscard]] Strings left_in_scratch() const { return gate_.left_in_scratch(); }
   [[nodiscard]] Queries& queries() { return queries_; }
   /// Binds the broker's own descriptor for a thread's socket. Gives a handle for the new file.
   OrErrno<Fd> bind_socket_file(pid_t thread, const std::string& path, const Fd& socket);

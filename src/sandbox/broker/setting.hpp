@@ -16,6 +16,7 @@
 namespace opkit {
 class Gateway;
 }
+#include "sandbox/process/shared.hpp"
 
 namespace opkit::broker {
 
@@ -41,6 +42,7 @@ struct Setting {
   std::uint32_t capabilities = 0;  ///< The command's.
   /// Puts an entry of the host into the sandbox as it now is.
   std::function<bool(const std::string& path)> show;
+  std::function<UseByOthers(const std::string& path)> use_by_others;
   /// Before a file is changed.
   std::function<void(const std::string& path)> announce;
   Gateway* gateway = nullptr;

@@ -25,6 +25,8 @@
 namespace opkit::keeper {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::size_t most_kept_views = 4;
 constexpr std::chrono::minutes usual_idle_time{5};
 constexpr std::chrono::seconds time_to_stop{3};
@@ -48,8 +50,9 @@ struct Connection {
 
 class Keeper {
  public:
-  Keeper(Context context, Fd listener, bool with_namespaces, Duration idle_time)
+  Keeper(Context context, const Fd& roll, Fd listener, bool with_namespaces, Duration idle_time)
       : context_(std::move(context)),
+        roll_(roll),
         listener_(std::move(listener)),
         namespaces_(with_namespaces),
         idle_time_(idle_time) {}
@@ -69,11 +72,11 @@ class Keeper {
                                 {namespaces_.first_process().get(), POLLIN, 0},
                                 {mounts_.get(), POLLPRI, 0}};
     for (const auto& connection : connections_) watched.push_back({connection.socket.get(), POLLIN, 0});
-    const Duration limit = listener_ ? idle_time_ : time_to_stop;
-    const int ready = poll(watched.data(), watched.size(),
-                           listener_ && !connections_.empty() ? -1 : static_cast<int>(limit.count()));
+    const int ready = poll(watched.data(), watched.size(), look_round_ms());
     if (ready < 0 && errno == EINTR) return true;
-    if (ready <= 0 || watched[first_process].revents != 0) return false;
+    if (ready < 0 || watched[first_process].revents != 0) return false;
+    if (ready == 0) return goes_on_waiting();
+    last_event_ = Clock::now();
     if (watched[mounts].revents != 0) forget_views();
     auto event = watched.begin() + connections;
     connections_.remove_if(
@@ -83,6 +86,18 @@ class Keeper {
     return listener_ || !connections_.empty();
   }
 
+  [[nodiscard]] int look_round_ms() const {
+    return static_cast<int>(std::min<Duration>(idle_time_, 1s).count());
+  }
+
+  // Once the state folder has been removed, no one could find or stop the sandbox's processes.
+  bool goes_on_waiting() {
+    const auto quiet = Clock::now() - last_event_;
+    if (!listener_) return quiet < time_to_stop;
+    if (FileStatus status{}; fstat(roll_.get(), &status) == 0 && status.st_nlink == 0) begin_to_stop();
+    return !connections_.empty() || (listener_ && quiet < idle_time_);
+  }
+
   void forget_views() {
     views_.clear();
     for (auto& connection : connections_) connection.saw_these_mounts = false;
@@ -90,6 +105,7 @@ class Keeper {
 
   void begin_to_stop() {
     listener_.reset();
+    last_event_ = Clock::now();
     for (const auto& connection : connections_) send_message(connection.socket, {stop});
   }
 
@@ -154,12 +170,14 @@ class Keeper {
   }
 
   const Context context_;
+  const Fd& roll_;
   Fd listener_;
   const Fd mounts_ = watch_mounts();
   const std::string mount_scope_ = mount_scope();
   const SharedNamespaces namespaces_;
   const OwnLoopback::Claim loopback_ = OwnLoopback::claim();
   const Duration idle_time_;
+  Clock::time_point last_event_ = Clock::now();
   std::list<KeptView> views_;
   std::list<Connection> connections_;
 };
@@ -183,7 +201,7 @@ void keep(const Strings& given) {
   const Fd roll = Fd::open(roll_path(context), O_RDWR | O_CREAT);
   const struct flock living{.l_type = F_RDLCK};
   if (fcntl(roll.get(), F_SETLK, &living) != 0) return;
-  Keeper(context, Fd(first_passed_fd), given[level] == "full",
+  Keeper(context, roll, Fd(first_passed_fd), given[level] == "full",
          Duration(parse_number<int>(given[idle_ms]).value_or(0)))
       .serve();
 }

@@ -26,6 +26,21 @@ std::string list_entry(const Furniture& entry) {
   return std::string_view("dfl").at(static_cast<std::size_t>(entry.kind)) + entry.path;
 }
 
+constexpr off_t list_byte = 0;
+
+off_t byte_for(std::string_view path, bool as_mount_point = false) {
+  return static_cast<off_t>((std::hash<std::string_view>()(path) >> 3U) * 2) + (as_mount_point ? 2 : 1);
+}
+
+// Such a lock belongs to the open file, so calls in one process are told apart too.
+bool lock_byte(const Fd& file, off_t byte, short type, int command = F_OFD_SETLKW) {
+  struct flock lock{.l_type = type, .l_start = byte, .l_len = 1};
+  int result = 0;
+  while ((result = fcntl(file.get(), command, &lock)) != 0 && errno == EINTR) {
+  }
+  return result == 0 && (command != F_OFD_GETLK || lock.l_type == F_UNLCK);
+}
+
 // An entry as the open folder that holds it, and its name there.
 class Spot {
  public:
@@ -106,7 +121,7 @@ Result<LastingFolders> LastingFolders::open(const std::string& folder) {
   lasting.folder_ = Fd::open(folder, O_RDONLY | O_DIRECTORY);
   if (!lasting.folder_ && make_folders(folder)) lasting.folder_ = Fd::open(folder, O_RDONLY | O_DIRECTORY);
   const int top = lasting.folder_.get();
-  for (const char* name : {"tmp", "home", "shm"}) {
+  for (const char* name : {"tmp", "var-tmp", "home", "shm"}) {
     FileStatus status{};
     const auto look = [&] { return fstatat(top, name, &status, 0) == 0; };
     if (!look() && ((mkdirat(top, name, lasting_folder_mode) != 0 && errno != EEXIST) || !look())) {
@@ -115,16 +130,20 @@ Result<LastingFolders> LastingFolders::open(const std::string& folder) {
           fmt::format("cannot make the shared sandbox's folders in {}: {}", folder, error_text(errno)),
           "a fresh sandbox needs none: use --fresh");
     }
-    if ((status.st_mode & S_IRWXU) != S_IRWXU) fchmodat(top, name, lasting_folder_mode, 0);
+    const mode_t usual = name == std::string_view("home") ? lasting_folder_mode : S_ISVTX | ACCESSPERMS;
+    if ((status.st_mode & ALLPERMS) != usual) fchmodat(top, name, usual, 0);
     lasting.identity_ += fmt::format("{}:{} ", status.st_dev, status.st_ino);
   }
+  while (flock(top, LOCK_SH) != 0 && errno == EINTR) {
+  }
+  lasting.locks_ = Fd::open(folder + "/locks", O_RDWR | O_CREAT);
+  if (!lasting.locks_)
+    return fail(Outcome::unavailable, fmt::format("cannot open {}/locks: {}", folder, error_text(errno)));
   return lasting;
 }
 
 Result<bool> LastingFolders::furnish(const std::vector<Furniture>& furniture) {
   clear_away(furniture);
-  while (flock(folder_.get(), LOCK_SH) != 0 && errno == EINTR) {
-  }
   bool is_new = false;
   for (const auto& entry : furniture) {
     const auto made = put(entry);
@@ -137,10 +156,17 @@ Result<bool> LastingFolders::furnish(const std::vector<Furniture>& furniture) {
 bool LastingFolders::place(const Furniture& mount_point) { return put(mount_point).has_value(); }
 
 void LastingFolders::remove(const Furniture& mount_point) const {
-  Spot(folder_, mount_point.path).remove_if_unused();
+  if (!is_needed_by_another(mount_point.path)) Spot(folder_, mount_point.path).remove_if_unused();
 }
 
-// Removing a mount point takes the mount from every call that has it, so this waits for a call that is alone.
+bool LastingFolders::is_needed_by_another(const std::string& path) const {
+  return !lock_byte(locks_, byte_for(path), F_WRLCK, F_OFD_GETLK);
+}
+
+bool LastingFolders::stands_in_for_another(const std::string& path) const {
+  return !mount_points_.contains(path) && !lock_byte(locks_, byte_for(path, true), F_WRLCK, F_OFD_GETLK);
+}
+
 void LastingFolders::clear_away(const std::vector<Furniture>& kept) {
   const std::string list = path_ + placed_list;
   const auto is_kept = [&](std::string_view entry) {
@@ -149,23 +175,33 @@ void LastingFolders::clear_away(const std::vector<Furniture>& kept) {
     });
   };
   placed_ = read_file(list, 16 * mib).value_or("");
-  if (std::ranges::all_of(split(placed_, '\0'), is_kept) || flock(folder_.get(), LOCK_EX | LOCK_NB) != 0)
-    return;
+  const auto stays = [&](std::string_view entry) {
+    return is_kept(entry) || is_needed_by_another(std::string(entry.substr(1)));
+  };
+  if (std::ranges::all_of(split(placed_, '\0'), stays) || !lock_byte(locks_, list_byte, F_WRLCK)) return;
   const std::string before = read_file(list, 16 * mib).value_or("");
   auto entries = split(before, '\0');
   std::ranges::sort(entries, std::greater(), &std::string_view::size);
   placed_.clear();
   for (const auto entry : entries) {
-    if (is_kept(entry)) {
+    const std::string path(entry.substr(1));
+    if (is_kept(entry) || !lock_byte(locks_, byte_for(path), F_WRLCK, F_OFD_SETLK)) {
       placed_.append(entry).push_back('\0');
     } else {
-      Spot(folder_, std::string(entry.substr(1))).remove_if_unused();
+      Spot(folder_, path).remove_if_unused();
+      lock_byte(locks_, byte_for(path), F_UNLCK);
     }
   }
   std::ignore = replace_file(list, placed_);
+  lock_byte(locks_, list_byte, F_UNLCK);
 }
 
 Result<bool> LastingFolders::put(const Furniture& entry) {
+  lock_byte(locks_, byte_for(entry.path), F_RDLCK);
+  if (entry.is_mount_point) {
+    lock_byte(locks_, byte_for(entry.path, true), F_RDLCK);
+    mount_points_.insert(entry.path);
+  }
   const Spot spot(folder_, entry.path);
   spot.keep_open();
   if (spot.serves_as(entry) || (spot.exists() && !spot.is_untouched() && !entry.is_needed())) return false;
@@ -173,7 +209,9 @@ Result<bool> LastingFolders::put(const Furniture& entry) {
   if (spot.exists() && !spot.is_untouched()) spot.move_aside();
   if (const std::string listed = list_entry(entry) + '\0'; !contains('\0' + placed_, '\0' + listed)) {
     placed_ += listed;
+    lock_byte(locks_, list_byte, F_WRLCK);
     write_all(Fd::open(path_ + placed_list, O_WRONLY | O_APPEND | O_CREAT).get(), listed);
+    lock_byte(locks_, list_byte, F_UNLCK);
   }
   // Another call may have made it meanwhile.
   if (spot.make(entry) || (errno == EEXIST && Spot(folder_, entry.path).serves_as(entry))) return true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,8 +13,9 @@ namespace opkit {
 /// An entry that opkit puts into a command's own folders.
 struct Furniture {
   bare::NodeKind kind;
-  std::string path;  ///< Relative to the folder that holds them.
-  std::string text;  ///< A link's target or a file's content. A file without any is a mount point.
+  std::string path;             ///< Relative to the folder that holds them.
+  std::string text;             ///< A link's target or a file's content. A file without any is a mount point.
+  bool is_mount_point = false;  ///< It stands in for an entry of the host.
 
   /// Links and files of settings are conveniences, and give way to what a command has made.
   [[nodiscard]] bool is_needed() const { return kind == bare::NodeKind::folder || text.empty(); }
@@ -28,12 +30,17 @@ class LastingFolders {
 
   /// Differs once they have been removed and made again.
   [[nodiscard]] const std::string& identity() const { return identity_; }
-  /// A folder comes before what it holds. What earlier calls needed and this one does not is removed, if no
-  /// other call runs. Gives whether anything that is needed had to be made.
+  /// A folder comes before what it holds. What only earlier calls needed is removed. Gives whether anything
+  /// that is needed had to be made.
   Result<bool> furnish(const std::vector<Furniture>& furniture);
   /// For an entry of the host that appears or goes while the command runs.
   bool place(const Furniture& mount_point);
   void remove(const Furniture& mount_point) const;
+
+  /// Removing or moving such an entry would take a mount from a call that runs.
+  [[nodiscard]] bool is_needed_by_another(const std::string& path) const;
+  /// What a command wrote there would never reach the host's entry, although it seems to.
+  [[nodiscard]] bool stands_in_for_another(const std::string& path) const;
 
  private:
   void clear_away(const std::vector<Furniture>& kept);
@@ -41,6 +48,8 @@ class LastingFolders {
 
   std::string path_;
   Fd folder_;  ///< Locked, shared with the other calls that run.
+  Fd locks_;   ///< Each call locks a byte for each entry that it needs, and another for a mount point.
+  std::set<std::string> mount_points_;
   std::string identity_;
   std::string placed_;  ///< The list of what opkit has put there.
 };

@@ -154,7 +154,9 @@ Result<void> lay_out_basic(const Policy& policy, const std::string& scratch, Enf
   layout.home = own_home ? join_path(own_folders, "home") : policy.home;
   layout.temp = join_path(own_folders, "tmp");
   layout.scratch_folders = {layout.temp};
-  if (enforcement.brokered) layout.scratch_folders.push_back(join_path(own_folders, "shm"));
+  for (const char* name : {"shm", "var-tmp"}) {
+    if (enforcement.brokered) layout.scratch_folders.push_back(join_path(own_folders, name));
+  }
   if (own_home) layout.scratch_folders.push_back(layout.home);
   for (const auto& folder : layout.scratch_folders) {
     layout.rules.push_back({layout.keep(folder), enforcement.brokered

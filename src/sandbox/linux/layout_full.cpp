@@ -59,6 +59,7 @@ class FullLayout {
     place_layers();
 
     place_scratch(layout_.temp, "tmp");
+    place_scratch("/var/tmp", "var-tmp");
     place_scratch(layout_.home, "home");
     place_scratch("/dev/shm", "shm");
     seal_scaffolding();
@@ -189,7 +190,7 @@ class FullLayout {
     nodes_.emplace(kept, kind);
     layout_.nodes.push_back({kind, kept, text.empty() ? "" : layout_.keep(text)});
     if (auto lasting = layout_.lasting_path(path))
-      layout_.furniture.push_back({kind, std::move(*lasting), text});
+      layout_.furniture.push_back({kind, std::move(*lasting), text, places_.contains(path)});
   }
 
   void add_mount(const std::string& path, const Place& place) {
@@ -225,7 +226,6 @@ class FullLayout {
     for (const auto& [path, target] : policy_.links) offer(NodeKind::link, path, target);
     for (const auto& [name, text] : policy_.home_files)
       offer(NodeKind::file, join_path(layout_.home, name), home_file_text(text, layout_));
-    offer(NodeKind::link, "/var/tmp", "/tmp");
     if (!policy_.cache.empty()) offer(NodeKind::link, join_path(layout_.home, ".cache"), policy_.cache);
   }
 

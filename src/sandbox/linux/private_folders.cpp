@@ -34,6 +34,7 @@ class PrivateFolders {
 
   void name() {
     if (policy_.access_to("/tmp") == Access::hidden) own_names_["/tmp"] = "tmp";
+    if (policy_.access_to("/var/tmp") == Access::hidden) own_names_["/var/tmp"] = "var-tmp";
     if (policy_.access_to("/dev/shm") == Access::hidden) own_names_["/dev/shm"] = "shm";
     if (may_name_home(policy_)) own_names_[policy_.home] = "home";
     for (const auto& [name, own_name] : own_names_)
@@ -46,11 +47,6 @@ class PrivateFolders {
     if (shown.contains(own_folders_)) paths_.seal(own_folders_);
     layout_.temp = paths_.as_seen(layout_.temp);
     layout_.home = paths_.as_seen(layout_.home);
-    const auto meets_var = [](const auto& path) {
-      return is_within(path, "/var/tmp") || is_within("/var/tmp", path);
-    };
-    if (layout_.temp == "/tmp" && std::ranges::none_of(shown, meets_var) && !meets_var(own_folders_))
-      paths_.add_alias("/var/tmp", "/tmp");
     if (own_names_.contains(policy_.home)) offer_in_home();
     for (const auto& [path, target] : policy_.links) offer(NodeKind::link, path, target);
   }

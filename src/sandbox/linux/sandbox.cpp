@@ -256,7 +256,17 @@ BrokerLink Sandbox::take_broker_link() {
           layout_.paths ? files_given_to_read(plan_) : decltype(BrokerLink::given_files)(),
           abi_ >= landlock::abi_with_truncate,
           plan_.capabilities,
-          layout_.home};
+          layout_.home,
+          [this](const std::string& path) { return use_by_others(path); }};
+}
+
+UseByOthers Sandbox::use_by_others(const std::string& path) const {
+  const auto lasting = own_folders_ ? layout_.lasting_path(path) : std::nullopt;
+  if (!lasting) return UseByOthers::none;
+  const bool is_in_stand_in = own_folders_->stands_in_for_another(*lasting) ||
+                              own_folders_->stands_in_for_another(lasting->substr(0, lasting->rfind('/')));
+  if (is_in_stand_in) return UseByOthers::stand_in;
+  return own_folders_->is_needed_by_another(*lasting) ? UseByOthers::needed : UseByOthers::none;
 }
 
 bool Sandbox::show(const std::string& path) {
@@ -267,7 +277,7 @@ bool Sandbox::show(const std::string& path) {
     const auto status = link_status_of(path);
     const Furniture mount_point{
         status && S_ISDIR(status->st_mode) ? bare::NodeKind::folder : bare::NodeKind::file,
-        std::move(*lasting)};
+        std::move(*lasting), "", true};
     if (!status) own_folders_->remove(mount_point);
     if (status && !own_folders_->place(mount_point)) return false;
   }

@@ -64,6 +64,7 @@ class Sandbox {
   bool make_streams(std::vector<Fd>& far_ends);
   bool rewire(std::vector<Fd>& far_ends);
   Result<void> lay_out(const Launch& launch);
+  [[nodiscard]] UseByOthers use_by_others(const std::string& path) const;
   Result<void> furnish(const std::string& folder);
   void also_trap(std::span<const sock_filter> more);
   void trap_process_calls(bool is_shared);

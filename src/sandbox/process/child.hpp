@@ -86,6 +86,7 @@ struct BrokerLink {
   bool landlock_stops_truncation = true;
   std::uint32_t capabilities = 0;
   std::string home;  ///< The command's.
+  std::function<UseByOthers(const std::string& path)> use_by_others;
 };
 
 class Sandbox;

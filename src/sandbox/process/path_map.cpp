@@ -17,8 +17,6 @@ void PathMap::cover(const std::string& name, const std::string& copy) {
   has_copies_ = true;
 }
 
-void PathMap::add_alias(const std::string& alias, const std::string& name) { names_[alias] = name; }
-
 void PathMap::keep(const std::string& path) { entries_[path] = {path}; }
 
 void PathMap::seal(const std::string& path) { entries_[path] = {on_host(path), true}; }

@@ -14,8 +14,6 @@ class PathMap {
   void mount(const std::string& name, const std::string& folder);
   /// The same for a copy of `name`, through which nothing of the host's shows. Call it last.
   void cover(const std::string& name, const std::string& copy);
-  /// `alias` is another spelling of `name`.
-  void add_alias(const std::string& alias, const std::string& name);
   /// The host's own entry shows through whatever is mounted above it.
   void keep(const std::string& path);
   /// The folder only leads to kept entries, and takes no others.
@@ -25,7 +23,7 @@ class PathMap {
 
   /// Where the command's `path` lies on the host.
   [[nodiscard]] std::string on_host(std::string_view path) const;
-  /// The command's name for a path that the kernel reports, or for an alias.
+  /// The command's name for a path that the kernel reports.
   [[nodiscard]] std::string as_seen(std::string path) const;
   /// Whether `on_host` gives another path.
   [[nodiscard]] bool moves(std::string_view path) const;
@@ -45,7 +43,7 @@ class PathMap {
 
   bool has_copies_ = false;
   Entries entries_;
-  std::map<std::string, std::string> names_;  ///< By the host's folder, or by the alias.
+  std::map<std::string, std::string> names_;  ///< By the host's folder.
 };
 
 }  // namespace opkit

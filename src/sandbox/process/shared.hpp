@@ -31,6 +31,13 @@ struct Membership {
   Fd mark;  ///< Empty where they are simply the supervisor's descendants.
 };
 
+/// What the other calls that run need of a path in the shared folders.
+enum class UseByOthers : std::uint8_t {
+  none,
+  needed,    ///< If it is a folder, it leads to one of their mounts.
+  stand_in,  ///< It is, or lies in, the place of a path that only they are granted.
+};
+
 class SupervisorProcess;
 
 /// The namespaces, held by a first process that does nothing else. Every process in them ends with this.

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 from collections.abc import Iterator
@@ -376,3 +377,36 @@ def test_a_socket_file_leads_to_the_sandboxs_servers_alone(box: Box) -> None:
         assert not box.confined(dial.format("host.sock"))["ok"] and server.visits == 0
         assert box.control(dial.format("host.sock"))["exit_code"] == 0
     box.output("rm own.sock host.sock")
+
+
+@at(FULL, USER)
+def test_a_call_cannot_take_or_fill_the_place_of_anothers_grant(box: Box) -> None:
+    box.write(box.home / "work/out/old")
+    box.write(box.home / ".deep/out/old")
+    script = "touch started; until [ -e go ]; do sleep 0.02; done; touch ~/.deep/out/made"
+    job = start_job(box, script, "--write", "~/.deep/out")
+    assert wait_until((box.path / "started").exists)
+    box.output("true", "--read", "~/work/out")
+    result = box.confined("rm -r ~/.deep/out; mv ~/.deep ~/moved; touch ~/.deep/out/a; ls -d ~/work")
+    assert result["stdout"] == "" and len(result["stderr"].splitlines()) == 4
+    assert "~/.deep/out/a" in [each["path"] for each in result["refused_writes"]]
+    box.write("go")
+    assert outcome_of_job(box, job) == "ok" and (box.home / ".deep/out/made").exists()
+
+
+@at(*BOTH_LEVELS)
+def test_a_call_that_had_to_be_fresh_says_so_where_it_matters(box: Box) -> None:
+    box.write(".env", SECRET)
+    box.output("echo one > /tmp/a; echo two > /var/tmp/a")
+    assert box.output("cat /tmp/a /var/tmp/a") == "one\ntwo\n"
+    assert "fresh sandbox" in box.confined("cat /tmp/a", "--read", ".env")["notes"][0]
+    assert box.confined("touch /tmp/b", "--read", ".env")["notes"][0].endswith("threw away /tmp/b")
+    assert "notes" not in box.confined("rm $(mktemp)", "--read", ".env")
+    assert "notes" not in box.confined("touch /tmp/b; false", "--fresh")
+
+
+def test_its_processes_end_when_the_state_folder_is_removed(box: Box, marker: str) -> None:
+    start_job(box, f"sleep {marker}")
+    pid_of(box, marker)
+    shutil.rmtree(box.state)
+    assert survivors(marker) == []
