@@ -146,7 +146,7 @@ void write_main_filter(std::ostream& header, const char* name, Trapped trapped) 
       .deny(EPERM, {"clone", "unshare"}, {equals(0, CLONE_NEWUSER, CLONE_NEWUSER)})
       .deny(EPERM, {"ioctl"}, {equals(1, TIOCSTI)})
       .deny(EPERM, {"ioctl"}, {equals(1, TIOCLINUX)})
-      .deny(EPERM, {"prlimit64"}, {equals(0, 1)})  // The next command inherits the supervisor's limits.
+      .deny(EPERM, {"prlimit64"}, {equals(0, 1)})  // Process 1 is opkit's own.
       .deny(EACCES, {"socket"}, {equals(0, AF_VSOCK)});
   if (trapped != Trapped::nothing) trap(filter, trapped);
   filter.write(header, name);

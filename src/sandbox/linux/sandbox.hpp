@@ -19,6 +19,16 @@ namespace opkit {
 inline constexpr const char* doctor_hint =
     "run `opkit doctor` to see what this machine can enforce, and the fix";
 
+template <class T>
+bare::List<T> list_of(std::vector<T>& items) {
+  return {items.data(), items.size()};
+}
+
+template <std::size_t Size>
+bare::Filter filter_of(const std::array<sock_filter, Size>& steps) {
+  return {Size, steps.data()};
+}
+
 /// A supervisor and the confinement that it makes, at one level. It runs one command.
 class Sandbox {
  public:
@@ -64,6 +74,8 @@ class Sandbox {
   bool make_streams(std::vector<Fd>& far_ends);
   bool rewire(std::vector<Fd>& far_ends);
   Result<void> lay_out(const Launch& launch);
+  Result<void> lay_out_with_mounts(const Launch& launch);
+  Result<void> lay_out_on_host(const Launch& launch);
   [[nodiscard]] UseByOthers use_by_others(const std::string& path) const;
   Result<void> furnish(const std::string& folder);
   void also_trap(std::span<const sock_filter> more);
