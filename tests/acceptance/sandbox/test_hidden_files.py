@@ -120,7 +120,7 @@ def test_a_passing_error_blocks_the_call_and_is_not_remembered(ws: Workspace, ca
     ws.env["OPKIT_SANDBOX"] = level
     folder = ws.write("app/.env", SECRET).parent
     fault = ("strace", "-o", os.devnull, "-P", folder, "-e", f"inject={call}:error=EIO:when=1")
-    result = ws.command(*fault, OPKIT, "exec", "--json", "--", "cat", "app/.env").json
+    result = ws.command(*fault, OPKIT, "exec", "--fresh", "--json", "--", "cat", "app/.env").json
     assert result["outcome"] == "unavailable" and "cannot list" in result["message"], result
     assert "Permission denied" in ws.run("exec", "--", "cat", "app/.env").stderr
 
