@@ -108,7 +108,7 @@ def main(engine: str, user: str, profiles: str, root: str) -> None:
     subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", bundle / "merged"], check=True)
     config = configuration(ENGINES[engine], 0 if user == "root" else 1000, Path(profiles), Path(root))
     (bundle / "config.json").write_text(json.dumps(config))
-    os.execvp("runc", ["runc", "--root", bundle / "state", "run", "--bundle", bundle, f"opkit-{os.getpid()}"])
+    os.execvp("runc", ["runc", f"--root={bundle}/state", "run", f"--bundle={bundle}", f"opkit-{os.getpid()}"])
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ def pytest_configure() -> None:
 def setting_of(item: pytest.Function) -> Setting | None:
     if "box" not in item.fixturenames:
         return None
-    setting: Setting = item.callspec.params.get("box", FULL) if hasattr(item, "callspec") else FULL
+    setting = item.callspec.params.get("box", FULL) if hasattr(item, "callspec") else FULL
+    assert isinstance(setting, Setting)
     return setting
 
 

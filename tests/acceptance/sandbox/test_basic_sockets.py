@@ -69,7 +69,7 @@ def test_its_own_sockets_behave_as_in_a_plain_shell(box: Box) -> None:
     shutil.copy(FIXTURES / "own_sockets.py", box.path)
     plain = box.control(f"{PYTHON} own_sockets.py")
     assert plain["exit_code"] == 0 and "bad_arguments" in plain["stdout"], plain
-    result = box.confined(f"{PYTHON} own_sockets.py", "--timeout", "30s")
+    result = box.confined(f"{PYTHON} own_sockets.py", "--timeout", f"{PATIENCE / 2:.0f}s")
     assert result["stdout"].splitlines() == plain["stdout"].splitlines(), result["stderr"]
     assert not result.get("notes"), result
 
