@@ -1,6 +1,7 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -39,9 +40,24 @@ void await_closing(int socket) {
   }
 }
 
+int try_mounting_proc(void* /*nothing*/) {
+  return sys(SYS_mount, "proc", "/proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, 0) == 0 ? 0
+                                                                                                       : 1;
+}
+
+// Podman allows namespaces but no /proc for them, and every call would then join only to fail.
+bool can_mount_proc(const Blueprint& plan) {
+  const int trial =
+      __clone(try_mounting_proc, plan.command_stack, CLONE_VM | CLONE_VFORK | CLONE_NEWNS, nullptr);
+  int status = -1;
+  if (trial > 0) sys(SYS_wait4, trial, &status, __WCLONE, 0);
+  return status == 0;
+}
+
 // The first process of a shared sandbox. Its exit ends all the others.
 void hold_namespaces(Blueprint& plan) {
   close_inherited(plan);
+  if (!can_mount_proc(plan)) return;
   enter_own_network(plan);
   must(plan, Stage::namespaces, "making private IPC", sys(SYS_unshare, CLONE_NEWIPC));
   const unsigned long ignoring[4] = {1};  // The kernel then reaps the orphans.
