@@ -36,6 +36,7 @@ SCRIPT = "cat .env app/.env $0/.ssh/key 2>/dev/null; echo whole"
 
 def project(ws: Workspace, level: str) -> Workspace:
     ws.env["OPKIT_SANDBOX"] = level
+    ws.env["OPKIT_SANDBOX_IDLE"] = "10ms"  # strace waits for a keeper that it follows.
     ws.env["TMPDIR"] = str(ws.root / "tmp")
     (ws.root / "tmp").mkdir()
     for name in (".env", "app/.env", f"{ws.home}/.ssh/key"):
