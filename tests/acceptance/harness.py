@@ -21,6 +21,9 @@ OPKIT = Path(os.environ.get("OPKIT_BIN", REPO / "build/dev/bin/opkit")).resolve(
 # Far above any real wait, so that a loaded machine passes and a hang still ends.
 PATIENCE = float(os.environ.get("OPKIT_TEST_PATIENCE", 60))
 
+# CI has 25 minutes, so the longest suites take a sample unless OPKIT_LOAD is 100.
+SAMPLE_STEP = 1 if os.environ.get("OPKIT_LOAD") == "100" else 6
+
 SANITIZER_VARIABLES = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS")
 SANITIZER_REPORTS = ("AddressSanitizer", "LeakSanitizer", "ThreadSanitizer", ": runtime error: ")
 

@@ -53,7 +53,12 @@ BOTH_LEVELS = (USER, NO_NAMESPACES)
 
 def at(*settings: Setting) -> Callable[[Test], Test]:
     """Runs a test that takes `box` once for each setting."""
-    return pytest.mark.parametrize("box", settings, ids=[each.name for each in settings], indirect=True)
+    # These run the same code as their neighbours, and the sanitizers make a test three times as slow.
+    quick = (FULL_ABI_2, ABI_1, ABI_4) if len(settings) > 4 else ()
+    cases = [
+        pytest.param(each, id=each.name, marks=[pytest.mark.release] * (each in quick)) for each in settings
+    ]
+    return pytest.mark.parametrize("box", cases, indirect=True)
 
 
 class Box(Workspace):

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.release
 
 PERCENT = int(os.environ.get("OPKIT_LOAD", "2"))
 BATCH = 25
-IDLE_DESCRIPTORS = 16 * 5  # A server keeps up to 16 used sandboxes.
+IDLE_DESCRIPTORS = 16 * 5  # A server makes up to 16 sandboxes ahead.
 
 MANIFEST = """
 [op.echo]
@@ -146,7 +146,11 @@ def test_killed_at_random_moments_it_loses_no_record_and_passes_no_gate(ws: Work
     acknowledged = [id for ids, _ in tallies for id in ids]
     print(f"{sum(kills for _, kills in tallies)} kills, {len(acknowledged)} acknowledged")
     assert all(recorded[id] == 1 for id in acknowledged)
-    assert ws.run("evidence").code == 1
+    assert ws.run("evidence", "--json").json["outcome"] in (
+        "failed",
+        "lost",
+    )  # Its last run may have been killed.
+    assert ws.run("check").code == ws.run("evidence").code == 1
     assert survivors(marker) == []
 
 

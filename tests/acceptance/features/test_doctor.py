@@ -40,6 +40,7 @@ def test_at_the_full_level_all_holds_and_nothing_is_left(ws: Workspace) -> None:
 
 
 @pytest.mark.parametrize("abi", [1, 2, 4, 6])
+@pytest.mark.release
 def test_at_the_basic_level_it_names_what_is_open_and_refused(ws: Workspace, abi: int) -> None:
     run = ws.run("doctor", "--json", env={"OPKIT_SANDBOX": "basic", "OPKIT_LANDLOCK_ABI": str(abi)})
     assert run.code == 0

@@ -12,7 +12,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import AWAIT_GO, OPKIT, Run, Workspace, finish, processes_with, survivors, wait_until
+from harness import (
+    AWAIT_GO,
+    OPKIT,
+    SAMPLE_STEP,
+    Run,
+    Workspace,
+    finish,
+    processes_with,
+    survivors,
+    wait_until,
+)
 from sandboxes import BWRAP, SECRET
 
 LEVELS = pytest.mark.parametrize("level", ["full", "basic"])
@@ -211,7 +221,7 @@ def test_each_system_call_may_fail(tmp_path: Path, command: str, level: str) -> 
     assert {"clone", "openat", "landlock_restrict_self", "recvmsg", "wait4"} <= first_calls.keys()
     faults = [
         refusing(name, str(number), "ENOMEM", SPARING if (name, number) in commands else FILTERING)
-        for name, number in calls
+        for name, number in calls[::SAMPLE_STEP]
     ]
     faults += [refusing(name, f"{number}+", "ENOMEM") for name, number in first_calls.items()]
     with ThreadPoolExecutor(2) as pool:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Run, Word, paths_below, processes_with, survivors
+from harness import SAMPLE_STEP, Run, Word, paths_below, processes_with, survivors
 from sandboxes import ABI_2, ABI_4, FULL, NO_NAMESPACES, SECRET, USER, Box, at
 from stories import STORIES
 from stories.projects import NOTES
@@ -159,9 +159,17 @@ def assert_alike(story: Story, shell: PlainShell) -> None:
     assert other.staged == plain.staged
 
 
-@at(USER, NO_NAMESPACES, ABI_2, ABI_4)
+@at(USER, NO_NAMESPACES)
 @pytest.mark.parametrize("story", STORIES, ids=[story.name for story in STORIES])
 def test_a_story_goes_as_in_a_plain_shell(box: Box, story: Story) -> None:
+    assert_alike(story, Exec(box))
+
+
+@at(ABI_2, ABI_4)
+@pytest.mark.parametrize(
+    "story", STORIES[::SAMPLE_STEP], ids=[story.name for story in STORIES[::SAMPLE_STEP]]
+)
+def test_a_story_goes_so_on_older_kernels_too(box: Box, story: Story) -> None:
     assert_alike(story, Exec(box))
 
 
