@@ -40,8 +40,8 @@ Json argument_definition(const Argument& argument) {
 }
 
 void put_grants(Json& json, const Grants& grants) {
-  const auto& [effect, writable, readable, network, hosts, sockets, pass_env, secrets, sandbox, shared, publish] =
-      grants;
+  const auto& [effect, writable, readable, network, hosts, sockets, pass_env, secrets, sandbox, shared,
+               publish] = grants;
   if (effect != Effect::read) json["effect"] = name_of(effect);
   put_setting(json, "write", writable);
   put_setting(json, "read", readable);

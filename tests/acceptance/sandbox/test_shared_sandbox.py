@@ -150,7 +150,7 @@ def test_exec_names_what_it_ended_and_spares_other_calls(box: Box, marker: str) 
     leave = (
         f"(setsid sleep {marker}2 & echo $! > pid); until grep -q ^sleep /proc/$(cat pid)/comm; do :; done"
     )
-    for flags in ([], ["--fresh"]):
+    for flags in ((), ("--fresh",)):
         result = box.confined(leave, *flags)
         assert result["outcome"] == "ok" and result["ended_processes"] == [f"sleep {marker}2"]
         assert "opkit job start" in result["notes"][0]
@@ -206,7 +206,7 @@ def test_a_call_with_secrets_shares_nothing(box: Box, marker: str) -> None:
     look = (
         f"ls {PLACES} ~/.cache/ | grep -c held; pgrep -fc '[h]ttp.server'; curl -so /dev/null 127.0.0.1:8124"
     )
-    for flags, seen, code in ((["--secret", "API_TOKEN"], "0\n0\n", 7), ([], "4\n1\n", 0)):
+    for flags, seen, code in ((("--secret", "API_TOKEN"), "0\n0\n", 7), ((), "4\n1\n", 0)):
         job = start_job(box, script, *flags)
         assert wait_until(lambda: "Serving" in box.run("job", "logs", job).stdout)  # noqa: B023
         result = box.confined(look)
@@ -258,7 +258,8 @@ def test_a_killed_keeper_takes_its_processes_and_is_replaced(box: Box, marker: s
     box.output('echo kept > "$TMPDIR/a"')
     job = start_job(box, f"setsid sleep {marker} & wait")
     pid_of(box, marker)
-    os.kill(*keepers(box), signal.SIGKILL)
+    (keeper,) = keepers(box)
+    os.kill(keeper, signal.SIGKILL)
     assert outcome_of_job(box, job) == "cancelled" and survivors(marker) == []
     assert box.output('cat "$TMPDIR/a"') == "kept\n"
 
