@@ -12,7 +12,7 @@ FOLDERS = {
     "sandbox": "os process linux proxy policy keeper journal broker",
     "call": "",
     "features": "recall doctor jobs trace evidence changes builtins"
-    " init contract audit export skill install eval",
+    " init contract audit export skill install shell eval",
     "surfaces": "agent curl mcp web cli",
 }
 LAYERS = [

@@ -11,6 +11,7 @@ std::vector<CommandEntry> all_commands() {
   std::vector<CommandEntry> table{
       {"run", "Call an op", run_command},
       {"exec", "Run any command, confined", exec_command},
+      {"shell", "Run a shell command line, confined", shell_command},
       {"list", "List the ops of this workspace", list_command},
       {"describe", "Show an op's definition", describe_command},
       {"lint", "Check the manifest", lint_command},

@@ -29,6 +29,7 @@ Command schema_command();
 Command secret_list_command();
 Command secret_remove_command();
 Command secret_set_command();
+Command shell_command();
 Command skill_command();
 Command trace_command();
 Command test_command();
