@@ -18,6 +18,16 @@ using Duration = std::chrono::milliseconds;
 
 enum class ArgumentType : std::uint8_t { string, integer, number, boolean, path };
 
+/// Some of the words that a list argument takes, where those are a program's own command line.
+struct WordRule {
+  std::vector<std::string> commands;  ///< Such as `pr list`. Without any, the rule adds to every command.
+  std::vector<std::string> flags;     ///< Such as `-q --quiet` or `-L --limit=[0-9]+`.
+  std::vector<std::string> operands;  ///< A pattern for each position. `...` repeats the one before it.
+  std::string except;                 ///< A pattern that no value or operand may contain.
+  bool abbreviated = false;           ///< The start of a long flag stands for it, as in git.
+  bool approval = false;              ///< What only such rules allow makes the call destructive.
+};
+
 struct Argument {
   std::string name;
   std::string description;
@@ -32,6 +42,7 @@ struct Argument {
   std::optional<std::size_t> max_length;  ///< In characters.
   std::string flag;                       ///< What a true boolean expands to.
   bool allow_dash = false;
+  std::vector<WordRule> allow;  ///< If there are any, a word that none allows is refused.
 
   [[nodiscard]] bool required() const {
     return !optional && default_value.is_null() && type != ArgumentType::boolean;
@@ -63,6 +74,9 @@ struct Limits {
 };
 
 enum class OutputFormat : std::uint8_t { text, json, jsonl };
+
+/// What an op that runs git may do with the remotes that existed when it was trusted.
+enum class RemoteAccess : std::uint8_t { none, see, reach };
 
 /// Help text, skill text and a test at once.
 struct Example {
@@ -108,6 +122,8 @@ struct Op {
   bool check = false;
   std::vector<std::string> needs;  ///< Ops that `opkit check` runs first.
   std::vector<Example> examples;
+  std::string stands_for;  ///< The command, such as `git push`, that calls this op in `opkit shell`.
+  RemoteAccess remotes = RemoteAccess::none;
   std::string origin;     ///< Where it is defined, such as `opkit.toml:4`.
   bool editable = false;  ///< It is defined in a file that confined commands can change.
 };

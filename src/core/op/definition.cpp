@@ -20,9 +20,21 @@ void put_setting(Json& object, const char* key, const std::optional<Value>& valu
 
 // Each function below binds every member of its struct by name, so a new member does not compile until it
 // is dealt with here. Stored trust and evidence depend on these bytes: keep the order, and omit defaults.
+Json word_rule_definition(const WordRule& rule) {
+  const auto& [commands, flags, operands, except, abbreviated, approval] = rule;
+  Json json = Json::object();
+  put_setting(json, "commands", commands);
+  put_setting(json, "flags", flags);
+  put_setting(json, "operands", operands);
+  put_setting(json, "except", except);
+  put_setting(json, "abbreviated", abbreviated);
+  put_setting(json, "approval", approval);
+  return json;
+}
+
 Json argument_definition(const Argument& argument) {
   const auto& [name, description, type, default_value, optional, list, choices, pattern, min, max, max_length,
-               flag, allow_dash] = argument;
+               flag, allow_dash, allow] = argument;
   Json json = Json::object();
   if (type != ArgumentType::string) json["type"] = name_of(type);
   put_setting(json, "description", description);
@@ -36,6 +48,7 @@ Json argument_definition(const Argument& argument) {
   put_setting(json, "max_length", max_length);
   put_setting(json, "flag", flag);
   put_setting(json, "allow_dash", allow_dash);
+  for (const auto& rule : allow) json["allow"].push_back(word_rule_definition(rule));
   return json;
 }
 
@@ -90,10 +103,16 @@ std::string_view name_of(OutputFormat format) {
   return names.at(static_cast<std::size_t>(format));
 }
 
+std::string_view name_of(RemoteAccess access) {
+  constexpr std::array<std::string_view, 3> names{"none", "see", "reach"};
+  return names.at(static_cast<std::size_t>(access));
+}
+
 Json definition_json(const Op& op) {
   // Left out: `handler` is code, and `origin` and `editable` only say where the op is defined.
   const auto& [name, description, arguments, run, also_named, handler, grants, limits, env, stdin_template,
-               cwd, timeout, max_output, output, exit_codes, check, needs, examples, origin, editable] = op;
+               cwd, timeout, max_output, output, exit_codes, check, needs, examples, stands_for, remotes,
+               origin, editable] = op;
   Json json{{"name", name}, {"description", description}};
   for (const auto& group : run) json["run"].push_back(group.size() == 1 ? Json(group.front()) : Json(group));
   for (const auto& argument : arguments) json["args"][argument.name] = argument_definition(argument);
@@ -110,6 +129,8 @@ Json definition_json(const Op& op) {
   put_setting(json, "check", check);
   if (!needs.empty()) json["needs"] = needs;
   for (const auto& example : examples) json["example"].push_back(example_definition(example));
+  put_setting(json, "stands_for", stands_for);
+  if (remotes != RemoteAccess::none) json["remotes"] = name_of(remotes);
   return json;
 }
 

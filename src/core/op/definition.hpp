@@ -19,6 +19,7 @@ inline constexpr std::size_t max_choices = 1000;
 std::string_view name_of(Effect effect);
 std::string_view name_of(ArgumentType type);
 std::string_view name_of(OutputFormat format);
+std::string_view name_of(RemoteAccess access);
 
 /// An unconfined program, or a service behind a socket, can change anything whatever effect is declared.
 inline bool is_unenforced(const Grants& grants) { return !grants.sandbox || !grants.sockets.empty(); }
