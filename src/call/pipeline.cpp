@@ -100,6 +100,7 @@ CallResult perform(const Context& context, const AuthorisedCall& authorised, con
     lesser = retry_with_less(context, authorised, options, recorder.id(), executed);
   CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
   if (amend) amend(result);
+  if (options.amend) options.amend(result);
   offer_standing_grants(context, plan, result);
   result = recorder.finish(std::move(result), plan.op->name, lesser ? &*lesser : &plan, authorised.secrets);
   if (gate) gate->end(result);

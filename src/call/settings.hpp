@@ -34,6 +34,16 @@ struct CallSettings {
   CallObserver* observer = nullptr;
   LazyView* view = nullptr;              ///< A test's view, for the mode `preview` to run in.
   HintWording wording = hint_for_shell;  ///< Null where the reader is not known yet, as for a job.
+  /// Has the last word on the result of a call that was allowed, before it is recorded.
+  std::function<void(CallResult&)> amend;
+  std::function<int()> stop_signal;  ///< The one that `stop` stands for. Unset or 0: TERM.
+  /// Gives a signal to pass to the program's process group, or 0. Nothing else then cancels the call.
+  std::function<int()> next_signal;
+  /// Set, the processes that the program leaves behind live on. If there are any, this gets the recorded
+  /// result at once, `on_output` gets no more, and the call returns when the last has gone.
+  std::function<void(const CallResult&)> answer_early;
+  /// With `Wiring::terminal`: gets opkit's end of it, once the program has started.
+  std::function<void(int terminal)> on_terminal;
 };
 
 inline CallSettings settings_for(const CallOptions& options, std::string surface = "library") {

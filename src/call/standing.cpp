@@ -84,7 +84,11 @@ std::string obstacle_to(const Context& context, const StandingGrant& grant) {
 }
 
 Request owners_request(const Context& context, const AdHocCommand& command) {
-  Standing standing{ad_hoc_request(context, command)};
+  return owners_request(context, ad_hoc_request(context, command));
+}
+
+Request owners_request(const Context& context, Request own) {
+  Standing standing{std::move(own)};
   auto stored = load_standing_grants(context);
   if (!stored) {
     standing.notes.push_back(
@@ -96,7 +100,7 @@ Request owners_request(const Context& context, const AdHocCommand& command) {
       standing.notes.push_back(left_out_note(context, {grant}, obstacle));
       continue;
     }
-    if (grant.kind == GrantKind::write && !takes_standing_writes(command.grants))
+    if (grant.kind == GrantKind::write && !takes_standing_writes(standing.own.op->grants))
       grant.kind = GrantKind::read;
     standing.applied.push_back(std::move(grant));
   }

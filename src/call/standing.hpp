@@ -20,6 +20,7 @@ struct Standing {
 /// An ad hoc command with the workspace's standing grants: for `exec` and jobs, and nothing that opkit runs
 /// by itself.
 Request owners_request(const Context& context, const AdHocCommand& command);
+Request owners_request(const Context& context, Request own);
 
 /// Whether a command with these grants of its own gets standing writes. A read-only one may only read them.
 bool takes_standing_writes(const Grants& own);

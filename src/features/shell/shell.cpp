@@ -1,15 +1,55 @@
 #include "features/shell/shell.hpp"
 
+#include <unistd.h>
+
+#include "call/pipeline.hpp"
+#include "call/standing.hpp"
 #include "call/toolbox.hpp"
+#include "core/base/paths.hpp"
 
 namespace opkit::shell {
+namespace {
+
+// Hosts keep their own time limits.
+constexpr std::chrono::years no_timeout{100};
+
+// Agents write for bash and zsh, so a user of any other shell gets bash.
+std::string users_shell(const Context& context) {
+  const std::string shell = context.variable("SHELL");
+  const bool is_known = shell.starts_with('/') && (name_of(shell) == "bash" || name_of(shell) == "zsh");
+  return is_known && access(shell.c_str(), X_OK) == 0 ? shell : "bash";
+}
+
+ShellCall plain_call(const Toolbox& toolbox, const Line& line, CallSettings options) {
+  const Context& context = context_of(toolbox);
+  const std::string shell = line.shell.empty() ? users_shell(context) : line.shell;
+  const Dialect dialect = name_of(shell) == "zsh" ? Dialect::zsh : Dialect::bash;
+  ShellCall call{toolbox,           context, line, dialect, {shell}, *ad_hoc_request(context, {}).op,
+                 std::move(options)};
+  if (line.text) call.argv.insert(call.argv.end(), {"-c", *line.text});
+  call.op.name = op_name;
+  call.op.grants.shared = true;
+  call.op.timeout = no_timeout;
+  call.options.surface = "shell";
+  call.options.pass_stdin = true;
+  return call;
+}
+
+CallResult perform(ShellCall& call) {
+  Request request = ad_hoc_request(call.context, {.argv = call.argv});
+  request.op = std::make_shared<const Op>(call.op);
+  call.options.amend = [&call](CallResult& result) {
+    for (const auto& finisher : call.finishers) finisher(result);
+  };
+  return call_op(call.context, owners_request(call.context, std::move(request)), call.options);
+}
+
+}  // namespace
 
 CallResult run_line(const Toolbox& toolbox, const Line& line, CallSettings options) {
-  AdHocCommand command{.argv = {"bash", "-c", line.text}};
-  command.grants.shared = true;
-  options.surface = "shell";
-  options.pass_stdin = true;
-  return call_command(toolbox, command, options);
+  ShellCall call = plain_call(toolbox, line, std::move(options));
+  // What a part makes here lasts as long as the line's processes.
+  return perform(call);
 }
 
 }  // namespace opkit::shell

@@ -76,7 +76,7 @@ std::optional<KeptView> Child::view_to_keep() const {
 Fd& Child::output(Stream stream) { return sandbox_->outputs.at(static_cast<std::size_t>(stream)); }
 Fd Child::take_proxy_listener() { return std::move(sandbox_->proxy_listener); }
 int Child::ended_fd() const { return sandbox_->control.get(); }
-void Child::terminate() { sandbox_->order(bare::Order::terminate); }
+void Child::terminate(int /*signal*/) { sandbox_->order(bare::Order::terminate); }
 void Child::kill() { sandbox_->order(bare::Order::kill); }
 ChildEnding Child::wait() { return sandbox_->wait(); }
 

@@ -60,10 +60,11 @@ struct Launch {
   Policy policy;
   /// Called first where no overlay can be mounted. It makes each one's upper folder a whole copy.
   std::function<Result<void>()> fill_overlays;
-  bool joins_streams = false;  ///< Its standard error is its standard output.
+  bool joins_streams = false;    ///< Its standard error is its standard output.
+  bool keeps_leftovers = false;  ///< What outlasts the command is not ended.
 };
 
-/// How a command ended. By then every process that it started is gone.
+/// How a command ended. By then every process that it started is gone, unless `lives_on`.
 struct ChildEnding {
   std::optional<int> exit_code;
   std::optional<int> signal;
@@ -73,6 +74,7 @@ struct ChildEnding {
   std::string fault;
   std::size_t leftovers = 0;             ///< Processes that outlasted the command, and were ended.
   std::vector<Strings> named_leftovers;  ///< The start of the first ones' arguments.
+  bool lives_on = false;                 ///< It left processes that are kept. The next `wait` is for those.
 };
 
 /// What a broker needs to know of the sandbox whose writes it performs.
@@ -127,8 +129,10 @@ class Child {
   /// Readable, or negative, once `wait` would not block.
   [[nodiscard]] int ended_fd() const;
 
-  /// TERM, a short grace, KILL.
-  void terminate();
+  /// The signal, or TERM for 0, then a short grace, then KILL.
+  void terminate(int signal = 0);
+  /// Sends it to the command's process group, and no more.
+  void signal(int number);
   void kill();
   ChildEnding wait();
 

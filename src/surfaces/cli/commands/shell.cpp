@@ -14,7 +14,8 @@ Result<Report> run_shell(Invocation& invocation) {
   if (!options) return fail(options.error());
   const auto text = line.value("-c");
   if (!text) return fail(Outcome::invalid, "shell needs -c LINE");
-  return Report{.result = shell::run_line(*toolbox, {*text, line.value("--host").value_or("")}, *options)};
+  const shell::Line shell_line{.text = *text, .host = line.value("--host").value_or("")};
+  return Report{.result = shell::run_line(*toolbox, shell_line, *options)};
 }
 
 }  // namespace
