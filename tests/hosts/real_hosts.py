@@ -193,6 +193,8 @@ def host_workspace(root: Path) -> Workspace:
     (programs / "opkit").symlink_to(OPKIT)
     (programs / "node").symlink_to(shutil.which("node") or "node")
     ws.env |= {"PATH": f"{programs}:{ws.env['PATH']}", "SHELL": "/bin/bash"}
+    # Codex runs a login shell, in which /etc/profile replaces PATH.
+    ws.write(ws.home / ".profile", f'PATH="{programs}:$PATH"\n')
     return ws
 
 
