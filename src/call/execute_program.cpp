@@ -14,6 +14,7 @@
 #include "sandbox/policy/callers_paths.hpp"
 #include "sandbox/policy/confinement.hpp"
 #include "sandbox/policy/credential_hint.hpp"
+#include "sandbox/policy/door.hpp"
 #include "sandbox/policy/environment.hpp"
 #include "sandbox/policy/environment_notes.hpp"
 #include "sandbox/policy/git_signing.hpp"
@@ -51,6 +52,7 @@ class Execution {
     if (!started) return fail(started.error());
     connections_.begin(context_, placement, launch_.policy);
     if (options_.explain) writes_.watch_lookups();
+    writes_.keep_door(options_.door);
     writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run, connections_.gateway());
 
     Capture capture(context_, op_, secrets_, options_, id);
@@ -127,10 +129,18 @@ class Execution {
     cache_hold_ = hold_caches(context_);
     writes_.prepare(*confinement);
     launch_.policy = std::move(confinement->policy);
+    if (options_.door != nullptr) show_door(*options_.door);
     launch_.environment.merge(lend_signing_agent(context_, plan_.resolved_grants, launch_.policy));
     if (auto inherited = inherit_from_caller(); !inherited) return inherited;
     tool_places_ = std::move(confinement->tool_places);
     return enter_view().map([&] { lend_stores(); });
+  }
+
+  void show_door(const Door& door) {
+    for (const auto& path : {door.folder, door.program}) {
+      if (launch_.policy.access_to(path) == Access::hidden) launch_.policy.paths[path] = Access::read;
+    }
+    launch_.environment["PATH"].insert(0, door.folder + ':');
   }
 
   Result<void> enter_view() {

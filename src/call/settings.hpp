@@ -8,6 +8,7 @@ namespace opkit {
 
 class CallObserver;
 class LazyView;
+struct Door;
 
 /// `CallOptions`, and the switches that only opkit's own surfaces and features set.
 struct CallSettings {
@@ -32,6 +33,7 @@ struct CallSettings {
   bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
   bool explain = false;     ///< List the existing paths that the command tried and could not see.
   CallObserver* observer = nullptr;
+  const Door* door = nullptr;            ///< Set where opkit is to work inside the call.
   LazyView* view = nullptr;              ///< A test's view, for the mode `preview` to run in.
   HintWording wording = hint_for_shell;  ///< Null where the reader is not known yet, as for a job.
   /// Has the last word on the result of a call that was allowed, before it is recorded.

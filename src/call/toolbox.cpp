@@ -8,6 +8,7 @@
 #include "core/base/files.hpp"
 #include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
+#include "core/store/pinned_context.hpp"
 
 namespace opkit {
 
@@ -75,20 +76,23 @@ Toolbox::Toolbox() : state_(std::make_shared<State>()) {
 
 Toolbox::Toolbox(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-Result<Toolbox> Toolbox::open(const std::string& folder) {
-  auto context = locate_context(folder);
-  if (!context) return fail(context.error());
-  auto state = std::make_shared<State>();
-  state->context = std::move(*context);
-  state->reads_manifest = true;
-  state->files = {join_path(state->context.workspace, manifest_name)};
-  return Toolbox(std::move(state));
-}
+Result<Toolbox> Toolbox::open(const std::string& folder) { return open_pinned(folder, {}); }
 
 struct ToolboxAccess {
   static Toolbox::State& state_of(const Toolbox& toolbox) { return *toolbox.state_; }
   static Toolbox make() { return Toolbox(std::make_shared<Toolbox::State>()); }
 };
+
+Result<Toolbox> open_pinned(const std::string& folder, const std::string& workspace) {
+  auto context = pinned_context(folder, workspace);
+  if (!context) return fail(context.error());
+  Toolbox toolbox = ToolboxAccess::make();
+  auto& state = ToolboxAccess::state_of(toolbox);
+  state.context = std::move(*context);
+  state.reads_manifest = true;
+  state.files = {join_path(state.context.workspace, manifest_name)};
+  return toolbox;
+}
 
 const Context& context_of(const Toolbox& toolbox) { return ToolboxAccess::state_of(toolbox).context; }
 

@@ -12,6 +12,9 @@ namespace opkit {
 
 const Context& context_of(const Toolbox& toolbox);
 
+/// As `Toolbox::open`, in a workspace that is settled already. If that is empty, `folder` selects it.
+Result<Toolbox> open_pinned(const std::string& folder, const std::string& workspace);
+
 /// A separate toolbox with the same workspace and ops, for the program that users call as `name`.
 Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::string description,
                             bool keep_records);

@@ -6,6 +6,7 @@
 #include "call/refused_writes.hpp"
 #include "core/base/paths.hpp"
 #include "sandbox/journal/retention.hpp"
+#include "sandbox/policy/door.hpp"
 
 namespace opkit {
 
@@ -59,6 +60,7 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
     if (paths) paths->show(path, link_status_of(path).has_value());
     return paths || child.show(path);
   };
+  if (door_ != nullptr) setting.open_door = std::bind_front(door_->connect, call_id);
   if (watches_lookups_) {
     setting.lookups =
         &lookups_.emplace(broker::Lookups::Sight{policy, link.home, link.scratch_folders, link.paths.get()});

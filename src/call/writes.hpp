@@ -38,6 +38,8 @@ class Writes {
 
   /// Before `begin`, for a child that traps look-ups.
   void watch_lookups() { watches_lookups_ = true; }
+  /// Before `begin`.
+  void keep_door(const Door* door) { door_ = door; }
   /// After `end`. Null unless they were watched.
   [[nodiscard]] const broker::Unseen* unseen() const { return lookups_ ? &lookups_->unseen() : nullptr; }
   [[nodiscard]] const std::string& commands_home() const { return commands_home_; }
@@ -54,6 +56,7 @@ class Writes {
   std::optional<ScratchFolder> stand_ins_;
   std::optional<JournalWriter> journal_;
   bool watches_lookups_ = false;
+  const Door* door_ = nullptr;
   std::string commands_home_;
   std::optional<broker::Lookups> lookups_;
   std::optional<broker::Separation> separation_;

@@ -9,6 +9,7 @@
 #include "core/base/paths.hpp"
 #include "core/base/text.hpp"
 #include "core/manifest/manifest.hpp"
+#include "core/store/pinned_context.hpp"
 #include "core/store/repository.hpp"
 
 namespace opkit {
@@ -53,13 +54,17 @@ std::string Context::variable(std::string_view name) const {
   return found != environment.end() ? found->second : std::string();
 }
 
-Result<Context> locate_context(const std::string& folder) {
+Result<Context> locate_context(const std::string& folder) { return pinned_context(folder, {}); }
+
+Result<Context> pinned_context(const std::string& folder, std::string workspace) {
   auto start = real_path(folder);
   if (!start || !is_folder(*start)) return fail(Outcome::invalid, in_quotes(folder) + " is not a folder");
   Context context;
   context.start = std::move(*start);
   context.environment = caller_environment();
-  context.workspace = find_workspace(context.start, context.variable("GIT_CEILING_DIRECTORIES"));
+  if (workspace.empty())
+    workspace = find_workspace(context.start, context.variable("GIT_CEILING_DIRECTORIES"));
+  context.workspace = std::move(workspace);
   if (const auto home = context.variable("HOME"); home.starts_with('/'))
     context.home = resolve_path(home).value_or("");
   context.state = find_state(context);

@@ -59,8 +59,8 @@ class KeyLock {
 
 // The order goes through memory, as its arguments may hold what no file or command line should.
 Result<void> hand_over(const Context& context, const JobOwner& owner, const JobOrder& order) {
-  return run_this_program(context.start, {"job", "supervise", owner.id()}, dump_json(order_json(order)),
-                          {owner.lock_fd(), owner.events_fd()});
+  return run_this_program(context.start, {"job", "supervise", owner.id(), "--workspace", context.workspace},
+                          dump_json(order_json(order)), {owner.lock_fd(), owner.events_fd()});
 }
 
 Result<Started> launch_job(const Context& context, const JobStart& start, const AuthorisedCall& authorised,

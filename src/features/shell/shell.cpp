@@ -6,6 +6,7 @@
 #include "call/standing.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/paths.hpp"
+#include "features/shell/inner_link.hpp"
 
 namespace opkit::shell {
 namespace {
@@ -49,6 +50,7 @@ CallResult perform(ShellCall& call) {
 CallResult run_line(const Toolbox& toolbox, const Line& line, CallSettings options) {
   ShellCall call = plain_call(toolbox, line, std::move(options));
   // What a part makes here lasts as long as the line's processes.
+  const auto door = add_door(call);
   return perform(call);
 }
 

@@ -11,6 +11,7 @@
 
 #include "sandbox/broker/capabilities.hpp"
 #include "sandbox/broker/connector.hpp"
+#include "sandbox/broker/door_keeping.hpp"
 #include "sandbox/broker/lookups.hpp"
 #include "sandbox/broker/performer.hpp"
 #include "sandbox/broker/separation.hpp"
@@ -151,6 +152,7 @@ class Server {
       if (!sockets_) sockets_.emplace(*setting_.gateway, listener_, connector_);
       return sockets_->perform(notice, performer_);
     }
+    if (auto entered = answer_door(setting_, request)) return std::move(*entered);
     if (!is_network_call(notice)) return performer_->perform(request);
     auto shared = serve_shared_socket(notice, request);
     return shared ? std::move(*shared) : connector_.perform(notice, request);

@@ -45,6 +45,7 @@ struct Setting {
   std::function<UseByOthers(const std::string& path)> use_by_others;
   /// Before a file is changed.
   std::function<void(const std::string& path)> announce;
+  std::function<Fd()> open_door;  ///< Set where the call has a `Door`.
   Gateway* gateway = nullptr;
   Lookups* lookups = nullptr;        ///< Set for `--explain`.
   Separation* separation = nullptr;  ///< Set at the basic level.

@@ -15,6 +15,7 @@
 #include "features/recall/recall.hpp"
 #include "surfaces/cli/console.hpp"
 #include "surfaces/cli/help.hpp"
+#include "surfaces/cli/inside.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -160,6 +161,7 @@ Flags ad_hoc_flags() {
 }
 
 Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context) {
+  if (auto inside = require_folder_in_workspace(line); !inside) return fail(inside.error());
   AdHocCommand command{.argv = line.operands};
   Grants& grants = command.grants;
   grants.shared = !line.has("--fresh");
@@ -185,6 +187,8 @@ Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context&
   return command;
 }
 
+std::string surface_of(const CommandLine& line) { return line.guest != nullptr ? "shell" : "cli"; }
+
 Flags call_flags() {
   return {{"--brief", "", "Print the outcome and the output, within its budget, as text for a model"},
           {"--dry-run", "", "Show the plan and run nothing"},
@@ -201,6 +205,7 @@ Result<CallMode> call_mode(const CommandLine& line) {
 }
 
 std::function<bool(const CallPlan&)> approval_for(const CommandLine& line) {
+  if (line.guest != nullptr) return std::bind_front(approve_for_guest, std::cref(*line.guest));
   if (line.has("--yes")) return [](const CallPlan& /*plan*/) { return true; };
   return can_ask() ? ask_about_plan : nullptr;
 }
@@ -208,7 +213,7 @@ std::function<bool(const CallPlan&)> approval_for(const CommandLine& line) {
 Result<CallSettings> call_options(const CommandLine& line) {
   const auto mode = call_mode(line);
   if (!mode) return fail(mode.error());
-  CallSettings options{.mode = *mode, .surface = std::string(surface), .stop = stop_on_signals()};
+  CallSettings options{.mode = *mode, .surface = surface_of(line), .stop = stop_on_signals()};
   if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
   options.output_is_joined = output_is_one_file();
   options.approve = approval_for(line);
@@ -226,6 +231,7 @@ Result<OpCall> read_op_call(Invocation& invocation) {
   const auto folder = line.value("-C");
   // Read even without an op, so that the refusal comes in the mode that was asked for.
   read_flags(line, op ? op_flags(**op) + own_flags : own_flags, FlagsEnd::at_separator);
+  if (auto admitted = admit_guest(invocation); !admitted) return fail(admitted.error());
   if (line.value("-C") != folder) {
     return fail(Outcome::invalid, "-C comes too late to find the op", "put it first: opkit -C DIR ...");
   }

@@ -31,7 +31,8 @@ Flags ad_hoc_flags();
 /// The command in the line's operands, with what `ad_hoc_flags` ask for.
 Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context);
 
-inline constexpr std::string_view surface = "cli";
+/// As records name it.
+std::string surface_of(const CommandLine& line);
 
 /// `--brief`, `--dry-run` and `--preview`.
 Flags call_flags();

@@ -10,6 +10,7 @@
 #include "core/base/version.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/help.hpp"
+#include "surfaces/cli/inside.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -51,8 +52,9 @@ void check_operand_count(Invocation& invocation, std::string_view name) {
   }
 }
 
-Result<void> enter_folder(const CommandLine& line) {
-  const auto folder = line.value("-C");
+Result<void> enter_folder(Invocation& invocation) {
+  if (invocation.line.guest != nullptr) return enter_guests_folder(invocation);
+  const auto folder = invocation.line.value("-C");
   if (!folder || chdir(folder->c_str()) == 0) return {};
   const int cause = errno;
   return fail(Outcome::invalid,
@@ -62,8 +64,8 @@ Result<void> enter_folder(const CommandLine& line) {
 Result<Report> recorded_refusal(Invocation& invocation, const Error& error) {
   const auto toolbox = invocation.toolbox();
   if (!toolbox) return fail(error);
-  return Report{.result =
-                    refuse_call(*toolbox, invocation.subject, error, {.surface = std::string(surface)})};
+  return Report{
+      .result = refuse_call(*toolbox, invocation.subject, error, {.surface = surface_of(invocation.line)})};
 }
 
 Result<Report> invoke_opkit(Invocation& invocation) {
@@ -113,9 +115,11 @@ Result<Report> invoke_command(Invocation& invocation, const CommandEntry& entry)
   if (line.has("--help") && !names_op) return help_report(command_help(entry, command, invocation.speaker));
   check_operand_count(invocation, entry.name);
 
-  if (auto entered = enter_folder(line); !entered) {
+  invocation.command_name = entry.name;
+  if (auto entered = admit_guest(invocation).and_then([&] { return enter_folder(invocation); }); !entered) {
     // The handler would have read these, and one of them may be --json.
     if (names_op) read_flags(line, flags, FlagsEnd::at_separator);
+    if (line.guest != nullptr) return recorded_refusal(invocation, entered.error());
     return fail(entered.error());
   }
   auto report = line.error ? fail(*line.error) : command.handler(invocation);
@@ -154,7 +158,9 @@ int conclude(Invocation& invocation, const std::function<Result<Report>(Invocati
 int run_command_line(Strings words) {
   Invocation invocation;
   invocation.line.operands = std::move(words);
-  return conclude(invocation, invoke_opkit);
+  return run_invocation(invocation);
 }
+
+int run_invocation(Invocation& invocation) { return conclude(invocation, invoke_opkit); }
 
 }  // namespace opkit::cli

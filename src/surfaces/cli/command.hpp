@@ -72,10 +72,12 @@ class Invocation {
   Speaker speaker;
   CommandLine line;
   Command command;
+  std::string_view command_name;
   std::string subject;  ///< The result's `op`: the command's name, or that of the op it calls.
 
   /// The workspace's toolbox, opened at first use.
   Result<Toolbox> toolbox();
+  void use(const Toolbox& toolbox) { toolbox_ = toolbox; }
   Result<std::shared_ptr<const Catalog>> catalog();
   Result<std::shared_ptr<const Op>> op(std::string_view name);
 
@@ -95,5 +97,7 @@ int conclude(Invocation& invocation, const std::function<Result<Report>(Invocati
 
 /// Runs the words after the program's name, and gives the exit code.
 int run_command_line(Strings words);
+/// The same for those in its operands.
+int run_invocation(Invocation& invocation);
 
 }  // namespace opkit::cli

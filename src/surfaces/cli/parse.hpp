@@ -12,6 +12,8 @@
 
 namespace opkit::cli {
 
+struct Guest;
+
 struct Flag {
   std::string name;   ///< With its dashes.
   std::string value;  ///< What help calls its value; empty for a switch.
@@ -31,6 +33,7 @@ struct CommandLine {
   Strings operands;
   bool after_separator = false;  ///< `--` has been passed, so nothing further is a flag.
   std::optional<Error> error;    ///< The first. Reading goes on, so that a later `--json` still counts.
+  Guest* guest = nullptr;        ///< Set where it was typed inside `opkit shell`.
 
   [[nodiscard]] bool has(std::string_view flag) const { return flags.contains(flag); }
   [[nodiscard]] std::optional<std::string> value(std::string_view flag) const;

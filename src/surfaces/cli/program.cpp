@@ -86,8 +86,7 @@ Result<Report> call_subcommand(Invocation& invocation, const Op& op) {
   if (call && call->help) return help_report(*call->help);
   const auto options = call ? call_options(line) : fail(call.error());
   if (!options) {
-    return Report{.result =
-                      refuse_call(toolbox, op.name, options.error(), {.surface = std::string(surface)})};
+    return Report{.result = refuse_call(toolbox, op.name, options.error(), {.surface = surface_of(line)})};
   }
   if (options->mode != CallMode::dry_run && !line.has("--brief")) {
     if (op.handler) return call_function(toolbox, *call, *options);

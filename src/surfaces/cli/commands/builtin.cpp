@@ -41,7 +41,7 @@ Result<Report> run_builtin(Invocation& invocation) {
   BuiltinCall call{.toolbox = *toolbox,
                    .caller = Caller::owner,
                    .arguments = std::move(*arguments),
-                   .settings = {.surface = std::string(surface)}};
+                   .settings = {.surface = surface_of(line)}};
   const bool plain = !line.has("--json") && !line.has("--brief");
   if (plain) call.settings.on_output = print;
   if (builtin.effect == Effect::destructive) call.settings.approve = approval_for(line);

@@ -98,7 +98,7 @@ Result<Report> start_in_background(Invocation& invocation) {
 }
 
 Result<Report> supervise(Invocation& invocation) {
-  return invocation.toolbox()
+  return open_pinned(".", invocation.line.value("--workspace").value_or(""))
       .and_then([&](const Toolbox& toolbox) {
         const auto run = invocation.line.has("--slurm") ? run_slurm_job : supervise_job;
         return run(toolbox, invocation.line.operands[0], stop_on_signals());
@@ -133,7 +133,7 @@ Command job_start_command() {
 Command job_supervise_command() {
   return {.details = "opkit runs this itself, once for each job.",
           .positionals = {{.name = "ID", .help = "The job"}},
-          .flags = {{"--slurm", "", "As the batch job"}},
+          .flags = {{"--slurm", "", "As the batch job"}, {"--workspace", "DIR", "That of the job"}},
           .handler = supervise};
 }
 
