@@ -26,11 +26,11 @@ def one_run() -> Iterator[dict[str, object]]:
     yield {"type": "system", "subtype": "init", "session_id": "s"}
     for n, (script, lines, fails) in enumerate(CALLS * 10):
         output = "".join(f'src/main.cpp:{line}:\tcall("argument", {n});\n' for line in range(lines))
-        call = {"type": "tool_use", "id": f"t{n}", "name": "Bash", "input": {"command": script}}
+        call = {"type": "tool_use", "id": f"tRUN-{n}", "name": "Bash", "input": {"command": script}}
         usage = {"input_tokens": 3, "cache_read_input_tokens": 9000, "output_tokens": 80}
-        yield {"type": "assistant", "message": {"id": f"m{n}", "content": [call], "usage": usage}}
+        yield {"type": "assistant", "message": {"id": f"mRUN-{n}", "content": [call], "usage": usage}}
         text = "Exit code 1\n" * fails + output
-        result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": text, "is_error": fails}
+        result = {"type": "tool_result", "tool_use_id": f"tRUN-{n}", "content": text, "is_error": fails}
         yield {"type": "user", "message": {"content": [result]}, "tool_use_result": {"stdout": output}}
     yield {"type": "result", "subtype": "success", "session_id": "s"}
 
@@ -38,7 +38,7 @@ def one_run() -> Iterator[dict[str, object]]:
 def write_transcripts(file: Path) -> None:
     run = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in one_run())
     with file.open("w") as stream:
-        stream.writelines(run for _ in range(SIZE // len(run) + 1))
+        stream.writelines(run.replace("RUN", str(n)) for n in range(SIZE // len(run) + 1))
 
 
 def peak_memory(argv: list[str], setting: Setting) -> Probe:

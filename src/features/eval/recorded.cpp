@@ -14,20 +14,6 @@
 namespace opkit::eval {
 namespace {
 
-Result<void> add_transcript_files(const std::string& folder, std::set<std::string>& files) {
-  const auto entries = list_folder(folder);
-  if (!entries) return fail(entries.error());
-  for (const auto& entry : *entries) {
-    const std::string path = join_path(folder, entry.name);
-    if (entry.type == EntryType::folder) {
-      if (auto added = add_transcript_files(path, files); !added) return added;
-    } else if (entry.name.ends_with(".jsonl")) {
-      files.insert(path);
-    }
-  }
-  return {};
-}
-
 // By its label, else by its file's name as in NAME.jsonl or NAME.2.jsonl, else by its prompt.
 const Case* case_of(const Cases& cases, const Json& labels, std::string_view file, std::string_view task) {
   const auto named = [&](std::string_view name) {
@@ -164,7 +150,9 @@ Result<Evaluation> grade_transcripts(const Strings& paths, const Cases& cases, c
     const auto path = real_path(given);
     if (!path) return fail(Outcome::not_found, "there is no file or folder " + in_quotes(given));
     if (is_folder(*path)) {
-      if (auto added = add_transcript_files(*path, files); !added) return fail(added.error());
+      const auto below = trace::transcripts_below(*path);
+      if (!below) return fail(below.error());
+      files.insert(below->begin(), below->end());
     } else {
       files.insert(*path);
     }

@@ -1,6 +1,7 @@
 #include "features/trace/analysis.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/json.hpp"
 #include "core/output/redact.hpp"
@@ -18,12 +19,7 @@ std::string command_name(const Call& call, const Stage* stage) {
   return stage != nullptr ? stage->name() : call.name;
 }
 
-bool fits_an_op(const std::vector<Word>& words) {
-  constexpr std::size_t most_words = 32;
-  std::size_t bytes = 0;
-  for (const Word& word : words) bytes += word.text.size();
-  return words.size() <= most_words && bytes <= 2 * kib;
-}
+std::uint64_t failures_in(const Call& call) { return call.error && !call.declined ? 1 : 0; }
 
 // The entries of a map, those with the highest count first.
 template <class Entry>
@@ -63,11 +59,10 @@ Json Analysis::Tally::to_json(std::string_view command) const {
 }
 
 Result<void> Analysis::add_file(const std::string& path) {
-  const Listener listener{
-      .on_call = [&](const Call& call) { add_call(call, path); },
-      .on_run = [&](const Run& run) { add_run(run); },
-      .on_stray_result =
-          [&](const Call& call) { strays_.add({.calls = 1, .failures = call.error ? 1U : 0U}); }};
+  const Listener listener{.on_call = [&](const Call& call) { add_call(call, path); },
+                          .on_run = [&](const Run& run) { add_run(run); },
+                          .on_stray_result = [&](const Call& call) { add_stray_result(call); },
+                          .history = &history_};
   return read_transcript(path, listener).map([&](const FileSummary& summary) {
     ++files_;
     if (summary.format == Format::unknown) {
@@ -82,15 +77,29 @@ Result<void> Analysis::add_file(const std::string& path) {
 void Analysis::add_call(const Call& call, const std::string& file) {
   if (asked_in_run_.size() == most_remembered_calls) asked_in_run_.clear();
   const bool repeated = !asked_in_run_.insert(call.fingerprint).second;
-  const Tally one{1, call.error ? 1U : 0U, repeated ? 1U : 0U, call.output_bytes, call.output_bytes};
-  total_.add(one);
+  calls_in_run_ += call.identity;
+  // One file may end before a call's result, which another then has.
+  const auto before = history_.raise(call.identity, {1, call.answered ? 1U : 0U, 0});
+  const bool known = before[0] > 0;
+  if (known) ++recurring_;
+  if (known && (before[1] > 0 || !call.answered)) return;
+  if (known) --unanswered_;
   if (!call.answered) ++unanswered_;
+  if (call.declined) ++declined_;
+  const Tally one{known ? 0U : 1U, failures_in(call), repeated && !known ? 1U : 0U, call.output_bytes,
+                  call.output_bytes};
+  total_.add(one);
 
   const auto stages = parse_script(call.command);
   const std::string name = command_name(call, main_stage(stages));
   const bool tracked = commands_.size() < most_tracked_commands || commands_.contains(name);
   (tracked ? commands_[name] : other_commands_).add(one);
   for (const Symptom& symptom : diagnose(call, stages)) add_symptom(symptom, call, file);
+}
+
+void Analysis::add_stray_result(const Call& call) {
+  if (history_.raise(call.identity, {1, 0, 0})[0] == 0)
+    strays_.add({.calls = 1, .failures = failures_in(call)});
 }
 
 void Analysis::add_symptom(const Symptom& symptom, const Call& call, const std::string& file) {
@@ -106,18 +115,18 @@ void Analysis::add_symptom(const Symptom& symptom, const Call& call, const std::
                      .name = call.name,
                      .command = std::string(utf8_head(call.command, 2 * kib)),
                      .exit_code = call.exit_code,
-                     .text = call.text,
+                     .text = symptom.evidence.empty() ? call.text : symptom.evidence,
                      .output_bytes = call.output_bytes};
-  finding.problem = {symptom.kind, name, {}, call.exit_code, symptom.meaning, symptom.phrase};
-  if (symptom.stage != nullptr && fits_an_op(symptom.stage->words))
-    finding.problem.words = symptom.stage->words;
+  finding.hidden_by = symptom.hidden_by;
 }
 
 void Analysis::add_run(const Run& run) {
+  asked_in_run_ = std::unordered_set<std::uint64_t>();
+  tokens_ += run.tokens;
+  const bool same_calls = history_.raise(identity_from({std::exchange(calls_in_run_, 0)}), {1, 0, 0})[0] > 0;
+  if (same_calls && run.tokens.input == 0) return;
   ++runs_;
   if (run.scripted) ++scripted_runs_;
-  tokens_ += run.tokens;
-  asked_in_run_ = std::unordered_set<std::uint64_t>();
 }
 
 Json Analysis::commands_json() const {
@@ -136,7 +145,6 @@ Json Analysis::commands_json() const {
 
 Json Analysis::findings_json() const {
   Json listed = Json::array();
-  std::set<std::string> op_names;
   for (std::size_t kind = 0; kind < kind_words.size(); ++kind) {
     auto order = most_first(findings_.at(kind).by_command, &Finding::count);
     order.resize(std::min(order.size(), most_listed_findings));
@@ -146,7 +154,8 @@ Json Analysis::findings_json() const {
                         {"command", quotation(entry->first)},
                         {"count", finding.count},
                         {"example", example_json(finding.file, finding.example)},
-                        {"op", mending_op(finding.problem, op_names)}});
+                        {"advice", kind_words.at(kind).advice}});
+      if (!finding.hidden_by.empty()) listed.back()["example"]["hidden_by"] = quotation(finding.hidden_by);
     }
   }
   return listed;
@@ -169,6 +178,8 @@ Json Analysis::to_json() const {
           {"calls", total_.calls},
           {"errors", total_.failures + strays_.failures},
           {"repeats", total_.repeats},
+          {"declined", declined_},
+          {"recurring_calls", recurring_},
           {"calls_without_result", unanswered_},
           {"results_without_call", strays_.calls},
           {"errors_without_call", strays_.failures},

@@ -39,7 +39,7 @@ class Analysis {
     std::uint64_t severity = 0;
     std::string file;
     Call example;
-    Problem problem;
+    std::string hidden_by;
   };
 
   struct Findings {
@@ -48,6 +48,7 @@ class Analysis {
   };
 
   void add_call(const Call& call, const std::string& file);
+  void add_stray_result(const Call& call);
   void add_symptom(const Symptom& symptom, const Call& call, const std::string& file);
   void add_run(const Run& run);
   [[nodiscard]] Json commands_json() const;
@@ -60,6 +61,10 @@ class Analysis {
   std::uint64_t runs_ = 0;
   std::uint64_t scripted_runs_ = 0;
   std::uint64_t unanswered_ = 0;
+  std::uint64_t declined_ = 0;
+  std::uint64_t recurring_ = 0;
+  History history_;
+  Identity calls_in_run_ = 0;  // All of them in one.
   Tokens tokens_;
   Tally total_;
   Tally strays_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
@@ -26,6 +27,16 @@ bool has_timeout_notice(std::string_view text) {
          text.starts_with("MCP error -32001");
 }
 
+// The user said no at the prompt or interrupted the call, or their settings did not allow it.
+bool is_refusal_notice(std::string_view text) {
+  if (text.starts_with("<tool_use_error>")) take_until(text, '>');
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{
+          "The user doesn't want to ", "[Request interrupted by user", "Permission to use ",
+          "Permission for this ", "Claude requested permissions to ", "This command requires approval"},
+      [&](std::string_view notice) { return text.starts_with(notice); });
+}
+
 // The size of an output that the host saved to a file and replaced with a notice; else 0.
 std::uint64_t withheld_bytes(std::string_view text) {
   if (const auto characters = number_after(text, "Error: result ("))
@@ -41,12 +52,14 @@ std::uint64_t withheld_bytes(std::string_view text) {
 
 void read_claude_result(Value block, Value sidecar, Reading& reading) {
   Call call = reading.release(block["tool_use_id"].text());
+  if (call.name.empty()) call.identity = identity_of(block["tool_use_id"]);
   call.error = block["is_error"].is_true();
   Output output = output_of(block["content"]);
   if (const auto code = number_after(output.text, "Exit code "); code && call.error) {
     call.exit_code = static_cast<int>(*code);
     take_until(output.text, '\n');
   }
+  call.declined = call.error && !call.exit_code && is_refusal_notice(output.text);
   call.timed_out = (call.error && has_timeout_notice(output.text)) || sidecar["timedOutAfterMs"];
   const bool exited_zero = !call.error && !call.timed_out && !sidecar["returnCodeInterpretation"] &&
                            !sidecar["backgroundTaskId"] && !sidecar["interrupted"].is_true();
@@ -71,16 +84,14 @@ class ClaudeCodeReader final : public FormatReader {
   }
 
  private:
-  struct Counted {
-    std::uint64_t id;
-    Tokens tokens;
-  };
-
   void assistant(Value record, Reading& reading) {
     const Value message = record["message"];
     Run& run = reading.run();
     if (run.model.empty()) run.model = message["model"].text();
-    count_once(message["id"].text(), claude_tokens(message["usage"]), run.tokens);
+    // Each block of a message has a line of its own, with the message's usage so far.
+    const Identity identity = identity_of(message["id"]);
+    reading.count_tokens(identity, claude_tokens(message["usage"]));
+    if (messages_.size() < most_messages) messages_.insert(identity);
     const bool of_subagent = record["parent_tool_use_id"] || record["isSidechain"].is_true();
     for (const Value block : message["content"]) {
       const std::string_view type = block["type"].text();
@@ -88,8 +99,10 @@ class ClaudeCodeReader final : public FormatReader {
       if (type != "tool_use" || reading.held(block["id"].text()) != nullptr) continue;
       const std::string_view name = block["name"].text();
       const Value input = block["input"];
-      reading.hold(block["id"].text(),
-                   reading.new_call(name, input, name == "Bash" ? input["command"].text() : ""));
+      Call call = reading.new_call(name, input, name == "Bash" ? input["command"].text() : "");
+      // Local servers number their calls afresh in each message.
+      call.identity = identity_from({identity_of(block["id"]), identity, call.fingerprint});
+      reading.hold(block["id"].text(), std::move(call));
     }
   }
 
@@ -109,32 +122,23 @@ class ClaudeCodeReader final : public FormatReader {
     if (record["result"]) run.answer = record["result"].text();
     run.infrastructure = record["is_error"].is_true() && !record["subtype"].text().starts_with("error_max");
     // A streamed message is logged before its output has been counted; the closing line has the sum.
-    run.tokens = larger_of(run.tokens, claude_tokens(record["usage"]));
+    Tokens counted;
+    for (const Identity message : messages_) counted += reading.settle_tokens(message);
+    counted = larger_of(counted, run.tokens);
+    const Tokens sum = larger_of(counted, claude_tokens(record["usage"]));
+    run.tokens += {sum.input - counted.input, sum.output - counted.output, sum.cached - counted.cached};
     run.cost_usd = record["total_cost_usd"].real();
     if (const auto time = record["duration_ms"].integer()) run.duration = std::chrono::milliseconds(*time);
     close_run(reading);
   }
 
-  // Each block of a message has a line of its own, with the message's usage so far.
-  void count_once(std::string_view id, const Tokens& usage, Tokens& total) {
-    constexpr std::size_t remembered_messages = 256;
-    auto known = id.empty() ? counted_.end() : std::ranges::find(counted_, hash_of(id), &Counted::id);
-    if (known == counted_.end()) {
-      if (counted_.size() == remembered_messages) counted_.pop_back();
-      counted_.push_front({hash_of(id), {}});
-      known = counted_.begin();
-    }
-    const Tokens before = std::exchange(known->tokens, larger_of(known->tokens, usage));
-    const Tokens& now = known->tokens;
-    total += {now.input - before.input, now.output - before.output, now.cached - before.cached};
-  }
-
   void close_run(Reading& reading) {
     reading.close_run();
-    counted_.clear();
+    messages_.clear();
   }
 
-  std::deque<Counted> counted_;  // The latest first.
+  static constexpr std::size_t most_messages = 65'536;
+  std::unordered_set<Identity> messages_;  // Of the open run.
 };
 
 }  // namespace

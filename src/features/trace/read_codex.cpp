@@ -26,9 +26,22 @@ void judge_exit(Call& call, std::optional<int> code) {
   call.timed_out = call.timed_out || call.exit_code == timeout_exit_code;
 }
 
+// In place of an output, where the user said no or interrupted the call.
+void judge_refusal(Call& call) {
+  constexpr std::size_t longest_notice = kib;
+  const std::string_view text = trim(call.text);
+  const bool quoted = text.starts_with("exec_command failed") && contains(text, "rejected by user");
+  const bool said = is_one_of(text.substr(text.rfind('\n') + 1),
+                              {"exec command rejected by user", "patch rejected by user", "aborted by user",
+                               "user rejected MCP tool call", "user cancelled MCP tool call"}) ||
+                    text.starts_with("aborted by user after ");
+  if (!call.exit_code && text.size() < longest_notice && (quoted || said)) call.error = call.declined = true;
+}
+
 void read_execution(Value item, Call& call) {
   set_output(call, output_of(item["aggregated_output"]));
-  call.error = item["status"].text() == "failed" || item["status"].text() == "declined";
+  call.declined = item["status"].text() == "declined";
+  call.error = item["status"].text() == "failed" || call.declined;
   judge_exit(call, item["exit_code"].integer());
 }
 
@@ -36,14 +49,18 @@ class CodexExecReader final : public FormatReader {
  public:
   void read(Value record, Reading& reading) override {
     const std::string_view type = record["type"].text();
-    if (type == "thread.started") reading.close_run();
+    if (type == "thread.started") {
+      reading.close_run();
+      so_far_ = identity_of(record["thread_id"]);
+    }
+    so_far_ = identity_from({so_far_, record.hash()});
     if (type == "item.started" || type == "item.completed")
       item(record["item"], type == "item.completed", reading);
     if (type == "turn.completed" || type == "turn.failed") {
       Run& run = reading.run();
       run.ended = true;
       run.infrastructure = type == "turn.failed";
-      run.tokens = codex_tokens(record["usage"]);
+      reading.count_tokens(so_far_, codex_tokens(record["usage"]));
       reading.close_run();
     }
   }
@@ -60,11 +77,13 @@ class CodexExecReader final : public FormatReader {
                             item["arguments"]);
   }
 
-  static void item(Value item, bool completed, Reading& reading) {
+  void item(Value item, bool completed, Reading& reading) {
     if (item["type"].text() == "agent_message") reading.run().answer = item["text"].text();
     auto call = call_in(item, reading);
     if (!call) return;
-    call->line = reading.release(item["id"].text()).line;
+    const Call started = reading.release(item["id"].text());
+    call->line = started.line;
+    call->identity = started.name.empty() ? so_far_ : started.identity;
     if (!completed) {
       reading.hold(item["id"].text(), std::move(*call));
       return;
@@ -75,9 +94,13 @@ class CodexExecReader final : public FormatReader {
       set_output(*call, output_of(error["message"]));
       call->error = true;
       call->timed_out = contains(call->text, "timed out awaiting");
+      judge_refusal(*call);
     }
     reading.answer(*call);
   }
+
+  // A resumed thread numbers its items afresh, so a record is known by all that came before it.
+  Identity so_far_ = 0;
 };
 
 // Reads and removes the lines that Codex puts above a command's output.
@@ -110,8 +133,10 @@ class CodexRolloutReader final : public FormatReader {
     if (type == "session_meta") {
       reading.close_run();
       totals_ = {};
+      turn_ = asked_ = 0;
       answered_.clear();
     }
+    if (const Identity turn = identity_of(payload["turn_id"]); turn != 0) turn_ = turn;
     if (type == "turn_context") reading.run().model = payload["model"].text();
     if (type == "response_item") response(payload, reading);
     if (type == "event_msg") event(payload, reading);
@@ -124,15 +149,22 @@ class CodexRolloutReader final : public FormatReader {
     if (type == "message" && item["role"].text() == "assistant")
       reading.run().answer = output_of(item["content"]).text;
     if (id.empty() || was_answered(id)) return;
-    if (type == "function_call") reading.hold(id, function_call(item, reading));
-    if (type == "custom_tool_call") reading.hold(id, reading.new_call(item["name"].text(), item["input"]));
+    const auto hold = [&](Call call) { reading.hold(id, identified(std::move(call), id)); };
+    if (type == "function_call") hold(function_call(item, reading));
+    if (type == "custom_tool_call") hold(reading.new_call(item["name"].text(), item["input"]));
     if (type == "local_shell_call")
-      reading.hold(id, reading.new_call("shell", item["action"], codex_script(item["action"]["command"])));
+      hold(reading.new_call("shell", item["action"], codex_script(item["action"]["command"])));
     if (type == "function_call_output" || type == "custom_tool_call_output") {
       Call call = reading.release(id);
+      if (call.name.empty()) call.identity = hash_of(id);
       read_output(item["output"], call);
       answer(id, call, reading);
     }
+  }
+
+  Call identified(Call call, std::string_view id) {
+    asked_ = call.identity = id.empty() ? 0 : identity_from({hash_of(id), call.fingerprint});
+    return call;
   }
 
   Call function_call(Value item, const Reading& reading) {
@@ -159,16 +191,17 @@ class CodexRolloutReader final : public FormatReader {
       call.output_bytes = std::max(call.output_bytes, original_bytes);
     call.error = call.error || content["success"].is(NodeKind::no);
     judge_exit(call, wrapped_code);
+    judge_refusal(call);
   }
 
   void event(Value payload, Reading& reading) {
     const std::string_view type = payload["type"].text();
     Run& run = reading.run();
     if (type == "user_message" && run.task.empty()) run.task = payload["message"].text();
+    if (type == "user_message") asked_ = identity_of(payload["message"]);
     if (type == "agent_message") run.answer = payload["message"].text();
     if (type == "task_started" || type == "task_complete") run.ended = type == "task_complete";
-    if (const Value totals = payload["info"]["total_token_usage"])
-      add_growth(codex_tokens(totals), run.tokens);
+    if (const Value info = payload["info"]; info["total_token_usage"]) add_growth(info, reading);
     if (type == "exec_command_end") execution(payload["call_id"].text(), payload, reading);
     if (const Value item = payload["item"]; type == "item_completed" && item["command"])
       execution(item["id"].text(), item, reading);
@@ -181,7 +214,8 @@ class CodexRolloutReader final : public FormatReader {
   void execution(std::string_view id, Value event, Reading& reading) {
     if (was_answered(id)) return;
     Call call = reading.release(id);
-    if (call.name.empty()) call = reading.new_call("shell", event["command"], codex_script(event["command"]));
+    if (call.name.empty())
+      call = identified(reading.new_call("shell", event["command"], codex_script(event["command"])), id);
     read_execution(event, call);
     if (event["aggregated_output"] || call.line == reading.line) {
       answer(id, call, reading);
@@ -190,10 +224,14 @@ class CodexRolloutReader final : public FormatReader {
     }
   }
 
-  // Totals run on through a session, and fall only where they start again.
-  void add_growth(const Tokens& now, Tokens& sum) {
+  // Totals run on through a session, and fall only where they start again. A fork starts with its parent's.
+  void add_growth(Value info, Reading& reading) {
+    const Tokens now = codex_tokens(info["total_token_usage"]);
     if (now.input < totals_.input || now.output < totals_.output || now.cached < totals_.cached) totals_ = {};
-    sum += {now.input - totals_.input, now.output - totals_.output, now.cached - totals_.cached};
+    Tokens growth{now.input - totals_.input, now.output - totals_.output, now.cached - totals_.cached};
+    if (totals_.input == 0 && info["last_token_usage"]) growth = codex_tokens(info["last_token_usage"]);
+    reading.count_tokens(identity_from({turn_ != 0 ? turn_ : asked_, now.input, now.output, now.cached}),
+                         growth);
     totals_ = now;
   }
 
@@ -210,6 +248,8 @@ class CodexRolloutReader final : public FormatReader {
 
   Record inner_;
   Tokens totals_;
+  Identity turn_ = 0;
+  Identity asked_ = 0;  // The latest prompt or call, for the versions whose turns have no id.
   std::deque<std::uint64_t> answered_;
 };
 

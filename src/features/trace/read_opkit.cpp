@@ -1,3 +1,4 @@
+#include "core/base/text.hpp"
 #include "features/trace/reading.hpp"
 
 namespace opkit::trace {
@@ -14,7 +15,9 @@ class OpkitReader final : public FormatReader {
   }
 
  private:
-  static void start(Value record, Reading& reading) {
+  void start(Value record, Reading& reading) {
+    run_ = identity_of(record["id"]);
+    turns_ = 0;
     reading.close_run();
     reading.run() = {.task = std::string(record["task"].text()),
                      .model = std::string(record["model"].text()),
@@ -22,13 +25,17 @@ class OpkitReader final : public FormatReader {
                      .scripted = record["scripted"].is_true()};
   }
 
-  static void turn(Value record, Reading& reading) {
+  void turn(Value record, Reading& reading) {
+    const Identity turn = identity_from({run_, ++turns_});
     const Value usage = record["usage"];
-    reading.run().tokens += {usage["input_tokens"].count(), usage["output_tokens"].count(),
-                             usage["cached_tokens"].count(), usage["estimated"].is_true()};
+    reading.count_tokens(turn, {usage["input_tokens"].count(), usage["output_tokens"].count(),
+                                usage["cached_tokens"].count(), usage["estimated"].is_true()});
     reading.run().answer = record["text"].text();
-    for (const Value call : record["calls"])
-      reading.hold(call["id"].text(), reading.new_call(call["name"].text(), call["arguments"]));
+    for (const Value asked : record["calls"]) {
+      Call call = reading.new_call(asked["name"].text(), asked["arguments"]);
+      call.identity = identity_from({turn, identity_of(asked["id"])});
+      reading.hold(asked["id"].text(), std::move(call));
+    }
   }
 
   static void result(Value record, Reading& reading) {
@@ -38,6 +45,7 @@ class OpkitReader final : public FormatReader {
     call.error = record["ok"].is(NodeKind::no);
     call.exit_code = record["exit_code"].integer();
     call.outcome = outcome_named(record["outcome"].text());
+    call.declined = call.outcome == Outcome::denied && contains(call.text, "and was not approved");
     call.timed_out = call.outcome == Outcome::timeout;
     reading.answer(call);
   }
@@ -52,6 +60,9 @@ class OpkitReader final : public FormatReader {
     if (const auto time = record["duration_ms"].integer()) run.duration = std::chrono::milliseconds(*time);
     reading.close_run();
   }
+
+  Identity run_ = 0;
+  std::uint64_t turns_ = 0;
 };
 
 }  // namespace

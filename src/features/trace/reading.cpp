@@ -1,6 +1,7 @@
 #include "features/trace/reading.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/base/text.hpp"
 
@@ -11,6 +12,7 @@ constexpr std::size_t most_held_calls = 1024;
 constexpr std::size_t most_held_bytes = 4 * mib;
 constexpr std::size_t longest_tool_name = 128;
 constexpr std::size_t kept_of_output = 2 * kib;
+constexpr std::uint32_t most_counted = std::numeric_limits<std::uint32_t>::max();
 
 std::size_t weight_of(const Call& call) { return call.arguments.size() + call.command.size(); }
 
@@ -22,6 +24,23 @@ void Reading::close_run() {
   while (!held_.empty()) give_up_oldest();
   if (run_ && listener_->on_run) listener_->on_run(*run_);
   run_.reset();
+  run_history_ = {};
+}
+
+void Reading::count_tokens(Identity message, const Tokens& tokens) {
+  const auto narrow = [](std::uint64_t count) {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(count, most_counted));
+  };
+  const auto [input, output, cached] =
+      history().raise(message, {narrow(tokens.input), narrow(tokens.output), narrow(tokens.cached)});
+  const auto beyond = [](std::uint64_t now, std::uint64_t before) { return now - std::min(now, before); };
+  run().tokens += {beyond(tokens.input, input), beyond(tokens.output, output), beyond(tokens.cached, cached),
+                   tokens.estimated};
+}
+
+Tokens Reading::settle_tokens(Identity message) {
+  const auto [input, output, cached] = history().raise(message, {most_counted, most_counted, most_counted});
+  return {input, output, cached};
 }
 
 Call Reading::new_call(std::string_view name, Value arguments, std::string_view command) const {
@@ -101,5 +120,7 @@ std::optional<std::int64_t> number_after(std::string_view text, std::string_view
 }
 
 std::uint64_t hash_of(std::string_view text) { return std::hash<std::string_view>{}(text); }
+
+Identity identity_of(Value id) { return id.text().empty() ? 0 : hash_of(id.text()); }
 
 }  // namespace opkit::trace

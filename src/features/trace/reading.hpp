@@ -24,6 +24,11 @@ class Reading {
   Run& run();
   void close_run();
 
+  /// Adds to the run what has not yet been counted of a message's tokens.
+  void count_tokens(Identity message, const Tokens& tokens);
+  /// All that has been counted of a message. Nothing more will be, whatever another file says of it.
+  Tokens settle_tokens(Identity message);
+
   /// A call on the current line.
   [[nodiscard]] Call new_call(std::string_view name, Value arguments, std::string_view command = {}) const;
   /// Holds a call until its result comes. Where too many wait, the oldest is told without one.
@@ -40,11 +45,13 @@ class Reading {
     Call call;
   };
 
+  History& history() { return listener_->history != nullptr ? *listener_->history : run_history_; }
   Call take(const std::deque<Held>::iterator& place);
   void give_up_oldest();
 
   const Listener* listener_;
   std::optional<Run> run_;
+  History run_history_;
   std::deque<Held> held_;
   std::size_t held_bytes_ = 0;
 };
@@ -63,6 +70,8 @@ void set_output(Call& call, const Output& output);
 /// The number after `label` at the start of `text`. Commas may group its digits.
 std::optional<std::int64_t> number_after(std::string_view text, std::string_view label);
 std::uint64_t hash_of(std::string_view text);
+/// 0 where `id` is no text, or is empty.
+Identity identity_of(Value id);
 
 class FormatReader {
  public:

@@ -202,21 +202,6 @@ class ScriptParser {
   std::string_view last_sign_;
 };
 
-int subcommand_depth(std::string_view program) {
-  if (is_one_of(program, {"gh", "glab", "aws", "gcloud", "az"})) return 2;
-  const bool has_one =
-      is_one_of(program, {"git",    "npm",    "pnpm",    "yarn", "bun",       "npx",       "cargo", "go",
-                          "docker", "podman", "kubectl", "helm", "pip",       "pip3",      "uv",    "poetry",
-                          "dotnet", "apt",    "apt-get", "brew", "systemctl", "terraform", "opkit"});
-  return has_one || program.starts_with("python") ? 1 : 0;
-}
-
-bool could_be_subcommand(std::string_view word) {
-  constexpr std::size_t longest_subcommand = 20;
-  return !word.empty() && word.size() <= longest_subcommand &&
-         std::ranges::all_of(word, [](char c) { return (c >= 'a' && c <= 'z') || c == '-' || is_digit(c); });
-}
-
 }  // namespace
 
 std::string_view Stage::program() const {
@@ -226,23 +211,6 @@ std::string_view Stage::program() const {
 
 bool Stage::has(std::string_view word) const {
   return std::ranges::find(words, word, &Word::text) != words.end();
-}
-
-std::string Stage::name() const {
-  constexpr std::size_t longest_program = 128;
-  std::string text(utf8_head(program(), longest_program));
-  int depth = subcommand_depth(program());
-  for (std::size_t index = 1; index < words.size() && depth > 0; ++index) {
-    const std::string& word = words[index].text;
-    if (is_one_of(word, {"-C", "-c", "-R", "--repo"})) {
-      ++index;
-    } else if (!is_one_of(word, {"-m", "--no-pager"})) {
-      if (word.starts_with('-') || !could_be_subcommand(word)) break;
-      text.append(" ").append(word);
-      --depth;
-    }
-  }
-  return text;
 }
 
 std::vector<Stage> parse_script(std::string_view script) {

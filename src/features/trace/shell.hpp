@@ -36,7 +36,7 @@ struct Stage {
   /// Without its folder.
   [[nodiscard]] std::string_view program() const;
   [[nodiscard]] bool has(std::string_view word) const;
-  /// The program and its subcommand, as in "git log" or "gh pr view".
+  /// The program and its subcommand or task, as in "git log", "gh pr view" or "npm run lint".
   [[nodiscard]] std::string name() const;
 };
 

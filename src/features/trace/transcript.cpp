@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "core/base/files.hpp"
+#include "core/base/paths.hpp"
 #include "core/base/text.hpp"
 #include "features/trace/reading.hpp"
 
@@ -67,7 +69,7 @@ FileSummary read_records(LineReader& lines, const Listener& listener) {
 tl::unexpected<Error> unreadable(const std::string& path, int cause) {
   return fail(cause == ENOENT ? Outcome::not_found : Outcome::invalid,
               fmt::format("cannot read {}: {}", in_quotes(path), error_text(cause)),
-              "name transcript files, as in FOLDER/*.jsonl");
+              "name transcript files, or a folder that holds them");
 }
 
 }  // namespace
@@ -89,6 +91,25 @@ Tokens& Tokens::operator+=(const Tokens& more) {
   cached += more.cached;
   estimated = estimated || more.estimated;
   return *this;
+}
+
+Result<Strings> transcripts_below(const std::string& folder) {
+  Strings files;
+  for (Strings folders{folder}; !folders.empty();) {
+    const std::string next = std::move(folders.back());
+    folders.pop_back();
+    const auto entries = list_folder(next);
+    if (!entries) return fail(entries.error());
+    for (const auto& entry : *entries) {
+      if (entry.type == EntryType::folder) {
+        folders.push_back(join_path(next, entry.name));
+      } else if (entry.type != EntryType::other && entry.name.ends_with(".jsonl")) {
+        files.push_back(join_path(next, entry.name));
+      }
+    }
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 Result<FileSummary> read_transcript(const std::string& path, const Listener& listener) {

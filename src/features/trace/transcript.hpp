@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/text.hpp"
+#include "features/trace/history.hpp"
 #include "opkit/outcome.hpp"
 
 // Reads recorded agent transcripts as a stream of calls and runs, in bounded memory.
@@ -34,9 +36,11 @@ struct Call {
   std::string arguments;          ///< JSON text, for `parse_json`. Empty unless `Listener::wants_arguments`.
   std::string command;            ///< The script, where the tool is a shell; else empty.
   std::uint64_t fingerprint = 0;  ///< Equal for calls that ask the same thing.
+  Identity identity = 0;          ///< Equal for records of the very same call.
 
   bool answered = false;  ///< Whether a result was recorded. The rest is unset without one.
   bool error = false;     ///< The host told the model that the call failed.
+  bool declined = false;  ///< It failed because the user, or a rule of theirs, said no.
   bool timed_out = false;
   std::optional<int> exit_code;
   std::optional<Outcome> outcome;  ///< Only in opkit's own transcripts.
@@ -68,12 +72,17 @@ struct Listener {
   bool wants_arguments = false;
   /// A result whose call is not in the file, as when that line is broken. It has no name.
   std::function<void(const Call&)> on_stray_result;
+  /// Where it is given, a run's tokens leave out those that it has counted for any earlier run.
+  History* history = nullptr;
 };
 
 struct FileSummary {
   Format format = Format::unknown;
   std::uint64_t broken_lines = 0;  ///< No JSON object, or past the reader's limits.
 };
+
+/// The `.jsonl` files at any depth below a folder, sorted. Links to folders are not followed.
+Result<Strings> transcripts_below(const std::string& folder);
 
 /// A missing file is `not_found`, and one that cannot be read `invalid`. An unknown format is no error:
 /// the summary names it, and the listener hears nothing.

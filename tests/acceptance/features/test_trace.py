@@ -1,4 +1,4 @@
-"""`opkit trace`: its counts, its findings, and the ops that it drafts."""
+"""`opkit trace`: its counts and its findings."""
 
 import json
 import random
@@ -7,13 +7,13 @@ from typing import Any
 
 import pytest
 from harness import OPKIT, Workspace
-from transcripts import WRITERS, Record, Step, claude_call, claude_disk, claude_result, jsonl
+from transcripts import WRITERS, Record, Step, claude_call, claude_disk, claude_result, codex_exec, jsonl
 
 STORY = [
+    Step("make test 2>&1 | tail -5", "1 test failed"),
     Step("cd src && grep -rn 'old name' .", code=1),
     Step("timeout 60 npm run dev", "listening", 124),
     Step("git -C src log", "commit\n" * 5000),
-    Step("make test 2>&1 | tail -5", "1 test failed"),
     Step("make test", "1 test failed", 2),
     Step("make test", "1 test failed", 2),
 ]
@@ -33,13 +33,6 @@ def found(data: Any) -> list[tuple[str, str, int]]:
     return [(finding["kind"], finding["command"], finding["count"]) for finding in data["findings"]]
 
 
-def load_ops(ws: Workspace, data: Any) -> None:
-    ws.manifest("\n".join(finding["op"] for finding in data["findings"]))
-    run = ws.run("lint", "--json")
-    assert run.code == 0, run.stdout
-    assert run.json["data"]["ops"] == len(data["findings"])
-
-
 @pytest.mark.smoke
 @pytest.mark.parametrize("writer", WRITERS)
 def test_each_format_tells_the_same_story(ws: Workspace, writer: str) -> None:
@@ -50,18 +43,17 @@ def test_each_format_tells_the_same_story(ws: Workspace, writer: str) -> None:
     assert [data[key] for key in ("runs", "calls", "errors", "repeats", "broken_lines")] == [1, 6, 4, 1, 0]
     assert data["calls_without_result"] == data["results_without_call"] == 0
     assert data["tokens"] == {"input": 600, "cached": 360, "output": 42, "estimated": False}
-    assert list(data["commands"][0].values()) == ["make", 3, 2, 1, 39, 13]
+    assert list(data["commands"][0].values()) == ["make test", 3, 2, 1, 39, 13]
     assert found(data) == [
+        ("hidden_exit", "make test", 1),
         ("benign_error", "grep", 1),
-        ("hang", "npm run", 1),
+        ("hang", "npm run dev", 1),
         ("flood", "git log", 1),
-        ("hidden_exit", "make", 1),
     ]
     for finding, step in zip(data["findings"], STORY):
         example = finding["example"]
         assert (example["file"], example["call"]) == ("0.jsonl", step.command)
         assert step.command[:9] in text.splitlines()[example["line"] - 1]
-    load_ops(ws, data)
 
 
 def test_opkits_own_transcript(ws: Workspace) -> None:
@@ -93,7 +85,8 @@ def test_opkits_own_transcript(ws: Workspace) -> None:
     assert [data[key] for key in keys] == [2, 2, 8, 4, 2, 2]
     assert data["tokens"] == {"input": 180, "cached": 0, "output": 12, "estimated": True}
     assert found(data) == [("benign_error", "search", 2), ("hang", "build", 2)]
-    load_ops(ws, data)
+    copied = trace(ws, *[jsonl([start | {"id": "abc"}, *run[1:]])] * 2)
+    assert (copied["runs"], copied["calls"], copied["tokens"]["input"]) == (1, 4, 90)
     assert ws.run("trace", ws.write("later.jsonl", jsonl([start | {"v": 2}]))).code == 2
 
 
@@ -127,7 +120,6 @@ def test_what_hosts_say_beside_the_output(ws: Workspace) -> None:
         449_841,
         74_240,
     ]
-    load_ops(ws, data)
 
 
 def test_sound_calls_and_real_failures_are_no_findings(ws: Workspace) -> None:
@@ -145,46 +137,137 @@ def test_sound_calls_and_real_failures_are_no_findings(ws: Workspace) -> None:
         Step("cat > run.sh <<'END'\nmake | tail\nEND"),
         Step("ls | head"),
         Step("git archive HEAD | tar x"),
+        Step("git log | head", "Mend 2 failing tests"),
+        Step("cat test.log | tail", "2 failed"),
+        Step("pip install pytest | tail", "FAILED to fetch"),
+        Step('pytest; echo "exit $?"', "2 failed\nexit 1"),
+        Step("cargo test | tail", "test error_is_shown ... ok\ntest result: ok. 10 passed; 0 failed"),
+        Step("make check | tail", "# PASS:  10\n# XFAIL: 1\n# FAIL:  0\npassed: 10 failed: 0"),
     ]
     data = trace_steps(ws, *steps)
-    assert (data["calls"], data["errors"], found(data)) == (13, 6, [])
+    assert (data["calls"], data["errors"], found(data)) == (19, 6, [])
 
 
-def test_the_ops_mend_what_was_found(ws: Workspace) -> None:
-    ws.write("notes", "one\n")
-    ws.write("check", "#!/bin/sh\nseq 20000\nexit 3\n", 0o755)
-    data = trace_steps(
-        ws,
-        Step('grep -F "$word" notes', code=1),
-        Step("cat result", "cat: result: No such file or directory", 1),
-        Step("for n in 1 2; do ./check 2>&1 | tail -3; done", "20000"),
-    )
-    load_ops(ws, data)
-    assert ws.run("run", "grep", "--word2", "two", "--json").json["outcome"] == "empty"
-    assert ws.run("run", "cat", "--json").json["outcome"] == "empty"
-    ws.write("result/file")
-    assert ws.run("run", "cat", "--json").json["outcome"] == "failed"
-    checked = ws.run("run", "check", "--json").json
-    assert (checked["outcome"], checked["exit_code"], checked["truncated"]) == ("failed", 3, True)
+@pytest.mark.parametrize("writer", WRITERS)
+def test_history_that_recurs_counts_once_in_any_order(ws: Workspace, writer: str) -> None:
+    write = WRITERS[writer][1]
+    whole = jsonl(write(STORY))
+    keys = ("calls", "errors", "repeats", "calls_without_result", "tokens", "commands", "finding_counts")
+    alone = trace(ws, whole)
+    copied = trace(ws, whole, whole)
+    assert (copied["runs"], copied["recurring_calls"]) == (1, 6)
+    # The parent's file ends in the middle of a call, which the fork has with its result.
+    lines = whole.splitlines(keepends=True)
+    parent = "".join(lines[: next(n for n, line in enumerate(lines) if "npm run dev" in line) + 1])
+    for data in (copied, trace(ws, parent, whole), trace(ws, whole, parent)):
+        assert [data[key] for key in keys] == [alone[key] for key in keys]
 
 
-def test_an_op_loads_whatever_the_command(ws: Workspace) -> None:
-    commands = [
-        "$TOOL x",
-        'sh -c "echo $x"',
-        "awk '{print}' f",
-        "7z '\x1b\"\\'",
-        "FOO=1",
-        "é '' \0",
-        "x " * 99,
+def test_a_stream_and_the_saved_session_are_one_history(ws: Workspace) -> None:
+    texts = [jsonl(WRITERS[writer][1](STORY)) for writer in ("disk", "stream")]
+    for data in (trace(ws, *texts), trace(ws, *reversed(texts))):
+        assert (data["runs"], data["calls"], data["tokens"]["output"]) == (1, 6, 42)
+
+
+def test_separate_codex_sessions_stay_apart_and_a_fork_counts_its_own_tokens(ws: Workspace) -> None:
+    def session(turn: str, total: int) -> str:
+        info = {"total_token_usage": {"input_tokens": total}, "last_token_usage": {"input_tokens": 100}}
+        return jsonl(
+            [
+                {"type": "session_meta", "payload": {"id": turn}},
+                {"type": "turn_context", "payload": {"turn_id": turn}},
+                {"type": "event_msg", "payload": {"type": "token_count", "info": info}},
+            ]
+        )
+
+    assert trace(ws, session("a", 100), session("b", 100), session("fork", 200))["tokens"]["input"] == 300
+    threads = [jsonl(codex_exec(STORY)).replace('"t"', f'"{thread}"', 1) for thread in "ab"]
+    assert trace(ws, *threads)["calls"] == 12
+
+
+def test_a_declined_call_is_no_failure(ws: Workspace) -> None:
+    refusal = "The user doesn't want to proceed with this tool use. The tool use was rejected."
+    claude = [
+        *(claude_call(id, "Bash", {"command": "git push"}) for id in "abc"),
+        claude_result("a", refusal, True),
+        claude_result("b", "Permission to use Bash with command git push has been denied.", True),
+        claude_result("c", f"Exit code 1\n{refusal}", True),
     ]
-    load_ops(ws, trace_steps(ws, *(Step(command, code=124) for command in commands)))
+    item = {"id": "1", "type": "command_execution", "command": "git push", "status": "declined"}
+    payloads = [
+        {"type": "function_call", "name": "exec_command", "arguments": '{"cmd": "git push"}'},
+        {"type": "function_call_output", "output": "exec command rejected by user"},
+    ]
+    rollout = [{"type": "response_item", "payload": payload | {"call_id": "c"}} for payload in payloads]
+    data = trace(ws, jsonl(claude), jsonl([{"type": "item.completed", "item": item}]), jsonl(rollout))
+    assert (data["calls"], data["declined"], data["errors"], data["commands"][0]["failures"]) == (5, 4, 1, 1)
+
+
+def test_a_folder_stands_for_the_transcripts_below_it(ws: Workspace) -> None:
+    ws.write("logs/a.jsonl", jsonl(claude_disk(STORY)))
+    ws.write("logs/a/subagents/b.jsonl", jsonl(codex_exec(STORY)))
+    ws.write("logs/notes/plan.md")
+    (ws.path / "logs/a/loop").symlink_to("..")
+    data = ws.run("trace", "logs", "--json").json["data"]
+    assert (data["files"], data["calls"], data["unknown_files"]) == (2, 12, [])
+    empty = ws.run("trace", "logs/notes")
+    assert empty.code == 2 and "no .jsonl file" in empty.stderr
+
+
+@pytest.mark.parametrize(
+    "script, line, command, hidden_by",
+    [
+        ("cd app && pytest -q 2>&1 | tail -3", "2 failed, 5 passed in 0.1s", "pytest", "| tail"),
+        (
+            "npm run test:unit; echo done",
+            "Tests: \x1b[31m1 failed\x1b[0m, 3 total",
+            "npm run test:unit",
+            "; echo",
+        ),
+        ("set -o pipefail; go test ./... | tee log || true", "--- FAIL: TestAdd", "go test", "|| true"),
+        (
+            "cargo build && cargo test\ngit status",
+            "test result: FAILED. 0 passed",
+            "cargo test",
+            "; git status",
+        ),
+        ("uv run pytest | head; echo $?", "1 error in 0.2s", "uv run pytest", "| head"),
+        ("./run_checks.sh", "not ok 3 - adds", "run_checks.sh", None),
+    ],
+)
+def test_a_failure_that_exited_0_comes_first(
+    ws: Workspace, script: str, line: str, command: str, hidden_by: str | None
+) -> None:
+    data = trace_steps(ws, Step("grep x f", code=1), Step(script, "noise\n" * 2000 + line + "\ndone\n"))
+    assert found(data) == [("hidden_exit", command, 1), ("benign_error", "grep", 1)]
+    example = data["findings"][0]["example"]
+    assert (example["output"], example.get("hidden_by")) == (re.sub(r"\x1b\[\d+m", "", line), hidden_by)
+    text = ws.run("trace", "0.jsonl").stdout
+    assert text.split("\n\n")[1].startswith(f"Failure that exited 0: {command}") and "[op." not in text
+
+
+def test_a_task_runners_tasks_are_kept_apart(ws: Workspace) -> None:
+    names = {
+        "make": "make",
+        "make -C sub -j 4 V=1 test": "make test",
+        "make clean lint": "make clean lint",
+        "npm run build": "npm run build",
+        "npm --prefix web run -s test:e2e -- a": "npm run test:e2e",
+        "pnpm --filter web lint": "pnpm lint",
+        "just deploy prod": "just deploy",
+        "./gradlew :app:testDebug --tests A": "gradlew :app:testDebug",
+        "tox -e py311": "tox py311",
+    }
+    data = trace_steps(ws, *map(Step, names))
+    assert sorted(row["command"] for row in data["commands"]) == sorted(names.values())
+
+
+def test_any_script_can_be_read(ws: Workspace) -> None:
     pieces = [*"'\"\\|&;<>(){}$`#\n =", "<<", "$(", "grep", "sh -c", "make", "do", "timeout", " | tail"]
     chance = random.Random(9)
-    steps = [Step("".join(chance.choices(pieces, k=12)), "", chance.choice([0, 1, 124])) for _ in range(2000)]
-    data = trace_steps(ws, *steps)
-    assert data["calls"] == 2000
-    load_ops(ws, data)
+    scripts = ["".join(chance.choices(pieces, k=12)) for _ in range(2000)]
+    data = trace_steps(ws, *(Step(script, "1 failed", chance.choice([0, 1, 124])) for script in scripts))
+    assert data["calls"] == 2000 and data["finding_counts"]["hidden_exit"] > 0
 
 
 SECRETS = [
@@ -209,7 +292,6 @@ def test_secrets_are_masked(ws: Workspace, command: str, secret: str) -> None:
     data = trace_steps(ws, Step(line, line, 124))
     assert secret[:7].lower() not in json.dumps(data).lower()
     assert "[mask" in data["findings"][0]["example"]["call"]
-    load_ops(ws, data)
 
 
 def test_long_names_are_not_masked(ws: Workspace) -> None:
@@ -223,7 +305,6 @@ def test_hostile_text_stays_short_and_printable(ws: Workspace) -> None:
     data = trace_steps(ws, Step(f"'{hostile}' '{hostile[:20]}'", hostile, 124))
     example = data["findings"][0]["example"]
     assert all(len(text) < 170 and text.isprintable() for text in (example["call"], example["output"]))
-    load_ops(ws, data)
     assert not re.search(r"[\x1b\x07\r\u202e]|^\s*\[op.more", ws.run("trace", "0.jsonl").stdout, re.MULTILINE)
 
 
@@ -250,7 +331,7 @@ def test_files_that_are_no_transcripts_are_named(ws: Workspace) -> None:
     data = trace(ws, '{"type":"user"}\n', jsonl(claude_disk(STORY)), b"\x1f\x8b\x00\xff", "")
     assert (data["calls"], data["unknown_files"]) == (6, ["0.jsonl", "2.jsonl", "3.jsonl"])
     assert "unknown format, skipped: '0.jsonl'" in ws.run("trace", "0.jsonl", "1.jsonl").stdout
-    for file, code, words in [("0.jsonl", 2, "unknown format"), ("gone", 3, "'gone'"), (".", 2, "directory")]:
+    for file, code, words in [("0.jsonl", 2, "unknown format"), ("gone", 3, "'gone'")]:
         run = ws.run("trace", file)
         assert run.code == code and words in run.stderr
 
