@@ -32,7 +32,7 @@ Strings grants_for(const Context& context, const std::vector<Refusal>& refusals)
   std::set<std::string> plain;
   std::set<std::string> named;
   for (const auto& refusal : refusals) {
-    if (is_within(refusal.grant, context.state) || refusal.grant == "/") continue;
+    if (refusal.grant.empty() || is_within(refusal.grant, context.state) || refusal.grant == "/") continue;
     const bool is_plain = refusal.cause == Refusal::Cause::not_granted &&
                           is_within(refusal.grant, context.workspace) && name_of(refusal.grant) != ".git";
     (is_plain ? plain : named).insert(refusal.grant);
@@ -50,7 +50,8 @@ Strings grants_for(const Context& context, const std::vector<Refusal>& refusals)
 }
 
 std::string_view cause_in_words(Refusal::Cause cause) {
-  constexpr std::array<std::string_view, 3> words{"not granted", "protected", "hidden"};
+  constexpr std::array<std::string_view, 4> words{"not granted", "protected", "hidden",
+                                                  "it makes opkit the agent's shell"};
   return words.at(static_cast<std::size_t>(cause));
 }
 
@@ -66,7 +67,7 @@ void report_refusals(const Context& context, std::vector<Refusal> refusals, cons
   for (const auto& refusal : refusals) {
     if (named.size() < most_listed_refusals)
       result.details["refused_writes"].push_back(
-          {{"path", shown(refusal.path)}, {"grant", shown(refusal.grant)}});
+          {{"path", shown(refusal.path)}, {"grant", refusal.grant.empty() ? "" : shown(refusal.grant)}});
     named.push_back(
         fmt::format("{} ({})", utf8_head(shown(refusal.path), longest_quote), cause_in_words(refusal.cause)));
   }

@@ -16,6 +16,7 @@
 #include "sandbox/journal/journal_writer.hpp"
 #include "sandbox/journal/retention.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
+#include "sandbox/policy/route_files.hpp"
 
 namespace opkit {
 namespace {
@@ -80,6 +81,11 @@ class Undo {
     const auto plan = plan_undo(*history, disk_);
     if (!plan) return fail(plan.error());
     if (!plan->stale.empty()) return stale_result(*history, *plan);
+    for (const auto& step : plan->steps) {
+      if (!is_route_file(context_, relative_to(step.path, context_.workspace))) continue;
+      return fail(Outcome::denied, shown(step.path) + " makes opkit the agent's shell, so nothing was undone",
+                  "name the other paths to undo");
+    }
     if (auto safe = refuse_to_lose(*plan); !safe) return fail(safe.error());
     Json header{{"undoes", history->ids()}, {"paths", query.paths}};
     if (killed && member(killed->second, "undoes") == header["undoes"]) header["finishes"] = killed->first;

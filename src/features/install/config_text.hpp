@@ -24,6 +24,8 @@ struct Syntax {
 /// JSON with comments and trailing commas.
 const Syntax& jsonc_syntax();
 const Syntax& toml_syntax();
+/// Lines of NAME=VALUE.
+const Syntax& dotenv_syntax();
 
 /// Sets a value below `root`, making the objects on the way.
 void set_at(Json& root, KeyPath path, const Json& value);

@@ -130,7 +130,9 @@ Result<void> require_literal(const Host& host, const Strings& paths) {
   return {};
 }
 
-Strings words_of(const Json& entry) {
+}  // namespace
+
+Strings command_words(const Json& entry) {
   Strings words;
   for (const auto* key : {"command", "args"}) {
     for (const auto& word : member(entry, key))
@@ -138,8 +140,6 @@ Strings words_of(const Json& entry) {
   }
   return words;
 }
-
-}  // namespace
 
 Strings host_names() { return names_of(known_hosts); }
 
@@ -187,7 +187,7 @@ Result<Json> make_entry(const Host& host, const Context& context, const Catalog&
 }
 
 bool is_own_entry(const Host& host, const Context& context, const Json& entry, bool or_moved) {
-  const Strings words = words_of(entry);
+  const Strings words = command_words(entry);
   if (words.size() < 2 || words.back() != "mcp") return false;
   if (name_of(words[0]) != "opkit" && words[0] != own_path()) return false;
   if (words.size() == 2) return member(entry, "cwd").is_null() || or_moved;

@@ -46,6 +46,9 @@ Result<const Host*> find_host(std::string_view name);
 /// The manifest's name in the letters that every host accepts, else "opkit".
 std::string server_name(const Catalog& catalog);
 
+/// The program and arguments of a server's entry.
+Strings command_words(const Json& entry);
+
 bool is_opkit_on_path(const Context& context);
 
 /// With `absolute` it names the program, the workspace and the state folder by their paths. It keeps the

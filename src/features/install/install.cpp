@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
@@ -18,54 +17,6 @@
 
 namespace opkit::install {
 namespace {
-
-constexpr std::size_t max_config_size = 4 * mib;
-
-Result<void> write_in_place(const std::string& path, std::string_view content) {
-  const auto old = status_of(path);
-  const mode_t mode = old ? old->st_mode & ALLPERMS : DEFFILEMODE;
-  if (auto written = replace_file(path, content, mode, Durability::synced); !written || !old) return written;
-  // Only root may give a file away, so others keep at least its mode, which the umask may have narrowed.
-  [[maybe_unused]] const int given = chown(path.c_str(), old->st_uid, old->st_gid);
-  if (chmod(path.c_str(), mode) == 0) return {};
-  return fail(Outcome::unavailable, fmt::format("cannot keep the mode of {}: {}", path, error_text(errno)));
-}
-
-Result<void> remove_with_empty_folders(const Context& context, const Change& change) {
-  if (unlink(change.target.c_str()) != 0)
-    return fail(Outcome::unavailable, fmt::format("cannot remove {}: {}", change.path, error_text(errno)));
-  // By its spelling, so that a folder to which a link leads stays.
-  std::string folder(parent_of(join_path(context.workspace, change.path)));
-  while (folder != context.workspace && rmdir(folder.c_str()) == 0) folder = std::string(parent_of(folder));
-  return {};
-}
-
-// The file as it is, with no change yet. A link that leads out of the workspace is `denied`.
-Result<Change> begin_change(const Context& context, const std::string& path) {
-  const auto target = resolve_path(join_path(context.workspace, path));
-  if (!target || !is_within(*target, context.workspace)) {
-    return fail(Outcome::denied,
-                fmt::format("{} leads out of the workspace, to {}", path, target.value_or("a loop of links")),
-                "replace the link with a file or folder of the project's own");
-  }
-  Change change{.path = path, .target = *target};
-  auto text = read_file(*target, max_config_size);
-  if (text) change.before = change.after = std::move(*text);
-  if (text || text.error().outcome == Outcome::not_found) return change;
-  return fail(Outcome::bad_config, text.error().message, "fix or move it, and try again");
-}
-
-// Saves the old content in the state folder, then writes the new one under the file's own mode.
-Result<void> apply_change(const Context& context, Change& change) {
-  if (change.before) {
-    change.backup = fmt::format("{}/backups/{}/{}", context.workspace_state,
-                                digest(*change.before).substr(0, 12), change.path);
-    if (auto saved = replace_file(change.backup, *change.before, 0600, Durability::synced); !saved)
-      return saved;
-  }
-  return change.after ? write_in_place(change.target, *change.after)
-                      : remove_with_empty_folders(context, change);
-}
 
 // What an install or uninstall would change. Planning writes nothing.
 
@@ -121,11 +72,6 @@ Json read_receipt(const Host& host, const Context& context, const std::string& p
                                                                                                : Json();
 }
 
-std::string without_space(std::string text) {
-  std::erase_if(text, [](char letter) { return contains(" \t\r\n", {&letter, 1}); });
-  return text;
-}
-
 // The file without opkit's entries. If nobody has edited it since the install, its exact earlier bytes.
 Result<Content> without_own_entries(const Host& host, const Context& context, const HostFile& file) {
   if (file.own.empty()) return file.change.before;
@@ -146,10 +92,8 @@ Result<Content> without_own_entries(const Host& host, const Context& context, co
   if (config.at({key}).empty() && !had_servers && !holds_comment) {
     if (auto erased = config.erase({key}); !erased) return fail(erased.error());
   }
-  const std::string rest = without_space(config.text());
-  const bool is_bare = rest.empty() || rest == "{}" || rest == without_space(std::string(host.new_file));
   const bool is_linked = file.change.target != join_path(context.workspace, file.change.path);
-  return is_bare && !existed && !is_linked ? Content() : Content(config.text());
+  return is_bare(config.text(), host.new_file) && !existed && !is_linked ? Content() : Content(config.text());
 }
 
 // An earlier, absolute entry named this machine's state folder.
@@ -292,11 +236,6 @@ bool awaits_trust(const Context& context, const Catalog& catalog) {
 }
 
 }  // namespace
-
-std::string_view Change::kind() const {
-  if (!before) return "added";
-  return after ? "modified" : "deleted";
-}
 
 Result<Installation> install_in(const Host& host, const Toolbox& toolbox, const Options& options) {
   const auto catalog = toolbox.catalog();

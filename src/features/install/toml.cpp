@@ -145,14 +145,17 @@ std::string set_in_toml(std::string text, KeyPath path, const Json& value) {
   const auto assignment = [&](KeyPath key, const Json& assigned) {
     return toml_key(key) + " = " + wrapped_toml(assigned, line_end) + line_end;
   };
+  const auto header = [&](KeyPath table) {
+    return fmt::format("{}[{}]{}", has_text ? line_end : "", toml_key(table), line_end);
+  };
   if (value.is_object()) {
-    text += fmt::format("{}[{}]{}", has_text ? line_end : "", toml_key(path), line_end);
+    text += header(path);
     for (const auto& item : value.items()) text += assignment({&item.key(), 1}, item.value());
     return text;
   }
-  // A new key goes below its last sibling, or else below its table's header.
+  // A new key goes below its last sibling, or else below its table's header, which may be new.
   std::size_t table_depth = 0;
-  std::size_t place = text.size();
+  std::size_t place = path.size() == 1 ? mark_size(text) : std::string::npos;
   KeyPath key = path;
   for (const auto& statement : statements) {
     if (statement.is_header) table_depth = statement.path.size();
@@ -160,6 +163,8 @@ std::string set_in_toml(std::string text, KeyPath path, const Json& value) {
     place = after_line(text, statement.end);
     key = path.subspan(table_depth);
   }
+  if (place == std::string::npos)
+    return text + header(path.first(path.size() - 1)) + assignment(path.last(1), value);
   text.insert(place, assignment(key, value));
   return text;
 }

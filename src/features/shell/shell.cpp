@@ -49,6 +49,7 @@ CallResult perform(ShellCall& call) {
 
 CallResult run_line(const Toolbox& toolbox, const Line& line, CallSettings options) {
   ShellCall call = plain_call(toolbox, line, std::move(options));
+  if (line.frame) line.frame(call);
   // What a part makes here lasts as long as the line's processes.
   const auto door = add_door(call);
   return perform(call);

@@ -14,11 +14,15 @@ namespace opkit::shell {
 
 inline constexpr const char* op_name = "shell";
 
+struct ShellCall;
+
 /// One command line, as an agent's shell tool hands it over.
 struct Line {
   std::optional<std::string> text;  ///< Unset: the shell reads its commands from standard input.
   std::string host;   ///< The agent host that reads the output. Empty where a person or a program does.
   std::string shell;  ///< The bash or zsh to run. Empty: the user's.
+  /// Puts the host's own script around the line.
+  std::function<void(ShellCall&)> frame;
 };
 
 enum class Dialect : std::uint8_t { bash, zsh };

@@ -8,6 +8,7 @@
 #include "sandbox/broker/caller.hpp"
 #include "sandbox/broker/capabilities.hpp"
 #include "sandbox/policy/obeyed_paths.hpp"
+#include "sandbox/policy/route_files.hpp"
 #include "sandbox/process/policy.hpp"
 
 namespace opkit::broker {
@@ -84,6 +85,7 @@ Ruling Gate::judge_below(const std::string& path, EntryKind kind) {
   if (permit == Permit::scratch && setting_.paths && setting_.paths->lies_in_sealed(path)) return {};
   if (permit == Permit::scratch && setting_.use_by_others(path) == UseByOthers::stand_in) return {};
   if (permit != Permit::granted) return {permit};
+  if (is_route_file(setting_.context, relative_to(path, rules_.workspace))) return {};
   learn_obeyed_paths();
   return {permit, guard_of(rules_, path, kind)};
 }
@@ -150,7 +152,9 @@ int Gate::refuse(const std::string& path, Creation creation) {
   const auto* rule = own != rules_.zones.end() ? &*own : rule_above(rules_.zones, path);
   const auto* outer = rule != nullptr ? rule_above(rules_.zones, rule->first) : nullptr;
   const bool is_hidden = rule != nullptr && rule->second == Zone::hidden && outer != nullptr;
-  if (is_hidden) {
+  if (is_route_file(setting_.context, relative_to(path, rules_.workspace))) {
+    note(path, Refusal::Cause::is_route, "");
+  } else if (is_hidden) {
     note(path, Refusal::Cause::is_hidden, rule->first);
   } else if (setting_.stand_ins.contains(path) || guard_of(rules_, path, creation.kind) != Guard::none) {
     note(path, Refusal::Cause::is_protected, protected_root(rules_, path));

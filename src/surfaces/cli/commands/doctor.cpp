@@ -9,6 +9,7 @@
 #include "core/base/paths.hpp"
 #include "sandbox/os/this_program.hpp"
 #include "surfaces/cli/commands/commands.hpp"
+#include "surfaces/cli/commands/doctor_routes.hpp"
 #include "surfaces/cli/console.hpp"
 
 namespace opkit::cli {
@@ -104,6 +105,7 @@ Result<Report> run_doctor(Invocation& invocation) {
   if (!diagnosis) return fail(diagnosis.error());
   if (fixes) return fix_machine(*diagnosis, invocation.line);
   Report report = diagnosis_report(*diagnosis);
+  if (auto added = report_routes(context_of(*toolbox), report); !added) return fail(added.error());
   if (diagnosis->level == SandboxLevel::none) {
     report.result.outcome = Outcome::unavailable;
     report.result.message = diagnosis->reason;
