@@ -2,6 +2,7 @@
 
 #include "call/result.hpp"
 #include "call/standing.hpp"
+#include "call/users_calls.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/op/names.hpp"
@@ -157,6 +158,7 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
     record["grants"] = recorded_grants(shown_plan(context_, *plan), redactor);
   if (plan != nullptr && plan->standing)
     redactor.known().mask_strings(record["standing_grants"] = grants_json(context_, plan->standing->applied));
+  if (plan != nullptr && is_users_call(*plan)) record[users_call_key] = true;
   if (result.changes) add_changes(*result.changes, redactor, record);
   for (const char* refused : {"refused_writes", "refused_reads", "refused_hosts", "advised_grants"}) {
     if (result.details.contains(refused))

@@ -4,6 +4,7 @@
 
 #include "call/changes.hpp"
 #include "call/refused_writes.hpp"
+#include "call/users_calls.hpp"
 #include "core/base/paths.hpp"
 #include "sandbox/journal/retention.hpp"
 #include "sandbox/policy/door.hpp"
@@ -34,7 +35,6 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
   broker::Setting setting{.context = context_,
                           .rules = write_rules_for(context_, resolved_grants, policy, link.scratch_folders),
                           .repository = resolved_grants.repository,
-                          .journal = is_real ? &journal_.emplace(context_, call_id) : nullptr,
                           .stand_ins = policy.stand_ins,
                           .start = start_,
                           .paths = link.paths,
@@ -45,6 +45,11 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
                           .use_by_others = std::move(link.use_by_others),
                           .announce = [this](const std::string& path) { trust_watch_.let_go(path); },
                           .gateway = &gateway};
+  if (is_real) {
+    Json header{{lifted_key, setting.rules.lifted}};
+    if (is_users_call(authorised_.plan)) header[users_call_key] = true;
+    setting.journal = &journal_.emplace(context_, call_id, std::move(header));
+  }
   const bool reads_more = std::ranges::any_of(resolved_grants.paths, [&](const PathGrant& grant) {
     return grant.beyond_defaults && !is_within(grant.path, context_.workspace) &&
            std::ranges::count(setting.rules.git_folders, grant.path) == 0;

@@ -64,7 +64,7 @@ Op Builtin::tool(Caller caller) const {
   Op op{.name = builtin_prefix + name, .description = description, .grants = {.effect = effect}};
   std::ranges::replace(op.name, ' ', '_');
   for (const auto& parameter : parameters) {
-    if (caller == Caller::owner || !parameter.owner_only) op.arguments.push_back(parameter.argument);
+    if (caller != Caller::agent || !parameter.owner_only) op.arguments.push_back(parameter.argument);
   }
   return op;
 }

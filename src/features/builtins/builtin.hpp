@@ -20,7 +20,11 @@ class Promotion;
 /// No op's name starts with this, so a built-in's tool never clashes with an op.
 inline constexpr char builtin_prefix = '_';
 
-enum class Caller : std::uint8_t { owner, agent };
+enum class Caller : std::uint8_t {
+  owner,
+  agent,  ///< With tools.
+  shell,  ///< An agent at the command line, inside `opkit shell`. That checks its flags.
+};
 
 /// Who may call a built-in. Each includes those before it.
 enum class Audience : std::uint8_t {
@@ -51,7 +55,9 @@ struct BuiltinCall {
   CallSettings settings;
   Promotion* promotion = nullptr;  ///< Set by a server, where long work becomes a job.
   std::function<void(const std::string& line)> progress;
-  Json op_arguments;  ///< For a built-in that `takes_op`.
+  Json op_arguments;       ///< For a built-in that `takes_op`.
+  std::string shell_call;  ///< For `Caller::shell`: the id of the call that it is in, and its current folder.
+  std::string shell_folder;
 
   [[nodiscard]] const Context& context() const { return context_of(toolbox); }
   [[nodiscard]] std::optional<std::string> text(std::string_view name) const;

@@ -18,16 +18,22 @@ bool has_writing_op(const Catalog& catalog) {
 // Journals hold real paths, so only the links that lead to the workspace, or lie outside it, are followed.
 std::string journal_path(const BuiltinCall& call, const std::string& given) {
   const Context& context = call.context();
-  const std::string& from = call.caller == Caller::owner ? context.start : context.workspace;
+  std::string from = call.caller == Caller::agent ? context.workspace : context.start;
+  if (call.caller == Caller::shell) from = call.shell_folder;
   const bool from_home = given.starts_with("~/") && !context.home.empty();
   std::string path = normal_path(from_home ? context.home + given.substr(1) : join_path(from, given));
   if (is_within(path, context.workspace)) return path;
-  return join_path(resolve_path(parent_of(path)).value_or(std::string(parent_of(path))), name_of(path));
+  const std::string folder = resolve_path(parent_of(path)).value_or(std::string(parent_of(path)));
+  // An error would tell an agent where a link leads that it cannot see.
+  return call.caller == Caller::owner || is_within(folder, context.workspace)
+             ? join_path(folder, name_of(path))
+             : path;
 }
 
 // The id is optional, so a first word that has not the form of one is a path.
 Result<ChangeQuery> change_query(const BuiltinCall& call) {
-  ChangeQuery query{.id = call.text("id").value_or(""), .since = call.is_set("since")};
+  ChangeQuery query{
+      .id = call.text("id").value_or(""), .since = call.is_set("since"), .own_call = call.shell_call};
   Strings paths = call.list("paths");
   if (call.text("id") && (!is_id(query.id) || query.id.size() != random_id().size()))
     paths.insert(paths.begin(), std::exchange(query.id, {}));
@@ -52,8 +58,12 @@ Result<CallResult> show_diff(const BuiltinCall& call) {
 Result<CallResult> take_back(const BuiltinCall& call) {
   CallSettings settings = call.settings;
   if (call.is_set("dry_run")) settings.mode = CallMode::dry_run;
+  Result<UndoRights> rights;
+  if (call.caller == Caller::agent) rights = rights_of_ops(call.toolbox);
+  if (call.caller == Caller::shell) rights = rights_of_shell(call.context());
+  if (!rights) return fail(rights.error());
   return change_query(call).map(
-      [&](const ChangeQuery& query) { return undo_changes(call.context(), query, settings); });
+      [&](const ChangeQuery& query) { return undo_changes(call.context(), query, *rights, settings); });
 }
 
 std::vector<Parameter> change_parameters() {

@@ -2,6 +2,7 @@
 
 #include "core/base/columns.hpp"
 #include "core/base/json.hpp"
+#include "features/builtins/agents_sight.hpp"
 #include "features/builtins/table.hpp"
 #include "features/jobs/answers.hpp"
 #include "features/jobs/job.hpp"
@@ -18,6 +19,12 @@ Parameter job_id_parameter(bool list = false) {
 
 Result<Job> job_asked_about(const BuiltinCall& call) {
   return read_job(call.context(), text_member(call.arguments, "id"));
+}
+
+Result<Job> job_to_read_from(const BuiltinCall& call) {
+  return require_sight_of(call, text_member(call.arguments, "id")).and_then([&] {
+    return job_asked_about(call);
+  });
 }
 
 Result<CallResult> start_op_as_job(const BuiltinCall& call) {
@@ -42,7 +49,7 @@ Result<CallResult> wait_for_jobs(const BuiltinCall& call) {
 }
 
 Result<CallResult> read_job_result(const BuiltinCall& call) {
-  return job_asked_about(call).map([&](const Job& job) {
+  return job_to_read_from(call).map([&](const Job& job) {
     const auto path = call.text("path");
     return path ? job_artifact(call.context(), job, *path, call.settings)
                 : job_result(call.context(), job, call.settings);
@@ -52,7 +59,7 @@ Result<CallResult> read_job_result(const BuiltinCall& call) {
 Result<CallResult> read_job_logs(const BuiltinCall& call) {
   if (call.is_set("follow") && !call.settings.on_output)
     return fail(Outcome::invalid, "--follow streams, so it goes with neither --json nor --brief");
-  return job_asked_about(call).map(
+  return job_to_read_from(call).map(
       [&](const Job& job) { return job_logs(call.context(), job, call.settings, call.is_set("follow")); });
 }
 

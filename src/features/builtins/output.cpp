@@ -1,3 +1,4 @@
+#include "features/builtins/agents_sight.hpp"
 #include "features/builtins/table.hpp"
 #include "features/recall/recall.hpp"
 
@@ -15,6 +16,7 @@ Result<CallResult> read_output(const BuiltinCall& call) {
   return call.read("lines", parse_range, query.lines)
       .and_then([&] { return call.read("bytes", parse_range, query.bytes); })
       .and_then([&] { return call.read("max_output", parse_output_budget, query.max_output); })
+      .and_then([&] { return require_sight_of(call, query.id); })
       .and_then([&] { return recall_output(call.context(), query); });
 }
 

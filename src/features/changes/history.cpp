@@ -1,5 +1,7 @@
 #include "features/changes/history.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/base/json.hpp"
@@ -56,22 +58,55 @@ bool is_removed_folder_above(const JournalEntry& entry, const Strings& paths) {
          std::ranges::any_of(paths, [&](const std::string& path) { return is_within(path, entry.path); });
 }
 
+// As after `opkit undo > log`, which does not mean that log.
+bool is_own_output(const FileStatus& file) {
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int fd) {
+    FileStatus stream{};
+    return fstat(fd, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino;
+  });
+}
+
+// Until its call ends, a journal also lists what has been put back, or was only written again.
+void note_what_has_changed(Journal& journal) {
+  ExactPaths disk(ClosedFolders::stay);
+  for (auto& entry : journal.entries) {
+    const auto now = disk.look(entry.path);
+    if (!now) continue;
+    const PathChange change{.entry = entry, .is_rewritten = true, .copy = intact_copy(journal, entry)};
+    const bool is_index = entry.worth == Worth::git && name_of(entry.path) == "index";
+    const std::string staged = is_index ? staged_digest(entry.path) : "";
+    entry.is_changed = !change.is_as_before(*now) && !(now->status && is_own_output(*now->status)) &&
+                       (staged.empty() || staged != staged_digest(change.copy));
+  }
+}
+
 // Without its file, opkit was killed before the first write, or is about to make it.
-Result<Journal> read_if_begun(const StoredJournal& stored) {
+Result<Journal> read_if_begun(const StoredJournal& stored, const ChangeQuery& query) {
   auto journal = read_journal(stored.folder);
+  if (journal && stored.call_id == query.own_call && !journal->is_finished()) note_what_has_changed(*journal);
   const auto file = journal ? std::nullopt : status_of(stored.folder + "/journal");
   if (journal || (file && file->st_size > 0)) return journal;
   return Journal{stored.folder, Json::object()};
 }
 
-Result<std::size_t> find_latest(const Context& context, const StoredJournals& stored, const Strings& paths) {
+Result<std::size_t> find_latest(const Context& context, const StoredJournals& stored,
+                                const ChangeQuery& query) {
+  const Strings& paths = query.paths;
+  const auto changes_any = [&](const Journal& journal) {
+    return std::ranges::any_of(journal.entries, [&](const JournalEntry& entry) {
+      return entry.is_changed && is_among_paths(context, entry, paths);
+    });
+  };
+  const auto own = std::ranges::find(stored, query.own_call, &StoredJournal::call_id);
   for (std::size_t at = stored.size(); at-- > 0;) {
-    const auto journal = read_if_begun(stored[at]);
+    const auto journal = read_if_begun(stored[at], query);
     if (!journal) return fail(journal.error());
-    if (std::ranges::any_of(journal->entries, [&](const JournalEntry& entry) {
-          return entry.is_changed && is_among_paths(context, entry, paths);
-        }))
-      return at;
+    if (!changes_any(*journal)) continue;
+    // In `rm a; opkit undo; rm b; opkit undo`, the latest change is in the older journal.
+    const bool has_gone_on = own != stored.end() &&
+                             member(journal->header, "undoes") == Json::array({own->call_id}) &&
+                             read_if_begun(*own, query).map(changes_any).value_or(false);
+    return has_gone_on ? static_cast<std::size_t>(own - stored.begin()) : at;
   }
   if (paths.empty()) return fail(Outcome::empty, "no call's changes are kept for this workspace");
   return fail(Outcome::not_found,
@@ -103,7 +138,7 @@ Result<std::size_t> find_by_record(const Context& context, const StoredJournals&
 
 Result<std::size_t> find_first(const Context& context, const StoredJournals& stored,
                                const ChangeQuery& query) {
-  if (query.id.empty()) return find_latest(context, stored, query.paths);
+  if (query.id.empty()) return find_latest(context, stored, query);
   const auto found = std::ranges::find(stored, query.id, &StoredJournal::call_id);
   if (found == stored.end()) return find_by_record(context, stored, query);
   return found - stored.begin();
@@ -137,8 +172,8 @@ Result<History> History::read(const Context& context, const ChangeQuery& query) 
   History history;
   for (std::size_t at = first; at < end; ++at) {
     const StoredJournal& call = (*stored)[at];
-    if (call.is_open()) history.running_id_ = call.call_id;
-    auto journal = read_if_begun(call);
+    if (call.call_id != query.own_call && call.is_open()) history.running_id_ = call.call_id;
+    auto journal = read_if_begun(call, query);
     if (!journal) return fail(journal.error());
     history.calls_.push_back(std::move(*journal));
     history.ids_.push_back(call.call_id);

@@ -17,6 +17,8 @@ struct ChangeQuery {
   Strings paths;       ///< Absolute. None for all.
   bool since = false;  ///< All later calls too.
   std::string until;   ///< With `since`: the last call to take, if not the latest.
+  /// The running call that asks, if one does. What it has changed so far counts as if it had ended.
+  std::string own_call;
 };
 
 /// What the chosen calls together did to one path.

@@ -7,6 +7,7 @@
 
 #include "call/changes.hpp"
 #include "call/record.hpp"
+#include "call/users_calls.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
@@ -66,7 +67,7 @@ class Undo {
   Undo(const Context& context, const CallSettings& settings, std::string id)
       : context_(context), settings_(settings), id_(std::move(id)), redactor_(context, settings.masked) {}
 
-  Result<CallResult> run(ChangeQuery query) {
+  Result<CallResult> run(ChangeQuery query, const UndoRights& rights) {
     // One at a time, or each would take the other's work for a change.
     const Fd turn = Fd::open(journals_folder(context_), O_RDONLY | O_DIRECTORY);
     if (turn) flock(turn.get(), LOCK_EX);
@@ -80,6 +81,7 @@ class Undo {
     }
     const auto plan = plan_undo(*history, disk_);
     if (!plan) return fail(plan.error());
+    if (auto allowed = check_rights(rights, *history, *plan); !allowed) return fail(allowed.error());
     if (!plan->stale.empty()) return stale_result(*history, *plan);
     for (const auto& step : plan->steps) {
       if (!is_route_file(context_, relative_to(step.path, context_.workspace))) continue;
@@ -88,6 +90,7 @@ class Undo {
     }
     if (auto safe = refuse_to_lose(*plan); !safe) return fail(safe.error());
     Json header{{"undoes", history->ids()}, {"paths", query.paths}};
+    if (const auto lifted = lifted_in(*history)) header[lifted_key] = *lifted;
     if (killed && member(killed->second, "undoes") == header["undoes"]) header["finishes"] = killed->first;
     auto result =
         is_dry() || plan->steps.empty() ? foresee(*plan) : perform(*history, *plan, std::move(header));
@@ -137,6 +140,18 @@ class Undo {
 
   [[nodiscard]] std::string in_words(const UndoRequest& request) const {
     return (settings_.wording != nullptr ? settings_.wording : hint_for_shell)(request);
+  }
+
+  [[nodiscard]] Result<void> check_rights(const UndoRights& rights, const History& history,
+                                          const UndoPlan& plan) const {
+    const auto beyond = paths_beyond(context_, rights, history, plan);
+    if (!beyond) return fail(beyond.error());
+    if (beyond->empty()) return {};
+    return fail(
+        Outcome::denied,
+        fmt::format("an agent's grants could not have written {}, so nothing was undone", some_of(*beyond)),
+        fmt::format("name only other paths, or ask the user to run `opkit undo {}{}`", history.first_id(),
+                    history.ids().size() > 1 ? " --since" : ""));
   }
 
   // After `gzip` of a file that was too large to save, the archive is all that is left of it.
@@ -264,9 +279,10 @@ class Undo {
 
 }  // namespace
 
-CallResult undo_changes(const Context& context, ChangeQuery query, const CallSettings& settings) {
+CallResult undo_changes(const Context& context, ChangeQuery query, const UndoRights& rights,
+                        const CallSettings& settings) {
   Recorder recorder(context, settings);
-  auto undone = Undo(context, settings, recorder.id()).run(std::move(query));
+  auto undone = Undo(context, settings, recorder.id()).run(std::move(query), rights);
   CallResult result = undone ? std::move(*undone) : CallResult::from(undone.error());
   if (settings.on_output) settings.on_output(Stream::out, std::exchange(result.stdout_text, {}));
   return recorder.finish(std::move(result), "_undo", nullptr, settings.masked);

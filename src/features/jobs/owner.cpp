@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "call/record.hpp"
+#include "call/users_calls.hpp"
 #include "core/base/json.hpp"
 #include "core/base/units.hpp"
 #include "core/output/redact.hpp"
@@ -45,6 +46,7 @@ Json describe_job(const Context& context, const AuthorisedCall& authorised) {
              {"max_output", op.max_output}};
   asked["writes"] = op.grants.effect != Effect::read || !op.grants.sandbox;
   if (!op.grants.secrets.empty()) asked["secrets"] = op.grants.secrets;
+  if (is_users_call(authorised.plan)) asked[users_call_key] = true;
   return asked;
 }
 

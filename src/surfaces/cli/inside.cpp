@@ -47,6 +47,10 @@ bool is_guests_flag(const Command& command, const std::string& flag) {
                              [&](const Argument& argument) { return flag_name_of(argument) == flag; });
 }
 
+std::string from_anywhere(const CommandLine& line, const std::string& path) {
+  return path.starts_with("~/") ? path : normal_path(join_path(line.guest->folder, path));
+}
+
 std::string what_to_ask_for(const CommandLine& line, const std::string& flag) {
   if (flag == "--yes") {
     return "leave it out, and the call waits for the user on the page of `opkit serve`; or ask the user to "
@@ -55,9 +59,8 @@ std::string what_to_ask_for(const CommandLine& line, const std::string& flag) {
   Strings words{"opkit", "allow"};
   for (const auto& [own, kept] : keepable_flags) {
     for (const auto& value : line.values(own)) {
-      const bool is_path = is_one_of(own, {"--read", "--write", "--socket"}) && !value.starts_with("~/");
-      words.insert(words.end(),
-                   {std::string(kept), is_path ? normal_path(join_path(line.guest->folder, value)) : value});
+      const bool is_path = is_one_of(own, {"--read", "--write", "--socket"});
+      words.insert(words.end(), {std::string(kept), is_path ? from_anywhere(line, value) : value});
     }
   }
   if (std::ranges::count(keepable_flags, flag, &std::pair<std::string_view, std::string_view>::first) > 0)
@@ -66,6 +69,23 @@ std::string what_to_ask_for(const CommandLine& line, const std::string& flag) {
   if (flag == "--secret")
     return "ask the user to declare an op with that secret, and call it with `opkit run`";
   return "leave it out, or ask the user to run this command in a terminal of their own";
+}
+
+// The operands of `allow` and `trust` say what is wanted. Others may hold a secret.
+std::string ask_to_run(const Invocation& invocation) {
+  const CommandLine& line = invocation.line;
+  Strings words;
+  if (is_one_of(invocation.command_name, {"allow", "trust", "install", "uninstall"})) {
+    words = line.operands;
+    for (const auto& flag : invocation.command.flags) {
+      for (const auto& value : flag.name != "--yes" ? line.values(flag.name) : Strings()) {
+        words.push_back(flag.name);
+        if (!flag.value.empty()) words.push_back(flag.value == "PATH" ? from_anywhere(line, value) : value);
+      }
+    }
+  }
+  return fmt::format("ask the user to run `{}` in a terminal of their own",
+                     trim(fmt::format("opkit {} {}", invocation.command_name, shell_words(words))));
 }
 
 // Nothing outside the workspace is looked at, so the answer tells nothing about what is there.
@@ -116,7 +136,7 @@ Result<void> admit_guest(const Invocation& invocation) {
     return fail(Outcome::denied,
                 fmt::format("`opkit {}` is for the user, and this shell has an agent's rights",
                             invocation.command_name),
-                "ask the user to run this command in a terminal of their own");
+                ask_to_run(invocation));
   }
   for (const auto& [flag, values] : line.flags) {
     if (is_guests_flag(command, flag)) continue;

@@ -8,6 +8,7 @@
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
+#include "surfaces/cli/inside.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -42,6 +43,11 @@ Result<Report> run_builtin(Invocation& invocation) {
                    .caller = Caller::owner,
                    .arguments = std::move(*arguments),
                    .settings = {.surface = surface_of(line)}};
+  if (line.guest != nullptr) {
+    call.caller = Caller::shell;
+    call.shell_call = line.guest->call_id;
+    call.shell_folder = line.guest->is_elsewhere ? line.guest->folder : context_of(*toolbox).start;
+  }
   const bool plain = !line.has("--json") && !line.has("--brief");
   if (plain) call.settings.on_output = print;
   if (builtin.effect == Effect::destructive) call.settings.approve = approval_for(line);
