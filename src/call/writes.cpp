@@ -46,7 +46,8 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
                           .announce = [this](const std::string& path) { trust_watch_.let_go(path); },
                           .gateway = &gateway};
   if (is_real) {
-    Json header{{lifted_key, setting.rules.lifted}};
+    Json header{{lifted_key, Json::array()}};
+    for (const auto& path : setting.rules.lifted) header[lifted_key].push_back(to_utf8(path));
     if (is_users_call(authorised_.plan)) header[users_call_key] = true;
     setting.journal = &journal_.emplace(context_, call_id, std::move(header));
   }

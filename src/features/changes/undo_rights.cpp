@@ -39,7 +39,7 @@ bool could_write(const WriteRules& rules, const SecretFiles& secret_files,
   const bool is_guarded =
       guard_of(rules, step.path, S_ISLNK(mode) ? EntryKind::link : solid) != Guard::none ||
       (secret_files.covers(step.path) && !is_under_any(rules.lifted, step.path));
-  return !is_guarded || (lifted && !is_under_any(*lifted, step.path));
+  return !is_guarded || (lifted && !is_under_any(*lifted, to_utf8(step.path)));
 }
 
 }  // namespace

@@ -158,6 +158,7 @@ Result<void> enter_guests_folder(Invocation& invocation) {
                 "give one inside " + workspace);
   }
   guest.is_elsewhere = !start;
+  if (invocation.command_name == "shell" && !start) return require_folder_in_workspace(invocation.line);
   return open_pinned(start.value_or(workspace), workspace).map([&](const Toolbox& toolbox) {
     invocation.use(toolbox);
   });

@@ -81,7 +81,7 @@ def test_streams_and_exit_codes_are_as_outside(project: Workspace) -> None:
         printf 'one\\ntwo\\n' | while read word; do opkit list > /dev/null; echo $word; done
         opkit exec printf %s "$(printf %0100000d 0)" | wc -c
         python3 -c 'import subprocess; subprocess.run(["opkit", "describe", "nap"], close_fds=True)'
-        cd src; opkit run show notes/a; opkit exec ls
+        cd src; opkit run show notes/a; opkit shell -c ls
         opkit job wait "$(opkit job start --key once -- cp main.c copy.c)" > /dev/null; ls; rm copy.c
     """
     inside = output(project, line)
