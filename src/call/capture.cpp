@@ -83,6 +83,12 @@ void Capture::finish(CallResult& result, bool stdout_is_data) {
   if (is_bounded()) fill_within_budget(result, stdout_is_data);
 }
 
+void Capture::add_later(const Context& context, Stream stream, std::string_view bytes) {
+  if (!saver_) saver_.emplace(context, id_);
+  saver_->keep();
+  saver_->add(stream, channel(stream).masker.add(bytes));
+}
+
 bool Capture::parse_data(CallResult& result) {
   if (result.outcome == Outcome::empty && data_->blank()) return false;
   auto data = data_->finish();

@@ -35,6 +35,9 @@ class Capture {
   /// a good outcome `bad_output`. With `stdout_is_data`, stdout only spells the `data` already in the result.
   void finish(CallResult& result, bool stdout_is_data = false);
 
+  /// After `finish`: only saves it, for `opkit output`.
+  void add_later(const Context& context, Stream stream, std::string_view bytes);
+
   /// After `finish`: a few kilobytes of both streams, in which to look for signs of a denial.
   [[nodiscard]] std::string sample();
 

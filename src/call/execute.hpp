@@ -18,6 +18,7 @@ Result<std::unique_ptr<Placement>> prepare_sandbox(const Context& context, const
 void anticipate_call(const Context& context);
 
 /// An error means that nothing ran. `placement` may be null.
+/// After `answer_early`, the result holds only the changes and refusals of all the call's processes.
 Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
                                    const CallSettings& options, const std::string& id,
                                    std::unique_ptr<Placement> placement);

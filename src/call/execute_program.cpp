@@ -53,6 +53,7 @@ class Execution {
     connections_.begin(context_, placement, launch_.policy);
     if (options_.explain) writes_.watch_lookups();
     writes_.keep_door(options_.door);
+    if (options_.on_terminal) options_.on_terminal(child.output(Stream::out).get());
     writes_.begin(child, launch_.policy, id, options_.mode == CallMode::run, connections_.gateway());
 
     Capture capture(context_, op_, secrets_, options_, id);
@@ -67,12 +68,38 @@ class Execution {
       placement.tick();
       if (!writes_.tick() || changed_file) child.kill();
     };
-    const Run run = follow(child, launch_, sink, options_.stop,
-                           {tick, writes_.first_write_fd(), [&] { writes_.start_broker(); }});
+    const auto start_broker = [&] { writes_.start_broker(); };
+    const Run run =
+        follow(child, launch_, sink, options_.stop,
+               {tick, writes_.first_write_fd(), start_broker, options_.stop_signal, options_.next_signal});
+    if (!run.ending.lives_on) {
+      end(placement, run);
+      return conclude(placement, run, capture, id, changed_file);
+    }
+
+    writes_.take_stock();
+    options_.answer_early(conclude(placement, run, capture, id, changed_file));
+    const auto save = [&](Stream stream, std::string_view bytes) {
+      capture.add_later(context_, stream, bytes);
+      return true;
+    };
+    end(placement, follow(child, launch_, save, {}, {tick, writes_.first_write_fd(), start_broker}));
+    CallResult whole;
+    writes_.report(whole);
+    connections_.report(whole);
+    return whole;
+  }
+
+ private:
+  void end(Placement& placement, const Run& run) {
     placement.end(run);
     writes_.end();
     connections_.end();
+  }
 
+  CallResult conclude(Placement& placement, const Run& run, Capture& capture, const std::string& id,
+                      const std::optional<std::string>& changed_file) {
+    const Child& child = placement.child();
     CallResult result = judge(context_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.id = id;
@@ -93,7 +120,6 @@ class Execution {
     return result;
   }
 
- private:
   void describe_launch(bool brokered) {
     // In one pipe, a line of stderr could land inside a secret.
     const bool is_masked = !secrets_.empty() || !options_.masked.empty();
@@ -106,7 +132,8 @@ class Execution {
                .idle_only_asleep = options_.idle_only_asleep,
                .ceilings = ceilings_for(op_.limits),
                .joins_streams = options_.on_output && options_.output_is_joined &&
-                                op_.output == OutputFormat::text && !is_masked};
+                                op_.output == OutputFormat::text && !is_masked,
+               .keeps_leftovers = static_cast<bool>(options_.answer_early)};
     Variables& variables = launch_.environment;
     connections_.add_variables(variables, brokered);
     if (plan_.inherits_environment) variables["PATH"] = callers_search_path(context_);

@@ -70,24 +70,51 @@ auto guarded(Step step) -> decltype(step()) {
   }
 }
 
-// An error means that nothing has run, and only trying tells what this machine's sandbox can offer. Gives the
-// plan that did run, if leaving out standing grants has helped.
-std::optional<Plan> retry_with_less(const Context& context, const AuthorisedCall& authorised,
-                                    const CallSettings& options, const std::string& id,
-                                    Result<CallResult>& executed) {
+// An error means that nothing has run, and only trying tells what this machine's sandbox can offer. `running`
+// is set to the plan that does run, if leaving out standing grants helps.
+void retry_with_less(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
+                     const std::string& id, Result<CallResult>& executed, std::optional<Plan>& running) {
   for (auto& plan : with_fewer_connections(context, authorised.plan, executed.error())) {
-    const AuthorisedCall lesser{std::move(plan), authorised.trust, authorised.secrets};
+    running = std::move(plan);
+    const AuthorisedCall lesser{*running, authorised.trust, authorised.secrets};
     auto again = guarded([&] { return execute_program(context, lesser, options, id, nullptr); });
     if (!again && again.error().outcome == Outcome::unavailable) continue;
     executed = std::move(again);
-    return lesser.plan;
+    return;
   }
-  return std::nullopt;
+  running.reset();
 }
 
-CallResult perform(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
+// The record of a call whose processes outlasted its answer is replaced, if they have changed or tried more.
+void record_later_deeds(const CallResult& answered, const CallResult& whole,
+                        const std::function<CallResult(CallResult)>& record) {
+  CallResult later = answered;
+  later.changes = whole.changes;
+  if (whole.details.is_object()) later.details.update(whole.details);
+  if (later.to_json() != answered.to_json()) record(std::move(later));
+}
+
+CallResult perform(const Context& context, const AuthorisedCall& authorised, const CallSettings& given,
                    Recorder& recorder, std::unique_ptr<Placement> placement, const Amendment& amend = {}) {
   const Plan& plan = authorised.plan;
+  const auto complete = [&](CallResult result) {
+    if (amend) amend(result);
+    if (given.amend) given.amend(result);
+    offer_standing_grants(context, plan, result);
+    return result;
+  };
+  std::optional<Plan> lesser;
+  const auto record = [&](CallResult result) {
+    return recorder.finish(std::move(result), plan.op->name, lesser ? &*lesser : &plan, authorised.secrets);
+  };
+  std::optional<CallResult> answered;
+  CallSettings options = given;
+  if (given.answer_early) {
+    options.answer_early = [&](const CallResult& result) {
+      answered = complete(result);
+      given.answer_early(record(*answered));
+    };
+  }
   auto gate = guarded([&] { return GateOutsideCheck::begin(context, plan, options); });
   auto executed = guarded([&]() -> Result<CallResult> {
     if (!gate) return fail(gate.error());
@@ -95,14 +122,13 @@ CallResult perform(const Context& context, const AuthorisedCall& authorised, con
                ? execute_function(context, plan, options, recorder.id())
                : execute_program(context, authorised, options, recorder.id(), std::move(placement));
   });
-  std::optional<Plan> lesser;
   if (!executed && executed.error().outcome == Outcome::unavailable)
-    lesser = retry_with_less(context, authorised, options, recorder.id(), executed);
-  CallResult result = executed ? std::move(*executed) : CallResult::from(executed.error());
-  if (amend) amend(result);
-  if (options.amend) options.amend(result);
-  offer_standing_grants(context, plan, result);
-  result = recorder.finish(std::move(result), plan.op->name, lesser ? &*lesser : &plan, authorised.secrets);
+    retry_with_less(context, authorised, options, recorder.id(), executed, lesser);
+  if (answered) {
+    if (executed) record_later_deeds(*answered, *executed, record);
+    return std::move(*answered);
+  }
+  CallResult result = record(complete(executed ? std::move(*executed) : CallResult::from(executed.error())));
   if (gate) gate->end(result);
   return result;
 }

@@ -22,7 +22,8 @@ void report_leftovers(const ChildEnding& ending, const Redactor& redactor, CallR
   if (ending.leftovers > lines.size())
     lines.push_back(fmt::format("{} more", ending.leftovers - lines.size()));
   result.notes.push_back(
-      fmt::format("ended what the command left running: {}; `opkit job start -- CMD` keeps a process running",
+      fmt::format("ended what the command left running: {}; `opkit job start -- CMD` keeps a process "
+                  "running, and so does `opkit shell -c 'CMD &'`",
                   join(lines, ", ")));
 }
 

@@ -82,29 +82,43 @@ bool Writes::tick() {
   return !broker_ || !broker_->has_given_up();
 }
 
+void Writes::take_stock() {
+  if (!broker_) return;
+  report_ = broker_->so_far([this] {
+    if (journal_) changed_ = journal_->so_far();
+    note_brokers_findings();
+  });
+}
+
 void Writes::end() {
   if (broker_) report_ = broker_->finish();
+  if (journal_) changed_ = journal_->finish();
+  if (changed_ && !changed_->folder.empty()) note_journal(context_, *changed_);
+  note_brokers_findings();
+}
+
+void Writes::note_brokers_findings() {
+  if (journal_) journal_fault_ = journal_->fault();
+  spared_.clear();
+  if (!separation_) return;
+  for (const pid_t id : separation_->processes.spared()) spared_.push_back(std::to_string(id));
 }
 
 void Writes::report(CallResult& result) {
   const Plan& plan = authorised_.plan;
   const Masker masker(authorised_.secrets);
-  if (journal_) {
-    const Journal journal = journal_->finish();
-    report_changes(context_, journal, masker, std::clamp<std::size_t>(plan.op->max_output / 4, 256, 4 * kib),
-                   result);
-    if (!journal.folder.empty()) note_journal(context_, journal);
-    if (!journal_->fault().empty()) {
+  if (changed_) {
+    report_changes(context_, *changed_, masker,
+                   std::clamp<std::size_t>(plan.op->max_output / 4, 256, 4 * kib), result);
+    if (!journal_fault_.empty()) {
       result.notes.push_back(fmt::format(
           "nothing could be saved for undo in {} ({}), so overwriting or deleting a source file was refused",
-          context_.state, journal_->fault()));
+          context_.state, journal_fault_));
     }
   }
-  if (separation_ && !separation_->processes.spared().empty()) {
-    Strings ids;
-    for (const pid_t id : separation_->processes.spared()) ids.push_back(std::to_string(id));
+  if (!spared_.empty()) {
     result.notes.push_back("the sandbox refused to signal or change a process outside it: " +
-                           join(ids, ", "));
+                           join(spared_, ", "));
   }
   if (!report_.fault.empty()) {
     result.outcome = Outcome::unavailable;

@@ -31,6 +31,8 @@ class Writes {
   /// Many times a second. False once the broker has given up.
   bool tick();
 
+  /// In place of `end` for now, where the program has left processes that live on.
+  void take_stock();
   /// Once the program has ended.
   void end();
   void report(CallResult& result);
@@ -45,6 +47,8 @@ class Writes {
   [[nodiscard]] const std::string& commands_home() const { return commands_home_; }
 
  private:
+  void note_brokers_findings();
+
   const Context& context_;
   const AuthorisedCall& authorised_;
   TrustWatch& trust_watch_;
@@ -55,6 +59,9 @@ class Writes {
   std::string root_;
   std::optional<ScratchFolder> stand_ins_;
   std::optional<JournalWriter> journal_;
+  std::optional<Journal> changed_;
+  std::string journal_fault_;
+  Strings spared_;
   bool watches_lookups_ = false;
   const Door* door_ = nullptr;
   std::string commands_home_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
@@ -69,6 +70,7 @@ Result<PlacedRecords> find_records(const Context& context, const RecordQuery& qu
   if (!files) return fail(files.error());
   const RecordFilter filter(query);
   PlacedRecords found;
+  std::set<std::string> seen;  // Of two records of one call, the later counts.
   bool goes_on = true;
   for (const LogFile& file : *files) {
     const std::uint64_t first = file.number << offset_bits;
@@ -77,7 +79,8 @@ Result<PlacedRecords> find_records(const Context& context, const RecordQuery& qu
       const auto lines = filter.has_fields(run) ? split(run, '\n') : std::vector<std::string_view>();
       for (auto line = lines.rbegin(); line != lines.rend() && found.records.size() < query.limit; ++line) {
         if (!filter.matches(*line)) continue;
-        if (auto record = parse_json(*line); record && record->is_object()) {
+        if (auto record = parse_json(*line);
+            record && record->is_object() && seen.insert(text_member(*record, "id")).second) {
           found.records.push_back(std::move(*record));
           found.places.push_back(first + offset + (line->data() - run.data()));
         }

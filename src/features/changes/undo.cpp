@@ -11,6 +11,7 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
+#include "features/changes/ended_calls.hpp"
 #include "features/changes/undo_plan.hpp"
 #include "sandbox/broker/ref_tips.hpp"
 #include "sandbox/journal/file_bytes.hpp"
@@ -73,12 +74,8 @@ class Undo {
     if (turn) flock(turn.get(), LOCK_EX);
     const auto killed = killed_undo(context_);
     if (killed && query.id.empty() && query.paths.empty()) query = query_in(killed->second);
-    auto history = History::read(context_, query);
+    auto history = history_of_ended_calls(context_, query);
     if (!history) return fail(history.error());
-    if (const std::string& id = history->running_id(); !id.empty()) {
-      return fail(Outcome::running, fmt::format("call {} is still running, and has changed files", id),
-                  "wait for it or stop it, or give the id of another call");
-    }
     const auto plan = plan_undo(*history, disk_);
     if (!plan) return fail(plan.error());
     if (auto allowed = check_rights(rights, *history, *plan); !allowed) return fail(allowed.error());

@@ -21,6 +21,22 @@ std::string users_shell(const Context& context) {
   return is_known && access(shell.c_str(), X_OK) == 0 ? shell : "bash";
 }
 
+// Without start-up files: they would replace the prompt, and any command may have written those in the home.
+void make_interactive(ShellCall& call) {
+  const bool is_zsh = call.dialect == Dialect::zsh;
+  call.argv.emplace_back(is_zsh ? "--no-rcs" : "--norc");
+  call.op.env["PS1"] = is_zsh ? "(opkit) %~ %# " : R"((opkit) \w \$ )";
+  // opkit sets these so that nothing waits for a person.
+  for (const char* name :
+       {"TERM", "NO_COLOR", "PAGER", "GIT_PAGER", "EDITOR", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"}) {
+    if (std::string value = call.context.variable(name); value.empty()) {
+      call.options.unset_env.emplace_back(name);
+    } else {
+      call.op.env[name] = std::move(value);
+    }
+  }
+}
+
 ShellCall plain_call(const Toolbox& toolbox, const Line& line, CallSettings options) {
   const Context& context = context_of(toolbox);
   const std::string shell = line.shell.empty() ? users_shell(context) : line.shell;
@@ -33,6 +49,7 @@ ShellCall plain_call(const Toolbox& toolbox, const Line& line, CallSettings opti
   call.op.timeout = no_timeout;
   call.options.surface = "shell";
   call.options.pass_stdin = true;
+  if (call.options.wiring == Wiring::terminal) make_interactive(call);
   return call;
 }
 

@@ -76,6 +76,12 @@ class Server {
     }
   }
 
+  Report so_far() {
+    if (!performer_) return {};
+    performer_->settle();
+    return {performer_->refusals(), performer_->left_in_scratch(), performer_->queries().out_of_reach()};
+  }
+
   void finish(Report& report) {
     if (!performer_) return;
     report.refusals = performer_->finish();
@@ -216,6 +222,7 @@ void Broker::start() try {
   stopping_.reset(eventfd(0, EFD_CLOEXEC));
   require(stopping_ ? 0 : errno, "eventfd");
   thread_ = std::thread([this, listener = std::move(listener)]() mutable {
+    bool was_asked = false;
     try {
       // A signal would cut short the handing over of a descriptor.
       sigset_t all{};
@@ -224,13 +231,32 @@ void Broker::start() try {
       require(limit_capabilities(setting_.capabilities) ? 0 : errno, "dropping capabilities");
       Server server(setting_, std::move(listener));
       server.serve_until(stopping_);
+      if (eventfd_t unused = 0; meanwhile_ != nullptr && eventfd_read(stopping_.get(), &unused) == 0) {
+        Report report = server.so_far();
+        (*meanwhile_)();
+        was_asked = true;
+        interim_.set_value(std::move(report));
+        server.serve_until(stopping_);
+      }
       server.finish(report_);
     } catch (const std::exception& fault) {
       give_up(fault.what());
     }
+    if (!was_asked) interim_.set_value(std::nullopt);
   });
 } catch (const std::exception& fault) {
   give_up(fault.what());
+}
+
+Report Broker::so_far(const std::function<void()>& meanwhile) {
+  if (thread_.joinable()) {
+    meanwhile_ = &meanwhile;
+    eventfd_write(stopping_.get(), 1);
+    if (auto report = interim_.get_future().get()) return std::move(*report);
+    thread_.join();
+  }
+  meanwhile();
+  return report_;
 }
 
 Report Broker::finish() {

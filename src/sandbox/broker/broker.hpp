@@ -1,6 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <future>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -33,6 +36,8 @@ class Broker {
   /// The command should then be ended.
   [[nodiscard]] bool has_given_up() const { return has_given_up_; }
 
+  /// Once, while processes still run. `meanwhile` runs between two of their writes, and may read the journal.
+  Report so_far(const std::function<void()>& meanwhile);
   /// Once every process of the command has gone.
   Report finish();
 
@@ -44,6 +49,8 @@ class Broker {
   Fd stopping_;
   std::thread thread_;
   Report report_;
+  std::atomic<const std::function<void()>*> meanwhile_ = nullptr;
+  std::promise<std::optional<Report>> interim_;  ///< Nothing, if the thread ends unasked.
   std::atomic<bool> has_given_up_ = false;
 };
 

@@ -205,12 +205,17 @@ std::vector<Refusal> Gate::finish() {
     // In the sandbox's own folders it would have gone anyway.
     if (zone_of(rules_, path) != Zone::scratch) drop(path);
   }
+  tips_.end_writing();
+  return refusals();
+}
+
+std::vector<Refusal> Gate::refusals() {
+  std::vector<Refusal> standing = refusals_;
   // The command has since made that folder in its own /tmp or home, as it would have where there was none.
-  std::erase_if(refusals_, [&](const Refusal& refusal) {
+  std::erase_if(standing, [&](const Refusal& refusal) {
     return unseen_.contains(refusal.path) && resolver_.place_at(refusal.path);
   });
-  tips_.end_writing();
-  return std::move(refusals_);
+  return standing;
 }
 
 }  // namespace opkit::broker

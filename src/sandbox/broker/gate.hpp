@@ -54,6 +54,7 @@ class Gate {
 
   /// What the command has made at the top of its own folders and left there, but for dot files.
   [[nodiscard]] Strings left_in_scratch() const;
+  [[nodiscard]] std::vector<Refusal> refusals();
   /// At the end: removes the drafts that were never renamed onto a grant.
   std::vector<Refusal> finish();
 

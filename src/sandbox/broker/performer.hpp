@@ -28,6 +28,7 @@ class Performer {
   /// Whether `settle` should be called now and then.
   [[nodiscard]] bool is_waiting() const { return protected_.has_private_files() || harmless_.is_waiting(); }
   void settle();
+  std::vector<Refusal> refusals() { return gate_.refusals(); }
   /// Once every process of the command has gone.
   std::vector<Refusal> finish();
 

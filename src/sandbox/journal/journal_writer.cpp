@@ -331,7 +331,7 @@ void JournalWriter::change_worth(JournalEntry& entry, Worth worth) {
   entry = std::move(changed);
 }
 
-Journal JournalWriter::finish() {
+std::vector<JournalEntry*> JournalWriter::complete_all() {
   std::vector<JournalEntry*> sorted;
   sorted.reserve(entries_.size());
   for (auto& [path, entry] : entries_) sorted.push_back(&entry);
@@ -340,7 +340,17 @@ Journal JournalWriter::finish() {
     // A folder that the command closed shows nothing more, and undo opens it.
     if (!complete(*entry)) entry->after = {.mode = S_IFREG};
   }
-  for (auto* entry : sorted) {
+  return sorted;
+}
+
+Journal JournalWriter::so_far() {
+  Journal journal = journal_;
+  for (const auto* entry : complete_all()) journal.entries.push_back(*entry);
+  return journal;
+}
+
+Journal JournalWriter::finish() {
+  for (auto* entry : complete_all()) {
     if (entry->is_changed || !entry->before.matches(entry->after)) {
       journal_.entries.push_back(std::move(*entry));
     } else if (entry->copy != 0) {

@@ -43,6 +43,8 @@ class JournalWriter {
   /// While the call runs, on any thread. After a kill, what changed later than this is not the call's.
   void note_alive() const;
 
+  /// What has changed until now. The call goes on.
+  Journal so_far();
   /// Once nothing writes any more. The journal stays stored if it holds anything; else it has no folder.
   Journal finish();
 
@@ -68,6 +70,7 @@ class JournalWriter {
   bool is_expendable(const JournalEntry& entry);
   void change_worth(JournalEntry& entry, Worth worth);
   Result<void> complete(JournalEntry& entry);
+  std::vector<JournalEntry*> complete_all();
   void correct_worths();
 
   const Context& context_;

@@ -1,5 +1,7 @@
 #include "sandbox/process/child.hpp"
 
+#include <atomic>
+
 #include "sandbox/linux/idle_sandboxes.hpp"
 #include "sandbox/linux/usage.hpp"
 
@@ -76,7 +78,13 @@ std::optional<KeptView> Child::view_to_keep() const {
 Fd& Child::output(Stream stream) { return sandbox_->outputs.at(static_cast<std::size_t>(stream)); }
 Fd Child::take_proxy_listener() { return std::move(sandbox_->proxy_listener); }
 int Child::ended_fd() const { return sandbox_->control.get(); }
-void Child::terminate(int /*signal*/) { sandbox_->order(bare::Order::terminate); }
+
+void Child::terminate(int signal) {
+  std::atomic_ref(sandbox_->supervisor.blueprint().command.ending_signal) = signal;
+  sandbox_->order(bare::Order::terminate);
+}
+
+void Child::signal(int number) { sandbox_->order(static_cast<bare::Order>(number)); }
 void Child::kill() { sandbox_->order(bare::Order::kill); }
 ChildEnding Child::wait() { return sandbox_->wait(); }
 

@@ -112,7 +112,8 @@ Sandbox::Sandbox(const Isolation& wanted, SandboxLevel wanted_level, const Joini
 
 Sandbox::~Sandbox() {
   if (report_due_) order(Order::kill);
-  wait();
+  while (wait().lives_on) {
+  }
 }
 
 Result<void> Sandbox::build_view(const Launch& launch) {
@@ -166,10 +167,11 @@ ChildEnding Sandbox::wait() {
     while ((count = bare::receive_with(control.get(), done, none)) == -EINTR) {
     }
     reported_ = count == 1;
+    report_due_ = reported_ && done == static_cast<char>(bare::News::lives_on);
     if (count < 0 && !is_peer_gone(count)) abandon("reading from the sandbox (recvmsg)", -count);
   }
   const int status = plan_.command.wait_status;
-  ChildEnding ending{.timed_out = plan_.command.timed_out};
+  ChildEnding ending{.timed_out = plan_.command.timed_out, .lives_on = report_due_};
   describe_leftovers(plan_.command.leftovers, ending);
   if (plan_.failure.stage == Stage::exec) {
     ending.start_error = plan_.failure.error;
@@ -351,6 +353,7 @@ void Sandbox::describe_command(const Launch& launch) {
   if (launch.input) command.input_text = {launch.input->data(), launch.input->size()};
   command.timeout_ms = launch.timeout.count();
   command.joins_streams = launch.joins_streams;
+  command.keeps_leftovers = launch.keeps_leftovers;
   // Stops a fork bomb between two looks at the usage. It counts threads, and root ignores it.
   if (plan_.namespaces) command.task_limit = (launch.ceilings.processes * 8) + 4096;
 }

@@ -18,36 +18,29 @@ using namespace std::chrono_literals;
 constexpr int stop_check_ms = 25;
 constexpr auto usage_check_interval = 50ms;
 constexpr auto sleep_check_interval = 200ms;
+// Some processes that outlast the command still print its output, such as the reader in `>(…)`.
+constexpr auto last_output_grace = 200ms;
 
 class Follower {
  public:
   // NOLINTNEXTLINE(*-member-init): the buffer
-  Follower(Child& child, const Launch& launch, const OutputSink& sink)
+  Follower(Child& child, const Launch& launch, const OutputSink& sink, Attendance attendance)
       : child_(child),
+        attendance_(std::move(attendance)),
         ceilings_(launch.ceilings),
         idle_timeout_(launch.idle_timeout),
         idle_only_asleep_(launch.idle_only_asleep),
         sink_(sink) {}
 
-  Run follow(const std::stop_token& stop, Attendance attendance) {
-    for (bool ended = false; !ended;) {
-      std::array<pollfd, 4> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
-                                     {child_.output(Stream::err).get(), POLLIN, 0},
-                                     {child_.ended_fd(), POLLIN, 0},
-                                     {attendance.fd, POLLIN, 0}}};
-      const auto polled = Clock::now();
-      if (poll(watched.data(), watched.size(), stop_check_ms) < 0 && errno != EINTR) give_up("poll");
-      if (watched[3].revents != 0) attendance.fd = -1;
-      if ((watched[3].revents & POLLIN) != 0) attendance.on_readable();
-      if (watched[0].revents != 0) pump(Stream::out);
-      if (watched[1].revents != 0) pump(Stream::err);
-      ended = watched[2].revents != 0 || watched[2].fd < 0 || !fault_.empty();
-      if (!ended && attendance.tick) attendance.tick();
-      if (!ended && stop.stop_requested()) cancel();
-      if (!ended) check_usage();
-      if (!ended) check_idleness(polled);
+  Run follow(const std::stop_token& stop) {
+    while (attend(stop)) {
     }
     run_.ending = child_.wait();
+    const auto deadline = Clock::now() + last_output_grace;
+    while (run_.ending.lives_on && (child_.output(Stream::out) || child_.output(Stream::err)) &&
+           Clock::now() < deadline) {
+      if (!attend(stop)) run_.ending = child_.wait();
+    }
     drain(Stream::out);
     drain(Stream::err);
     if (!fault_.empty()) run_.ending = {.fault = fault_};
@@ -55,8 +48,32 @@ class Follower {
   }
 
  private:
-  void cancel() {
-    if (!std::exchange(run_.cancelled, true)) child_.terminate();
+  // One round. False once the child has an ending to give.
+  bool attend(const std::stop_token& stop) {
+    std::array<pollfd, 4> watched{{{child_.output(Stream::out).get(), POLLIN, 0},
+                                   {child_.output(Stream::err).get(), POLLIN, 0},
+                                   {child_.ended_fd(), POLLIN, 0},
+                                   {attendance_.fd, POLLIN, 0}}};
+    const auto polled = Clock::now();
+    if (poll(watched.data(), watched.size(), stop_check_ms) < 0 && errno != EINTR) give_up("poll");
+    if (watched[3].revents != 0) attendance_.fd = -1;
+    if ((watched[3].revents & POLLIN) != 0) attendance_.on_readable();
+    if (watched[0].revents != 0) pump(Stream::out);
+    if (watched[1].revents != 0) pump(Stream::err);
+    if (watched[2].revents != 0 || watched[2].fd < 0 || !fault_.empty()) return false;
+    if (attendance_.tick) attendance_.tick();
+    if (attendance_.next_signal) {
+      while (const int number = attendance_.next_signal()) child_.signal(number);
+    } else if (stop.stop_requested()) {
+      cancel(attendance_.stop_signal ? attendance_.stop_signal() : 0);
+    }
+    check_usage();
+    check_idleness(polled);
+    return true;
+  }
+
+  void cancel(int signal = 0) {
+    if (!std::exchange(run_.cancelled, true)) child_.terminate(signal);
   }
 
   void give_up(std::string_view step) {
@@ -89,7 +106,7 @@ class Follower {
     }
     if (!sink_(stream, {buffer_.data(), static_cast<std::size_t>(count)})) {
       pipe.reset();
-      cancel();
+      if (!attendance_.next_signal) cancel();  // Else its next write fails, as in a plain shell.
     }
     return count;
   }
@@ -138,6 +155,7 @@ class Follower {
   }
 
   Child& child_;
+  Attendance attendance_;
   const Ceilings& ceilings_;
   std::optional<Duration> idle_timeout_;
   bool idle_only_asleep_;
@@ -156,7 +174,7 @@ class Follower {
 
 Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
            Attendance attendance) {
-  return Follower(child, launch, sink).follow(stop, std::move(attendance));
+  return Follower(child, launch, sink, std::move(attendance)).follow(stop);
 }
 
 }  // namespace opkit

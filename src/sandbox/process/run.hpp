@@ -28,9 +28,12 @@ struct Attendance {
   std::function<void()> tick;  ///< Many times a second.
   int fd = -1;
   std::function<void()> on_readable;  ///< At most once.
+  std::function<int()> stop_signal;   ///< See `CallSettings`, for this and the next.
+  std::function<int()> next_signal;
 };
 
-/// Drains a started child in constant memory until it and all its descendants have gone.
+/// Drains a started child in constant memory until it and all its descendants have gone, or until it has
+/// ended and they live on. Following it again then waits for them.
 /// `stop` is polled and gets no callback, so a signal handler may request it.
 Run follow(Child& child, const Launch& launch, const OutputSink& sink, const std::stop_token& stop,
            Attendance attendance = {});

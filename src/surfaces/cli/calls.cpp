@@ -217,6 +217,7 @@ Result<CallSettings> call_options(const CommandLine& line) {
   if (!line.has("--json") && !line.has("--brief")) options.on_output = print;
   options.output_is_joined = output_is_one_file();
   options.approve = approval_for(line);
+  options.stop_signal = stopping_signal;
   return options;
 }
 

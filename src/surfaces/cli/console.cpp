@@ -110,6 +110,8 @@ void exit_if_stop_is_ignored(std::string last_words) {
   words_on_giving_up() = new std::string(std::move(last_words));  // NOLINT(cppcoreguidelines-*): never freed.
 }
 
+void note_stop_signal(int number) { on_stop_signal(number); }
+
 int stopping_signal() { return first_signal().load(); }
 
 void prepare_console() {

@@ -18,6 +18,9 @@ std::stop_token stop_on_signals();
 /// writes `last_words` to stderr and exits as `cancelled`. Call it once, before `stop_on_signals`.
 void exit_if_stop_is_ignored(std::string last_words);
 
+/// What such a signal does, for a handler that has taken its place.
+void note_stop_signal(int number);
+
 /// The first of those signals to have come, or 0.
 int stopping_signal();
 

@@ -8,19 +8,22 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import importlib.util
+import itertools
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from harness import SAMPLE_STEP, Run, Word, paths_below, processes_with, survivors
-from sandboxes import ABI_2, ABI_4, FULL, NO_NAMESPACES, SECRET, USER, Box, at
+from sandboxes import ABI_2, ABI_4, BOTH_LEVELS, FULL, SECRET, Box, at
 from stories import STORIES
 from stories.projects import NOTES
 from stories.story import Project, Step, Story
@@ -60,6 +63,14 @@ class Exec(PlainShell):
 
     def close(self) -> None:
         self.box.run("sandbox", "stop")
+
+
+class Shell(Exec):
+    """The plain shell's own line, so that `&` starts what lasts."""
+
+    def argv(self, step: Step) -> list[Word]:
+        line = f"bash -c {shlex.quote(step.script)} &" if step.background else step.script
+        return [self.box.opkit, "shell", "-c", line]
 
 
 @dataclass(frozen=True)
@@ -159,10 +170,17 @@ def assert_alike(story: Story, shell: PlainShell) -> None:
     assert other.staged == plain.staged
 
 
-@at(USER, NO_NAMESPACES)
-@pytest.mark.parametrize("story", STORIES, ids=[story.name for story in STORIES])
-def test_a_story_goes_as_in_a_plain_shell(box: Box, story: Story) -> None:
-    assert_alike(story, Exec(box))
+def tellings() -> Iterator[object]:
+    """In CI a story takes one way at one level and the other way at the other."""
+    for number, story in enumerate(STORIES):
+        for turn, (setting, way) in enumerate(itertools.product(BOTH_LEVELS, (Exec, Shell))):
+            if SAMPLE_STEP == 1 or (turn in (0, 3)) == (number % 2 == 0):
+                yield pytest.param(setting, story, way, id=f"{story.name}-{setting.name}-{way.__name__}")
+
+
+@pytest.mark.parametrize("box, story, way", list(tellings()), indirect=["box"])
+def test_a_story_goes_as_in_a_plain_shell(box: Box, story: Story, way: type[PlainShell]) -> None:
+    assert_alike(story, way(box))
 
 
 @at(ABI_2, ABI_4)

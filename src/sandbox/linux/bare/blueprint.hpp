@@ -88,7 +88,13 @@ struct Failure {
 };
 
 /// Single bytes on the control socket. Its closing means `kill`. `start` includes `view`.
+/// A byte up to `last_signal` is a signal for the command's process group.
 enum class Order : char { prepare = 'p', view = 'v', start = 's', terminate = 't', kill = 'k', show = 'w' };
+
+inline constexpr char last_signal = 64;
+
+/// The supervisor's answer. `lives_on` is followed by `all_gone`.
+enum class News : char { all_gone, lives_on };
 
 /// The byte that comes with a descriptor on the gate.
 enum class Handed : char { proxy_listener, broker_listener };
@@ -115,7 +121,9 @@ struct Command {
   std::int64_t timeout_ms;
   std::uint64_t task_limit;  ///< 0 for none.
   bool joins_streams;
-  int described;  ///< A flag: all the above is set.
+  bool keeps_leftovers;
+  int described;      ///< A flag: all the above is set.
+  int ending_signal;  ///< Set before Order::terminate; 0 for TERM.
 
   // Set by the supervisor and the command's process.
   std::int64_t executed_ms;  ///< When the set-up was done; 0 until then.

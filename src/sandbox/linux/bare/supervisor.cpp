@@ -19,6 +19,7 @@ namespace {
 constexpr std::int64_t grace_ms = 1000;
 constexpr std::int64_t leftover_grace_ms = 200;
 constexpr std::int64_t guard_check_ms = 10;
+constexpr std::int64_t member_check_ms = 50;
 constexpr std::int64_t longest_setup_ms = 30'000;
 
 void close_inherited(Blueprint& plan) {
@@ -80,7 +81,8 @@ class Supervisor {
     }
     if (order == Order::view || order == Order::start) make_view();
     if (order == Order::view) order = next_order();
-    if (order == Order::start) await_command();
+    if (order == Order::start && attend())
+      plan_.command.keeps_leftovers ? keep_leftovers() : await_leftovers();
     sweep();
     report();
     // opkit may still have to open this process's namespaces. A command line exits meanwhile, and so leaves
@@ -193,40 +195,62 @@ class Supervisor {
   }
 
   void ask_to_end() const {
-    if (plan_.namespaces) {
-      signal_members(plan_, SIGTERM);
+    const int wanted = __atomic_load_n(&plan_.command.ending_signal, __ATOMIC_ACQUIRE);
+    const int signal = wanted != 0 ? wanted : SIGTERM;
+    if (plan_.namespaces || command_ == 0) {
+      signal_members(plan_, signal);
     } else {
-      sys(SYS_kill, -command_, SIGTERM);
+      sys(SYS_kill, -command_, signal);
     }
   }
 
-  void await_command() {
+  // Among shared processes an orphan is not the supervisor's child, so only looking tells.
+  bool has_members() {
+    const bool has_children = reap(WNOHANG);
+    if (!plan_.joins) return has_children;
+    if (now_ms() < members_due_) return true;
+    members_due_ = now_ms() + member_check_ms;
+    may_have_members_ = signal_members(plan_, 0) != -ESRCH;
+    return may_have_members_;
+  }
+
+  void keep_leftovers() {
+    if (!has_members()) return;
+    lives_on_ = true;
+    if (send_with(plan_.control, static_cast<char>(News::lives_on), {}) == 1) attend();
+  }
+
+  // Carries out orders while the command runs, or while what it left lives on. True if that ended by itself.
+  bool attend() {
     const std::int64_t setup_ends = now_ms() + longest_setup_ms;
     std::int64_t deadline = 0;
     bool ending = false;
     if (plan_.namespaces) guards_due_ = now_ms() + guard_check_ms;
-    while (reap(WNOHANG) && command_ != 0) {
+    while (lives_on_ ? has_members() : reap(WNOHANG) && command_ != 0) {
       if (!ending) deadline = command_deadline(setup_ends);
       const std::int64_t left = deadline - now_ms();
       const std::int64_t nap = plan_.namespaces && left > guard_check_ms ? guard_check_ms : left;
       timespec wait{nap / 1000, (nap % 1000) * 1'000'000};
       pollfd watched[] = {{plan_.control, POLLIN, 0}, {signals_, POLLIN, 0}};
       const int polled = left > 0 ? sys(SYS_ppoll, watched, 2, &wait, 0, 0) : 0;
-      if (polled != -EINTR && !went_well(plan_, Stage::supervisor, "watching the command", polled)) return;
+      if (polled != -EINTR && !went_well(plan_, Stage::supervisor, "watching the command", polled))
+        return false;
       renew_guards_if_due();
       signalfd_siginfo unused;
       if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
       const Order order = watched[0].revents != 0 ? next_order() : Order::start;
       if (order == Order::show) show();
+      if (const char number = static_cast<char>(order); number <= last_signal && command_ != 0)
+        sys(SYS_kill, -command_, number);
       const bool ordered = order == Order::terminate;
-      if (order == Order::kill || (ending && left <= 0)) return;
+      if (order == Order::kill || (ending && left <= 0)) return false;
       if (ending || (!ordered && left > 0)) continue;
       plan_.command.timed_out = !ordered;
       ending = true;
       deadline = now_ms() + grace_ms;
       ask_to_end();
     }
-    if (!ending) await_leftovers();
+    return !ending;
   }
 
   // Some end by themselves a moment after the command, such as the reader in `>(…)`.
@@ -271,7 +295,7 @@ class Supervisor {
 
   void report() const {
     const char* const remove[] = {"/bin/rm", "-rf", "--", plan_.temp_folder, nullptr};
-    const int sent = send_with(plan_.control, 0, {});
+    const int sent = send_with(plan_.control, static_cast<char>(News::all_gone), {});
     // opkit has died or given up, and left its temporary folder.
     if (sent == -EPIPE && remove[3] != nullptr) sys(SYS_execve, remove[0], remove, &remove[4]);
     must(plan_, Stage::supervisor, "reporting to opkit (sendmsg)", sent);
@@ -281,6 +305,8 @@ class Supervisor {
   int command_ = 0;
   int signals_ = -1;
   std::int64_t guards_due_ = 0;
+  std::int64_t members_due_ = 0;
+  bool lives_on_ = false;
   bool has_view_ = false;
   bool may_have_members_ = true;
 };
