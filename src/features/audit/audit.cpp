@@ -4,6 +4,7 @@
 
 #include "features/audit/checks.hpp"
 #include "features/audit/help_text.hpp"
+#include "features/audit/reach.hpp"
 
 namespace opkit::audit {
 namespace {
@@ -14,7 +15,7 @@ class Auditor {
  public:
   explicit Auditor(Lab& lab) : lab_(lab), subject_(lab.subject), cases_(lab.subject.cases.cases) {}
 
-  Result<std::vector<Verdict>> run() {
+  Result<Findings> run() {
     // The help comes first, as it names the variables that get the made-up secret.
     const Observation first = lab_.call(lab_.new_room(), {"--help"});
     if (auto started = lab_.health().and_then([&] { return require_start(first); }); !started)
@@ -29,7 +30,11 @@ class Auditor {
     if (subject_.strict) plan_abbreviations();
     plan_cases();
     lab_.run_all(tasks_);
-    return lab_.health().map([&] { return judge(); });
+    return lab_.health().map([&] {
+      Findings findings{judge(), subcommands_left_out(first, cases_)};
+      withdraw_unreached(surveys_, with_secret_flag_, findings.verdicts);
+      return findings;
+    });
   }
 
  private:
@@ -66,10 +71,10 @@ class Auditor {
 
   // The lab itself notices a secret in any output.
   void plan_secret_flags(std::string_view help) {
-    for (const auto& flag : secret_flags_in(help)) {
-      const Strings args = flag.given(lab_.secret);
-      tasks_.emplace_back([this, args] { lab_.call(lab_.new_room(), args); });
-    }
+    const auto flags = secret_flags_in(help);
+    with_secret_flag_.resize(flags.size());
+    for (std::size_t i = 0; i < flags.size(); ++i)
+      plan_call(with_secret_flag_[i], no_case_, flags[i].given(lab_.secret));
   }
 
   void plan_abbreviations() {
@@ -141,6 +146,7 @@ class Auditor {
   std::vector<Case> uses_;  ///< The cases, each as a call that can be made as it stands.
   // The tasks point into these, which therefore keep their size once planned.
   Surveys surveys_;
+  std::vector<Observation> with_secret_flag_;
   std::vector<Abbreviation> abbreviations_;
   std::vector<Verdict> case_verdicts_;
   std::vector<std::function<void()>> tasks_;
@@ -148,8 +154,7 @@ class Auditor {
 
 }  // namespace
 
-Result<std::vector<Verdict>> run_audit(const Context& context, const Subject& subject,
-                                       const std::stop_token& stop) {
+Result<Findings> run_audit(const Context& context, const Subject& subject, const std::stop_token& stop) {
   Lab lab(context, subject, stop);
   return lab.open().and_then([&] { return Auditor(lab).run(); });
 }

@@ -31,8 +31,12 @@ struct Subject {
   Duration patience = std::chrono::seconds(3);
 };
 
-/// At least one verdict for every check. A program that cannot start is `unavailable`.
-Result<std::vector<Verdict>> run_audit(const Context& context, const Subject& subject,
-                                       const std::stop_token& stop);
+struct Findings {
+  std::vector<Verdict> verdicts;  ///< At least one for every check.
+  Strings left_out;               ///< The subcommands in the help that no check has tried.
+};
+
+/// A program that cannot start is `unavailable`.
+Result<Findings> run_audit(const Context& context, const Subject& subject, const std::stop_token& stop);
 
 }  // namespace opkit::audit

@@ -33,8 +33,10 @@ std::string last_line(std::string_view text) {
 
 bool is_paging(const Observation& call) {
   if (call.shows(pager_sign)) return true;
-  return call.end == End::waiting && (call.shows("\x1b[?1049h") || call.shows("--More--") ||
-                                      call.shows("(END)") || last_line(call.out) == ":");
+  static const RE2 prompt_of_less(R"(:|lines \d+-\d+.*)");
+  return call.end == End::waiting &&
+         (call.shows("\x1b[?1049h") || call.shows("--More--") || call.shows("(END)") ||
+          RE2::FullMatch(last_line(call.out), prompt_of_less));
 }
 
 // The prompt at which a call waits. A call that also waits when its input is closed is no prompt.

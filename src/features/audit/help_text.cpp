@@ -5,11 +5,30 @@
 #include <algorithm>
 
 #include "core/op/names.hpp"
+#include "core/output/clean.hpp"
 
 namespace opkit::audit {
 namespace {
 
 constexpr std::size_t most_names = 16;
+constexpr std::size_t most_subcommands = 500;
+
+// One name before its description, or a row of nothing but names.
+Strings names_in_row(const std::string& line) {
+  static const RE2 described(
+      R"(^\s+([a-z][\w:.-]*\w(?: [a-z][\w-]+)?)(?:, [\w-]+)*\*?:?(?: (?:[\[<]|[A-Z]{2}).*?)?(?: - |\s\s|\t|$))");
+  static const RE2 only_names(
+      R"(\s*[a-z][\w-]*(?:(?:, [a-z][\w-]*){2,},?|(?:, [a-z][\w-]*)+,|(?:\s\s+[a-z][\w-]*){2,})\s*)");
+  static const RE2 word(R"(([\w-]+))");
+  Strings names;
+  std::string name;
+  if (RE2::FullMatch(line, only_names)) {
+    for (re2::StringPiece rest(line); RE2::FindAndConsume(&rest, word, &name);) names.push_back(name);
+  } else if (RE2::PartialMatch(line, described, &name)) {
+    names.push_back(name);
+  }
+  return names;
+}
 
 }  // namespace
 
@@ -52,6 +71,34 @@ Strings secret_variables_in(std::string_view help) {
   for (std::string flag, name; RE2::FindAndConsume(&rest, word, &flag, &name);) {
     if (!flag.empty() || !looks_like_credential(name) || name.ends_with("TOKENS")) continue;
     if (names.size() < most_names && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+Strings subcommands_in(std::string_view help) {
+  static const RE2 opening(R"((?i)^ ?(?:\w.*)?commands\b.*:\s*$|^ ?(?:\w+ ){0,2}(?:sub)?commands\s*$)");
+  static const RE2 closing(
+      R"((?i)^ ?\w.*:\s*$|^(?:\w+ )?(?:options|flags|examples|topics|environment)\b|commands \()");
+  static const RE2 choices(R"(^\s+\{([\w-]+(?:,[\w-]+)+)\}(?:\s|$))");
+  Strings names;
+  const auto add = [&](std::string_view name) {
+    if (names.size() < most_subcommands && std::ranges::count(names, name) == 0) names.emplace_back(name);
+  };
+  bool listing = false;
+  std::size_t depth = std::string::npos;  // A line that is indented further goes on with a description.
+  for (const auto raw : split(help, '\n')) {
+    const std::string line = clean_line(raw).text;
+    if (std::string all; RE2::PartialMatch(line, choices, &all)) {
+      std::ranges::for_each(split(all, ','), add);
+    } else if (const bool opens = RE2::PartialMatch(line, opening);
+               opens || RE2::PartialMatch(line, closing)) {
+      listing = opens;
+      depth = std::string::npos;
+    } else if (const auto indent = line.find_first_not_of(" \t"); listing && indent <= depth) {
+      const Strings row = names_in_row(line);
+      if (!row.empty()) depth = indent;
+      std::ranges::for_each(row, add);
+    }
   }
   return names;
 }

@@ -22,6 +22,9 @@ std::vector<SecretFlag> secret_flags_in(std::string_view help);
 /// Environment variables that hold a secret.
 Strings secret_variables_in(std::string_view help);
 
+/// Those listed below a heading such as "Commands:", or in braces as argparse does.
+Strings subcommands_in(std::string_view help);
+
 /// Whether it shows a whole call, beside the usage line. `program` is the name that such a call starts with.
 bool has_example(std::string_view help, std::string_view program);
 

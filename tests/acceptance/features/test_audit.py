@@ -144,6 +144,42 @@ def test_what_needs_a_working_case_is_untested_without_one(ws: Workspace) -> Non
     assert "bad usage" in untested["bounded"]["seen"] and untested["dry_run"]["argv"][-1] == "nonsense"
 
 
+@pytest.mark.parametrize(
+    ("script", "passed"),
+    [
+        ("echo 'fatal: no config' >&2; exit 2", []),
+        ('echo "$$ fatal: no config"', []),
+        (
+            "[ \"$1\" = --help ] && exec echo 'usage: tool'; echo 'fatal: no config' >&2; exit 2",
+            ["help", "secret_flag", "closed_pipe"],
+        ),
+    ],
+)
+def test_a_check_that_was_not_reached_is_untested(ws: Workspace, script: str, passed: list[str]) -> None:
+    ws.write("tool", f"#!/bin/sh\n{script}\n", 0o755)
+    ws.write("cases.toml", '[[case]]\ncheck = "dry_run"\nargs = ["add"]')
+    run = audit(ws, "--strict", "--cases", "cases.toml", "--", "./tool")
+    assert list(checks(run, "pass")) == passed
+    assert {"prompt", "pager", "hang", "colour", "dry_run"} <= set(checks(run, "untested"))
+
+
+def test_the_subcommands_that_were_left_out_are_named(ws: Workspace) -> None:
+    ws.write("cases.toml", '[[case]]\nargs = ["init"]')
+    run = audit(ws, "--cases", "cases.toml", "--", "git")
+    left_out = run.json["data"]["subcommands_left_out"]
+    assert {"clone", "log", "push"} <= set(left_out) and not {"init", "start", "see"} & set(left_out)
+    assert "prompt" in checks(run, "pass")
+    ws.write(
+        "tool",
+        "#!/bin/sh\nprintf 'Commands:\\n  get, g  Fetch\\n    some  more\\n  put KEY  Store\\n'",
+        0o755,
+    )
+    assert audit(ws, "--", "./tool").json["data"]["subcommands_left_out"] == ["get", "put"]
+    parser = "import argparse as a; p = a.ArgumentParser(); p.add_argument('--as', choices=['x', 'y']); "
+    ws.write("tool.py", parser + "list(map(p.add_subparsers().add_parser, ['get', 'put'])); p.parse_args()")
+    assert "left out, 2 subcommands: get, put\n" in ws.run("audit", "--", "python3", "tool.py").stdout
+
+
 @pytest.mark.parametrize("command", ["cat", "grep word", "jq .", "sort", "tar", "git"])
 def test_sound_real_programs_pass(ws: Workspace, command: str) -> None:
     run = audit(ws, "--", *command.split())

@@ -5,6 +5,7 @@
 
 #include "call/toolbox.hpp"
 #include "core/base/paths.hpp"
+#include "core/op/names.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 
 constexpr auto audit_status_names = std::to_array<const char*>({"pass", "fail", "untested"});
 
-Report audit_report(const std::vector<audit::Verdict>& verdicts) {
+Report audit_report(const audit::Findings& findings) {
+  const auto& verdicts = findings.verdicts;
   Json checks = Json::array();
   std::string text;
   Strings failed;
@@ -35,10 +37,18 @@ Report audit_report(const std::vector<audit::Verdict>& verdicts) {
   }
   const auto passed = std::ranges::count(verdicts, audit::Status::pass, &audit::Verdict::status);
   const auto untested = std::ranges::count(verdicts, audit::Status::untested, &audit::Verdict::status);
+  if (const Strings& left_out = findings.left_out; !left_out.empty()) {
+    constexpr std::size_t most_named = 40;
+    text += fmt::format("left out, {}: {}\nto audit one, add it to the command or call it in --cases\n",
+                        counted(left_out.size(), "subcommand"), list_some(left_out, most_named));
+  }
   text += fmt::format("{} passed, {} failed, {} untested\n", passed, failed.size(), untested);
-  Report report = Report::of(
-      {{"checks", std::move(checks)}, {"passed", passed}, {"failed", failed.size()}, {"untested", untested}},
-      std::move(text), failed.empty() ? Outcome::ok : Outcome::failed);
+  Report report = Report::of({{"checks", std::move(checks)},
+                              {"passed", passed},
+                              {"failed", failed.size()},
+                              {"untested", untested},
+                              {"subcommands_left_out", findings.left_out}},
+                             std::move(text), failed.empty() ? Outcome::ok : Outcome::failed);
   if (!failed.empty()) report.result.message = "the audit found faults: " + join(failed, ", ");
   return report;
 }
