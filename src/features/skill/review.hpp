@@ -13,7 +13,7 @@ struct Review {
   Strings warnings;  ///< What some host may cut, refuse or not find.
 };
 
-/// Holds every skill of the workspace to the Agent Skills format, whoever wrote it.
+/// Holds every skill of the workspace to the rules of the host whose folder it is in, whoever wrote it.
 Review review_skills(const std::string& workspace);
 
 }  // namespace opkit::skill

@@ -137,3 +137,33 @@ def test_lint_checks_skills_written_by_hand(ws: Workspace, front: str, code: int
     ws.write(".agents/skills/mine/SKILL.md", f"---\n{front}\n---\nBody\n")
     run = ws.run("lint")
     assert run.code == code and words in run.stdout + run.stderr, run
+
+
+@pytest.mark.parametrize(
+    ("host", "line", "code", "words"),
+    [
+        ("claude", "argument-hint: [commit] [branch]", 0, "SKILL.md:4: Claude Code loads it, but"),
+        ("opencode", "argument-hint: [commit] [branch]", 14, "SKILL.md:4: the front matter is not YAML"),
+        ("claude", "argument-hint: [a] it's [b]\nmodel: [", 14, "not YAML"),
+        ("claude", "disable-model-invocation: true\nallowed-tools: [Read]\nversion: 1", 0, "0 warnings"),
+        ("claude", "allowed_tools: Read", 0, "did you mean 'allowed-tools'?"),
+        ("codex", "disable-model-invocation: true", 0, "another host's key, not Codex's"),
+        ("agents", "disable-model-invocation: true", 0, "only some hosts obey it"),
+        ("gemini", "name: mine", 0, "Gemini CLI loads it"),
+        ("codex", "name: mine", 14, "twice"),
+    ],
+)
+def test_a_skill_is_judged_by_its_own_host(
+    ws: Workspace, host: str, line: str, code: int, words: str
+) -> None:
+    ws.write(f".{host}/skills/mine/SKILL.md", f"---\nname: mine\ndescription: A\n{line}\n---\nBody\n")
+    run = ws.run("lint")
+    assert run.code == code and words in run.stdout + run.stderr and "move it" not in run.stdout, run
+
+
+def test_a_linked_skill_must_suit_each_of_its_hosts(ws: Workspace) -> None:
+    ws.write(".claude/skills/mine/SKILL.md", "Only a body\n")
+    assert ws.run("lint").code == 0
+    (ws.path / ".codex").symlink_to(".claude")
+    run = ws.run("lint")
+    assert run.code == 14 and ".codex/skills/mine/SKILL.md:1" in run.stderr
