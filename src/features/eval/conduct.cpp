@@ -168,6 +168,10 @@ void Conduct::add(const trace::Call& call) {
   // Other hosts load a skill with a tool of their own, or let the model read its file.
   const bool names_skill = contains(written, fmt::format("/{}", skill::main_file));
   const bool loads = name == skill_tool || name == "Skill" || (name == "Read" && names_skill);
+  // A model may also take the skill's name for a tool's.
+  const bool misnames =
+      name == skill::skill_name(catalog_->name) && name != command_tool && !catalog_->find(name);
+  if ((loads || names_skill || misnames) && call.error && !chose_skill_) ++failed_skill_loads_;
   if (loads || names_skill) chose_skill_ |= call.answered && !call.error;
   if (loads || is_one_of(name, {"_output", "ToolSearch"})) return;
   written_.push_back(call.command.empty() ? written : call.command);

@@ -29,6 +29,7 @@ class Conduct {
   /// The ways in which the calls and the answer miss the case, one line each.
   [[nodiscard]] Strings failures(const Case& one, std::string_view answer) const;
   [[nodiscard]] bool chose_skill() const { return chose_skill_; }
+  [[nodiscard]] std::size_t failed_skill_loads() const { return failed_skill_loads_; }
   [[nodiscard]] std::size_t calls() const { return calls_; }
 
  private:
@@ -57,6 +58,7 @@ class Conduct {
   Strings written_;  ///< For each call, also without its quotes. A script's commands share it.
   std::vector<Action> actions_;
   std::size_t calls_ = 0;
+  std::size_t failed_skill_loads_ = 0;
   bool chose_skill_ = false;
 };
 

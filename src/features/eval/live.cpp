@@ -273,7 +273,10 @@ class Runner {
       result.failures.push_back(run.message);
     }
     for (auto& failure : stage.file_failures(one)) result.failures.push_back(std::move(failure));
-    if (result.arm == skill_arm) result.chose_skill = conduct.chose_skill();
+    if (result.arm == skill_arm) {
+      result.chose_skill = conduct.chose_skill();
+      result.failed_skill_loads = conduct.failed_skill_loads();
+    }
     result.tokens_estimated = run.usage.estimated;
     result.measured = {{"success", result.failures.empty() ? 1.0 : 0.0},
                        {"tokens", static_cast<double>(run.usage.total())},

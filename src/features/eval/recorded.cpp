@@ -70,7 +70,7 @@ class Grader {
       evaluation_.notes.push_back("Ungraded, as transcripts show no files: " +
                                   join({ungraded_.begin(), ungraded_.end()}, ", "));
     }
-    // An arm had the skill on offer if it says so, or if any of its runs loaded one.
+    // An arm had the skill on offer if it says so, or if any of its runs tried to load one.
     for (auto& run : evaluation_.runs) {
       if (!with_skill_.contains(run.arm)) run.chose_skill.reset();
     }
@@ -109,10 +109,12 @@ class Grader {
                      .tokens_estimated = run.tokens.estimated,
                      .needs_skill = one->needs_skill,
                      .chose_skill = conduct.chose_skill(),
+                     .failed_skill_loads = conduct.failed_skill_loads(),
                      .failures = conduct.failures(*one, run.answer),
                      .model = run.model,
                      .transcript = path};
-    if (result.arm == skill_arm || conduct.chose_skill()) with_skill_.insert(result.arm);
+    if (result.arm == skill_arm || conduct.chose_skill() || conduct.failed_skill_loads() > 0)
+      with_skill_.insert(result.arm);
     if (one->watches_files()) {
       ungraded_.insert(one->name);
     } else {

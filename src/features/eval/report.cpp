@@ -64,12 +64,13 @@ Table differences_table(const Summary& summary) {
 }
 
 Table selection_table(const Summary& summary) {
-  Table table{"The skill: selection, then execution",
-              {{"arm", "chosen when needed", "left when not", "passed once chosen"}}};
+  Table table{
+      "The skill: selection, then execution",
+      {{"arm", "chosen when needed", "left when not", "passed once chosen", "tried and failed to load"}}};
   for (const auto& arm : summary.arms) {
     if (!arm.has_skill()) continue;
     table.rows.push_back({arm.name, tally_text(arm.chosen_when_needed), tally_text(arm.left_when_not),
-                          tally_text(arm.passed_with_skill)});
+                          tally_text(arm.passed_with_skill), tally_text(arm.failed_to_load)});
   }
   return table;
 }

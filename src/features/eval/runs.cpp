@@ -60,6 +60,8 @@ Result<RunResult> run_from_json(const Json& line) {
   if (const Json& success = member(line, "success"); success.is_boolean())
     run.measured["success"] = success == true ? 1 : 0;
   if (const Json& chosen = member(line, "chose_skill"); chosen.is_boolean()) run.chose_skill = chosen == true;
+  if (const Json& loads = member(line, "failed_skill_loads"); loads.is_number_unsigned())
+    run.failed_skill_loads = loads.get<std::uint64_t>();
   if (const Json& repeat = member(line, "run"); repeat.is_number_unsigned())
     run.repeat = repeat.get<std::uint64_t>();
   for (const auto& failure : member(line, "failures")) {
@@ -100,6 +102,7 @@ Json RunResult::to_json() const {
   json["scripted"] = scripted;
   if (tokens_estimated) json["tokens_estimated"] = true;
   if (chose_skill) json.update({{"needs_skill", needs_skill}, {"chose_skill", *chose_skill}});
+  if (failed_skill_loads > 0) json["failed_skill_loads"] = failed_skill_loads;
   json["failures"] = failures;
   if (!model.empty()) json["model"] = model;
   if (!transcript.empty()) json["transcript"] = transcript;

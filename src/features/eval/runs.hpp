@@ -37,7 +37,8 @@ struct RunResult {
   bool scripted = false;
   bool tokens_estimated = false;
   bool needs_skill = true;
-  std::optional<bool> chose_skill;  ///< Unset where none was on offer.
+  std::optional<bool> chose_skill;       ///< Unset where none was on offer.
+  std::uint64_t failed_skill_loads = 0;  ///< Attempts before any that worked.
   Strings failures;
   std::string model;
   std::string transcript;

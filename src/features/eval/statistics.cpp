@@ -1,5 +1,7 @@
 #include "features/eval/statistics.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -72,8 +74,13 @@ double mean_of(std::span<const double> values) {
              : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-Estimate estimate_difference(std::span<const double> differences, const Resampling& resampling) {
+Estimate estimate_difference(std::span<const double> differences, const Resampling& resampling,
+                             Better better) {
   Estimate estimate{.mean = mean_of(differences), .reason = "too few cases"};
+  for (const double difference : differences) {
+    auto& side = (difference > 0) == (better == Better::higher) ? estimate.better : estimate.worse;
+    ++(difference == 0 ? estimate.tied : side);
+  }
   if (differences.size() < fewest_cases) return estimate;
   Dice dice(resampling.seed);
   const Interval interval =
@@ -84,10 +91,11 @@ Estimate estimate_difference(std::span<const double> differences, const Resampli
   if (interval.low <= zero && interval.high >= -zero) {
     estimate.reason = "the interval holds zero";
   } else if (chance_of_sum(differing, resampling.rounds, dice) > error_rate) {
-    estimate.reason = "too few cases agree";
+    estimate.reason =
+        fmt::format("{} better, {} worse, {} tied", estimate.better, estimate.worse, estimate.tied);
   } else {
     estimate.verdict = interval.low > 0 ? Verdict::higher : Verdict::lower;
-    estimate.reason = {};
+    estimate.reason.clear();
   }
   return estimate;
 }

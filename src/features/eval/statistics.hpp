@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace opkit::eval {
@@ -29,12 +30,18 @@ struct Estimate {
   double mean = 0;
   std::optional<Interval> interval;  ///< At 95%. Unset with too few cases.
   Verdict verdict = Verdict::inconclusive;
-  std::string_view reason;  ///< Why it is inconclusive.
+  std::string reason;      ///< Why it is inconclusive.
+  std::size_t better = 0;  ///< Cases, as are the next two.
+  std::size_t worse = 0;
+  std::size_t tied = 0;
 };
+
+enum class Better : std::uint8_t { higher, lower };
 
 double mean_of(std::span<const double> values);
 
 /// Judges one difference for each case. Of identical arms it claims a difference at most 5% of the time.
-Estimate estimate_difference(std::span<const double> differences, const Resampling& resampling);
+Estimate estimate_difference(std::span<const double> differences, const Resampling& resampling,
+                             Better better = Better::higher);
 
 }  // namespace opkit::eval

@@ -15,10 +15,16 @@ void tally_run(const RunResult& run, ArmSummary& arm) {
     ++arm.infrastructure;
     return;
   }
+  arm.scripted = arm.scripted || run.scripted;
   const auto success = run.value("success");
   if (success) arm.passes[run.case_name].count(*success > 0);
   if (!run.chose_skill) return;
-  (run.needs_skill ? arm.chosen_when_needed : arm.left_when_not).count(*run.chose_skill == run.needs_skill);
+  arm.failed_to_load.count(run.failed_skill_loads > 0);
+  if (run.needs_skill) {
+    arm.chosen_when_needed.count(*run.chose_skill);
+  } else {
+    arm.left_when_not.count(!*run.chose_skill && run.failed_skill_loads == 0);
+  }
   if (success && run.needs_skill && *run.chose_skill) arm.passed_with_skill.count(*success > 0);
 }
 
@@ -53,7 +59,15 @@ void compare_arms(const ArmSummary& arm, const ArmSummary& baseline, Summary& su
           fmt::format("{} and {} share no case with {}.", arm.name, baseline.name, metric.title));
       continue;
     }
-    comparison.estimate = estimate_difference(comparison.differences, summary.resampling);
+    Estimate& estimate = comparison.estimate;
+    estimate = estimate_difference(comparison.differences, summary.resampling,
+                                   metric.key == "success" ? Better::higher : Better::lower);
+    // A script answers at once, so its time is only that of the harness.
+    if (metric.key == "duration_ms" && (arm.scripted || baseline.scripted)) {
+      estimate.interval.reset();
+      estimate.verdict = Verdict::inconclusive;
+      estimate.reason = "the model is scripted";
+    }
     summary.comparisons.push_back(std::move(comparison));
   }
 }
@@ -102,7 +116,8 @@ Json arm_json(const ArmSummary& arm) {
   if (arm.has_skill()) {
     json["skill"] = {{"chosen_when_needed", tally_json(arm.chosen_when_needed)},
                      {"left_when_not_needed", tally_json(arm.left_when_not)},
-                     {"passed_once_chosen", tally_json(arm.passed_with_skill)}};
+                     {"passed_once_chosen", tally_json(arm.passed_with_skill)},
+                     {"failed_to_load", tally_json(arm.failed_to_load)}};
   }
   return json;
 }
@@ -113,6 +128,9 @@ Json comparison_json(const Comparison& comparison) {
             {"baseline", comparison.baseline},
             {"metric", comparison.metric.key},
             {"cases", comparison.differences.size()},
+            {"better", estimate.better},
+            {"worse", estimate.worse},
+            {"tied", estimate.tied},
             {"difference", estimate.mean},
             {"interval",
              estimate.interval ? Json::array({estimate.interval->low, estimate.interval->high}) : Json()},

@@ -24,12 +24,14 @@ struct ArmSummary {
   std::string name;
   std::size_t runs = 0;
   std::size_t infrastructure = 0;
+  bool scripted = false;                ///< Any of its runs was.
   std::map<std::string, Tally> passes;  ///< By case.
   /// The mean over repeats, by metric and case.
   std::map<std::string_view, std::map<std::string, double>> by_case;
   Tally chosen_when_needed;
   Tally left_when_not;
   Tally passed_with_skill;  ///< Of the runs that needed it and chose it.
+  Tally failed_to_load;     ///< Runs with an attempt to load it that failed.
 
   [[nodiscard]] bool has_skill() const { return chosen_when_needed.of + left_when_not.of > 0; }
   /// Each case weighs the same, however many of its runs there are.

@@ -122,6 +122,18 @@ def test_selection_is_scored_apart_and_the_skill_stays_out_of_context(catalog: M
     assert "opkit run show --id" not in first and "opkit run show --id" in second
 
 
+def test_a_failed_attempt_to_choose_the_skill_is_shown(catalog: ModelServer) -> None:
+    catalog.replies = [turn("openai", ("_skill", {"name": "wrong"})), answer("42")]
+    data = evaluate(catalog, "--arms", "skill", "--case", "unrelated")
+    skill = data["arms"][0]["skill"]
+    assert (skill["failed_to_load"], skill["left_when_not_needed"]) == (
+        {"runs": 1, "of": 1},
+        {"runs": 0, "of": 1},
+    )
+    text = catalog.ws.run("eval", "--results", data["results_file"]).stdout
+    assert text.split("tried and failed to load\n")[1].split()[:5] == ["skill", "-", "0/1", "-", "1/1"]
+
+
 def test_a_skill_of_ones_own(model: ModelServer) -> None:
     model.ws.write("evals.toml", SAY)
     model.ws.write(

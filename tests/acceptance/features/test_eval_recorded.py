@@ -161,6 +161,22 @@ def test_a_check_of_files_never_passes_on_a_transcript(ws: Workspace) -> None:
     assert data["runs"][0]["success"] is None and "Ungraded" in data["notes"][0]
 
 
+def test_a_split_is_spelled_out_and_a_scripts_time_gets_no_verdict(ws: Workspace) -> None:
+    records: list[Json] = []
+    for n in range(7):
+        records.append({"arm": "a", "case": n, "success": n > 3, "calls": 1, "duration_ms": 10})
+        records.append({"arm": "b", "case": n, "success": True, "calls": 1 + (n < 4), "duration_ms": 20})
+    success, calls, time = compare(ws, records)["comparisons"]
+    assert (success["reason"], calls["reason"]) == ("4 better, 0 worse, 3 tied", "0 better, 4 worse, 3 tied")
+    assert time["verdict"] == "higher"
+    time = compare(ws, [record | {"scripted": True} for record in records])["comparisons"][-1]
+    assert (time["verdict"], time["reason"], time["interval"]) == (
+        "inconclusive",
+        "the model is scripted",
+        None,
+    )
+
+
 def test_arms_are_paired_by_case(ws: Workspace) -> None:
     """The cases differ far more than the arms do, and one case is only in one arm."""
     records: list[Json] = [{"arm": "a", "task": "alone", "success": True, "cost_usd": 1000}]

@@ -77,7 +77,7 @@ TEST(EvalStatistics, FewCasesAreInconclusiveHoweverWellTheyAgree) {
 
   std::vector<double> mostly_tied(40, 0.0);
   std::fill_n(mostly_tied.begin(), 5, 1.0);
-  EXPECT_EQ(estimate_difference(mostly_tied, {}).reason, "too few cases agree");
+  EXPECT_EQ(estimate_difference(mostly_tied, {}).reason, "5 better, 0 worse, 35 tied");
 }
 
 TEST(EvalStatistics, TheIntervalOfEvenValuesIsStudents) {
