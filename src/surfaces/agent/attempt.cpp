@@ -54,8 +54,10 @@ Failure status_failure(const HttpHead& head, const std::string& body) {
 
 Failure reported_failure(const Json& error) {
   const auto may_pass = [&](std::string_view key) {
-    return is_one_of(text_member(error, key), {"overloaded_error", "api_error", "timeout_error",
-                                               "rate_limit_error", "rate_limit_exceeded", "server_error"});
+    return is_one_of(
+        text_member(error, key),
+        {"overloaded_error", "api_error", "timeout_error", "rate_limit_error", "rate_limit_exceeded",
+         "server_error", "service_unavailable_error", "server_is_overloaded", "slow_down"});
   };
   return {{Outcome::unavailable, "the server reported an error: " + words_of(error)},
           status_may_pass(count_member(error, "code")) || may_pass("type") || may_pass("code")};

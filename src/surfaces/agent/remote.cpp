@@ -128,7 +128,8 @@ class Remote {
 
   // Each field is amended once, so this cannot go on for ever.
   const Amendment* amend(const Endpoint& sent, const Failure& failure) {
-    if (failure.head.status != 400 && failure.head.status != 422) return nullptr;
+    const auto status = failure.head.status;  // 200 where the refusal came inside a stream.
+    if (status != 400 && status != 422 && (status != 200 || failure.may_pass)) return nullptr;
     for (const auto& amendment : wire_.amendments) {
       const std::string field(amendment.field);
       if (sent.extra.contains(field) || !contains(failure.error.message, amendment.sign)) continue;

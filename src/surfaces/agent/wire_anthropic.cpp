@@ -3,6 +3,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
+#include "core/op/schema.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
@@ -27,6 +28,14 @@ void add_anthropic_exchange(Json& messages, const Exchange& exchange) {
   if (!results.empty()) messages.push_back({{"role", "user"}, {"content", std::move(results)}});
 }
 
+// With the whole schema, as no grammar has to hold it.
+Json tools_without_strict(const Catalog& catalog) {
+  Json tools = Json::array();
+  for (const auto& op : catalog.ops)
+    tools.push_back({{"name", op.name}, {"description", op.description}, {"input_schema", input_schema(op)}});
+  return tools;
+}
+
 // It names neither `tool_choice` nor `thinking`: some models refuse a forced tool, or thinking turned off.
 Json anthropic_body(const Endpoint& endpoint, const TurnRequest& request) {
   const Conversation& conversation = request.conversation;
@@ -39,8 +48,12 @@ Json anthropic_body(const Endpoint& endpoint, const TurnRequest& request) {
             {"stream", true},
             {"max_tokens", request.max_output_tokens}};
   if (!conversation.system.empty()) body["system"] = conversation.system;
-  if (!conversation.tools.ops.empty())
-    body["tools"] = function_definitions(conversation.tools, FunctionFormat::anthropic);
+  // At the top level it marks the request's last block, so no earlier message changes from turn to turn.
+  body["cache_control"]["type"] = "ephemeral";
+  if (conversation.tools.ops.empty()) return body;
+  body["tools"] = endpoint.extra.contains("strict")
+                      ? tools_without_strict(conversation.tools)
+                      : function_definitions(conversation.tools, FunctionFormat::anthropic);
   return body;
 }
 
@@ -145,6 +158,7 @@ class AnthropicReader final : public TurnReader {
 }  // namespace
 
 Wire anthropic_wire() {
+  constexpr std::string_view not_strict = "sending tools without strict from now on";
   return {.name = "anthropic",
           .path = "/messages",
           .vendor_host = "api.anthropic.com",
@@ -153,7 +167,13 @@ Wire anthropic_wire() {
           .body = anthropic_body,
           .reader = [](std::uint64_t /*cap*/) -> std::unique_ptr<TurnReader> {
             return std::make_unique<AnthropicReader>();
-          }};
+          },
+          .amendments = {{"too complex", "strict", "", not_strict},
+                         {"compiled grammar", "strict", "", not_strict},
+                         {"Grammar compilation", "strict", "", not_strict},
+                         {"strict tools", "strict", "", not_strict},
+                         {".strict", "strict", "", not_strict},
+                         {"cache_control", "cache_control", "", "asking for no prompt caching from now on"}}};
 }
 
 }  // namespace opkit::agent

@@ -236,3 +236,35 @@ def test_an_unreadable_response_is_bad_output(
     result = model.run("openai", "--json").json
     assert (result["outcome"], result["data"]["ending"]) == ("bad_output", "infrastructure")
     assert cause in result["message"]
+
+
+@pytest.mark.parametrize(
+    "message", ["Schema is too complex for compilation.", "The compiled grammar is too large, which would"]
+)
+def test_anthropic_is_asked_again_without_strict(model: ModelServer, message: str) -> None:
+    mistake = turn("anthropic", ("say", {"wrd": "x"}))
+    model.replies = [refusal(400, message), mistake, refusal(400, message)]
+    run = model.run("anthropic")
+    first, second, third = (request.body["tools"] for request in model.requests)
+    assert first[0]["strict"] is True and second == third and not any("strict" in tool for tool in second)
+    assert [tool["name"] for tool in first] == [tool["name"] for tool in second]
+    assert not any("strict" in request.body for request in model.requests)
+    assert run.code == 10 and "without strict" in run.stderr and model.results()[0].startswith("invalid")
+
+
+def test_anthropic_is_asked_to_cache_unless_it_refuses(model: ModelServer) -> None:
+    model.replies = [refusal(400, "cache_control: Extra inputs are not permitted")]
+    model.replies.append(turn("anthropic", text="Done"))
+    assert model.run("anthropic").stdout == "Done\n"
+    assert [request.body.get("cache_control") for request in model.requests] == [{"type": "ephemeral"}, None]
+
+
+def test_openais_overload_inside_a_stream_is_retried(model: ModelServer) -> None:
+    model.replies = [
+        stream([{"type": "error", "error": {"code": "server_is_overloaded", "message": "busy"}}]),
+        stream(
+            [{"type": "response.failed", "response": {"error": {"code": "slow_down", "message": "busy"}}}]
+        ),
+        turn("openai-responses", text="Done"),
+    ]
+    assert model.run("openai-responses").stdout == "Done\n"
