@@ -33,8 +33,10 @@ DefMemPerCPU=10
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 MailProg=/bin/true
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=1000
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=1000 Features=fast Gres=widget:2
+GresTypes=widget
 PartitionName=main Nodes=localhost Default=YES State=UP
+PartitionName=brief Nodes=localhost MaxTime=1
 PartitionName=closed Nodes=localhost State=DOWN
 """
 
@@ -80,6 +82,7 @@ def running_cluster() -> Iterator[Cluster]:
         for name in ("state", "spool"):
             (root / name).mkdir()
         (root / "slurm.conf").write_text(SETTINGS.format(root=root))
+        (root / "gres.conf").write_text("Name=widget Count=2 Flags=CountOnly\n")
         (root / "munge.key").touch(0o600)
         (root / "munge.key").write_bytes(os.urandom(128))
         env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "SLURM_CONF": str(root / "slurm.conf")}

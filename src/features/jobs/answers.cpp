@@ -10,6 +10,7 @@
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/store/secrets.hpp"
+#include "features/jobs/slurm.hpp"
 #include "sandbox/os/descriptors.hpp"
 #include "sandbox/policy/confinement.hpp"
 
@@ -21,7 +22,8 @@ using ByteSink = std::function<bool(Stream, std::string_view)>;
 std::string state_in_words(const Job& job, const std::string& cause) {
   const std::string name = "job " + job.id;
   switch (job.state) {
-    case JobState::queued: return name + " is queued";
+    case JobState::queued:
+      return name + " is queued" + (job.queue_reason.empty() ? "" : "; Slurm's reason: " + job.queue_reason);
     case JobState::running: return name + " is still running";
     case JobState::lost:
       return name +
@@ -175,6 +177,7 @@ Result<Secrets> secrets_of(const Context& context, const Job& job) {
 
 CallResult job_status(const Job& job) {
   const CallResult ended = job.own_result();
+  const std::string hint = ended.ok() ? std::string() : ended.hint;
   return {.id = job.id,
           .op = text_member(job.asked, "op"),
           .outcome = job.outcome(),
@@ -183,7 +186,7 @@ CallResult job_status(const Job& job) {
           .duration = ended.duration,
           .data = job.summary(),
           .message = state_in_words(job, ended.message),
-          .hint = ended.ok() ? "" : ended.hint,
+          .hint = job.state == JobState::queued ? slurm_remedy(job.queue_reason) : hint,
           .notes = ended.notes};
 }
 

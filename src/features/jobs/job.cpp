@@ -67,6 +67,7 @@ Result<Job> read_slurm_progress(const Context& context, Job job) {
   if (!read) return fail(read.error());
   if (!job.ended.is_object()) {
     job.state = job.started.is_object() ? JobState::running : JobState::queued;
+    job.queue_reason = read_file(job_file(context, job.id, "slurm-asked"), mib).value_or("");
   } else {
     job.state = member(member(job.ended, "result"), "outcome") == "lost" ? JobState::lost : JobState::ended;
   }
@@ -174,6 +175,7 @@ Json Job::summary() const {
   copy(started, "time", "started");
   copy(ended, "time", "ended");
   copy(submitted, "id", "slurm_id");
+  if (state == JobState::queued && !queue_reason.empty()) summary["reason"] = queue_reason;
   if (!is_over() && !is_on_slurm()) copy(started, "pid", "supervisor_pid");
   return summary;
 }

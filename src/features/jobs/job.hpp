@@ -34,7 +34,8 @@ struct Job {
   Json asked;
   Json started;
   Json ended;
-  Json submitted;  ///< On Slurm, once sbatch has answered.
+  Json submitted;            ///< On Slurm, once sbatch has answered.
+  std::string queue_reason;  ///< Why it was pending when Slurm was last asked, in Slurm's words.
 
   [[nodiscard]] bool is_on_slurm() const;
   [[nodiscard]] bool is_over() const { return state == JobState::ended || state == JobState::lost; }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "call/record.hpp"
@@ -13,6 +12,7 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
+#include "core/base/scanning.hpp"
 #include "core/store/secrets.hpp"
 #include "features/jobs/owner.hpp"
 #include "features/jobs/supervise.hpp"
@@ -38,17 +38,21 @@ Variables callers_variables(const Context& context, std::initializer_list<const 
 }
 
 Variables cluster_variables(const Context& context) {
-  return callers_variables(context, {"SLURM_CONF", "SLURM_CONF_SERVER"});
+  Variables variables = callers_variables(context, {"SLURM_CONF", "SLURM_CONF_SERVER"});
+  // squeue and scancel know only the second name.
+  for (const char* name : {"SBATCH_CLUSTERS", "SLURM_CLUSTERS"}) {
+    if (!context.variable(name).empty()) variables["SLURM_CLUSTERS"] = context.variable(name);
+  }
+  return variables;
 }
 
 // Slurm stores this, and gives it to opkit on the node, which builds the command's own from it.
 Variables node_environment(const Context& context, const Grants& grants) {
   Variables variables = build_environment(context, grants);
   variables.merge(cluster_variables(context));
-  variables.merge(
-      callers_variables(context, {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "OPKIT_SANDBOX",
-                                  "OPKIT_LANDLOCK_ABI", "OPKIT_KEEP_BYTES", "OPKIT_KEEP_FOR",
-                                  "SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS", "SBATCH_RESERVATION"}));
+  variables.merge(callers_variables(context, {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "OPKIT_SANDBOX",
+                                              "OPKIT_LANDLOCK_ABI", "OPKIT_KEEP_BYTES", "OPKIT_KEEP_FOR"}));
+  variables.merge(sbatch_variables(context).passed);
   variables["OPKIT_STATE_DIR"] = context.state;
   return variables;
 }
@@ -63,9 +67,13 @@ std::string sbatch_file_name(std::string_view path) {
   return name;
 }
 
-// Gives Slurm's id for the job.
-Result<std::string> run_sbatch(const Context& context, const std::string& id, const Grants& grants,
-                               const SlurmRequest& request) {
+struct Submission {
+  std::string slurm_id;
+  Strings warnings;
+};
+
+Result<Submission> run_sbatch(const Context& context, const std::string& id, const Grants& grants,
+                              const SlurmRequest& request) {
   const auto program = this_program_path();
   if (!program) return fail(Outcome::unavailable, "opkit's own file has gone, so no node could run it");
   Strings argv{"sbatch",
@@ -90,7 +98,13 @@ Result<std::string> run_sbatch(const Context& context, const std::string& id, co
   if (output->exit_code != 0)
     return fail(sbatch_refusal(output->err),
                 fmt::format("Slurm did not take the job: {}", trim(output->err)));
-  return std::string(trim(output->out.substr(0, output->out.find(';'))));
+  constexpr std::size_t most_warnings = 10;
+  Submission submission{std::string(trim(output->out.substr(0, output->out.find(';'))))};
+  for (const auto line : split(output->err, '\n')) {
+    if (!trim(line).empty() && submission.warnings.size() < most_warnings)
+      submission.warnings.push_back(printable(to_utf8(utf8_head(trim(line), kib))));
+  }
+  return submission;
 }
 
 Result<void> require_stored_secrets(const Context& context, const Secrets& secrets) {
@@ -109,7 +123,12 @@ Result<void> require_stored_secrets(const Context& context, const Secrets& secre
 
 using namespace std::chrono_literals;
 
-using SlurmStates = std::map<std::string, std::string>;
+struct SlurmState {
+  std::string name;
+  std::string reason;  // Why it is pending, once Slurm says.
+};
+
+using SlurmStates = std::map<std::string, SlurmState>;
 
 // On the cluster that the job went to, whichever this shell points at.
 Result<std::string> run_slurm_client(const Context& context, const Job& job, Strings argv) {
@@ -127,11 +146,16 @@ Result<std::string> run_slurm_client(const Context& context, const Job& job, Str
 }
 
 Result<SlurmStates> read_slurm_states(const Context& context, const Job& job) {
-  return run_slurm_client(context, job, {"squeue", "--noheader", "--all", "--states=all", "--format=%T %j"})
+  return run_slurm_client(context, job,
+                          {"squeue", "--noheader", "--all", "--states=all", "--format=%T %j %r"})
       .map([](const std::string& table) {
         SlurmStates states;
-        for (const auto line : split(table, '\n')) {
-          if (const auto words = split(line, ' '); words.size() == 2) states.emplace(words[1], words[0]);
+        for (auto line : split(table, '\n')) {
+          SlurmState state{std::string(take_until(line, ' '))};
+          const auto job_name = take_until(line, ' ');
+          if (state.name == "PENDING" && line != "None")
+            state.reason = printable(to_utf8(utf8_head(line, kib)));
+          states.emplace(job_name, std::move(state));
         }
         return states;
       });
@@ -163,8 +187,8 @@ void store_slurm_ending(const Context& context, Job& job, Error ending) {
   std::ignore = replace_file(job_file(context, job.id, "slurm-end.json"), dump_json(job.ended));
 }
 
-Result<void> apply_slurm_state(const Context& context, Job& job, const std::string& state) {
-  const bool being_submitted = state.empty() && job.submitted.is_null() &&
+Result<void> apply_slurm_state(const Context& context, Job& job, const SlurmState& state) {
+  const bool being_submitted = state.name.empty() && job.submitted.is_null() &&
                                age_of_job_file(context, job.id, "job.json") < 2 * slurm_patience;
   // The job may have ended while Slurm was asked. Opening its folder makes an NFS client look afresh.
   Fd::open(job_file(context, job.id, ""), O_RDONLY | O_DIRECTORY).reset();
@@ -172,12 +196,23 @@ Result<void> apply_slurm_state(const Context& context, Job& job, const std::stri
   if (!again) return fail(again.error());
   job = std::move(*again);
   if (job.is_over() || being_submitted) return {};
-  if (auto ending = slurm_ending(state)) {
+  if (auto ending = slurm_ending(state.name)) {
     store_slurm_ending(context, job, std::move(*ending));
   } else {
-    futimens(Fd::open(job_file(context, job.id, "slurm-asked"), O_WRONLY | O_CREAT).get(), nullptr);
+    job.queue_reason = state.reason;
+    std::ignore = replace_file(job_file(context, job.id, "slurm-asked"), state.reason);
   }
   return {};
+}
+
+// Slurm accepts a job that can never start, and says so only when it is asked.
+std::optional<std::string> note_if_stuck(const Context& context, const Job& job) {
+  auto states = read_slurm_states(context, job);
+  if (!states) return std::nullopt;
+  const std::string& reason = (*states)[slurm_job_name(job.id)].reason;
+  const std::string remedy = slurm_remedy(reason);
+  if (remedy.empty()) return std::nullopt;
+  return fmt::format("Slurm will not start it as things stand ({}); {}", reason, remedy);
 }
 
 // The pause grows with the job's age, and all who wait for the job share it.
@@ -187,55 +222,6 @@ bool slurm_is_due(const Context& context, const std::string& id) {
 }
 
 }  // namespace
-
-Strings sbatch_options(const SlurmRequest& request) {
-  Strings options;
-  if (request.cpus) options.push_back(fmt::format("--cpus-per-task={}", *request.cpus));
-  if (request.memory)
-    options.push_back(
-        fmt::format("--mem={}M", ((std::max<std::uint64_t>(*request.memory, 1) - 1) / mib) + 1));
-  if (request.time)
-    options.push_back(
-        fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(*request.time).count()));
-  if (request.partition) options.push_back("--partition=" + *request.partition);
-  return options;
-}
-
-Outcome sbatch_refusal(std::string_view complaint) {
-  constexpr auto about_the_request = std::to_array<std::string_view>(
-      {"invalid partition", "invalid account", "invalid qos", "can not be satisfied", "requested time limit",
-       "requested node configuration", "more processors requested"});
-  const std::string text = lower_case(complaint);
-  return std::ranges::any_of(about_the_request, [&](auto words) { return contains(text, words); })
-             ? Outcome::invalid
-             : Outcome::unavailable;
-}
-
-std::optional<Error> slurm_ending(std::string_view state) {
-  if (state == "CANCELLED") return Error{Outcome::cancelled, "it was cancelled in Slurm", ""};
-  if (state == "TIMEOUT")
-    return Error{Outcome::timeout, "Slurm stopped it at its time limit", "ask for more with --time"};
-  if (state == "DEADLINE") return Error{Outcome::timeout, "Slurm could not run it by its deadline", ""};
-  if (state == "OUT_OF_MEMORY")
-    return Error{Outcome::killed, "Slurm killed it at its memory limit", "ask for more with --memory"};
-  if (state == "PREEMPTED") return Error{Outcome::killed, "Slurm preempted it", "start it again"};
-  if (state == "NODE_FAIL" || state == "BOOT_FAIL")
-    return Error{Outcome::lost, "its node failed", "start it again"};
-  if (state == "COMPLETED" || state == "FAILED")
-    return Error{Outcome::lost, fmt::format("it ended in Slurm as {} and stored no result", state), ""};
-  if (state.empty()) return Error{Outcome::lost, "Slurm no longer knows it, and it stored no result", ""};
-  return std::nullopt;
-}
-
-std::optional<Error> slurm_stop_notice(std::string_view log) {
-  const auto start = log.find(" CANCELLED AT ");
-  if (start == std::string_view::npos) return std::nullopt;
-  const std::string notice = lower_case(log.substr(start));
-  if (contains(notice, "due to time limit")) return slurm_ending("TIMEOUT");
-  if (contains(notice, "due to preemption")) return slurm_ending("PREEMPTED");
-  if (contains(notice, "due to node failure")) return slurm_ending("NODE_FAIL");
-  return slurm_ending("CANCELLED");
-}
 
 Result<void> check_for_slurm(const Context& context, const AuthorisedCall& authorised) {
   const Plan& plan = authorised.plan;
@@ -258,26 +244,30 @@ Result<void> check_for_slurm(const Context& context, const AuthorisedCall& autho
   return require_stored_secrets(context, authorised.secrets);
 }
 
-Result<void> submit_to_slurm(const Context& context, const std::string& id, Json asked, const JobOrder& order,
-                             const Grants& grants, const SlurmRequest& request) {
-  if (auto usable = require_state(context); !usable) return usable;
+Result<Strings> submit_to_slurm(const Context& context, const std::string& id, Json asked,
+                                const JobOrder& order, const Grants& grants, const SlurmRequest& request) {
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
   asked["cluster"] = cluster_variables(context);
   const auto put = [&](std::string_view name, std::string_view content) {
     return replace_file(job_file(context, id, name), content, 0600, Durability::synced);
   };
-  const auto slurm_id = put("order.json", dump_json(order_json(order)))
-                            .and_then([&] { return put("batch.sh", batch_script); })
-                            .and_then([&] { return put("slurm.log", ""); })
-                            .and_then([&] { return put("job.json", dump_json(stamped(asked))); })
-                            .and_then([&] { return run_sbatch(context, id, grants, request); });
-  if (!slurm_id) {
+  auto submission = put("order.json", dump_json(order_json(order)))
+                        .and_then([&] { return put("batch.sh", batch_script); })
+                        .and_then([&] { return put("slurm.log", ""); })
+                        .and_then([&] { return put("job.json", dump_json(stamped(asked))); })
+                        .and_then([&] { return run_sbatch(context, id, grants, request); });
+  if (!submission) {
     // If Slurm took it after all, its node finds no order.
     remove_tree(job_file(context, id, ""));
-    return fail(slurm_id.error());
+    return fail(submission.error());
   }
-  std::ignore = put("slurm.json", dump_json(stamped({{"id", *slurm_id}})));  // Its name still finds it.
+  std::ignore =
+      put("slurm.json", dump_json(stamped({{"id", submission->slurm_id}})));  // Its name still finds it.
   remove_old_jobs(context);
-  return {};
+  Strings notes = std::move(submission->warnings);
+  if (auto note = note_if_stuck(context, {.id = id, .asked = std::move(asked)}))
+    notes.push_back(std::move(*note));
+  return notes;
 }
 
 Result<void> run_slurm_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop) {

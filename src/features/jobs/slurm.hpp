@@ -19,7 +19,7 @@
 //   slurm.json       Slurm's id for it, once sbatch has answered
 //   slurm.log        what Slurm, and opkit on the node, had to say
 //   slurm-end.json   how Slurm says that it ended; counts only while there is no ended.json
-//   slurm-asked      touched whenever Slurm has answered about it
+//   slurm-asked      written whenever Slurm has answered about it: why it is pending, if it is
 namespace opkit {
 
 /// What is left unset is the cluster's choice.
@@ -28,7 +28,20 @@ struct SlurmRequest {
   std::optional<std::uint64_t> memory;
   std::optional<Duration> time;
   std::optional<std::string> partition;
+  std::optional<std::string> gpus;
+  std::optional<std::string> constraint;
 };
+
+/// The caller's variables that sbatch takes as options.
+struct SbatchVariables {
+  Variables passed;
+  Strings withheld;
+};
+
+SbatchVariables sbatch_variables(const Context& context);
+
+/// What to do about a reason for pending that waiting does not clear. Empty for any other.
+std::string slurm_remedy(std::string_view reason);
 
 /// Rounds up to Slurm's units, since a zero would ask for all that there is.
 Strings sbatch_options(const SlurmRequest& request);
@@ -47,8 +60,9 @@ std::optional<Error> slurm_stop_notice(std::string_view log);
 Result<void> check_for_slurm(const Context& context, const AuthorisedCall& authorised);
 
 /// Creates the job, with `asked` as its job.json, and submits it. A failure leaves no job.
-Result<void> submit_to_slurm(const Context& context, const std::string& id, Json asked, const JobOrder& order,
-                             const Grants& grants, const SlurmRequest& request);
+/// Gives notes for the caller, such as sbatch's warnings.
+Result<Strings> submit_to_slurm(const Context& context, const std::string& id, Json asked,
+                                const JobOrder& order, const Grants& grants, const SlurmRequest& request);
 
 /// The whole life of the batch job, on its node. SIGTERM must request `stop`.
 Result<void> run_slurm_job(const Toolbox& toolbox, const std::string& id, const std::stop_token& stop);

@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "call/record.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
@@ -25,6 +27,7 @@ constexpr std::size_t longest_key = 200;
 struct Started {
   std::string id;
   bool existing = false;
+  Strings notes;
 };
 
 // Held from the look-up until the job exists, so that racing starts take turns.
@@ -73,6 +76,8 @@ Result<Started> launch_job(const Context& context, const JobStart& start, const 
     if (auto fit = check_for_slurm(context, authorised); !fit) return fail(fit.error());
     asked.update(
         Json{{"on", "slurm"}, {"sbatch", sbatch_options(*start.slurm)}, {"surface", start.order.surface}});
+    for (const auto& [name, value] : sbatch_variables(context).passed)
+      asked["sbatch_variables"][name] = value;
   }
   std::optional<KeyLock> key;
   if (start.key) {
@@ -84,7 +89,8 @@ Result<Started> launch_job(const Context& context, const JobStart& start, const 
     const auto same = [&](std::string_view field) {
       return member(earlier->asked, field) == member(asked, field);
     };
-    if (earlier && same("plan_digest") && same("sbatch") && same("idle_timeout_ms"))
+    if (earlier && same("plan_digest") && same("sbatch") && same("sbatch_variables") &&
+        same("idle_timeout_ms"))
       return Started{earlier_id, true};
     if (earlier) {
       return fail(Outcome::invalid,
@@ -99,7 +105,7 @@ Result<Started> launch_job(const Context& context, const JobStart& start, const 
   if (start.slurm) {
     return submit_to_slurm(context, id, std::move(asked), start.order, authorised.plan.op->grants,
                            *start.slurm)
-        .map([&] { return Started{id}; });
+        .map([&](Strings notes) { return Started{id, false, std::move(notes)}; });
   }
   auto owner = JobOwner::create(context, id, asked);
   if (!owner) return fail(owner.error());
@@ -129,6 +135,29 @@ Strings notes_on_variables_left_behind(const Context& context, const Plan& plan)
   return notes;
 }
 
+Strings notes_on_request(const Context& context, const SlurmRequest& request, const Grants& grants) {
+  const auto [passed, withheld] = sbatch_variables(context);
+  Strings notes;
+  for (const auto& name : withheld)
+    notes.push_back(fmt::format("your {} does not go to sbatch", printable(name)));
+  const bool wants_gpu = request.gpus || std::ranges::any_of(passed, [](const auto& variable) {
+                           return variable.first.starts_with("SBATCH_GPUS") ||
+                                  (variable.first == "SBATCH_GRES" && contains(variable.second, "gpu"));
+                         });
+  if (wants_gpu &&
+      std::ranges::none_of(grants.write, [](const auto& path) { return path.starts_with("/dev/"); }))
+    notes.emplace_back(
+        "a confined command sees no GPU unless --write, or the op's `write`, names its files in /dev");
+  return notes;
+}
+
+std::string sbatch_line(const Context& context, const SlurmRequest& request) {
+  std::string line;
+  for (const auto& [name, value] : sbatch_variables(context).passed)
+    line += fmt::format("{}={} ", name, shell_words({value}));
+  return printable(trim(line + "sbatch " + shell_words(sbatch_options(request))));
+}
+
 }  // namespace
 
 CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings& options) {
@@ -137,8 +166,8 @@ CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings&
   if (start.slurm) start.order.default_timeout = start.slurm->time;
   auto authorised = authorise_order(toolbox, start.order, options);
   if (!authorised && start.slurm && authorised.error().plan) {
-    const std::string sbatch = "sbatch " + shell_words(sbatch_options(*start.slurm));
-    authorised.error().notes.push_back(fmt::format("it would go to Slurm: {}", trim(sbatch)));
+    authorised.error().notes.push_back("it would go to Slurm: " +
+                                       sbatch_line(context_of(toolbox), *start.slurm));
   }
   if (!authorised) return std::move(authorised.error());
   const std::string& op = authorised->plan.op->name;
@@ -148,7 +177,11 @@ CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings&
   if (!started) return refuse_call(toolbox, op, started.error(), options);
   CallResult result{
       .id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
-  if (start.slurm) result.notes = notes_on_variables_left_behind(context_of(toolbox), authorised->plan);
+  if (!start.slurm) return result;
+  for (const Strings& notes :
+       {notes_on_variables_left_behind(context_of(toolbox), authorised->plan),
+        notes_on_request(context_of(toolbox), *start.slurm, authorised->plan.op->grants), started->notes})
+    result.notes.insert(result.notes.end(), notes.begin(), notes.end());
   return result;
 }
 

@@ -137,6 +137,47 @@ def test_slurm_is_asked_gently_and_where_the_job_went(login: LoginNode) -> None:
     assert calls.read_text() in ("x", "xx")
 
 
+def test_a_job_that_can_never_start_says_why(login: LoginNode) -> None:
+    start = login.run("job", "start", "--on", "slurm", "--partition", "brief", "--time", "1h", "--", "true")
+    assert "will not start it as things stand (Partition" in start.stderr and "--time" in start.stderr
+    job = start.stdout.strip()
+    # Slurm says PartitionConfig until its scheduler has looked at the job.
+    assert wait_until(lambda: in_slurm(login, job, "%r") == "PartitionTimeLimit")
+    # The wait comes too soon to ask Slurm again.
+    for answer in (ask(login, "status", job), ask(login, "wait", "--timeout", "10ms", job)):
+        assert (answer["data"]["state"], answer["data"]["reason"]) == ("queued", "PartitionTimeLimit")
+        assert "PartitionTimeLimit" in answer["message"] and "--time" in answer["hint"]
+    assert "reason" not in ask(login, "cancel", job)["data"]
+
+
+def test_sbatchs_variables_are_passed_on_or_named(login: LoginNode) -> None:
+    login.env |= {"SBATCH_GRES": "widget:1", "SBATCH_CONSTRAINT": "fast", "SBATCH_ARRAY_INX": "1-3"}
+    start = login.run("job", "start", "--on", "slurm", "--key", "k", "--", "true")
+    assert start.stderr == "note: your SBATCH_ARRAY_INX does not go to sbatch\n"
+    assert in_slurm(login, start.stdout.strip(), "%b %f").endswith("widget:1 fast")
+    assert login.run("job", "wait", start.stdout.strip()).code == 0
+    login.env["SBATCH_GRES"] = "widget:2"
+    assert login.run("job", "start", "--on", "slurm", "--key", "k", "--", "true").code == 2
+    assert (
+        "SBATCH_GRES=widget:2 sbatch"
+        in login.run("job", "start", "--on", "slurm", "--dry-run", "--", "true").stderr
+    )
+
+
+def test_warnings_are_shown_and_the_chosen_cluster_is_asked(login: LoginNode) -> None:
+    """Several clusters need an accounting daemon, so these clients are stand-ins."""
+    replace_squeue(login, 'echo "CLUSTER: far"; echo "PENDING $(cat "$0.name") On $SLURM_CLUSTERS"')
+    script = 'printf "%s\\n" "$@" | sed -n s/--job-name=//p >"${0%/*}/squeue.name"\n'
+    script += 'echo "sbatch: Warning: $SLURM_CLUSTERS is busy" >&2; echo "7;far"\n'
+    login.write(login.root / "bin/sbatch", f"#!/bin/sh\n{script}", 0o755)
+    start = login.run(
+        "job", "start", "--on", "slurm", "--gpus", "1", "--", "true", env={"SBATCH_CLUSTERS": "far"}
+    )
+    assert "note: sbatch: Warning: far is busy\n" in start.stderr and "sees no GPU" in start.stderr
+    data = ask(login, "status", start.stdout.strip())["data"]
+    assert (data["slurm_id"], data["reason"]) == ("7", "On far")
+
+
 def test_a_key_gives_one_job(login: LoginNode) -> None:
     job = submit(login, "--key", "k", *PENDING, "--", "true")
     assert submit(login, "--key", "k", *PENDING, "--", "true") == job
@@ -150,6 +191,8 @@ def test_a_key_gives_one_job(login: LoginNode) -> None:
     [
         ("--on slurm --partition nowhere", 2, "nvalid partition"),
         ("--on slurm --memory 1TiB", 2, "Slurm did not take"),
+        ("--on slurm --gpus 1", 2, "Slurm did not take"),
+        ("--on slurm --constraint slow", 2, "nvalid feature"),
         ("--on slurm --time 20", 2, "needs a unit"),
         ("--on slurm --memory 4000", 2, "needs a unit"),
         ("--on slurm --cpus 0", 2, "--cpus"),

@@ -51,7 +51,9 @@ Flags slurm_flags() {
   return {{"--cpus", "COUNT", "On Slurm: CPUs to ask for"},
           {"--memory", "SIZE", "On Slurm: memory to ask for, such as 8GiB"},
           {"--time", "DURATION", "On Slurm: time to ask for, such as 90m; also the default timeout"},
-          {"--partition", "NAME", "On Slurm: the partition"}};
+          {"--partition", "NAME", "On Slurm: the partition"},
+          {"--gpus", "[TYPE:]COUNT", "On Slurm: GPUs to ask for"},
+          {"--constraint", "FEATURES", "On Slurm: features that the node must have"}};
 }
 
 Result<void> read_slurm_request(const CommandLine& line, std::optional<SlurmRequest>& slurm) {
@@ -63,9 +65,14 @@ Result<void> read_slurm_request(const CommandLine& line, std::optional<SlurmRequ
     return {};
   }
   if (place != "slurm") return fail(Outcome::invalid, "--on is " + in_quotes(place), "give local or slurm");
-  SlurmRequest& request = slurm.emplace(SlurmRequest{.partition = line.value("--partition")});
-  if (request.partition && request.partition->empty())
-    return fail(Outcome::invalid, "--partition is empty", "`sinfo` lists the partitions");
+  SlurmRequest& request = slurm.emplace(SlurmRequest{.partition = line.value("--partition"),
+                                                     .gpus = line.value("--gpus"),
+                                                     .constraint = line.value("--constraint")});
+  for (const char* flag : {"--partition", "--gpus", "--constraint"}) {
+    if (line.value(flag) == "")
+      return fail(Outcome::invalid, fmt::format("{} is empty", flag),
+                  "`sinfo -o '%P %G %f'` lists what there is");
+  }
   const auto parse_cpus = [](std::string_view text) { return parse_count(text, 65'533); };  // Slurm's most.
   // A bare number means minutes and megabytes to Slurm's users, and seconds and bytes to opkit's.
   for (const auto& [flag, example] : {std::pair("--time", "90m"), std::pair("--memory", "8GiB")}) {
