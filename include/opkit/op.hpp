@@ -119,6 +119,8 @@ struct Op {
   std::size_t max_output = default_max_output;
   OutputFormat output = OutputFormat::text;
   std::map<int, Outcome> exit;
+  std::string must_print;      ///< An RE2 pattern. A program that prints no line with a match has failed.
+  std::string must_not_print;  ///< One that prints a line with a match of this has failed.
   bool check = false;
   std::vector<std::string> needs;  ///< Ops that `opkit check` runs first.
   std::vector<Example> examples;

@@ -5,6 +5,7 @@
 #include "call/connections.hpp"
 #include "call/execute.hpp"
 #include "call/observer.hpp"
+#include "call/output_conditions.hpp"
 #include "call/record.hpp"
 #include "call/refusals.hpp"
 #include "call/verdict.hpp"
@@ -44,6 +45,8 @@ class Execution {
     Child& child = placement.child();
     describe_launch(child.is_brokered());
     if (launch_.program.empty()) return program_missing(plan_);
+    auto conditions = OutputConditions::of(op_);
+    if (!conditions) return fail(conditions.error());
     if (auto prepared = connections_.prepare(child.is_brokered()); !prepared) return fail(prepared.error());
     if (options_.observer != nullptr) options_.observer->starting(authorised_, id);
     const auto started = trust_watch_.begin(authorised_.trust.files(), context_.workspace)
@@ -59,6 +62,7 @@ class Execution {
     Capture capture(context_, op_, secrets_, options_, id);
     const auto sink = [&](Stream stream, std::string_view bytes) {
       if (stream == Stream::err || launch_.joins_streams) complaints_.add(bytes);
+      conditions->add(stream, bytes);
       return capture.add(stream, bytes);
     };
     std::optional<std::string> changed_file;
@@ -104,6 +108,7 @@ class Execution {
     if (run.ending.start_error != 0) return result;
     result.id = id;
     result.sandbox = child.level();
+    conditions->judge(plan_.argv[0], result);
     if (changed_file && run.ending.signal) explain_lost_trust(*changed_file, result);
     placement.report(context_, launch_, run, secrets_, result);
     capture.finish(result);

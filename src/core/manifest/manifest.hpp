@@ -27,6 +27,9 @@ struct TestCase {
 
 inline constexpr std::string_view manifest_name = "opkit.toml";
 
+/// Whether an op or a test with this `origin` comes from a built-in pack.
+inline bool is_from_builtin_pack(std::string_view origin) { return origin.starts_with('<'); }
+
 struct Manifest {
   Catalog catalog;
   std::vector<TestCase> tests;

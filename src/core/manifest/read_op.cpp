@@ -164,6 +164,8 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"output",
      [](const Node& node, Op& to) { to.output = read_named(node, OutputFormat::jsonl, "formats"); }},
     {"exit", read_exit},
+    {"must_print", [](const Node& node, Op& to) { to.must_print = not_empty(node, node.text()); }},
+    {"must_not_print", [](const Node& node, Op& to) { to.must_not_print = not_empty(node, node.text()); }},
     {"check", [](const Node& node, Op& to) { to.check = node.boolean(); }},
     {"needs", [](const Node& node, Op& to) { to.needs = node.texts(); }},
     {"sandbox", [](const Node& node, Op& to) { to.grants.sandbox = node.boolean(); }},

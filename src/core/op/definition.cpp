@@ -111,8 +111,8 @@ std::string_view name_of(RemoteAccess access) {
 Json definition_json(const Op& op) {
   // Left out: `handler` is code, and `origin` and `editable` only say where the op is defined.
   const auto& [name, description, arguments, run, also_named, handler, grants, limits, env, stdin_template,
-               cwd, timeout, max_output, output, exit_codes, check, needs, examples, stands_for, remotes,
-               origin, editable] = op;
+               cwd, timeout, max_output, output, exit_codes, must_print, must_not_print, check, needs,
+               examples, stands_for, remotes, origin, editable] = op;
   Json json{{"name", name}, {"description", description}};
   for (const auto& group : run) json["run"].push_back(group.size() == 1 ? Json(group.front()) : Json(group));
   for (const auto& argument : arguments) json["args"][argument.name] = argument_definition(argument);
@@ -126,6 +126,8 @@ Json definition_json(const Op& op) {
   if (max_output != default_max_output) json["max_output"] = max_output;
   if (output != OutputFormat::text) json["output"] = name_of(output);
   for (const auto& [code, outcome] : exit_codes) json["exit"][std::to_string(code)] = traits(outcome).name;
+  put_setting(json, "must_print", must_print);
+  put_setting(json, "must_not_print", must_not_print);
   put_setting(json, "check", check);
   if (!needs.empty()) json["needs"] = needs;
   for (const auto& example : examples) json["example"].push_back(example_definition(example));

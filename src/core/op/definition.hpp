@@ -39,6 +39,9 @@ struct Flaw {
 std::optional<Flaw> find_flaw(const Op& op);
 /// The part of those rules that also holds for an ad hoc command's flags.
 std::optional<Flaw> find_flaw(const Grants& grants);
+/// Whether `must_print` and `must_not_print` compile.
+std::optional<Flaw> find_condition_flaw(const Op& op);
+
 /// The rules that are too slow for every load, for an op that passed `find_flaw`: patterns compile,
 /// defaults and choices match them, and the examples' arguments are valid.
 std::optional<Flaw> find_deep_flaw(const Op& op);

@@ -398,7 +398,17 @@ std::optional<Flaw> find_flaw(const Op& op) {
   return find_flaw(op.grants);
 }
 
+std::optional<Flaw> find_condition_flaw(const Op& op) {
+  for (const auto& [key, pattern] :
+       {std::pair{"must_print", &op.must_print}, std::pair{"must_not_print", &op.must_not_print}}) {
+    if (const auto problem = pattern->empty() ? "" : pattern_problem(*pattern); !problem.empty())
+      return Flaw{key, fmt::format("{} is wrong: {}", key, problem), "patterns use RE2 syntax"};
+  }
+  return std::nullopt;
+}
+
 std::optional<Flaw> find_deep_flaw(const Op& op) {
+  if (auto flaw = find_condition_flaw(op)) return flaw;
   for (const auto& argument : op.arguments) {
     if (auto flaw = find_pattern_flaw(argument)) return flaw;
   }

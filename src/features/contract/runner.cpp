@@ -208,6 +208,9 @@ Result<std::vector<TestCase>> collect_cases(const Manifest& manifest) {
 }
 
 Result<std::vector<TestCase>> select_cases(std::vector<TestCase> cases, const Strings& names) {
+  // They show how to call an op, and may well not hold in this repository.
+  if (names.empty())
+    std::erase_if(cases, [](const TestCase& test) { return is_from_builtin_pack(test.origin); });
   if (cases.empty()) {
     return fail(Outcome::not_found, "there are no tests, so nothing has passed",
                 "add a [[test]] or an [[op.NAME.example]] to opkit.toml");

@@ -12,7 +12,9 @@
 #include "core/manifest/manifest.hpp"
 #include "core/op/names.hpp"
 #include "features/init/draft.hpp"
+#include "features/init/gates.hpp"
 #include "features/init/project.hpp"
+#include "features/init/test_runners.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
 
 namespace opkit::init {
@@ -94,7 +96,10 @@ std::vector<Section> draft_sections(Project& project) {
   std::vector<Section> sections;
   for (const auto draft : {draft_cmake, draft_cargo, draft_go, draft_node, draft_python, draft_make,
                            draft_just, draft_scripts}) {
-    Section& section = sections.emplace_back(draft(project));
+    sections.push_back(draft(project));
+  }
+  drop_unfit_ops(sections);
+  for (auto& section : sections) {
     std::size_t variants = 0;  // Such as test:unit.
     std::erase_if(section.ops,
                   [&](const DraftOp& op) { return contains(op.name, "-") && ++variants > most_variants; });
@@ -149,6 +154,9 @@ Result<Drafted> draft_manifest(const Context& context, bool dry_run) {
 
   auto [project, sections] = choose_project(context);
   drafted.path = project.path(manifest_name);
+  name_ops(sections);
+  fit_to_test_runners(sections);
+  choose_gates(sections);
   drafted.text = render_manifest(sections);
   drafted.notes = project.notes();
   const auto loaded = parse_manifest(drafted.text, "the draft");

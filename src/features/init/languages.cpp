@@ -116,6 +116,34 @@ DraftOp python_build(const Project& project, const std::string& python, std::str
   return op;
 }
 
+// The project's packages. Its tests and its build folder often do not pass, and were never meant to.
+Strings python_sources(const Project& project) {
+  if (project.has("src")) return {"src"};
+  Strings packages;
+  for (const auto& entry : readable_entries(project.path("."))) {
+    if (is_plain_name(entry.name) && !is_one_of(entry.name, {"test", "tests"}) &&
+        project.has(entry.name + "/__init__.py"))
+      packages.push_back(entry.name);
+  }
+  std::ranges::sort(packages);
+  return packages.empty() ? Strings{"."} : packages;
+}
+
+// What to name after `mypy`: nothing where its settings do. Unset where it has no settings.
+std::optional<Strings> mypy_targets(Project& project) {
+  for (const char* file : {"mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg"}) {
+    const std::string text = project.text(file);
+    bool is_inside = false;
+    for (auto line : split(text, '\n')) {
+      if (line.starts_with('[')) is_inside = line.starts_with("[mypy]") || line.starts_with("[tool.mypy]");
+      if (is_inside && is_one_of(trim(take_until(line, '=')), {"files", "packages", "modules"}))
+        return Strings();
+    }
+    if (contains(text, "[mypy]") || contains(text, "[tool.mypy")) return python_sources(project);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Section draft_cmake(Project& project) {
@@ -158,12 +186,13 @@ Section draft_node(Project& project) {
   Section section{node_runner(project, package)};
   const Strings write = node_outputs(project, package);
   for (const auto& script : scripts.items()) {
+    const std::string& name = script.key();
     const std::string body = script.value().is_string() ? script.value().get<std::string>() : "";
-    const auto says = [&](const char* phrase) { return contains(body + ' ', phrase); };
-    const std::array unfit{"no test specified", "--watch ", "--watchAll ", "--fix ", " publish ", " deploy "};
-    if (body.empty() || std::ranges::any_of(unfit, says)) continue;
-    if (auto op = op_for_task(script.key(), {section.tool, "run", script.key()}, write))
-      section.ops.push_back(std::move(*op));
+    section.tasks[name] = {{"pre" + name, "post" + name}, body, is_check_name(name)};
+    auto op = op_for_task(name, {section.tool, "run", name}, write);
+    if (!op || body.empty() || contains(body, "no test specified")) continue;
+    op->sets_ci = op->check;
+    section.ops.push_back(std::move(*op));
   }
   Strings shared = project.above("node_modules");
   Strings installed = shared;
@@ -173,7 +202,7 @@ Section draft_node(Project& project) {
   }
   for (auto& op : section.ops) {
     op.read = shared;
-    if (!shared.empty()) op.remark = "It reads packages above the workspace, and so needs `opkit trust`.";
+    if (!shared.empty()) op.remarks = {"It reads packages above the workspace, and so needs `opkit trust`."};
   }
   return section;
 }
@@ -204,12 +233,10 @@ Section draft_python(Project& project) {
     section.ops.push_back(
         {"lint", "Lint with Ruff", {ruff.empty() ? "ruff" : ruff, "check", "--no-cache"}, {}, true});
   }
-  if (contains(settings, "[tool.mypy")) {
-    section.ops.push_back({"typecheck",
-                           "Check types with mypy",
-                           {python, "-m", "mypy", "--cache-dir=/dev/null", "."},
-                           {},
-                           true});
+  if (const auto targets = mypy_targets(project)) {
+    Strings run{python, "-m", "mypy", "--cache-dir=/dev/null"};
+    run.insert(run.end(), targets->begin(), targets->end());
+    section.ops.push_back({"typecheck", "Check types with mypy", run, {}, true});
   }
   return section;
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/base/files.hpp"
+#include "core/base/scanning.hpp"
 #include "features/init/draft.hpp"
 
 namespace opkit::init {
@@ -33,7 +34,10 @@ class Makefile {
            !phony_.contains(target);
   }
 
+  [[nodiscard]] bool is_phony(const std::string& target) const { return phony_.contains(target); }
+
   Strings targets;
+  std::map<std::string, Task> tasks;
   std::string default_goal;
   Strings write{"."};
   std::string program;  // Linked into the top folder, under a name without an extension.
@@ -62,6 +66,7 @@ class Makefile {
 
   void read_line(std::string_view line) {
     if (line.starts_with('\t')) {
+      add_to_tasks(expand(line));
       read_command(expand(line));
       return;
     }
@@ -71,13 +76,30 @@ class Makefile {
     if (head == ".PHONY") {
       for (const auto name : split(needs, ' ')) phony_.emplace(name);
     }
+    rule_.clear();
     for (const auto target : split(head, ' ')) {
       if (target.starts_with('.')) continue;
+      add_task(target, needs);
       if (is_plain_name(target)) targets.emplace_back(target);
       if (default_goal.empty() && !contains(target, "%")) default_goal = target;
       current_ = target;
       add_output(target);
     }
+  }
+
+  void add_task(std::string_view target, std::string_view rest_of_line) {
+    constexpr std::size_t most_in_a_rule = 20;
+    if (rule_.size() == most_in_a_rule) return;
+    Task& task = *rule_.emplace_back(&tasks[std::string(target)]);
+    task.is_check = is_check_name(target);
+    rest_of_line = rest_of_line.substr(0, rest_of_line.find('#'));
+    for (const auto need : split(take_until(rest_of_line, ';'), ' ')) task.needs.emplace_back(need);
+    task.script += rest_of_line;
+  }
+
+  void add_to_tasks(const std::string& command) {
+    const auto start = std::min(command.find_first_not_of(" \t@+-"), command.size());
+    for (Task* task : rule_) task->script += command.substr(start) + '\n';
   }
 
   void read_command(const std::string& command) {
@@ -121,11 +143,39 @@ class Makefile {
   }
 
   const Project& project_;
-  std::map<std::string, std::string, std::less<>> variables_;
+  std::map<std::string, std::string, std::less<>> variables_{{"MAKE", "make"}};
+  std::vector<Task*> rule_;  // Of the last rule's targets.
   std::set<std::string> phony_;
   std::set<std::string> with_recipe_;
   std::string current_;
 };
+
+struct Recipe {
+  std::string name;
+  Strings needs;
+  bool needs_values = false;
+  bool takes_words = false;  // Its only parameter is one such as `*args`.
+};
+
+// A justfile's line such as `test *args: build`.
+std::optional<Recipe> read_recipe(std::string_view line) {
+  if (line.starts_with('@')) line.remove_prefix(1);
+  const auto colon = line.find(':');
+  if (colon == std::string_view::npos || line.substr(colon).starts_with(":=")) return std::nullopt;
+  const auto head = split(line.substr(0, colon), ' ');
+  if (head.empty() || !is_plain_name(head[0])) return std::nullopt;
+  Recipe recipe{.name = std::string(head[0]), .takes_words = head.size() == 2 && head[1].starts_with('*')};
+  recipe.needs_values = head.size() > 1 && !head[1].starts_with('*') && !contains(head[1], "=");
+  for (const auto need : split(line.substr(colon + 1), ' '))
+    recipe.needs.emplace_back(need.substr(need.starts_with('(') ? 1 : 0));
+  return recipe;
+}
+
+// just pastes them into a shell line, so they may hold nothing that a shell would act on.
+DraftArgument words_argument() {
+  return {"paths",
+          R"(description = "Only these tests", list = true, optional = true, pattern = '[\w./:=,@+-]+')"};
+}
 
 }  // namespace
 
@@ -134,14 +184,22 @@ Section draft_make(Project& project) {
   const std::string text = file.empty() ? "" : project.text(file);
   if (text.empty() || text.starts_with("# CMAKE generated file")) return {};
   const Makefile makefile(project, text);
-  Section section{.tool = "make"};
+  Section section{.tool = "make", .tasks = makefile.tasks};
+  // make skips the recipe of a file that is there, such as a virtual environment.
+  std::erase_if(section.tasks, [&](const auto& task) {
+    return !task.second.is_check && !makefile.is_phony(task.first) && project.has(task.first);
+  });
+  section.tasks[""].needs = {makefile.default_goal};
   std::set<std::string> seen;
   for (const auto& target : makefile.targets) {
     if (target == makefile.program || contains(target, ".") || makefile.is_bare_folder(target) ||
         !seen.insert(target).second)
       continue;
-    if (auto op = op_for_task(target, {"make", target}, makefile.write))
-      section.ops.push_back(std::move(*op));
+    Strings run{"make", target};
+    // Beside a folder named `test`, that target would be up to date, and nothing would run.
+    if (is_check_name(target) && project.has(target) && !makefile.is_phony(target))
+      run.insert(run.begin() + 1, "--eval=.PHONY:" + target);
+    if (auto op = op_for_task(target, run, makefile.write)) section.ops.push_back(std::move(*op));
   }
   const auto has = [&](const char* name) { return std::ranges::find(section.ops, name, &DraftOp::name); };
   if (has("all") != section.ops.end()) {
@@ -163,11 +221,22 @@ Section draft_just(Project& project) {
   Section section{.tool = "just"};
   Strings write{"."};
   project.add_mentioned_outputs(write, text);
+  Task* last = nullptr;
   for (const auto line : split(text, '\n')) {
-    // A recipe with parameters has a space in its head, and is left out.
-    const std::string recipe(rule_head(line.substr(line.starts_with('@') ? 1 : 0)));
-    if (!is_plain_name(recipe) || recipe.starts_with('_')) continue;
-    if (auto op = op_for_task(recipe, {"just", recipe}, write)) section.ops.push_back(std::move(*op));
+    if (contains(" \t", line.substr(0, 1))) {
+      const auto start = std::min(line.find_first_not_of(" \t@-"), line.size());
+      if (last != nullptr) last->script.append(line.substr(start)) += '\n';
+      continue;
+    }
+    const auto recipe = read_recipe(line);
+    last = recipe ? &section.tasks[recipe->name] : nullptr;
+    if (!recipe) continue;
+    *last = {.needs = recipe->needs, .is_check = is_check_name(recipe->name)};
+    section.tasks.try_emplace("", Task{{recipe->name}});
+    auto op = op_for_task(recipe->name, {"just", recipe->name}, write);
+    if (!op || recipe->needs_values || recipe->name.starts_with('_')) continue;
+    if (op->check && recipe->takes_words) op->arguments.push_back(words_argument());
+    section.ops.push_back(std::move(*op));
   }
   return section;
 }
@@ -183,9 +252,12 @@ Section draft_scripts(Project& project) {
     DraftOp op{task, "Run " + script, {script}, {"."}, task != "build"};
     const std::string text = project.text(script);
     project.add_mentioned_outputs(op.write, text);
+    op.task = task;
+    section.tasks[script] = {.script = text, .is_check = op.check};
+    if (task == "test" && contains(text, R"( "$@")")) op.arguments.push_back(paths_argument());
     if (contains(text, "bin/opkit") || contains(text, "bwrap ")) {
       op.sandbox = false;
-      op.remark = "It starts sandboxes, which do not nest. Unconfined, it needs `opkit trust`.";
+      op.remarks = {"It starts sandboxes, which do not nest. Unconfined, it needs `opkit trust`."};
     }
     section.ops.push_back(std::move(op));
   }

@@ -13,6 +13,7 @@ import pytest
 from harness import REPO, Json, Workspace
 
 MAIN_C = "int main(void) { return 0; }\n"
+RUST = "fn main() {}\n#[test]\nfn t() {}\n"
 CMAKE = {
     "main.c": MAIN_C,
     "CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_executable(p main.c)\n"
@@ -48,9 +49,9 @@ PROJECTS: dict[str, tuple[dict[str, str], str, tuple[str, str]]] = {
         ("main.js", "process.exit(1)\n"),
     ),
     "cargo": (
-        {"Cargo.toml": '[package]\nname = "p"\nversion = "0.1.0"\n', "src/main.rs": "fn main() {}\n"},
+        {"Cargo.toml": '[package]\nname = "p"\nversion = "0.1.0"\n', "src/main.rs": RUST},
         "target/debug/p",
-        ("src/main.rs", "fn main() {}\n#[test]\nfn t() { panic!() }\n"),
+        ("src/main.rs", RUST.replace("t() {}", "t() { panic!() }")),
     ),
     "python": (
         {
@@ -75,6 +76,10 @@ def draft(ws: Workspace, files: dict[str, str]) -> Json:
     ops: Json = tomllib.loads((ws.path / "opkit.toml").read_text()).get("op", {})
     assert list(ops) == run.json["data"]["ops"]
     return ops
+
+
+def line_of(op: Json) -> str:
+    return " ".join(word if isinstance(word, str) else " ".join(word) for word in op["run"])
 
 
 def use_own_cargo(ws: Workspace) -> None:
@@ -193,7 +198,7 @@ def test_odd_script_names_are_escaped_or_left_out(ws: Workspace) -> None:
             {"go.mod": "module p\n", "Makefile": "test:\n"},
             {
                 "build": "go build -o /dev/null ./...",
-                "test": "go test ./...",
+                "test": "go test -run {name} {packages}",
                 "lint": "go vet ./...",
                 "make-test": "make test",
             },
@@ -201,7 +206,7 @@ def test_odd_script_names_are_escaped_or_left_out(ws: Workspace) -> None:
     ],
 )
 def test_what_is_drafted(ws: Workspace, files: dict[str, str], expected: dict[str, str]) -> None:
-    assert {name: " ".join(op["run"]) for name, op in draft(ws, files).items()} == expected
+    assert {name: line_of(op) for name, op in draft(ws, files).items()} == expected
 
 
 def test_this_repository(ws: Workspace) -> None:

@@ -38,6 +38,8 @@ timeout = 1.5
 max_output = 1000
 output = "jsonl"
 exit = { 1 = "empty" }
+must_print = "a"
+must_not_print = "b"
 check = true
 sandbox = false
 publish = [3000]
@@ -67,7 +69,7 @@ TEST(ManifestFile, EveryKeyReachesTheDefinition) {
      "publish": [3000],
     "limits": {"memory": 2048, "processes": 100, "temp": 4096}, "env": {"A": "1"}, "stdin": "one\n{z}\n",
     "cwd": "src", "timeout": "1500ms", "max_output": 1000, "output": "jsonl", "exit": {"1": "empty"},
-    "check": true,
+    "must_print": "a", "must_not_print": "b", "check": true,
     "example": [{"description": "E", "args": {"z": 1}, "outcome": "ok", "exit_code": 0,
       "stdout": {"equals": "a", "contains": ["b"], "lacks": "c", "matches": "d", "json": {"k": 1}}}]})")
                                                                           .value()));
