@@ -14,7 +14,6 @@ bool has_any(const trace::Stage& command, std::initializer_list<std::string_view
 
 bool is_unfit(const trace::Stage& command) {
   const std::string worker = worker_of(command);
-  if (is_one_of(worker, {"echo", "printf"})) return false;
   return has_any(command, {"--watch", "--watch=true", "--watchAll", "--watchAll=true", "--fix", "--write",
                            "publish", "deploy"}) ||
          is_one_of(worker, {"nodemon", "ptw", "watchexec", "entr", "cargo watch", "cypress open"}) ||
@@ -46,18 +45,23 @@ struct GateCandidate {
   DraftOp* op;
   const Section* section;
   Reach reach;
-  std::set<std::string> checks;  // The commands of each task that tests or lints.
   std::set<std::string> workers;
 
   [[nodiscard]] bool is_variant() const { return contains(op->task, "-"); }
   [[nodiscard]] bool is_projects_own() const { return !reach.tasks.empty(); }
+  [[nodiscard]] bool covers_command_of(const GateCandidate& other) const {
+    return is_projects_own() && !other.is_projects_own() && !other.reach.commands.empty() &&
+           workers.contains(worker_of(other.reach.commands.back()));
+  }
+  // The project's own task knows its flags, but most expect a virtual environment to be active.
+  [[nodiscard]] int rank() const {
+    if (contains(op->run.front(), "venv/")) return 0;
+    return is_projects_own() ? 1 : 2;
+  }
 };
 
 GateCandidate candidate_for(const std::vector<Section>& sections, const Section& section, DraftOp& op) {
   GateCandidate candidate{&op, &section, reach_of(sections, op)};
-  for (const Task* task : candidate.reach.tasks) {
-    if (task->is_check && !task->script.empty()) candidate.checks.insert(task->script);
-  }
   for (const auto& command : candidate.reach.commands) candidate.workers.insert(worker_of(command));
   return candidate;
 }
@@ -68,9 +72,9 @@ bool overlap(const Set& some, const Set& others) {
 }
 
 bool repeats(const GateCandidate& next, const GateCandidate& gate) {
-  if (!next.is_projects_own())
-    return gate.is_projects_own() && gate.workers.contains(worker_of(next.reach.commands.back()));
-  return overlap(next.checks, gate.checks) ||
+  if (!next.is_projects_own() || !gate.is_projects_own())
+    return next.covers_command_of(gate) || gate.covers_command_of(next);
+  return overlap(next.reach.checks, gate.reach.checks) ||
          (next.section == gate.section && !gate.is_variant() && family_of(*next.op) == family_of(*gate.op));
 }
 
@@ -104,9 +108,9 @@ void choose_gates(std::vector<Section>& sections) {
       if (op.check) candidates.push_back(candidate_for(sections, section, op));
     }
   }
-  // The project's own tasks know its flags and variables. A task that covers others goes before them.
+  // A task that covers others goes before them.
   std::ranges::sort(candidates, {}, [](const GateCandidate& each) {
-    return std::tuple(!each.is_projects_own(), each.is_variant(), -std::ssize(each.checks),
+    return std::tuple(each.rank(), each.is_variant(), -std::ssize(each.reach.checks),
                       each.op->task == "tests", std::ssize(each.reach.tasks), each.section, each.op);
   });
   std::vector<const GateCandidate*> gates;

@@ -33,10 +33,15 @@ class Walk {
  public:
   explicit Walk(const std::vector<Section>& sections) : sections_(sections) {}
 
-  void add_script(std::string_view script) {
+  // Whether it does any work of its own.
+  bool add_script(std::string_view script) {
+    bool works = false;
     for (auto& command : trace::parse_script(script)) {
-      if (!add_tasks_of(command)) reach.commands.push_back(std::move(command));
+      if (is_one_of(command.program(), {"echo", "printf", "set"}) || add_tasks_of(command)) continue;
+      reach.commands.push_back(std::move(command));
+      works = true;
     }
+    return works;
   }
 
   Reach reach;
@@ -80,7 +85,7 @@ class Walk {
     if (task == section.tasks.end()) return false;
     if (reach.tasks.size() == most_tasks || !reach.tasks.insert(&task->second).second) return true;
     for (const auto& need : task->second.needs) add_task(section, need);
-    add_script(task->second.script);
+    if (add_script(task->second.script) && task->second.is_check) reach.checks.insert(task->second.script);
     return true;
   }
 

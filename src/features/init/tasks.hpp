@@ -12,7 +12,8 @@ namespace opkit::init {
 /// All that an op would run, as far as the build files spell it out.
 struct Reach {
   std::set<const Task*> tasks;
-  std::vector<trace::Stage> commands;  ///< Less those that only start another task.
+  std::set<std::string> checks;        ///< The script of each task that tests or lints by itself.
+  std::vector<trace::Stage> commands;  ///< Less those that only print, or start another task.
 };
 
 /// Follows the op's command into the scripts, targets and recipes that it starts.

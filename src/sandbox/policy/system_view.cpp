@@ -66,6 +66,11 @@ class ToolchainFinder {
     const std::string prefix(parent_of(folder));
     const auto holds = [&](std::string_view name) { return exists(join_path(prefix, name)); };
     const auto name = name_of(folder);
+    // Its programs load the packages beside them.
+    if (name == ".bin" && name_of(prefix) == "node_modules" && may_show(prefix)) {
+      policy_.paths.emplace(prefix, Access::read);
+      return true;
+    }
     if ((name != "bin" && name != "sbin" && name != "condabin") || !may_show(prefix) ||
         (std::ranges::count(shared_folders, name_of(prefix)) > 0 && !holds("pkg/tool")) || holds(".git") ||
         !(holds("lib") || holds("libexec") || holds("share") || holds("pkg/tool"))) {

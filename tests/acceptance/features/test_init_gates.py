@@ -6,8 +6,9 @@ import json
 
 import pytest
 
-from features.test_init import CMAKE, RUST, draft, use_own_cargo
+
 from harness import REPO, Workspace
+from test_init import CMAKE, RUST, draft, use_own_cargo
 
 NODE_TESTS = """const test = require('node:test');
 test('good', () => {});
@@ -36,6 +37,7 @@ def scripts(**bodies: str) -> dict[str, str]:
             "build test",
         ),
         ({"Makefile": "test:\n\tpip install .\n\tpytest\n", "pytest.ini": ""}, "test", "make-test"),
+        ({"Makefile": "test:\n\tpytest\n", "pytest.ini": "", ".venv/bin/python": ""}, "test", "make-test"),
         ({"Makefile": "test:\n\tnpm test\n"} | scripts(test="jest"), "test", "make-test"),
         ({"justfile": "check: lint test\nlint:\n  a\ntest *args:\n  b {{args}}\n"}, "check", "lint test"),
         (scripts(test="run-s test:*", test_a="a", test_b="b", lint="c"), "test lint", "test-a test-b"),
