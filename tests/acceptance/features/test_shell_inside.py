@@ -176,6 +176,13 @@ def test_another_call_in_the_sandbox_cannot_use_the_shells_channel(project: Work
     assert shell(project, f"{OPKIT} exec touch planted").code == 0 and (project.path / "planted").exists()
 
 
+@pytest.mark.usefixtures("either_level")
+def test_it_works_in_the_background_once_the_line_has_ended(project: Workspace) -> None:
+    output(project, f"({AWAIT_GO}; opkit run show notes/a > draft; mv draft shown) > /dev/null 2>&1 &")
+    project.write("go")
+    assert wait_until((project.path / "shown").exists) and (project.path / "shown").read_text() == "note\n"
+
+
 @at(NO_LISTENER)
 def test_without_a_broker_the_client_says_so(box: Box) -> None:
     run = box.run("shell", "-c", "opkit list")
