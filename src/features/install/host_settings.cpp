@@ -172,6 +172,7 @@ std::vector<OwnCommand> own_commands(const Host& host, const Context& context) {
       if (!line.empty())
         commands.push_back({.title = fmt::format("{} {}", key, in_quotes(line)), .words = {line}});
     }
+    if (member(file.value, "notify").is_array()) commands.push_back({.title = "the `notify` program"});
     add_servers(member(file.value, host.servers_key), commands);
     add_plugins(file.value, commands);
   }

@@ -185,6 +185,7 @@ Strings left_unconfined(const Host& host, const Context& context) {
   }
   if (host.name == "codex" && !is_sh_dash())
     open.emplace_back("a command for which the model asks for `sh`, since that is not dash here");
+  if (host.name == "opencode") open.emplace_back("its formatters, language servers and local plugins");
   const bool has_rules = host.name == "claude" || host.name == "opencode";
   open.emplace_back(has_rules
                         ? "its file tools: rules keep them from the usual hidden and protected files, but "

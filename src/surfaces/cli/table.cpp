@@ -16,7 +16,7 @@ std::vector<CommandEntry> all_commands() {
       {"describe", "Show an op's definition", describe_command},
       {"lint", "Check the manifest", lint_command},
       {"init", "Draft a manifest from the build files", init_command},
-      {"install", "Register the ops with an agent host", install_command},
+      {"install", "Give an agent host the ops, or a confined shell", install_command},
       {"uninstall", "Take them out of an agent host again", uninstall_command},
       {"doctor", "Try what this machine can enforce", doctor_command},
       {"trust", "Review and accept ops that reach beyond the workspace", trust_command},

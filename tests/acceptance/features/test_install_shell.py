@@ -130,6 +130,8 @@ def test_only_what_the_host_itself_starts_is_unconfined(repo: Workspace) -> None
     assert all(leaks(text, **by_host) for text in (hook, "head .env", "tac '.env'"))
     assert not any(leaks(text, **by_host) for text in ("cat .env", "tac .env; true", hook + " "))
     assert not leaks(hook) and SECRET not in send(repo, "claude", hook).stdout
+    inside = send(repo, "claude", f"opkit shell --host claude --workspace {repo.path} -c 'head .env'")
+    assert "denied" in inside.stderr and SECRET not in inside.stdout
     plugin = repo.write(repo.home / ".claude/plugins/cache/one/plugin.json").parent
     assert leaks("cat .env", **by_host, CLAUDE_PLUGIN_ROOT=str(plugin))
     assert not leaks("cat .env", **by_host, CLAUDE_PLUGIN_ROOT=str(repo.path / "src"))
