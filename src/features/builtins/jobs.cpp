@@ -86,11 +86,11 @@ std::string render_jobs(CallResult& result) {
   Rows rows;
   for (const Json& job : result.data->value("jobs", Json::array({*result.data}))) {
     const Outcome own = outcome_named(text_member(job, "outcome")).value_or(Outcome::internal);
-    rows.push_back(
-        {text_member(job, "id"),
-         std::string(text_member(job, "state") == "queued" ? "queued" : traits(job_outcome(own)).name),
-         text_member(job, "created"), text_member(job, "op"),
-         std::string(utf8_head(in_words(job.value("argv", Json(""))), longest_command))});
+    std::string state(text_member(job, "state") == "queued" ? "queued" : traits(job_outcome(own)).name);
+    if (job.contains("reason")) state += fmt::format(" ({})", text_member(job, "reason"));
+    rows.push_back({text_member(job, "id"), std::move(state), text_member(job, "created"),
+                    text_member(job, "op"),
+                    std::string(utf8_head(in_words(job.value("argv", Json(""))), longest_command))});
   }
   if (!rows.empty() && (result.outcome == Outcome::ok || result.outcome == Outcome::empty))
     result.message.clear();

@@ -63,7 +63,7 @@ void compare_arms(const ArmSummary& arm, const ArmSummary& baseline, Summary& su
     estimate = estimate_difference(comparison.differences, summary.resampling,
                                    metric.key == "success" ? Better::higher : Better::lower);
     // A script answers at once, so its time is only that of the harness.
-    if (metric.key == "duration_ms" && (arm.scripted || baseline.scripted)) {
+    if (estimate.interval && metric.key == "duration_ms" && (arm.scripted || baseline.scripted)) {
       estimate.interval.reset();
       estimate.verdict = Verdict::inconclusive;
       estimate.reason = "the model is scripted";

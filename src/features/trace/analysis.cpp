@@ -19,6 +19,16 @@ std::string command_name(const Call& call, const Stage* stage) {
   return stage != nullptr ? stage->name() : call.name;
 }
 
+std::string culprit_name(const Call& call, const Symptom& symptom) {
+  constexpr std::size_t most_named = 4;
+  Strings names;
+  for (const Stage* stage : symptom.stages) {
+    std::string name = command_name(call, stage);
+    if (names.size() < most_named && std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+  }
+  return join(names, " or ");
+}
+
 std::uint64_t failures_in(const Call& call) { return call.error && !call.declined ? 1 : 0; }
 
 // The entries of a map, those with the highest count first.
@@ -105,7 +115,7 @@ void Analysis::add_stray_result(const Call& call) {
 void Analysis::add_symptom(const Symptom& symptom, const Call& call, const std::string& file) {
   Findings& findings = findings_.at(static_cast<std::size_t>(symptom.kind));
   ++findings.count;
-  const std::string name = command_name(call, symptom.stage);
+  const std::string name = culprit_name(call, symptom);
   if (findings.by_command.size() == most_tracked_findings && !findings.by_command.contains(name)) return;
   Finding& finding = findings.by_command[name];
   if (++finding.count > 1 && symptom.severity <= finding.severity) return;

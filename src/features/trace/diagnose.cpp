@@ -1,7 +1,6 @@
 #include "features/trace/diagnose.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <optional>
 #include <span>
 
@@ -103,20 +102,37 @@ bool shows_exit_code(const Call& call, std::span<const Stage> from_run) {
          std::ranges::any_of(from_run[1].words, [](const Word& word) { return contains(word.text, "$?"); });
 }
 
+// The runs that the failure can be of: each whose exit code is lost, else the last. Of a chain of `&&`,
+// whose output ends with the failure, only the last is named.
+std::vector<std::span<const Stage>> suspects_in(std::span<const Stage> stages, bool pipefail) {
+  std::vector<std::span<const Stage>> hidden;
+  std::span<const Stage> last;
+  for (; !stages.empty(); stages = stages.subspan(1)) {
+    if (!runs_tests(stages[0])) continue;
+    last = stages;
+    const bool chained = stages.size() > 1 && stages[1].after == "&&";
+    if (!chained && !hider_of(stages, pipefail).empty()) hidden.push_back(stages);
+  }
+  if (hidden.empty() && !last.empty()) hidden.push_back(last);
+  return hidden;
+}
+
 std::optional<Symptom> hidden_exit(const Call& call, const std::vector<Stage>& stages) {
   if (call.exit_code != 0) return std::nullopt;
-  // Where a script builds and then tests, the later run is the one whose output is seen.
-  const auto run = std::ranges::find_if(stages.rbegin(), stages.rend(), runs_tests);
-  if (stages.empty() ? !is_named_like_test(call.name) : run == stages.rend()) return std::nullopt;
+  const bool pipefail = contains(call.command, "pipefail");
+  auto suspects = suspects_in(stages, pipefail);
+  std::erase_if(suspects, [&](auto from_run) { return shows_exit_code(call, from_run); });
+  if (stages.empty() ? !is_named_like_test(call.name) : suspects.empty()) return std::nullopt;
   const bool whole = call.text.size() + call.ending.size() == call.shown_bytes;
   Symptom symptom{.kind = Kind::hidden_exit,
                   .evidence = failure_line(call.text + (whole ? "" : "\n") + call.ending)};
   if (symptom.evidence.empty()) return std::nullopt;
-  if (stages.empty()) return symptom;
-  const std::span<const Stage> from_run(std::prev(run.base()), stages.end());
-  if (shows_exit_code(call, from_run)) return std::nullopt;
-  symptom.stage = &*run;
-  symptom.hidden_by = hider_of(from_run, contains(call.command, "pipefail"));
+  for (const auto from_run : suspects) symptom.stages.push_back(from_run.data());
+  if (suspects.empty()) {
+    symptom.stages = {nullptr};
+  } else {
+    symptom.hidden_by = hider_of(suspects.front(), pipefail);
+  }
   return symptom;
 }
 
@@ -138,15 +154,15 @@ std::vector<Symptom> diagnose(const Call& call, const std::vector<Stage>& stages
   std::vector<Symptom> found;
   if (!call.answered || call.declined) return found;
   if (call.timed_out || (!stages.empty() && call.exit_code == timeout_exit_code)) {
-    found.push_back({.kind = Kind::hang, .stage = main_stage(stages)});
+    found.push_back({.kind = Kind::hang, .stages = {main_stage(stages)}});
   } else if (call.error) {
     if (stages.empty() ? is_benign_tool(call) : is_benign_command(call, stages))
-      found.push_back({.kind = Kind::benign_error, .stage = stages.empty() ? nullptr : &stages.back()});
+      found.push_back({.kind = Kind::benign_error, .stages = {stages.empty() ? nullptr : &stages.back()}});
   } else if (const auto hidden = hidden_exit(call, stages)) {
     found.push_back(*hidden);
   }
   if (const auto bytes = unasked_bytes(call); bytes > flood_bytes)
-    found.push_back({.kind = Kind::flood, .stage = main_stage(stages), .severity = bytes});
+    found.push_back({.kind = Kind::flood, .stages = {main_stage(stages)}, .severity = bytes});
   return found;
 }
 

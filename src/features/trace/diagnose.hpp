@@ -35,10 +35,11 @@ inline constexpr std::array<KindWords, 4> kind_words{
 /// Something to fix in one call. It points into the call's stages.
 struct Symptom {
   Kind kind;
-  const Stage* stage = nullptr;  ///< The command at fault; null for a tool that is no shell.
-  std::uint64_t severity = 0;    ///< The highest makes the example.
-  std::string evidence;          ///< The line that shows it, where the output's start does not.
-  std::string hidden_by;         ///< What took the place of the exit code, such as `| tail`.
+  /// The command at fault, or each that may be. Null stands for a tool that is no shell.
+  std::vector<const Stage*> stages;
+  std::uint64_t severity = 0;  ///< The highest makes the example.
+  std::string evidence;        ///< The line that shows it, where the output's start does not.
+  std::string hidden_by;       ///< What took the place of the exit code, such as `| tail`.
 };
 
 /// The stage that a script is about: the first that does more than prepare.

@@ -147,6 +147,7 @@ def test_a_job_that_can_never_start_says_why(login: LoginNode) -> None:
     for answer in (ask(login, "status", job), ask(login, "wait", "--timeout", "10ms", job)):
         assert (answer["data"]["state"], answer["data"]["reason"]) == ("queued", "PartitionTimeLimit")
         assert "PartitionTimeLimit" in answer["message"] and "--time" in answer["hint"]
+    assert "queued (PartitionTimeLimit)" in login.run("job", "list").stdout
     assert "reason" not in ask(login, "cancel", job)["data"]
 
 

@@ -232,6 +232,8 @@ def test_a_folder_stands_for_the_transcripts_below_it(ws: Workspace) -> None:
             "; git status",
         ),
         ("uv run pytest | head; echo $?", "1 error in 0.2s", "uv run pytest", "| head"),
+        ("pytest || true; make lint", "1 failed", "pytest", "|| true"),
+        ("pytest | tail; mypy . | tail", "1 failed", "pytest or mypy", "| tail"),
         ("./run_checks.sh", "not ok 3 - adds", "run_checks.sh", None),
     ],
 )
