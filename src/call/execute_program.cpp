@@ -72,7 +72,10 @@ class Execution {
       placement.tick();
       if (!writes_.tick() || changed_file) child.kill();
     };
-    const auto start_broker = [&] { writes_.start_broker(); };
+    const auto start_broker = [&] {
+      writes_.start_broker();
+      return writes_.first_write_fd();
+    };
     const Run run =
         follow(child, launch_, sink, options_.stop,
                {tick, writes_.first_write_fd(), start_broker, options_.stop_signal, options_.next_signal});

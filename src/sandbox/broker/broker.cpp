@@ -45,9 +45,22 @@ bool could_read(const Notice& notice) {
   return (notice.arguments.at(at) & (O_ACCMODE | O_PATH)) == O_RDONLY;
 }
 
+std::optional<Notice> next_notice(Listener& listener) {
+  const auto notice = listener.receive();
+  require(notice ? 0 : notice.error(), "receiving a system call");
+  return *notice;
+}
+
+// bash does this as it starts, and most lines write nothing else. Landlock decides, as for any device.
+bool only_looks_for_terminal(const Notice& notice) {
+  if (notice.number != SYS_openat || notice.int_at(2) != (O_RDWR | O_NONBLOCK)) return false;
+  const auto request = read_request(notice);
+  return request && request->path.text == "/dev/tty";
+}
+
 class Server {
  public:
-  Server(const Setting& setting, Fd listener)
+  Server(const Setting& setting, Listener listener)
       : setting_(setting), listener_(std::move(listener)), connector_(*setting.gateway, listener_) {}
 
   void serve_until(const Fd& stopping) {
@@ -62,7 +75,7 @@ class Server {
       if (ready < 0 && errno != EINTR) require(errno, "poll");
       pause_ms = ready == 0 ? std::min(pause_ms + 1, longest_pause_ms) : 1;
       if ((watched[0].revents & POLLIN) != 0) {
-        receive();
+        if (const auto notice = next_notice(listener_)) serve(*notice);
       } else if (ready > 0) {
         return;
       } else if (performer_) {
@@ -89,46 +102,42 @@ class Server {
     report.out_of_reach = performer_->queries().out_of_reach();
   }
 
- private:
-  void receive() {
-    const auto notice = listener_.receive();
-    require(notice ? 0 : notice.error(), "receiving a system call");
-    if (!*notice) return;
-    if (auto result = setting_.separation != nullptr ? setting_.separation->perform(**notice, listener_)
-                                                     : std::nullopt) {
-      answer(**notice, std::move(*result));
+  void serve(const Notice& notice) {
+    if (auto result =
+            setting_.separation != nullptr ? setting_.separation->perform(notice, listener_) : std::nullopt) {
+      answer(notice, std::move(*result));
       return;
     }
-    if (setting_.lookups != nullptr && setting_.lookups->watch(**notice, listener_)) {
-      answer(**notice, Answer::to_kernel());
+    if (setting_.lookups != nullptr && setting_.lookups->watch(notice, listener_)) {
+      answer(notice, Answer::to_kernel());
       return;
     }
-    if (is_socket_call(**notice)) {
-      make_performer(**notice);
-      perform(**notice, {.operation = Operation::connect});
+    if (is_socket_call(notice)) {
+      make_performer(notice);
+      perform(notice, {.operation = Operation::connect});
       return;
     }
-    if (const auto* query =
-            setting_.paths ? path_query_of((*notice)->number, (*notice)->arguments) : nullptr) {
-      serve_query(**notice, *query);
+    if (const auto* query = setting_.paths ? path_query_of(notice.number, notice.arguments) : nullptr) {
+      serve_query(notice, *query);
       return;
     }
-    const auto request = read_request(**notice);
-    if (is_network_call(**notice)) {
-      request ? perform(**notice, *request) : answer(**notice, Answer::to_kernel());
+    const auto request = read_request(notice);
+    if (is_network_call(notice)) {
+      request ? perform(notice, *request) : answer(notice, Answer::to_kernel());
       return;
     }
-    const int error = request ? make_performer(**notice) : request.error();
+    const int error = request ? make_performer(notice) : request.error();
     if (error == 0) {
-      perform(**notice, *request);
+      perform(notice, *request);
       return;
     }
     // A process whose memory is closed can still open what Landlock allows, such as /dev/null.
-    const bool is_opening = (*notice)->number == SYS_openat && error == EPERM &&
-                            (setting_.landlock_stops_truncation || ((*notice)->arguments[2] & O_TRUNC) == 0);
-    answer(**notice, is_opening || (*notice)->number == SYS_bind ? Answer::to_kernel() : Answer::of(error));
+    const bool is_opening = notice.number == SYS_openat && error == EPERM &&
+                            (setting_.landlock_stops_truncation || (notice.arguments[2] & O_TRUNC) == 0);
+    answer(notice, is_opening || notice.number == SYS_bind ? Answer::to_kernel() : Answer::of(error));
   }
 
+ private:
   // Gives 0 or an errno.
   int make_performer(const Notice& notice) {
     if (performer_) return 0;
@@ -218,10 +227,16 @@ void Broker::give_up(std::string fault) {
 }
 
 void Broker::start() try {
-  Fd listener = std::move(listener_);
+  auto listener = *std::exchange(listener_, std::nullopt);
+  const auto first = next_notice(listener);
+  if (!first || (!setting_.paths && only_looks_for_terminal(*first))) {
+    if (first) require(listener.answer(*first, Answer::to_kernel()), "answering a system call");
+    listener_ = std::move(listener);
+    return;
+  }
   stopping_.reset(eventfd(0, EFD_CLOEXEC));
   require(stopping_ ? 0 : errno, "eventfd");
-  thread_ = std::thread([this, listener = std::move(listener)]() mutable {
+  thread_ = std::thread([this, first, listener = std::move(listener)]() mutable {
     bool was_asked = false;
     try {
       // A signal would cut short the handing over of a descriptor.
@@ -230,6 +245,7 @@ void Broker::start() try {
       require(pthread_sigmask(SIG_BLOCK, &all, nullptr), "blocking signals");
       require(limit_capabilities(setting_.capabilities) ? 0 : errno, "dropping capabilities");
       Server server(setting_, std::move(listener));
+      server.serve(*first);
       server.serve_until(stopping_);
       if (eventfd_t unused = 0; meanwhile_ != nullptr && eventfd_read(stopping_.get(), &unused) == 0) {
         Report report = server.so_far();

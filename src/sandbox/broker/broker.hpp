@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/files.hpp"
+#include "sandbox/broker/listener.hpp"
 #include "sandbox/broker/refusal.hpp"
 #include "sandbox/broker/setting.hpp"
 
@@ -25,13 +26,14 @@ struct Report {
 /// ARCHITECTURE.md draws the protocol.
 class Broker {
  public:
-  Broker(Setting setting, Fd listener) : setting_(std::move(setting)), listener_(std::move(listener)) {}
+  Broker(Setting setting, Fd listener)
+      : setting_(std::move(setting)), listener_(std::in_place, std::move(listener)) {}
   Broker(const Broker&) = delete;
   Broker& operator=(const Broker&) = delete;
   ~Broker() { finish(); }
 
-  /// Call `start` once this is readable. Negative from then on.
-  [[nodiscard]] int first_write_fd() const { return listener_.get(); }
+  /// Call `start` whenever this is readable. Negative once the thread has taken over.
+  [[nodiscard]] int first_write_fd() const { return listener_ ? listener_->fd() : -1; }
   void start();
   /// The command should then be ended.
   [[nodiscard]] bool has_given_up() const { return has_given_up_; }
@@ -45,7 +47,7 @@ class Broker {
   void give_up(std::string fault);
 
   Setting setting_;
-  Fd listener_;
+  std::optional<Listener> listener_;
   Fd stopping_;
   std::thread thread_;
   Report report_;

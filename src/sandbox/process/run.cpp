@@ -57,7 +57,7 @@ class Follower {
     const auto polled = Clock::now();
     if (poll(watched.data(), watched.size(), stop_check_ms) < 0 && errno != EINTR) give_up("poll");
     if (watched[3].revents != 0) attendance_.fd = -1;
-    if ((watched[3].revents & POLLIN) != 0) attendance_.on_readable();
+    if ((watched[3].revents & POLLIN) != 0) attendance_.fd = attendance_.on_readable();
     if (watched[0].revents != 0) pump(Stream::out);
     if (watched[1].revents != 0) pump(Stream::err);
     if (watched[2].revents != 0 || watched[2].fd < 0 || !fault_.empty()) return false;

@@ -27,8 +27,8 @@ struct Run {
 struct Attendance {
   std::function<void()> tick;  ///< Many times a second.
   int fd = -1;
-  std::function<void()> on_readable;  ///< At most once.
-  std::function<int()> stop_signal;   ///< See `CallSettings`, for this and the next.
+  std::function<int()> on_readable;  ///< Gives the next `fd`.
+  std::function<int()> stop_signal;  ///< See `CallSettings`, for this and the next.
   std::function<int()> next_signal;
 };
 

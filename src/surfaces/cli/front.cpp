@@ -82,7 +82,8 @@ void collect_signal(int number) {
   _exit(ending.code);
 }
 
-std::vector<int> open_descriptors() {
+// opkit's own all close on exec.
+std::vector<int> callers_descriptors() {
   std::vector<int> open{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
   for (const auto& entry : readable_entries("/dev/fd")) {
     const int fd = parse_number<int>(entry.name).value_or(0);
@@ -107,7 +108,6 @@ Result<Front> Front::leave_behind(bool keeps_terminal) {
   front.answers_.reset(ends[1]);
   // A host that kills its process group then still leaves a record.
   if (!keeps_terminal) setsid();
-  front.inherited_ = open_descriptors();
   return front;
 }
 
@@ -132,7 +132,7 @@ void Front::release(int code, int signal) {
   alarm(0);
   handle_relayed(SIG_DFL);
   const Fd nothing = Fd::open("/dev/null", O_RDWR);
-  for (const int fd : inherited_) dup2(nothing.get(), fd);
+  for (const int fd : callers_descriptors()) dup2(nothing.get(), fd);
   const FrontsEnding ending{code, signal};
   std::ignore = write(answers_.get(), &ending, sizeof ending);
   answers_.reset();

@@ -2,8 +2,6 @@
 
 #include <sys/types.h>
 
-#include <vector>
-
 #include "core/base/files.hpp"
 #include "opkit/outcome.hpp"
 
@@ -32,7 +30,6 @@ class Front {
 
   pid_t pid_ = 0;
   Fd answers_;
-  std::vector<int> inherited_;
   unsigned long got_ = 0;  ///< A bit for each signal.
 };
 
