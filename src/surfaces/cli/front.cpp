@@ -70,7 +70,6 @@ void collect_signal(int number) {
   ssize_t count = 0;
   while ((count = read(answers, &ending, sizeof ending)) < 0 && errno == EINTR) {
   }
-  // Reaping it where it ends too leaves no orphan, which a container's first process may never collect.
   if (int status = 0; count != sizeof ending) {
     while (waitpid(worker, &status, 0) < 0 && errno == EINTR) {
     }
@@ -127,12 +126,15 @@ bool Front::has_got(int signal) const {
   return signal < beyond_the_bits && (got_ & bit_of(signal)) != 0;
 }
 
-void Front::release(int code, int signal) {
+void Front::part_from_caller() {
   setsid();
   alarm(0);
   handle_relayed(SIG_DFL);
   const Fd nothing = Fd::open("/dev/null", O_RDWR);
   for (const int fd : callers_descriptors()) dup2(nothing.get(), fd);
+}
+
+void Front::release(int code, int signal) {
   const FrontsEnding ending{code, signal};
   std::ignore = write(answers_.get(), &ending, sizeof ending);
   answers_.reset();

@@ -13,7 +13,7 @@ namespace opkit::cli {
 class Front {
  public:
   /// Returns only in the child. Call it before any thread starts.
-  /// With `keeps_terminal` the child stays in the caller's job until `release`.
+  /// With `keeps_terminal` the child stays in the caller's job until it parts from it.
   static Result<Front> leave_behind(bool keeps_terminal);
 
   /// From now on, the signals that the front gets wait for `next_signal`.
@@ -22,7 +22,9 @@ class Front {
   int next_signal();
   [[nodiscard]] bool has_got(int signal) const;
 
-  /// Gives up all that the caller passed, and lets the front exit: by `signal`, unless that is 0.
+  /// Gives up the caller's descriptors and job, to go on in the background.
+  static void part_from_caller();
+  /// Lets the front exit now: by `signal`, unless that is 0. Unreleased, it exits as this process does.
   void release(int code, int signal);
 
  private:

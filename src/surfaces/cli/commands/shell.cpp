@@ -55,7 +55,11 @@ class ShellCaller {
     code_ = is_callers_doing && !invocation_.line.has("--json")
                 ? by_signal + signal
                 : deliver({.result = result}, invocation_.line, ExitStyle::wrapper, invocation_.speaker);
-    if (goes_on || is_callers_doing) front_.release(*code_, is_callers_doing ? signal : 0);
+    if (goes_on) Front::part_from_caller();
+    // Otherwise the front reaps this process: the basic level is that of containers, whose first process may
+    // never collect an orphan.
+    if (goes_on || is_callers_doing || result.sandbox == SandboxLevel::full)
+      front_.release(*code_, is_callers_doing ? signal : 0);
     return *code_;
   }
 
