@@ -81,11 +81,11 @@ class Execution {
                {tick, writes_.first_write_fd(), start_broker, options_.stop_signal, options_.next_signal});
     if (!run.ending.lives_on) {
       end(placement, run);
-      return conclude(placement, run, capture, id, changed_file);
+      return conclude(placement, run, capture, *conditions, id, changed_file);
     }
 
     writes_.take_stock();
-    options_.answer_early(conclude(placement, run, capture, id, changed_file));
+    options_.answer_early(conclude(placement, run, capture, *conditions, id, changed_file));
     const auto save = [&](Stream stream, std::string_view bytes) {
       capture.add_later(context_, stream, bytes);
       return true;
@@ -104,14 +104,14 @@ class Execution {
     connections_.end();
   }
 
-  CallResult conclude(Placement& placement, const Run& run, Capture& capture, const std::string& id,
-                      const std::optional<std::string>& changed_file) {
+  CallResult conclude(Placement& placement, const Run& run, Capture& capture, OutputConditions& conditions,
+                      const std::string& id, const std::optional<std::string>& changed_file) {
     const Child& child = placement.child();
     CallResult result = judge(context_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.id = id;
     result.sandbox = child.level();
-    conditions->judge(plan_.argv[0], result);
+    conditions.judge(plan_.argv[0], result);
     if (changed_file && run.ending.signal) explain_lost_trust(*changed_file, result);
     placement.report(context_, launch_, run, secrets_, result);
     capture.finish(result);
