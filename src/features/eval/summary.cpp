@@ -116,8 +116,8 @@ Json arm_json(const ArmSummary& arm) {
   if (arm.has_skill()) {
     json["skill"] = {{"chosen_when_needed", tally_json(arm.chosen_when_needed)},
                      {"left_when_not_needed", tally_json(arm.left_when_not)},
-                     {"passed_once_chosen", tally_json(arm.passed_with_skill)},
-                     {"failed_to_load", tally_json(arm.failed_to_load)}};
+                     {"passed_once_chosen", tally_json(arm.passed_with_skill)}};
+    if (arm.failed_to_load.hits > 0) json["skill"]["failed_to_load"] = tally_json(arm.failed_to_load);
   }
   return json;
 }
