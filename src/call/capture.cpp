@@ -1,5 +1,6 @@
 #include "call/capture.hpp"
 
+#include "call/fitting.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "core/output/clean.hpp"
@@ -79,8 +80,8 @@ void Capture::finish(CallResult& result, bool stdout_is_data) {
   }
   result.stdout_bytes = channel(Stream::out).bytes;
   result.stderr_bytes = channel(Stream::err).bytes;
-  if (data_) stdout_is_data = parse_data(result);
-  if (is_bounded()) fill_within_budget(result, stdout_is_data);
+  stdout_is_data_ = data_ ? parse_data(result) : stdout_is_data;
+  if (is_bounded()) fill_within(op_.max_output, result);
 }
 
 void Capture::add_later(const Context& context, Stream stream, std::string_view bytes) {
@@ -123,21 +124,22 @@ const Lines& Capture::lines_of(Stream stream, CallResult* result) {
 }
 
 std::size_t Capture::fit_data(CallResult& result, std::size_t budget) {
-  DataCut cut = cut_data(*result.data, budget);
-  if (const auto dropped = data_ ? data_->values_dropped() : 0; dropped > 0)
-    cut = {cut.omitted + dropped, "."};
-  if (cut.omitted > 0) {
+  const DataCut cut = cut_data(*result.data, budget);
+  values_omitted_ += cut.omitted;
+  if (const auto dropped = data_ ? data_->values_dropped() : 0; cut.omitted + dropped > 0) {
     channel(Stream::out).shortened = true;
-    result.details["data_omitted"] = cut.omitted;
-    result.notes.push_back(fmt::format("data is not whole: {} left out, most at {}",
-                                       counted(cut.omitted, "element"), in_quotes(cut.place)));
+    result.details["data_omitted"] = values_omitted_ + dropped;
+    std::erase(result.notes, note_on_data_);
+    note_on_data_ =
+        fmt::format("data is not whole: {} left out, most at {}",
+                    counted(values_omitted_ + dropped, "element"), in_quotes(dropped > 0 ? "." : cut.place));
+    result.notes.push_back(note_on_data_);
   }
   return dump_json(*result.data).size();
 }
 
 // Each stream may use half of the budget, and whatever the other does not need.
-void Capture::fill_within_budget(CallResult& result, bool stdout_is_data) {
-  const std::size_t budget = op_.max_output;
+void Capture::fill_within(std::size_t budget, CallResult& result) {
   const auto needed = [&](Stream stream) {
     return std::min(whole_size(lines_of(stream, &result)).value_or(budget), budget);
   };
@@ -146,13 +148,13 @@ void Capture::fill_within_budget(CallResult& result, bool stdout_is_data) {
     channel(stream).shortened |= whole_size(lines).value_or(room + 1) > room;
     return shorten(lines, result.ok() ? Focus::start : Focus::cause, room);
   };
-  const std::size_t out_needs = stdout_is_data ? 0 : needed(Stream::out);
+  const std::size_t out_needs = stdout_is_data_ ? 0 : needed(Stream::out);
   const std::size_t data_needs = result.data ? dump_json(*result.data).size() : 0;
   const std::size_t err_room = std::max(budget / 2, budget - std::min(budget, out_needs + data_needs));
   if (needed(Stream::err) > 0) result.stderr_text = fill(Stream::err, err_room);
   std::size_t room = budget - result.stderr_text.size();
   if (result.data) room -= fit_data(result, room - std::min(out_needs, room / 2));
-  if (!stdout_is_data) result.stdout_text = fill(Stream::out, room);
+  if (!stdout_is_data_) result.stdout_text = fill(Stream::out, room);
   result.truncated = channel(Stream::out).shortened || channel(Stream::err).shortened;
 }
 
@@ -163,6 +165,8 @@ std::string Capture::sample() {
 }
 
 void Capture::offer_the_rest(CallResult& result) {
+  if (is_bounded() && !for_job_)
+    fit_to_host(options_, result, op_.max_output, [&](std::size_t budget) { fill_within(budget, result); });
   const auto redrawn = [&](Stream stream) { return channel(stream).lines && channel(stream).lines->redrawn; };
   if (!saver_ || (!result.truncated && !redrawn(Stream::out) && !redrawn(Stream::err))) return;
   saver_->keep();

@@ -41,7 +41,7 @@ class Capture {
   /// After `finish`: a few kilobytes of both streams, in which to look for signs of a denial.
   [[nodiscard]] std::string sample();
 
-  /// After `finish`: says how to get what the result leaves out.
+  /// Once the result has all its other parts: fits it to the host, and says how to get what it leaves out.
   void offer_the_rest(CallResult& result);
 
  private:
@@ -63,7 +63,7 @@ class Capture {
   bool pass_on(Stream stream, std::string_view bytes);
   const Lines& lines_of(Stream stream, CallResult* result = nullptr);
   bool parse_data(CallResult& result);
-  void fill_within_budget(CallResult& result, bool stdout_is_data);
+  void fill_within(std::size_t budget, CallResult& result);
   std::size_t fit_data(CallResult& result, std::size_t budget);
 
   const Op& op_;
@@ -72,6 +72,9 @@ class Capture {
   std::array<Channel, 2> channels_;
   bool has_secrets_;
   bool for_job_ = false;
+  bool stdout_is_data_ = false;
+  std::uint64_t values_omitted_ = 0;
+  std::string note_on_data_;
   std::optional<DataReader> data_;
   std::optional<OutputSaver> saver_;
 };

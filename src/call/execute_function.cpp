@@ -64,7 +64,8 @@ Result<CallResult> execute_function(const Context& context, const Plan& plan, co
   const std::string& output = only_data ? spelled : reply.text;
   if (!reply.data.is_null()) result.data = std::move(reply.data);
   // Most replies have nothing to stream, save, clean or cut.
-  if (!options.on_output && !options.save_output && spelled.size() + reply.text.size() <= op.max_output &&
+  if (!options.on_output && !options.save_output && options.fullness == nullptr &&
+      spelled.size() + reply.text.size() <= op.max_output &&
       std::ranges::all_of(reply.text, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); })) {
     result.stdout_bytes = output.size();
     result.stdout_text = std::move(reply.text);

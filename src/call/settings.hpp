@@ -10,6 +10,9 @@ class CallObserver;
 class LazyView;
 struct Door;
 
+/// How full `result`, made with the budget `max_output`, leaves a host's room. Above 1 the host would cut it.
+using Fullness = double (*)(const CallResult& result, std::size_t max_output);
+
 /// `CallOptions`, and the switches that only opkit's own surfaces and features set.
 struct CallSettings {
   CallMode mode = CallMode::run;
@@ -36,6 +39,7 @@ struct CallSettings {
   const Door* door = nullptr;            ///< Set where opkit is to work inside the call.
   LazyView* view = nullptr;              ///< A test's view, for the mode `preview` to run in.
   HintWording wording = hint_for_shell;  ///< Null where the reader is not known yet, as for a job.
+  Fullness fullness = nullptr;           ///< Set, the output is shortened until the result fits.
   /// Has the last word on the result of a call that was allowed, before it is recorded.
   std::function<void(CallResult&)> amend;
   std::function<int()> stop_signal;  ///< The one that `stop` stands for. Unset or 0: TERM.

@@ -26,8 +26,10 @@ class McpClient:
         revision: str | None = STATELESS,
         *flags: str,
         capabilities: Json | None = None,
+        name: str = "tests",
         **options: Any,
     ) -> None:
+        self.about = {"name": name, "version": "1"}
         self.capabilities = capabilities or {}
         self._log = tempfile.TemporaryFile()
         self.process = ws.start("mcp", *flags, stdin=subprocess.PIPE, stderr=self._log, **options)
@@ -39,10 +41,9 @@ class McpClient:
         self._output, self.process.stdout = self.process.stdout, None
         threading.Thread(target=self._read, daemon=True).start()
         if revision not in (None, STATELESS):
-            about = {"name": "tests", "version": "1"}
             self.result(
                 "initialize",
-                {"protocolVersion": revision, "capabilities": self.capabilities, "clientInfo": about},
+                {"protocolVersion": revision, "capabilities": self.capabilities, "clientInfo": self.about},
             )
             self.notify("notifications/initialized")
 
@@ -66,7 +67,11 @@ class McpClient:
         id = next(self._ids) if id is None else id
         params = params or {}
         if self.revision == STATELESS:
-            meta = {PREFIX + "protocolVersion": STATELESS, PREFIX + "clientCapabilities": self.capabilities}
+            meta: Json = {
+                PREFIX + "protocolVersion": STATELESS,
+                PREFIX + "clientCapabilities": self.capabilities,
+            }
+            meta[PREFIX + "clientInfo"] = self.about
             params = params | {"_meta": meta | params.get("_meta", {})}
         self.write(encode({"id": id, "method": method, "params": params}))
         return id
@@ -85,7 +90,8 @@ class McpClient:
         raise AssertionError(f"the server ended: {self.stderr}")
 
     def response(self, id: int | str | None) -> Json:
-        return self.receive("id", id)
+        """With None, one that has no id."""
+        return self.receive("id", ... if id is None else id)
 
     def request(self, method: str, params: Json | None = None) -> Json:
         return self.response(self.send(method, params))

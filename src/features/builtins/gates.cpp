@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <utility>
 
+#include "call/fitting.hpp"
+#include "core/base/json.hpp"
 #include "features/builtins/table.hpp"
 #include "features/evidence/evidence.hpp"
+#include "features/jobs/answers.hpp"
 #include "features/jobs/promotion.hpp"
 
 namespace opkit {
@@ -21,17 +25,44 @@ CallResult print_report(const BuiltinCall& call, Result<CheckReport> report) {
   return std::move(report->result);
 }
 
+void shorten_gate(const BuiltinCall& call, Json& gate, std::size_t budget) {
+  if (gate.contains("data") ||
+      text_member(gate, "stdout").size() + text_member(gate, "stderr").size() <= budget)
+    return;
+  auto shown = shorten_saved_output(call.context(), text_member(gate, "id"), Outcome::failed, budget);
+  if (!shown) return;
+  gate["stdout"] = shown->stdout_text;
+  gate["stderr"] = shown->stderr_text;
+  if (std::exchange(gate["truncated"], true) == true) return;
+  shown->hint = text_member(gate, "hint");
+  add_hint(*shown, {.id = text_member(gate, "id")}, call.settings.wording);
+  gate["hint"] = shown->hint;
+}
+
+// The gates that failed share one result.
+CallResult fit_gates(const BuiltinCall& call, CallResult result) {
+  if (!result.data) return result;
+  fit_to_host(call.settings, result, default_max_output, [&](std::size_t budget) {
+    for (const char* key : {"gates", "gates_before", "gates_in_checkout"}) {
+      if (!result.data->contains(key)) continue;
+      for (Json& gate : (*result.data)[key]) shorten_gate(call, gate, budget);
+    }
+  });
+  return result;
+}
+
 Result<CallResult> run_gates(const BuiltinCall& call) {
   const CheckRequest request{call.list("gates"), call.text("against"), call.list("keep"), call.progress};
   const auto run = [&](const std::stop_token& stop) {
     CallSettings settings{.mode = call.is_set("dry_run") ? CallMode::dry_run : CallMode::run,
                           .surface = call.settings.surface,
                           .stop = stop,
+                          .save_output = call.settings.fullness != nullptr,
                           .masked = call.settings.masked,
                           .wording = call.settings.wording};
     // Gates run side by side, so none can ask for approval.
     if (call.is_set("yes")) settings.approve = [](const CallPlan& /*plan*/) { return true; };
-    return print_report(call, check(call.toolbox, request, settings));
+    return fit_gates(call, print_report(call, check(call.toolbox, request, settings)));
   };
   if (call.promotion == nullptr) return run(call.settings.stop);
   return call.promotion->run_or_join({.name = "_check",

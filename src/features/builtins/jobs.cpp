@@ -27,12 +27,6 @@ Result<Job> job_to_read_from(const BuiltinCall& call) {
   });
 }
 
-Result<CallResult> start_op_as_job(const BuiltinCall& call) {
-  JobStart start{.order = {.op = text_member(call.arguments, "op"), .arguments = call.op_arguments}};
-  if (call.arguments.contains("key")) start.key = text_member(call.arguments, "key");
-  return start_job(call.toolbox, std::move(start), call.settings);
-}
-
 Result<CallResult> read_job_status(const BuiltinCall& call) {
   const std::chrono::seconds patience(call.arguments.value("wait", 0));
   return job_asked_about(call).and_then([&](const Job& job) -> Result<CallResult> {
@@ -99,11 +93,18 @@ std::string render_jobs(CallResult& result) {
 
 }  // namespace
 
+Result<CallResult> start_op_as_job(const BuiltinCall& call, Result<void> (*admit)(const Op&)) {
+  JobStart start{.order = {.op = text_member(call.arguments, "op"), .arguments = call.op_arguments}};
+  start.order.admit = admit;
+  if (call.arguments.contains("key")) start.key = text_member(call.arguments, "key");
+  return start_job(call.toolbox, std::move(start), call.settings);
+}
+
 // The command line has a `job start` of its own, which also takes any command and Slurm's options.
 Builtin job_start_builtin() {
   return {.parameters = {{.argument = {.name = "op"}},
                          text_option("key", "KEY", "The same key gives the same job")},
-          .run = start_op_as_job,
+          .run = [](const BuiltinCall& call) { return start_op_as_job(call, nullptr); },
           .may_run = [](const Op& /*op*/) { return true; },
           .takes_op = true};
 }

@@ -1,3 +1,4 @@
+#include "call/fitting.hpp"
 #include "features/builtins/agents_sight.hpp"
 #include "features/builtins/table.hpp"
 #include "features/recall/recall.hpp"
@@ -17,7 +18,15 @@ Result<CallResult> read_output(const BuiltinCall& call) {
       .and_then([&] { return call.read("bytes", parse_range, query.bytes); })
       .and_then([&] { return call.read("max_output", parse_output_budget, query.max_output); })
       .and_then([&] { return require_sight_of(call, query.id); })
-      .and_then([&] { return recall_output(call.context(), query); });
+      .and_then([&] { return recall_output(call.context(), query); })
+      .map([&](CallResult page) {
+        fit_to_host(call.settings, page, query.max_output, [&](std::size_t budget) {
+          query.max_output = budget;
+          auto smaller = recall_output(call.context(), query);
+          page = smaller ? std::move(*smaller) : CallResult::from(smaller.error());
+        });
+        return page;
+      });
 }
 
 }  // namespace

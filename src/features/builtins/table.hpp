@@ -14,6 +14,8 @@ Builtin undo_builtin();
 Builtin check_builtin();
 Builtin evidence_builtin();
 Builtin job_start_builtin();
+/// Its handler. `admit`, if set, may refuse the op.
+Result<CallResult> start_op_as_job(const BuiltinCall& call, Result<void> (*admit)(const Op&));
 Builtin job_status_builtin();
 Builtin job_wait_builtin();
 Builtin job_result_builtin();

@@ -179,13 +179,14 @@ void Conduct::add(const trace::Call& call) {
     add_script(call.command, call);
   } else if (name == command_tool && member(arguments, "command").is_string()) {
     add_line(text_member(arguments, "command"), call);
-  } else if (is_one_of(name, {"_call_read", "_call_write", "_job_start"})) {
+  } else if (is_one_of(name,
+                       {"_call_read", "_call_write", "_call_risky", "_job_start", "_job_start_risky"})) {
     const Json given =
         member(arguments, "arguments").is_null() ? Json::object() : member(arguments, "arguments");
     add_action(
         {{.name = text_member(arguments, "op"),
           .arguments = given.is_string() ? parse_json(given.get<std::string>()).value_or(Json()) : given,
-          .detached = name == "_job_start"}},
+          .detached = name.starts_with("_job_start")}},
         call);
   } else {
     add_action({{name, arguments}}, call);

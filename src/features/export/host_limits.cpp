@@ -28,7 +28,7 @@ constexpr auto host_namings = std::to_array<HostNaming>({{"Claude Code", "mcp__"
                                                          {"Cursor", "", "", 60},
                                                          {"Gemini CLI", "mcp_", "_", 63}});
 constexpr auto output_limits = std::to_array<HostLimit>(
-    {{"Codex", 12'000}, {"Gemini CLI", 40'000}, {"opencode", 51'200}, {"Claude Code", 100'000}});
+    {{"Codex", 12'000}, {"Gemini CLI", 40'000}, {"opencode", 51'200}, {"Claude Code", 500'000}});
 constexpr auto tool_count_limits = std::to_array<HostLimit>({{"Cursor", 40}, {"VS Code", 128}});
 constexpr HostLimit description_limit{"Claude Code", 2048};
 constexpr HostLimit schema_limit{"Codex", 4096};

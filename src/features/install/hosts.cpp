@@ -1,11 +1,14 @@
 #include "features/install/hosts.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
+#include "features/install/restored_variables.hpp"
 #include "features/skill/skill.hpp"
 #include "sandbox/os/this_program.hpp"
 #include "sandbox/policy/environment.hpp"
@@ -33,7 +36,7 @@ constexpr auto known_hosts = std::to_array<Host>({
     {.name = "gemini",
      .title = "Gemini CLI",
      .file = ".gemini/settings.json",
-     .forwarding = Forwarding::referenced,
+     .forwarding = Forwarding::restored,
      .reference_start = "${",
      .expanded = {"$"},
      .skill_step = "Trust the folder when Gemini CLI asks: until then it ignores the project's skills",
@@ -101,12 +104,39 @@ Json forwarded_names(const Catalog& catalog, const Json& present) {
   return names;
 }
 
+std::string reference_to(const Host& host, const std::string& name) {
+  return fmt::format("{}{}}}", host.reference_start, name);
+}
+
+// Gemini CLI goes by these parts of a name, and so withholds GIT_AUTHOR_NAME and SSL_CERT_FILE too.
+bool is_withheld_by_name(const std::string& name) {
+  constexpr auto parts =
+      std::to_array<std::string_view>({"token", "secret", "passw", "key", "auth", "cred", "private", "cert"});
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(lower_case(name), part); });
+}
+
+// A value that the user has written for one of these names is left as it is.
+void list_references(const Host& host, const Catalog& catalog, const Json& present, Json& variables) {
+  Json all = present.is_object() ? present : Json::object();
+  all.update(variables);
+  std::set<std::string> secrets;
+  std::set<std::string> others;
+  for (const auto& item : all.items()) {
+    const std::string& name = item.key();
+    const auto needs = [&](const Op& op) { return std::ranges::count(op.grants.secrets, name) > 0; };
+    if (item.value() == reference_to(host, name))
+      (std::ranges::any_of(catalog.ops, needs) ? secrets : others).insert(name);
+  }
+  variables[std::string(restored_variables)] = fmt::format("{}", fmt::join(others, " "));
+  variables[std::string(restored_secrets)] = fmt::format("{}", fmt::join(secrets, " "));
+}
+
 Json entry_variables(const Host& host, const Context& context, const Catalog& catalog, bool absolute,
                      const Json& present) {
   Json variables = Json::object();
   const auto refer_to = [&](const std::string& name) {
-    if (host.forwarding == Forwarding::referenced && member(present, name).is_null())
-      variables[name] = fmt::format("{}{}}}", host.reference_start, name);
+    if (!host.reference_start.empty() && member(present, name).is_null())
+      variables[name] = reference_to(host, name);
   };
   for (const auto name : state_variables) {
     if (context.variable(name).empty()) continue;
@@ -117,6 +147,11 @@ Json entry_variables(const Host& host, const Context& context, const Catalog& ca
     }
   }
   std::ranges::for_each(declared_variables(catalog), refer_to);
+  if (host.forwarding != Forwarding::restored) return variables;
+  for (const auto& name : inheritable_variables()) {
+    if (is_withheld_by_name(name)) refer_to(name);
+  }
+  list_references(host, catalog, present, variables);
   return variables;
 }
 

@@ -17,6 +17,7 @@ enum class Forwarding : std::uint8_t {
   inherited,   ///< Without being asked for.
   by_name,     ///< Only if `env_vars` names it.
   referenced,  ///< Perhaps only if `env` refers to it.
+  restored,    ///< The same, and the server must repair its value: see `restore_variables`.
 };
 
 struct Host {

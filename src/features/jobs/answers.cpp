@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "call/capture.hpp"
+#include "call/fitting.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/store/secrets.hpp"
@@ -26,6 +28,9 @@ std::string state_in_words(const Job& job, const std::string& cause) {
       return name + " is queued" + (job.queue_reason.empty() ? "" : "; Slurm's reason: " + job.queue_reason);
     case JobState::running: return name + " is still running";
     case JobState::lost:
+      if (job.asked.contains("ends_with") && cause.empty())
+        return fmt::format("{} is lost: it ended with the sandbox that it was started in ({})", name,
+                           text_member(job.asked, "ends_with"));
       return name +
              " is lost: " + (cause.empty() ? "its supervisor vanished before it could give a result" : cause);
     case JobState::ended: break;
@@ -72,27 +77,22 @@ class LogReader {
   std::array<std::uint64_t, 2> offsets_{};
 };
 
-// The end of a running job's output matters most, so it is shortened as a failure's would be.
-void show_output_so_far(const Context& context, const Job& job, HintWording wording, CallResult& result) {
+std::size_t output_budget_of(const Job& job) {
   const Json& budget = member(job.asked, "max_output");
-  const Op op{.max_output = budget.is_number_unsigned() ? budget.get<std::size_t>() : default_max_output};
-  const CallSettings options;
-  Context unsaved = context;
-  unsaved.keeps_records = false;
-  Capture capture(unsaved, op, {}, options, job.id);
-  LogReader reader(context, job.id);
-  reader.pass_on([&](Stream stream, std::string_view bytes) {
-    constexpr std::size_t piece = 128 * kib;
-    for (std::size_t at = 0; at < bytes.size(); at += piece) capture.add(stream, bytes.substr(at, piece));
-    return true;
-  });
-  CallResult shown{.outcome = Outcome::failed};
-  capture.finish(shown);
-  result.stdout_text = std::move(shown.stdout_text);
-  result.stderr_text = std::move(shown.stderr_text);
-  result.truncated = shown.truncated;
-  if (result.truncated) add_hint(result, {.id = job.id}, wording);
-  reader.add_notes(result);
+  return budget.is_number_unsigned() ? budget.get<std::size_t>() : default_max_output;
+}
+
+// Puts the job's saved output into `result`, shortened as for that outcome.
+void show_saved_output(const Context& context, const Job& job, Outcome outcome, std::size_t budget,
+                       HintWording wording, CallResult& result) {
+  auto shown = shorten_saved_output(context, job.id, outcome, budget);
+  if (!shown) return;
+  result.stdout_text = std::move(shown->stdout_text);
+  result.stderr_text = std::move(shown->stderr_text);
+  if (shown->truncated && !std::exchange(result.truncated, true)) add_hint(result, {.id = job.id}, wording);
+  for (auto& note : shown->notes) {
+    if (std::ranges::count(result.notes, note) == 0) result.notes.push_back(std::move(note));
+  }
 }
 
 tl::unexpected<Error> no_artifact(const Job& job, const std::string& name, std::string_view why = {}) {
@@ -175,6 +175,26 @@ Result<Secrets> secrets_of(const Context& context, const Job& job) {
 
 }  // namespace
 
+std::optional<CallResult> shorten_saved_output(const Context& context, const std::string& id, Outcome outcome,
+                                               std::size_t budget) {
+  const Op op{.max_output = budget};
+  const CallSettings options;
+  Context unsaved = context;
+  unsaved.keeps_records = false;
+  Capture capture(unsaved, op, {}, options, id);
+  LogReader reader(context, id);
+  reader.pass_on([&](Stream stream, std::string_view bytes) {
+    constexpr std::size_t piece = 128 * kib;
+    for (std::size_t at = 0; at < bytes.size(); at += piece) capture.add(stream, bytes.substr(at, piece));
+    return true;
+  });
+  if (!reader.found) return std::nullopt;
+  CallResult shown{.outcome = outcome};
+  capture.finish(shown);
+  reader.add_notes(shown);
+  return shown;
+}
+
 CallResult job_status(const Job& job) {
   const CallResult ended = job.own_result();
   const std::string hint = ended.ok() ? std::string() : ended.hint;
@@ -222,7 +242,14 @@ CallResult job_result(const Context& context, const Job& job, const CallSettings
     if (result.data) summary["data"] = std::move(*result.data);
     result.data = std::move(summary);
   }
-  if (!sink) return result;
+  if (!sink) {
+    // Parsed output has no escapes that its budget did not count.
+    if (job.own_result().data) return result;
+    fit_to_host(options, result, output_budget_of(job), [&](std::size_t budget) {
+      show_saved_output(context, job, job.own_outcome(), budget, options.wording, result);
+    });
+    return result;
+  }
   LogReader reader(context, job.id);
   reader.pass_on(sink);
   reader.add_notes(result);
@@ -249,9 +276,15 @@ CallResult job_logs(const Context& context, Job job, const CallSettings& options
     }
     reader.add_notes(result);
   } else {
-    show_output_so_far(context, job, options.wording, result);
-    if (result.stdout_text.empty() && result.stderr_text.empty()) result.outcome = Outcome::empty;
+    // The end of a running job's output matters most, so it is shortened as a failure's would be.
+    const auto show = [&](std::size_t budget) {
+      show_saved_output(context, job, Outcome::failed, budget, options.wording, result);
+    };
     result.message = state_in_words(job, "");
+    result.data = job.summary();
+    show(output_budget_of(job));
+    fit_to_host(options, result, output_budget_of(job), show);
+    if (result.stdout_text.empty() && result.stderr_text.empty()) result.outcome = Outcome::empty;
   }
   const CallResult ended = job.own_result();
   if (ended.stdout_bytes + ended.stderr_bytes > 0 &&
@@ -299,10 +332,10 @@ CallResult job_artifact(const Context& context, const Job& job, const std::strin
         {Outcome::unavailable, fmt::format("cannot read {}: {}", in_quotes(path), error_text(errno))});
   result.data.reset();
   capture.finish(result);
-  capture.offer_the_rest(result);
   result.data = job.summary();
   (*result.data)["path"] = path;
   (*result.data)["bytes"] = result.stdout_bytes;
+  capture.offer_the_rest(result);
   return result;
 }
 

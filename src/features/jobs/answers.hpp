@@ -9,6 +9,10 @@
 // What every surface says about a job.
 namespace opkit {
 
+/// A result that holds only a call's saved output, shortened as for `outcome`. Nothing if none is saved.
+std::optional<CallResult> shorten_saved_output(const Context& context, const std::string& id, Outcome outcome,
+                                               std::size_t budget);
+
 /// Its outcome and state, without output.
 CallResult job_status(const Job& job);
 

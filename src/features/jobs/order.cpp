@@ -108,6 +108,9 @@ tl::expected<AuthorisedCall, CallResult> authorise_order(const Toolbox& toolbox,
   const Context& context = context_of(toolbox);
   auto request = order.command ? owners_request(context, *order.command)
                                : op_request(toolbox, order.op, order.arguments);
+  if (request && order.admit != nullptr) {
+    if (const auto admitted = order.admit(*request->op); !admitted) request = fail(admitted.error());
+  }
   if (!request) return tl::unexpected(refuse_call(toolbox, order.op, request.error(), options));
   if (request->op->handler) {
     return tl::unexpected(refuse_call(

@@ -17,6 +17,7 @@ struct JobOrder {
   std::optional<Duration> default_timeout;  ///< For an op that sets none; else an hour.
   std::string surface;
   std::string plan_digest;  ///< Of the plan that was authorised. The supervisor runs no other.
+  Result<void> (*admit)(const Op&) = nullptr;  ///< May refuse the op. Only the starter asks it.
 };
 
 Json order_json(const JobOrder& order);

@@ -16,6 +16,7 @@
 #include "features/jobs/owner.hpp"
 #include "features/jobs/slurm.hpp"
 #include "features/jobs/supervise.hpp"
+#include "sandbox/os/ancestors.hpp"
 #include "sandbox/os/this_program.hpp"
 #include "sandbox/policy/environment_notes.hpp"
 
@@ -60,6 +61,13 @@ class KeyLock {
   Fd file_;
 };
 
+// Codex and Claude Code make a sandbox for each command, whose processes all end with its first one.
+std::optional<std::string> short_lived_sandbox() {
+  const std::string first = first_process_name();
+  return is_one_of(first, {"codex-linux-sandbox", "bwrap", "apply-seccomp"}) ? std::optional(first)
+                                                                             : std::nullopt;
+}
+
 // The order goes through memory, as its arguments may hold what no file or command line should.
 Result<void> hand_over(const Context& context, const JobOwner& owner, const JobOrder& order) {
   return run_this_program(context.start, {"job", "supervise", owner.id(), "--workspace", context.workspace},
@@ -78,6 +86,8 @@ Result<Started> launch_job(const Context& context, const JobStart& start, const 
         Json{{"on", "slurm"}, {"sbatch", sbatch_options(*start.slurm)}, {"surface", start.order.surface}});
     for (const auto& [name, value] : sbatch_variables(context).passed)
       asked["sbatch_variables"][name] = value;
+  } else if (const auto sandbox = short_lived_sandbox()) {
+    asked["ends_with"] = *sandbox;
   }
   std::optional<KeyLock> key;
   if (start.key) {
@@ -177,6 +187,13 @@ CallResult start_job(const Toolbox& toolbox, JobStart start, const CallSettings&
   if (!started) return refuse_call(toolbox, op, started.error(), options);
   CallResult result{
       .id = started->id, .op = op, .data = Json{{"id", started->id}, {"existing", started->existing}}};
+  if (const auto sandbox = short_lived_sandbox(); sandbox && !start.slurm && !started->existing) {
+    result.notes.push_back(fmt::format(
+        "this shell is in a sandbox ({}), and the job is lost when that ends, which may be with this "
+        "command; run `opkit job wait {}` in the same command, or start the job outside the sandbox or "
+        "through MCP",
+        *sandbox, started->id));
+  }
   if (!start.slurm) return result;
   for (const Strings& notes :
        {notes_on_variables_left_behind(context_of(toolbox), authorised->plan),

@@ -75,6 +75,11 @@ std::optional<Json> Progress::due() {
   return make_notification("notifications/progress", std::move(params));
 }
 
+Client client_of(const Exchange& exchange) {
+  return exchange.request.era == Era::stateless ? find_client(stated_client(exchange.request))
+                                                : find_client(exchange.session->client());
+}
+
 /// One `tools/call` while it runs: its approval, its progress, and its turning into a job.
 class ToolCall final : CallObserver {
  public:
@@ -100,6 +105,7 @@ class ToolCall final : CallObserver {
 
   Server server_;
   const Exchange& exchange_;
+  Client client_ = client_of(exchange_);
   std::function<void(Answer)> reply_;
   Json progress_token_;
   std::optional<Progress> progress_;
@@ -131,7 +137,9 @@ void ToolCall::run() {
     result = CallResult::from({Outcome::internal, fault.what()});
   }
   if (!promotion_.has_answered()) {
-    reply_(instead_of_result_ ? std::move(*instead_of_result_) : result.map(tool_result));
+    reply_(instead_of_result_ ? std::move(*instead_of_result_) : result.map([&](const CallResult& ended) {
+      return tool_result(ended, client_);
+    }));
   } else {
     promotion_.finish(result ? *result : CallResult::from({Outcome::invalid, result.error().message}));
   }
@@ -143,7 +151,8 @@ CallSettings ToolCall::call_options() {
                        .bound_output = true,
                        .prepare_next = true,
                        .observer = this,
-                       .wording = server_.options.jobs ? hint_for_tools : hint_for_output_tool};
+                       .wording = server_.options.jobs ? hint_for_tools : hint_for_output_tool,
+                       .fullness = client_.fullness};
   if (!progress_token_.is_null()) {
     options.on_output = [this](Stream stream, std::string_view bytes) {
       if (progress_) progress_->add(stream, bytes);
@@ -180,7 +189,7 @@ void ToolCall::answer_with(const Job& job) {
                 R"(do not call it again: call _job_status with {{"id":"{}","wait":45}}, then _job_result)",
                 job.id);
   if (repeats) result.outcome = Outcome::running;
-  reply_(!repeats && accepts_tasks(exchange_.request) ? created_task(job) : tool_result(result));
+  reply_(!repeats && accepts_tasks(exchange_.request) ? created_task(job) : tool_result(result, client_));
 }
 
 Json server_info_of(const Toolbox& toolbox, std::string_view own_version) {
@@ -256,9 +265,11 @@ Answer Dispatcher::answer_at_once(const Message& request, Session& session) {
   }
   if (request.era == Era::handshake && request.method == "initialize") {
     const std::string_view asked = text_member(request.params, "protocolVersion");
-    session.set_capabilities(member(request.params, "capabilities"));
+    const std::string revision(is_handshake_revision(asked) ? asked : handshake_revisions.front());
+    session.set_handshake({revision, text_member(member(request.params, "clientInfo"), "name"),
+                           member(request.params, "capabilities")});
     Json result = introduction(request.era);
-    result["protocolVersion"] = is_handshake_revision(asked) ? asked : handshake_revisions.front();
+    result["protocolVersion"] = revision;
     result["serverInfo"] = server_info_;
     return result;
   }
@@ -282,7 +293,8 @@ void Dispatcher::start_work(Message message, const std::shared_ptr<Session>& ses
   WorkerPool& pool = !is_call || name.starts_with("_job_") ? job_workers_ : workers_;
   if (pool.submit([this, exchange] { work_on(*exchange); }, exchange->request.bytes)) return;
   if (is_call) {
-    reply(*exchange, tool_result(refuse_call(toolbox_, name, too_many_calls(), {.surface = "mcp"})));
+    reply(*exchange, tool_result(refuse_call(toolbox_, name, too_many_calls(), {.surface = "mcp"}),
+                                 client_of(*exchange)));
   } else {
     reply(*exchange, rpc_error(ErrorCode::internal, too_many_calls().message));
   }

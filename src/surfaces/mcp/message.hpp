@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <tl/expected.hpp>
+#include <vector>
 
 #include "core/base/units.hpp"
 #include "opkit/json.hpp"
@@ -19,6 +20,9 @@ inline constexpr std::string_view stateless_revision = "2026-07-28";
 /// The revisions that open with `initialize`, newest first.
 inline constexpr std::array<std::string_view, 4> handshake_revisions{"2025-11-25", "2025-06-18", "2025-03-26",
                                                                      "2024-11-05"};
+/// The only one that has batches.
+inline constexpr std::string_view batching_revision = "2025-03-26";
+inline constexpr std::size_t max_batch_messages = 1024;
 
 enum class Era : std::uint8_t { handshake, stateless };
 
@@ -64,13 +68,26 @@ using Send = std::function<void(const Json& message)>;
 /// transport already knows that it must be (`assumed`).
 tl::expected<Message, Json> decode_message(std::string_view text, Era assumed = Era::handshake);
 
+/// Each is a message, or the error response for it.
+using Batch = std::vector<tl::expected<Message, Json>>;
+
+/// Whether `text` starts as a batch does, and a client of this revision may send one.
+bool is_batch(std::string_view text, std::string_view revision);
+/// On failure, gives the one error response for the whole of it.
+tl::expected<Batch, Json> decode_batch(std::string_view text);
+
 /// The revision that `_meta` names, or "".
 const std::string& stated_revision(const Message& message);
 /// What a stateless request says that its client can do.
 const Json& stated_capabilities(const Message& request);
+/// The name that a stateless request gives for its client, or "".
+const std::string& stated_client(const Message& request);
 
 Json make_notification(std::string_view method, Json params);
+/// A null `id`, of a request that could not be read, is left out.
 Json make_response(const Json& id, Answer answer);
+/// Revisions before 2025-11-25 require an `id` in every response, and get JSON-RPC's null for an unknown one.
+Json for_revision(Json response, std::string_view revision);
 /// The response to a message over `max_message_bytes`.
 Json too_large_response();
 

@@ -66,14 +66,24 @@ void Session::cancel_all() {
   for (const auto& [id, source] : calls) source.request_stop();
 }
 
-void Session::set_capabilities(Json capabilities) {
+void Session::set_handshake(Handshake handshake) {
   const std::scoped_lock lock(mutex_);
-  capabilities_ = std::move(capabilities);
+  handshake_ = std::move(handshake);
+}
+
+std::string Session::revision() {
+  const std::scoped_lock lock(mutex_);
+  return handshake_.revision;
+}
+
+std::string Session::client() {
+  const std::scoped_lock lock(mutex_);
+  return handshake_.client;
 }
 
 Json Session::capabilities() {
   const std::scoped_lock lock(mutex_);
-  return capabilities_;
+  return handshake_.capabilities;
 }
 
 Json Session::ask(const Send& send, Json request, Clock::duration patience, const std::stop_token& stop) {

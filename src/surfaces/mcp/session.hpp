@@ -25,8 +25,16 @@ class Session {
   void cancel(const Json& id);
   void cancel_all();
 
-  /// As `initialize` gave them.
-  void set_capabilities(Json capabilities);
+  /// What `initialize` settled.
+  struct Handshake {
+    std::string revision;
+    std::string client;
+    Json capabilities;
+  };
+  void set_handshake(Handshake handshake);
+  // Each is empty before `initialize`.
+  std::string revision();
+  std::string client();
   Json capabilities();
 
   /// Sends the client a request and waits for its result. Null for an error, or where none comes.
@@ -38,7 +46,7 @@ class Session {
  private:
   std::mutex mutex_;
   std::map<std::string, std::stop_source> calls_;
-  Json capabilities_;
+  Handshake handshake_;
   std::map<std::string, std::optional<Json>> questions_;
   std::condition_variable_any answered_;
   bool input_ended_ = false;

@@ -18,6 +18,7 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "surfaces/mcp/batch.hpp"
 #include "surfaces/mcp/dispatcher.hpp"
 #include "surfaces/mcp/reading_turns.hpp"
 
@@ -143,15 +144,22 @@ void serve_channel(const Toolbox& toolbox, StdioChannel& channel, ServerOptions 
   Dispatcher dispatcher(toolbox, std::move(options));
   const auto session = std::make_shared<Session>();
   const Send send = [&channel](const Json& message) { channel.send(message); };
+  const auto reject = [&](Json response) { send(for_revision(std::move(response), session->revision())); };
+  const auto handle = [&](Message message, const Send& reply) {
+    if (message.method == "notifications/initialized") dispatcher.announce_changes(session, send);
+    dispatcher.handle(std::move(message), session, reply);
+  };
   const auto on_line = [&](std::string_view line) {
-    if (auto message = decode_message(line)) {
-      if (message->method == "notifications/initialized") dispatcher.announce_changes(session, send);
-      dispatcher.handle(std::move(*message), session, send);
+    if (!is_batch(line, session->revision())) {
+      auto message = decode_message(line);
+      message ? handle(std::move(*message), send) : reject(message.error());
+    } else if (auto batch = decode_batch(line)) {
+      answer_batch(std::move(*batch), send, handle);
     } else {
-      send(message.error());
+      reject(batch.error());
     }
   };
-  LineSplitter lines(max_message_bytes, {.line = on_line, .too_long = [&] { send(too_large_response()); }});
+  LineSplitter lines(max_message_bytes, {.line = on_line, .too_long = [&] { reject(too_large_response()); }});
 
   ReadingTurns turns;
   const auto take_turns = [&] {

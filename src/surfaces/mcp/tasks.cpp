@@ -32,10 +32,11 @@ Json task_of(const Job& job) {
           {"pollIntervalMs", task_poll_interval.count()}};
 }
 
-Json task_with_result(const Context& context, const Job& job) {
+Json task_with_result(const Context& context, const Job& job, const Client& client) {
   Json task = task_of(job);
   if (task_status(job) == "completed") {
-    task["result"] = tool_result(job_result(context, job, {.wording = hint_for_tools}));
+    task["result"] = tool_result(
+        job_result(context, job, {.wording = hint_for_tools, .fullness = client.fullness}), client);
     task["result"]["resultType"] = "complete";
   } else if (task_status(job) == "failed") {
     const CallResult lost = job_status(job);
@@ -76,7 +77,8 @@ Answer answer_task_request(const Context& context, const Message& request, const
     return rpc_error(our_fault ? ErrorCode::internal : ErrorCode::invalid_params, job.error().message);
   }
   // A job never asks for input, so an update has nothing to deliver.
-  return request.method == "tasks/get" ? task_with_result(context, *job) : Json::object();
+  return request.method == "tasks/get" ? task_with_result(context, *job, find_client(stated_client(request)))
+                                       : Json::object();
 }
 
 }  // namespace opkit::mcp

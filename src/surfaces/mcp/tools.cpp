@@ -11,6 +11,7 @@
 #include "core/base/text.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/schema.hpp"
+#include "features/builtins/table.hpp"
 
 namespace opkit::mcp {
 namespace {
@@ -26,7 +27,44 @@ bool has_unlisted_ops(const Catalog& catalog) { return catalog.ops.size() > most
 // Whether the sandbox keeps the op from changing anything.
 bool only_reads(const Op& op) { return !can_write(op.grants); }
 
-std::string_view calling_tool(const Op& op) { return only_reads(op) ? "_call_read" : "_call_write"; }
+// Hosts skip their approval on these hints, so they promise only what the sandbox enforces.
+struct Hints {
+  bool writes = false;
+  bool destroys = false;
+  bool open_world = false;
+
+  Hints& cover(const Grants& grants) {
+    const bool unenforced = is_unenforced(grants);
+    writes |= can_write(grants);
+    destroys |= grants.effect == Effect::destructive || unenforced;
+    open_world |= grants.network || !grants.hosts.empty() || !grants.publish.empty() || unenforced;
+    return *this;
+  }
+
+  [[nodiscard]] Json annotations() const {
+    return {{"readOnlyHint", !writes}, {"destructiveHint", destroys}, {"openWorldHint", open_world}};
+  }
+};
+
+// A host asks about a tool that can run any such op, or refuses it. So they get tools of their own.
+bool is_risky(const Op& op) {
+  const Hints hints = Hints().cover(op.grants);
+  return hints.destroys || hints.open_world;
+}
+
+bool is_contained(const Op& op) { return !is_risky(op); }
+bool has_risky_ops(const Catalog& catalog) { return std::ranges::any_of(catalog.ops, is_risky); }
+bool any_op(const Op& /*op*/) { return true; }
+
+std::string_view calling_tool(const Op& op) {
+  if (only_reads(op)) return "_call_read";
+  return is_risky(op) ? "_call_risky" : "_call_write";
+}
+
+Error risky_refusal(const Op& op, std::string_view tool) {
+  return {Outcome::denied, op.name + " is destructive or reaches outside, so another tool runs it",
+          fmt::format("use {}", tool)};
+}
 
 // Best first: by the number of words found, then by those in the name, then in the manifest's order.
 std::vector<const Op*> ops_matching(const Catalog& catalog, std::string_view query) {
@@ -75,20 +113,23 @@ Result<CallResult> describe_op(const BuiltinCall& call) {
   if (!op) return fail(op.error());
   Json about = tool_definition(**op);
   about.erase("outputSchema");
+  about.erase("_meta");
   about["call_with"] = calling_tool(**op);
   return CallResult{.op = (*op)->name, .data = std::move(about)};
 }
-
-bool any_op(const Op& /*op*/) { return true; }
 
 template <bool (*Accepts)(const Op&)>
 Result<CallResult> call_named_op(const BuiltinCall& call) {
   const std::string& name = text_member(call.arguments, "op");
   // Looked up once, so that the op that is checked is the one that runs.
   auto request = op_request(call.toolbox, name, call.op_arguments);
-  if (request && !Accepts(*request->op))
-    request =
-        fail(Outcome::denied, name + " can change things, and _call_read only reads", "use _call_write");
+  if (request && !Accepts(*request->op)) {
+    const std::string_view tool = calling_tool(*request->op);
+    request = Accepts == only_reads
+                  ? fail(Outcome::denied, name + " can change things, and _call_read only reads",
+                         fmt::format("use {}", tool))
+                  : fail(risky_refusal(*request->op, tool));
+  }
   return request ? call_op(call.context(), *request, call.settings)
                  : refuse_call(call.toolbox, name, request.error(), call.settings);
 }
@@ -115,35 +156,51 @@ std::vector<Builtin> finder_tools() {
        .description = "Call an op that changes things",
        .parameters = {op},
        .effect = Effect::write,
-       .run = call_named_op<any_op>,
-       .may_run = any_op,
+       .run = call_named_op<is_contained>,
+       .may_run = is_contained,
        .takes_op = true}};
   for (auto& tool : tools) tool.is_listed = has_unlisted_ops;
+  tools.push_back(
+      {.name = "call_risky",
+       .description = "Call an op that is destructive or reaches outside",
+       .parameters = {op},
+       .run = call_named_op<any_op>,
+       .is_listed =
+           [](const Catalog& catalog) { return has_unlisted_ops(catalog) && has_risky_ops(catalog); },
+       .may_run = any_op,
+       .takes_op = true});
   return tools;
 }
 
-// Hosts skip their approval on these hints, so they promise only what the sandbox enforces.
-struct Hints {
-  bool writes = false;
-  bool destroys = false;
-  bool open_world = false;
+Result<CallResult> start_contained_job(const BuiltinCall& call) {
+  return start_op_as_job(call, [](const Op& op) -> Result<void> {
+    if (is_risky(op)) return fail(risky_refusal(op, "_job_start_risky"));
+    return {};
+  });
+}
 
-  Hints& cover(const Grants& grants) {
-    const bool unenforced = is_unenforced(grants);
-    writes |= can_write(grants);
-    destroys |= grants.effect == Effect::destructive || unenforced;
-    open_world |= grants.network || !grants.hosts.empty() || !grants.publish.empty() || unenforced;
-    return *this;
-  }
+void split_job_start(std::vector<Builtin>& tools) {
+  const auto start = std::ranges::find(tools, "job start", &Builtin::name);
+  if (start == tools.end()) return;
+  Builtin risky = *start;
+  risky.name = "job start_risky";
+  risky.description = "As _job_start, for an op that is destructive or reaches outside";
+  risky.is_listed = has_risky_ops;
+  start->run = start_contained_job;
+  start->may_run = is_contained;
+  tools.insert(start + 1, std::move(risky));
+}
 
-  [[nodiscard]] Json annotations() const {
-    return {{"readOnlyHint", !writes}, {"destructiveHint", destroys}, {"openWorldHint", open_world}};
-  }
-};
+void declare_size(Json& tool, std::size_t max_output) {
+  if (Json meta = size_declaration(max_output); !meta.is_null()) tool["_meta"] = std::move(meta);
+}
 
 Json builtin_definition(const Builtin& builtin, const Catalog& catalog) {
   const Op definition = builtin.tool();
   Json tool = tool_definition(definition);
+  if (builtin.may_run != nullptr || builtin.name == "job result" || builtin.name == "job logs") {
+    for (const auto& op : catalog.ops) declare_size(tool, op.max_output);
+  }
   if (builtin.may_run == nullptr) return tool;
   if (builtin.takes_op)
     tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
@@ -169,6 +226,7 @@ Json tool_definition(const Op& op) {
   // Only what holds for every outcome: it is repeated for each tool, and a result explains itself.
   tool["outputSchema"] = {{"type", "object"}, {"required", Json::array({"ok", "outcome"})}};
   tool["annotations"] = Hints().cover(op.grants).annotations();
+  declare_size(tool, op.max_output);
   return tool;
 }
 
@@ -177,6 +235,7 @@ std::vector<Builtin> offered_tools(const ServerOptions& options) {
   if (options.records)
     std::ranges::move(builtins_for(options.jobs ? Audience::agents : Audience::all_models),
                       std::back_inserter(tools));
+  split_job_start(tools);
   return tools;
 }
 
@@ -192,13 +251,13 @@ Json listed_tools(const Catalog& catalog, const std::vector<Builtin>& builtins) 
   return list;
 }
 
-Json tool_result(const CallResult& result) {
+Json tool_result(const CallResult& result, const Client& client) {
   Json answer = object_for(5);  // The stateless revision adds two members.
   Json& content = answer["content"].emplace_back(object_for(2));
   content["type"] = "text";
   content["text"] = result.brief();
   answer["isError"] = !result.ok();
-  answer["structuredContent"] = result.to_json();
+  if (result.ok() || !client.shows_both_forms_of_errors) answer["structuredContent"] = result.to_json();
   return answer;
 }
 
@@ -243,7 +302,8 @@ tl::expected<CallResult, RpcError> Tools::call(std::string_view name, const Json
     const CallSettings own{.surface = options.surface,
                            .stop = options.stop,
                            .approve = options.approve,
-                           .wording = options.wording};
+                           .wording = options.wording,
+                           .fullness = options.fullness};
     return call_builtin(builtin, {.toolbox = toolbox_,
                                   .arguments = arguments,
                                   .settings = builtin.takes_op ? options : own,

@@ -7,6 +7,7 @@
 
 #include "call/toolbox.hpp"
 #include "features/builtins/builtin.hpp"
+#include "surfaces/mcp/clients.hpp"
 #include "surfaces/mcp/message.hpp"
 #include "surfaces/mcp/options.hpp"
 
@@ -23,7 +24,7 @@ Json listed_tools(const Catalog& catalog,
                   const std::vector<Builtin>& builtins = offered_tools({.jobs = true}));
 
 /// The result of `tools/call`. Its text and its structured content each stand alone.
-Json tool_result(const CallResult& result);
+Json tool_result(const CallResult& result, const Client& client);
 
 /// The tools that a server offers: the ops, then the built-in tools. Every member is thread-safe.
 class Tools {

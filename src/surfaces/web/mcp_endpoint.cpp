@@ -5,6 +5,7 @@
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "surfaces/mcp/batch.hpp"
 #include "surfaces/mcp/tasks.hpp"
 
 namespace opkit::web {
@@ -138,9 +139,10 @@ constexpr std::size_t session_id_length = 32;
 /// A session keeps the capabilities that its `initialize` names.
 constexpr std::size_t max_initialize_bytes = 64 * kib;
 
-tl::unexpected<Response> no_session(Status status, std::string reason) {
+tl::unexpected<Response> no_session(Status status, std::string reason, const Json& id,
+                                    std::string_view revision = {}) {
   const auto error = mcp::rpc_error(mcp::ErrorCode::invalid_request, std::move(reason));
-  return tl::unexpected(json_response(status, mcp::make_response(nullptr, error)));
+  return tl::unexpected(json_response(status, mcp::for_revision(mcp::make_response(id, error), revision)));
 }
 
 /// Keeps the session for as long as the client waits. Only in the stateless era does leaving cancel.
@@ -183,7 +185,7 @@ void McpEndpoint::handle(const Request& request, std::unique_ptr<Responder> resp
                                      {{"Allow", id ? "GET, POST, DELETE" : "POST"}}));
     return;
   }
-  const auto session = named_session(*id);
+  const auto session = named_session(*id, revision_of(request));
   if (!session) {
     responder->respond(session.error());
   } else if (request.method == "GET") {
@@ -199,9 +201,14 @@ void McpEndpoint::handle(const Request& request, std::unique_ptr<Responder> resp
 }
 
 void McpEndpoint::post(const Request& request, std::unique_ptr<Responder> responder) {
+  const std::string revision = revision_of(request);
+  if (mcp::is_batch(request.body, revision)) {
+    post_batch(request, std::move(responder));
+    return;
+  }
   auto message = decode_post(request);
   if (!message) {
-    responder->respond(json_response(Status::bad_request, message.error()));
+    responder->respond(json_response(Status::bad_request, mcp::for_revision(message.error(), revision)));
     return;
   }
   Headers headers;
@@ -217,6 +224,37 @@ void McpEndpoint::post(const Request& request, std::unique_ptr<Responder> respon
   }
 }
 
+void McpEndpoint::post_batch(const Request& request, std::unique_ptr<Responder> responder) {
+  auto batch = mcp::decode_batch(request.body);
+  if (!batch) {
+    responder->respond(
+        json_response(Status::bad_request, mcp::for_revision(batch.error(), mcp::batching_revision)));
+    return;
+  }
+  const auto id = request.header(session_header);
+  const auto session = id ? named_session(*id, mcp::batching_revision) : new_session();
+  if (!session) {
+    responder->respond(session.error());
+    return;
+  }
+  const auto handle = [&](mcp::Message message, const mcp::Send& send) {
+    dispatcher_.handle(std::move(message), *session, send);
+  };
+  if (mcp::needs_answer(*batch)) {
+    const auto reply = open_reply(request, std::move(responder), *session, mcp::Era::handshake);
+    mcp::answer_batch(std::move(*batch), sender_to(reply), handle);
+  } else {
+    mcp::answer_batch(std::move(*batch), [](const Json&) {}, handle);
+    responder->respond({.status = Status::accepted});
+  }
+}
+
+std::string McpEndpoint::revision_of(const Request& request) const {
+  const auto named = named_.find(request.header(session_header).value_or(""));
+  if (named != named_.end()) return named->second.session->revision();
+  return std::string(request.header(lower_case(revision_header)).value_or(mcp::batching_revision));
+}
+
 // A request without a session gets one to itself, so that no client's ids can reach another's calls.
 tl::expected<McpEndpoint::SessionPtr, Response> McpEndpoint::session_for(const Request& request,
                                                                          const mcp::Message& message,
@@ -224,19 +262,23 @@ tl::expected<McpEndpoint::SessionPtr, Response> McpEndpoint::session_for(const R
   if (message.era == mcp::Era::stateless) return new_session();
   if (message.method != "initialize" || message.kind != mcp::Message::Kind::request) {
     const auto id = request.header(session_header);
-    return id ? named_session(*id) : new_session();
+    return id ? named_session(*id, revision_of(request)) : new_session();
   }
   if (message.bytes > max_initialize_bytes)
-    return no_session(Status::too_large, "`initialize` may be at most " + format_size(max_initialize_bytes));
+    return no_session(Status::too_large, "`initialize` may be at most " + format_size(max_initialize_bytes),
+                      message.id);
   if (!make_room())
-    return no_session(Status::unavailable, fmt::format("all {} sessions are in use", max_sessions));
+    return no_session(Status::unavailable, fmt::format("all {} sessions are in use", max_sessions),
+                      message.id);
   const std::string& id = headers["Mcp-Session-Id"] = random_id(session_id_length);
   return named_.emplace(id, NamedSession{new_session(), Clock::now()}).first->second.session;
 }
 
-tl::expected<McpEndpoint::SessionPtr, Response> McpEndpoint::named_session(std::string_view id) {
+tl::expected<McpEndpoint::SessionPtr, Response> McpEndpoint::named_session(std::string_view id,
+                                                                           std::string_view revision) {
   const auto found = named_.find(id);
-  if (found == named_.end()) return no_session(Status::not_found, "no such session; initialize again");
+  if (found == named_.end())
+    return no_session(Status::not_found, "no such session; initialize again", nullptr, revision);
   found->second.used = Clock::now();
   return found->second.session;
 }

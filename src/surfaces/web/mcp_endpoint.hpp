@@ -35,10 +35,13 @@ class McpEndpoint {
   };
 
   void post(const Request& request, std::unique_ptr<Responder> responder);
+  void post_batch(const Request& request, std::unique_ptr<Responder> responder);
+  /// The session's, else the header's, else the one that MCP says to assume.
+  [[nodiscard]] std::string revision_of(const Request& request) const;
   /// Adds the header that names a new session to `headers`.
   tl::expected<SessionPtr, Response> session_for(const Request& request, const mcp::Message& message,
                                                  Headers& headers);
-  tl::expected<SessionPtr, Response> named_session(std::string_view id);
+  tl::expected<SessionPtr, Response> named_session(std::string_view id, std::string_view revision);
   SessionPtr new_session();
   bool make_room();
 

@@ -26,6 +26,16 @@ def listed(ws: Workspace) -> list[str]:
     return [job["id"] for job in ws.run("job", "list", "--json").json["data"]["jobs"]]
 
 
+def test_a_job_that_will_end_with_a_hosts_sandbox_says_so(ws: Workspace) -> None:
+    sandbox = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    inside = ws.command(*sandbox, OPKIT, "job", "start", "gated")
+    job = inside.stdout.strip()
+    assert inside.code == 0 and f"opkit job wait {job}" in inside.stderr
+    lost = ws.run("job", "wait", job, "--json").json
+    assert lost["outcome"] == "lost" and "the sandbox that it was started in" in lost["message"]
+    assert ws.run("job", "start", "gated").stderr == ""
+
+
 @pytest.mark.smoke
 def test_a_job_outlives_its_shell_and_holds_none_of_its_pipes(ws: Workspace) -> None:
     shell = ws.command("sh", "-c", 'id=$("$0" job start gated 7>&1); echo $id; kill -HUP 0', OPKIT)

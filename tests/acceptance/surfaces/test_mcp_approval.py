@@ -111,7 +111,7 @@ def test_a_state_serves_one_plan_once(ws: Workspace) -> None:
 
 
 def test_a_job_is_approved_in_the_same_way(ws: Workspace) -> None:
-    start = {"name": "_job_start", "arguments": {"op": "remove", "arguments": {"file": "a.txt"}}}
+    start = {"name": "_job_start_risky", "arguments": {"op": "remove", "arguments": {"file": "a.txt"}}}
     with McpClient(ws, capabilities=FORMS) as client:
         job = client.call_result(
             client.send("tools/call", start | answered(client.result("tools/call", start)))

@@ -77,18 +77,24 @@ def test_a_start_is_refused_before_there_is_a_job(ws: Workspace) -> None:
     ]
     with McpClient(ws) as client:
         for arguments, outcome in refusals:
-            assert client.call("_job_start", arguments)["outcome"] == outcome, arguments
+            for tool in ("_job_start", "_job_start_risky"):
+                assert client.call(tool, arguments)["outcome"] == outcome, arguments
+        assert ws.run("trust", "--yes").code == 0
+        for risky in ("wipe", "fetch"):
+            assert client.call("_job_start", {"op": risky})["hint"] == "use _job_start_risky"
     assert ws.run("job", "list", "--json").json["data"]["jobs"] == []
 
 
-def test_starting_is_annotated_as_the_worst_op(ws: Workspace) -> None:
+def test_a_risky_op_does_not_mark_the_start_of_the_others(ws: Workspace) -> None:
     with McpClient(ws) as client:
         hints = {name: list(tool["annotations"].values()) for name, tool in client.tools().items()}
-        assert hints["_job_start"] == [False, True, True]
+        assert hints["_job_start"] == [False, False, False]
+        assert hints["_job_start_risky"] == [False, True, True]
         assert hints["_job_cancel"] == [False, True, False]
         assert hints["_job_status"] == hints["_job_result"] == hints["_job_logs"] == [True, False, False]
         ws.manifest('[op.look]\ndescription = "x"\nrun = ["true"]\n')
         assert list(client.tools()["_job_start"]["annotations"].values()) == [True, False, False]
+        assert "_job_start_risky" not in client.tools()
 
 
 def test_a_host_program_offers_no_jobs(ws: Workspace) -> None:

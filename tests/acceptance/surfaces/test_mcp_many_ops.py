@@ -29,6 +29,19 @@ def test_the_list_stays_small(ws: Workspace) -> None:
         assert len(json.dumps(client.request("tools/list"), separators=(",", ":"))) < 7200
 
 
+def test_a_risky_op_has_a_tool_of_its_own(ws: Workspace) -> None:
+    declare(ws, 41)
+    manifest = (ws.path / "opkit.toml").read_text()
+    ws.manifest(manifest + '[op.post]\ndescription = "x"\neffect = "write"\nnetwork = true\nrun = ["true"]\n')
+    assert ws.run("trust", "--yes").code == 0
+    with McpClient(ws) as client:
+        reach = {name: tool["annotations"]["openWorldHint"] for name, tool in client.tools().items()}
+        assert (reach["_call_write"], reach["_call_risky"]) == (False, True)
+        assert client.call("_describe", {"op": "post"})["data"]["call_with"] == "_call_risky"
+        assert client.call("_call_write", {"op": "post"})["hint"] == "use _call_risky"
+        assert client.call("_call_risky", {"op": "post"})["ok"]
+
+
 def test_every_op_can_be_found(ws: Workspace) -> None:
     declare(ws, 50)
     with McpClient(ws) as client:

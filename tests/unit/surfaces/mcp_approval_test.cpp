@@ -9,7 +9,7 @@ Exchange call_from_client_with(const Json& capabilities) {
   Exchange exchange{
       .request = {.era = Era::stateless}, .session = std::make_shared<Session>(), .send = [](const Json&) {}};
   exchange.request.params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities;
-  exchange.session->set_capabilities(capabilities);
+  exchange.session->set_handshake({.capabilities = capabilities});
   return exchange;
 }
 

@@ -4,6 +4,7 @@
 #include "core/base/json.hpp"
 #include "core/base/units.hpp"
 #include "core/store/context.hpp"
+#include "features/install/restored_variables.hpp"
 #include "surfaces/cli/command.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/console.hpp"
@@ -43,6 +44,7 @@ Result<mcp::ServerOptions> read_server_flags(Invocation& invocation) {
 }
 
 Result<Report> serve_on_stdio(Invocation& invocation) {
+  install::restore_variables();
   return read_server_flags(invocation).map([&](const mcp::ServerOptions& options) {
     return Report{.done = serve_mcp_stdio(*invocation.toolbox(), stop_on_signals(), options)};
   });
