@@ -165,6 +165,7 @@ class Execution {
     writes_.prepare(*confinement);
     launch_.policy = std::move(confinement->policy);
     if (options_.door != nullptr) show_door(*options_.door);
+    launch_.policy.home_files.insert(plan_.home_files.begin(), plan_.home_files.end());
     launch_.environment.merge(lend_signing_agent(context_, plan_.resolved_grants, launch_.policy));
     if (auto inherited = inherit_from_caller(); !inherited) return inherited;
     tool_places_ = std::move(confinement->tool_places);

@@ -4,7 +4,9 @@
 #include "call/gate_run.hpp"
 #include "call/record.hpp"
 #include "call/refusals.hpp"
+#include "call/remotes.hpp"
 #include "core/base/digest.hpp"
+#include "core/base/json.hpp"
 #include "core/store/secrets.hpp"
 #include "sandbox/policy/environment.hpp"
 #include "sandbox/policy/trust.hpp"
@@ -13,8 +15,15 @@ namespace opkit {
 namespace {
 
 Result<void> require_approval(const Context& context, const Plan& plan, const CallSettings& options) {
-  if (plan.op->grants.effect != Effect::destructive || options.mode != CallMode::run) return {};
+  if (!plan.is_destructive() || options.mode != CallMode::run) return {};
   if (options.approve && options.approve(shown_plan(context, plan))) return {};
+  if (plan.words.needs_approval) {
+    return fail(
+        Outcome::denied,
+        fmt::format("{} needs approval for {}", plan.op->name, in_quotes(*plan.words.needs_approval)),
+        fmt::format("the user can approve this call with `{} {} --yes --args {}`", context.run_command,
+                    plan.op->name, printable(shell_words({dump_json(plan.arguments)}))));
+  }
   return fail(
       Outcome::denied, plan.op->name + " is destructive, and was not approved",
       fmt::format(
@@ -23,31 +32,42 @@ Result<void> require_approval(const Context& context, const Plan& plan, const Ca
 }
 
 Result<Trust> trust_for(const Context& context, const Plan& plan) {
-  return plan.carried_trust ? carry_trust(*plan.carried_trust, context, *plan.op, plan.resolved_grants)
-                            : require_trust(context, *plan.op, plan.resolved_grants);
+  const Op& op = plan.declared ? *plan.declared : *plan.op;
+  auto trust = plan.carried_trust ? carry_trust(*plan.carried_trust, context, op, plan.resolved_grants)
+                                  : require_trust(context, op, plan.resolved_grants);
+  if (!trust || !plan.has_callers_cwd) return trust;
+  // In another folder, the op's script or Makefile is another file.
+  Op moved = op;
+  moved.cwd = plan.cwd;
+  return carry_trust(*trust, context, moved, plan.resolved_grants);
 }
 
 // Takes the plan only if it may run.
 Result<AuthorisedCall> authorise(const Context& context, Plan& plan, const CallSettings& options) {
-  const Op& op = *plan.op;
   auto trust = trust_for(context, plan);
-  auto secrets = trust.and_then([&](const Trust&) { return find_secrets(context, op.grants.secrets); });
+  auto secrets =
+      trust.and_then([&](const Trust& given) { return bind_remotes(context, given, plan); }).and_then([&] {
+        return find_secrets(context, plan.op->grants.secrets);
+      });
   if (!secrets) return fail(secrets.error());
   if (auto approved = require_approval(context, plan, options); !approved) return fail(approved.error());
   // The op's files may have changed while a person was deciding.
-  if (op.grants.effect == Effect::destructive) trust = trust_for(context, plan);
+  if (plan.is_destructive()) trust = trust_for(context, plan);
   if (!trust) return fail(trust.error());
   return AuthorisedCall{std::move(plan), std::move(*trust), std::move(*secrets)};
 }
 
-CallResult dry_run(const Context& context, const Plan& plan) {
+CallResult dry_run(const Context& context, Plan plan) {
+  const auto trusted = trust_for(context, plan).and_then([&](const Trust& given) {
+    return bind_remotes(context, given, plan);
+  });
   CallResult result{.op = plan.op->name};
   result.plan = shown_plan(context, plan);
   if (plan.standing && !plan.standing->applied.empty()) {
     result.details["standing_grants"] = grants_json(context, plan.standing->applied);
     result.notes.push_back("from `opkit allow`: " + allow_flags(context, plan.standing->applied));
   }
-  if (const auto trusted = trust_for(context, plan); !trusted) {
+  if (!trusted) {
     result.notes.push_back("a real call would be denied: " + trusted.error().message);
   }
   return result;
@@ -98,6 +118,7 @@ CallResult perform(const Context& context, const AuthorisedCall& authorised, con
                    Recorder& recorder, std::unique_ptr<Placement> placement, const Amendment& amend = {}) {
   const Plan& plan = authorised.plan;
   const auto complete = [&](CallResult result) {
+    if (result.exit_code) result.notes.insert(result.notes.end(), plan.notes.begin(), plan.notes.end());
     if (amend) amend(result);
     if (given.amend) given.amend(result);
     offer_standing_grants(context, plan, result);
@@ -167,7 +188,8 @@ CallResult call_op(const Context& context, const Request& request, const CallSet
   // Namespaces are slow to make, so that starts before the checks. Nothing runs in them unless those pass.
   std::unique_ptr<Placement> placement;
   const Op& op = *request.op;
-  if (!op.handler && options.mode == CallMode::run && op.grants.effect != Effect::destructive) {
+  if (!op.handler && options.mode == CallMode::run && !may_need_approval(op) &&
+      op.remotes == RemoteAccess::none) {
     placement = prepare_sandbox(context, op, request.literal_argv.value_or(Strings()), request.in_check,
                                 options, keeper::Starting::never)
                     .value_or(nullptr);

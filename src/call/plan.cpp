@@ -71,6 +71,7 @@ Result<void> fill_arguments(const Context& context, const Request& request, Plan
   });
   if (!arguments) return fail(arguments.error());
   plan.arguments = arguments->values();
+  plan.words = words_in(op, plan.arguments);
   if (op.handler) return {};
   plan.input = expand_stdin(op, *arguments);
   return expand_argv(op, *arguments).map([&](Strings argv) {
@@ -110,6 +111,8 @@ Result<Plan> make_plan(const Context& context, const Request& request) {
             .cwd = std::move(*cwd),
             .timeout = op.timeout.value_or(request.default_timeout),
             .carried_trust = request.carried_trust};
+  plan.has_callers_cwd = op.cwd.empty() && !request.cwd.empty() && request.cwd != plan.cwd;
+  if (plan.has_callers_cwd) plan.cwd = request.cwd;
   plan.in_check = request.in_check;
   plan.standing = request.standing;
   plan.inherits_environment = request.inherits_environment;
@@ -135,6 +138,7 @@ CallPlan shown_plan(const Context& context, const Plan& plan) {
   CallPlan shown{op.name, plan.argv, op.handler ? plan.arguments : Json(), plan.cwd, plan.timeout, plan.input,
                  op.env,  op.grants};
   Grants& grants = shown.grants;
+  if (plan.is_destructive()) grants.effect = Effect::destructive;
   grants.sandbox = grants.sandbox && !op.handler;
   grants.read = grants.write = grants.sockets = {};
   for (const auto& grant : plan.resolved_grants.paths) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/op/allowed_words.hpp"
 #include "opkit/toolbox.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
 #include "sandbox/policy/trust.hpp"
@@ -23,6 +24,7 @@ struct Request {
   bool in_check = false;                     ///< Then the check stores what becomes of it.
   std::shared_ptr<const Standing> standing;  ///< Set where the op takes standing grants.
   bool inherits_environment = false;         ///< It gets the caller's variables, less credentials.
+  std::string cwd;  ///< A real path in the workspace, for an op that names no folder of its own.
 };
 
 /// An unknown op is `invalid`.
@@ -45,6 +47,15 @@ struct Plan {
   bool in_check = false;
   std::shared_ptr<const Standing> standing;
   bool inherits_environment = false;
+  CheckedWords words;
+  bool has_callers_cwd = false;
+  std::shared_ptr<const Op> declared;             ///< Set where `op` is that op with its remotes granted.
+  std::map<std::string, std::string> home_files;  ///< Content by name.
+  Strings notes;                                  ///< For the result.
+
+  [[nodiscard]] bool is_destructive() const {
+    return op->grants.effect == Effect::destructive || words.needs_approval.has_value();
+  }
 };
 
 /// Validates the arguments and resolves the grants. Changes nothing.

@@ -44,6 +44,22 @@ void read_choices(const Node& node, Argument& argument) {
   argument.choices = not_empty(node, std::move(argument.choices));
 }
 
+constexpr auto word_rule_keys = std::to_array<Key<WordRule>>({
+    {"commands", [](const Node& node, WordRule& to) { to.commands = not_empty(node, node.texts()); }},
+    {"flags", [](const Node& node, WordRule& to) { to.flags = node.texts(); }},
+    {"operands", [](const Node& node, WordRule& to) { to.operands = node.texts(); }},
+    {"except", [](const Node& node, WordRule& to) { to.except = not_empty(node, node.text()); }},
+    {"abbreviated", [](const Node& node, WordRule& to) { to.abbreviated = node.boolean(); }},
+    {"approval", [](const Node& node, WordRule& to) { to.approval = node.boolean(); }},
+});
+
+void read_word_rules(const Node& node, Argument& argument) {
+  constexpr std::string_view sample = R"([{ commands = ["status"], flags = ["-s --short"] }])";
+  for (const auto& item : node.items(sample))
+    read_keys(item, sample, word_rule_keys, argument.allow.emplace_back());
+  argument.allow = not_empty(node, std::move(argument.allow));
+}
+
 constexpr auto argument_keys = std::to_array<Key<Argument>>({
     {"type", [](const Node& node, Argument& to) { to.type = read_named(node, ArgumentType::path, "types"); }},
     {"description", [](const Node& node, Argument& to) { to.description = node.text(); }},
@@ -57,6 +73,7 @@ constexpr auto argument_keys = std::to_array<Key<Argument>>({
     {"max_length", [](const Node& node, Argument& to) { to.max_length = node.count(); }},
     {"flag", [](const Node& node, Argument& to) { to.flag = not_empty(node, node.text()); }},
     {"allow_dash", [](const Node& node, Argument& to) { to.allow_dash = node.boolean(); }},
+    {"allow", read_word_rules},
 });
 
 void read_arguments(const Node& node, Op& op) {
@@ -171,6 +188,9 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"sandbox", [](const Node& node, Op& to) { to.grants.sandbox = node.boolean(); }},
     {"shared", [](const Node& node, Op& to) { to.grants.shared = node.boolean(); }},
     {"example", read_examples},
+    {"stands_for", [](const Node& node, Op& to) { to.stands_for = not_empty(node, node.text()); }},
+    {"remotes",
+     [](const Node& node, Op& to) { to.remotes = read_named(node, RemoteAccess::reach, "values"); }},
 });
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
+#include "core/op/allowed_words.hpp"
 #include "core/op/expand.hpp"
 #include "core/op/names.hpp"
 #include "core/op/schema.hpp"
@@ -225,6 +226,11 @@ Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& 
     if (!value && value.error().outcome == Outcome::bad_config && !op.origin.empty())
       value.error().message.insert(0, op.origin + ": ");
     if (!value) return fail(value.error());
+    if (!argument.allow.empty()) {
+      const auto checked = check_words(argument, value->is_null() ? Strings() : value->get<Strings>());
+      if (!checked) return fail(checked.error());
+      if (!value->is_null()) *value = checked->words;
+    }
     if (value->is_null()) continue;
     if (argument.type == ArgumentType::path) {
       if (auto resolved = resolve_path_items(argument, *value, resolve); !resolved)

@@ -106,7 +106,7 @@ class ArgvBuilder {
   [[nodiscard]] bool reads_as_option(const Argument& argument, std::string_view text) const {
     const bool is_text = argument.type == ArgumentType::string || argument.type == ArgumentType::path;
     return is_text && text.starts_with('-') && !options_ended_ && !argument.allow_dash &&
-           argument.choices.empty();
+           argument.choices.empty() && argument.allow.empty();
   }
 
   static tl::unexpected<Error> too_long(std::string_view what, std::size_t limit) {

@@ -9,6 +9,7 @@
 #include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/op/allowed_words.hpp"
 #include "core/op/arguments.hpp"
 #include "core/op/expand.hpp"
 #include "core/op/hosts.hpp"
@@ -392,7 +393,7 @@ std::optional<Flaw> find_env_flaw(const Op& op) {
 std::optional<Flaw> find_flaw(const Op& op) {
   for (const auto rule : {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw,
                           find_other_name_flaw, find_idle_placeholder, find_cwd_flaw, find_budget_flaw,
-                          find_exit_flaw, find_env_flaw, find_sharing_flaw}) {
+                          find_exit_flaw, find_env_flaw, find_sharing_flaw, find_words_flaw}) {
     if (auto flaw = rule(op)) return flaw;
   }
   return find_flaw(op.grants);
@@ -409,6 +410,7 @@ std::optional<Flaw> find_condition_flaw(const Op& op) {
 
 std::optional<Flaw> find_deep_flaw(const Op& op) {
   if (auto flaw = find_condition_flaw(op)) return flaw;
+  if (auto flaw = find_word_pattern_flaw(op)) return flaw;
   for (const auto& argument : op.arguments) {
     if (auto flaw = find_pattern_flaw(argument)) return flaw;
   }

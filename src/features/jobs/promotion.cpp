@@ -31,7 +31,7 @@ void Promotion::starting(const AuthorisedCall& authorised, const std::string& id
   authorised_ = authorised;
   const Grants& grants = authorised.plan.op->grants;
   // What changed while a person was deciding is not the job's.
-  if (grants.effect == Effect::destructive) start_ = std::chrono::system_clock::now();
+  if (authorised.plan.is_destructive()) start_ = std::chrono::system_clock::now();
   if (grants.effect != Effect::read || !grants.sandbox) await_file_clock(start_);
   // Even after a long wait for approval, a quick op should not become a job.
   deadline_ = std::max(deadline_, Clock::now() + std::min(terms_.patience, Duration(1000)));

@@ -7,6 +7,7 @@
 #include "call/toolbox.hpp"
 #include "core/base/paths.hpp"
 #include "features/shell/inner_link.hpp"
+#include "features/shell/stand_ins.hpp"
 
 namespace opkit::shell {
 namespace {
@@ -68,7 +69,7 @@ CallResult run_line(const Toolbox& toolbox, const Line& line, CallSettings optio
   ShellCall call = plain_call(toolbox, line, std::move(options));
   if (line.frame) line.frame(call);
   // What a part makes here lasts as long as the line's processes.
-  const auto door = add_door(call);
+  const auto door = add_door(call, stand_in_links(toolbox));
   return perform(call);
 }
 

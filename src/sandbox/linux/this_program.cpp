@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cerrno>
 #include <csignal>
 
@@ -19,6 +21,11 @@ Result<std::string> this_program_path() {
   if (auto path = real_path("/proc/self/exe")) return std::move(*path);
   return fail(Outcome::unavailable, "cannot find opkit's own program",
               "see that it still exists, and mount /proc");
+}
+
+std::string path_as_started() {
+  const auto* path = std::bit_cast<const char*>(getauxval(AT_EXECFN));
+  return path != nullptr ? path : "";
 }
 
 Result<void> run_this_program(const std::string& folder, const Strings& arguments, std::string_view input,

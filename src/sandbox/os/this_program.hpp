@@ -13,6 +13,8 @@ namespace opkit {
 
 /// `unavailable` once the file has been removed or replaced.
 Result<std::string> this_program_path();
+/// The path that `exec` was given, with its links still in. Unlike argv[0], the caller cannot choose it.
+std::string path_as_started();
 
 inline constexpr int first_passed_fd = 3;
 

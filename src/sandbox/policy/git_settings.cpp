@@ -30,21 +30,9 @@ std::string config_quoted(std::string_view text) {
   return quoted + '"';
 }
 
-std::string config_entry(std::string_view key, std::string_view value) {
-  const auto first_dot = key.find('.');
-  const auto last_dot = key.rfind('.');
-  std::string entry = fmt::format("[{}", key.substr(0, first_dot));
-  if (first_dot != last_dot)
-    entry += ' ' + config_quoted(key.substr(first_dot + 1, last_dot - first_dot - 1));
-  return entry + fmt::format("]\n\t{} = {}\n", key.substr(last_dot + 1), config_quoted(value));
-}
-
 // Applies a file to the repositories at and below `folder`, and not to those that a test suite makes in /tmp.
 std::string include_for(std::string_view folder, std::string_view file) {
-  std::string pattern;
-  for (const char c : folder) pattern += contains("*?[\\", {&c, 1}) ? std::string{'\\', c} : std::string{c};
-  return config_entry(fmt::format("includeIf.gitdir:{}.path", pattern), file) +
-         config_entry(fmt::format("includeIf.gitdir:{}/.path", pattern), file);
+  return git_include_for(folder, file) + git_include_for(std::string(folder) + "/", file);
 }
 
 std::string user_git_folder(const Context& context) {
@@ -68,17 +56,32 @@ bool ask_git(const Context& context, const std::optional<Repository>& repository
     if (key == "core.excludesfile") {
       memo.answers[ignore_path] = value.starts_with("~/") ? join_path(context.home, value.substr(2)) : value;
     } else if (std::ranges::count(passed_git_keys, key) > 0) {
-      memo.answers[general_config] += config_entry(key, value);
+      memo.answers[general_config] += git_config_entry(key, value);
     } else if (key.starts_with("gpg.") || std::ranges::count(signing_git_keys, key) > 0) {
-      memo.answers[signing_config] += config_entry(key, value);
+      memo.answers[signing_config] += git_config_entry(key, value);
     } else if (key.starts_with("filter.")) {
-      memo.answers[filter_config] += config_entry(key, value);
+      memo.answers[filter_config] += git_config_entry(key, value);
     }
   }
   return true;
 }
 
 }  // namespace
+
+std::string git_config_entry(std::string_view key, std::string_view value) {
+  const auto first_dot = key.find('.');
+  const auto last_dot = key.rfind('.');
+  std::string entry = fmt::format("[{}", key.substr(0, first_dot));
+  if (first_dot != last_dot)
+    entry += ' ' + config_quoted(key.substr(first_dot + 1, last_dot - first_dot - 1));
+  return entry + fmt::format("]\n\t{} = {}\n", key.substr(last_dot + 1), config_quoted(value));
+}
+
+std::string git_include_for(std::string_view git_dir, std::string_view file) {
+  std::string pattern;
+  for (const char c : git_dir) pattern += contains("*?[\\", {&c, 1}) ? std::string{'\\', c} : std::string{c};
+  return git_config_entry(fmt::format("includeIf.gitdir:{}.path", pattern), file);
+}
 
 // git itself reads the files, so that includes and their conditions mean what they mean to the user.
 Result<std::vector<GitConfigEntry>> read_git_config(const Context& context,
@@ -168,7 +171,7 @@ GitSettings git_settings(const Context& context, const std::optional<Repository>
                 memo.answers[filter_config]};
   }
   if (const auto status = status_of(settings.ignore_file); status && S_ISREG(status->st_mode)) {
-    settings.config += config_entry("core.excludesfile", settings.ignore_file);
+    settings.config += git_config_entry("core.excludesfile", settings.ignore_file);
   } else {
     settings.ignore_file.clear();
   }
@@ -187,15 +190,15 @@ std::map<std::string, std::string> git_home_files(const GitSettings& settings, c
     config += include_for(workspace, name) + (common.empty() ? "" : include_for(common, name));
   }
   // A protected file gets its name only after git has noted its times, and a rebase would take it for edited.
-  if (to_git_data == Access::write || home_is_shared) config += config_entry("core.trustctime", "false");
+  if (to_git_data == Access::write || home_is_shared) config += git_config_entry("core.trustctime", "false");
   // Git LFS stores a copy of each file that it reads, even for `git status`.
   if (!common.empty() && to_git_data != Access::write &&
       (is_folder(common + "/lfs") || is_folder(common + "/modules"))) {
     constexpr const char* name = ".gitconfig-lfs";
-    files[name] = config_entry("lfs.storage", fmt::format("{}/lfs", temp_folder_mark));
+    files[name] = git_config_entry("lfs.storage", fmt::format("{}/lfs", temp_folder_mark));
     if (is_folder(common + "/lfs"))
-      files[name] += config_entry("filter.lfs.process", lfs_filter_with_own_objects);
-    if (home_is_shared) files[own_git_settings] = config_entry("include.path", ".gitconfig");
+      files[name] += git_config_entry("filter.lfs.process", lfs_filter_with_own_objects);
+    if (home_is_shared) files[own_git_settings] = git_config_entry("include.path", ".gitconfig");
     (home_is_shared ? files[own_git_settings] : config) += include_for(common, name);
   }
   if (!config.empty()) files[".gitconfig"] = std::move(config);

@@ -23,6 +23,11 @@ struct GitSettings {
 
 GitSettings git_settings(const Context& context, const std::optional<Repository>& repository);
 
+/// One setting, as the text of a configuration file.
+std::string git_config_entry(std::string_view key, std::string_view value);
+/// Text that includes `file` in the repository at `git_dir`, or in all below it if that ends with a slash.
+std::string git_include_for(std::string_view git_dir, std::string_view file);
+
 /// What git needs in a throwaway home: content by name.
 std::map<std::string, std::string> git_home_files(const GitSettings& settings, const std::string& workspace,
                                                   const std::optional<Repository>& repository,

@@ -61,6 +61,17 @@ Strings changes_between(const Json& before, const Json& now) {
   return changes;
 }
 
+// Any command may add a remote. That must neither end the trust nor widen it.
+void review_remotes(const Op& op, const Json& stored, TrustReview& review) {
+  for (auto& remote : std::exchange(review.remotes, {})) {
+    review.binding["remotes"][remote.name] = remote.binding();
+    const bool is_new = review.trust == TrustState::trusted &&
+                        member(member(stored, "remotes"), remote.name) != remote.binding();
+    (is_new ? review.offers : review.asks).push_back(remote.ask(op));
+    if (!is_new) review.remotes.push_back(std::move(remote));
+  }
+}
+
 }  // namespace
 
 std::string_view trust_name(TrustState trust) {
@@ -88,6 +99,14 @@ Result<TrustReview> review_trust(const Context& context, const Op& op,
     review.asks.push_back(fmt::format("make changes as {} defines, which commands can edit",
                                       op.origin.substr(0, op.origin.rfind(':'))));
   }
+  if (op.remotes != RemoteAccess::none) {
+    auto remotes = current_remotes(context, resolved_grants.repository);
+    if (!remotes) return fail(remotes.error());
+    review.remotes = std::move(*remotes);
+    review.asks.emplace_back("keep to the remotes that git has now");
+  }
+  if (!op.stands_for.empty())
+    review.asks.push_back(fmt::format("stand for `{}` in the shell", op.stands_for));
   // An op defined in C++ has no origin, and needs no trust: the user already runs the program that holds it.
   if (review.asks.empty() || op.origin.empty()) return review;
   auto files = find_bound_files(context, op, resolved_grants);
@@ -97,12 +116,12 @@ Result<TrustReview> review_trust(const Context& context, const Op& op,
                     {"asks", review.asks},
                     {"files", review.files.digests(context.workspace)}};
   const Json stored = stored_binding(context, op.name);
-  if (!stored.is_object()) {
-    review.trust = TrustState::never_given;
-    return review;
+  review.trust = TrustState::never_given;
+  if (stored.is_object()) {
+    review.changes = changes_between(stored, review.binding);
+    review.trust = review.changes.empty() ? TrustState::trusted : TrustState::outdated;
   }
-  review.changes = changes_between(stored, review.binding);
-  review.trust = review.changes.empty() ? TrustState::trusted : TrustState::outdated;
+  review_remotes(op, stored, review);
   return review;
 }
 
@@ -114,7 +133,8 @@ Result<Trust> require_trust(const Context& context, const Op& op, const Resolved
   switch (review.trust) {
     case TrustState::not_needed:
     case TrustState::trusted:
-      return Trust(context.workspace, review.trust == TrustState::trusted, std::move(review.files));
+      return Trust(context.workspace, review.trust == TrustState::trusted, std::move(review.files),
+                   std::move(review.remotes));
     case TrustState::never_given:
       return fail(Outcome::denied,
                   fmt::format("{} is not trusted, and asks to {}", op.name, join(review.asks, "; ")), hint);
@@ -142,7 +162,7 @@ Result<Trust> carry_trust(const Trust& given, const Context& copy, const Op& op,
   }
   // The copy may run some of the workspace's own files, such as installed programs.
   for (const auto& [name, file] : given.files_.present) files->present.try_emplace(name, file);
-  return Trust(copy.workspace, true, std::move(*files));
+  return Trust(copy.workspace, true, std::move(*files), given.remotes_);
 }
 
 Result<void> accept_trust(const Context& context, const std::string& op_name, const TrustReview& review) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "sandbox/policy/git_remotes.hpp"
 #include "sandbox/policy/op_files.hpp"
 #include "sandbox/policy/resolved_grants.hpp"
 
@@ -22,18 +23,23 @@ std::string_view trust_in_words(TrustState trust);
 class Trust {
  public:
   [[nodiscard]] const BoundFiles& files() const { return files_; }
+  [[nodiscard]] const std::vector<GitRemote>& remotes() const { return remotes_; }
 
  private:
   friend Result<Trust> require_trust(const Context& context, const Op& op,
                                      const ResolvedGrants& resolved_grants);
   friend Result<Trust> carry_trust(const Trust& given, const Context& copy, const Op& op,
                                    const ResolvedGrants& resolved_grants);
-  Trust(std::string workspace, bool binds, BoundFiles files)
-      : workspace_(std::move(workspace)), binds_(binds), files_(std::move(files)) {}
+  Trust(std::string workspace, bool binds, BoundFiles files, std::vector<GitRemote> remotes)
+      : workspace_(std::move(workspace)),
+        binds_(binds),
+        files_(std::move(files)),
+        remotes_(std::move(remotes)) {}
 
   std::string workspace_;
   bool binds_;
   BoundFiles files_;
+  std::vector<GitRemote> remotes_;
 };
 
 /// An op's trust, compared with its definition and files as they are now.
@@ -43,6 +49,8 @@ struct TrustReview {
   Strings changes;  ///< What differs from when it was trusted.
   Json binding;     ///< What accepting would bind: the definition, the asks and the digests of its files.
   BoundFiles files;
+  std::vector<GitRemote> remotes;  ///< Where it is trusted, only those that it was trusted with.
+  Strings offers;                  ///< The other remotes, in plain words. Accepting again would add them.
 };
 
 Result<TrustReview> review_trust(const Context& context, const Op& op, const ResolvedGrants& resolved_grants);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/base/version.hpp"
+#include "core/op/allowed_words.hpp"
 #include "surfaces/cli/calls.hpp"
 
 namespace opkit::cli {
@@ -27,7 +28,7 @@ Rows outcome_rows(const Op& op) {
   exits.emplace(0, Outcome::ok);
   std::map<Outcome, Strings> codes{{Outcome::failed, {}}, {Outcome::invalid, {}}, {Outcome::timeout, {}}};
   for (const auto& [code, outcome] : exits) codes[outcome].push_back(std::to_string(code));
-  if (op.grants.effect == Effect::destructive) codes.try_emplace(Outcome::denied);
+  if (may_need_approval(op)) codes.try_emplace(Outcome::denied);
   if (op.handler) codes.try_emplace(Outcome::not_found);
   if (op.output != OutputFormat::text) codes.try_emplace(Outcome::bad_output);
   Rows rows;

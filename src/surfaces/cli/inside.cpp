@@ -13,6 +13,7 @@
 #include "features/builtins/builtin.hpp"
 #include "features/shell/inner_link.hpp"
 #include "surfaces/cli/console.hpp"
+#include "surfaces/cli/stand_in.hpp"
 #include "surfaces/web/approvals.hpp"
 
 namespace opkit::cli {
@@ -124,6 +125,7 @@ int attend_client() {
   Invocation invocation({}, *toolbox);
   invocation.line.guest = &guest;
   invocation.line.operands = visit->command.arguments;
+  if (const auto code = attend_stand_in(invocation, visit->command.name)) return *code;
   return run_invocation(invocation);
 }
 

@@ -2,6 +2,7 @@
 
 #include "features/doctor/probe.hpp"
 #include "features/shell/inner_link.hpp"
+#include "features/shell/stand_in_client.hpp"
 #include "sandbox/keeper/keeper.hpp"
 #include "sandbox/keeper/protocol.hpp"
 #include "surfaces/cli/command.hpp"
@@ -11,6 +12,7 @@
 
 int main(int argc, char** argv) {
   using namespace opkit;
+  if (const auto code = shell::run_as_stand_in(argv)) return *code;
   cli::prepare_console();
 #ifdef OPKIT_WITH_CURL
   cli::provide_transport(curl_transport);

@@ -5,6 +5,7 @@
 
 #include "call/toolbox.hpp"
 #include "core/base/json.hpp"
+#include "core/op/allowed_words.hpp"
 #include "core/op/names.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/command.hpp"
@@ -77,7 +78,7 @@ Report call_program_for_json(const Toolbox& toolbox, const Op& op, const OpCall&
 Result<Report> call_subcommand(Invocation& invocation, const Op& op) {
   Flags flags = Flags{args_flag()} + call_flags();
   if (op.handler) std::erase_if(flags, [](const Flag& flag) { return flag.name == "--preview"; });
-  if (op.grants.effect == Effect::destructive) flags.push_back(yes_flag());
+  if (may_need_approval(op)) flags.push_back(yes_flag());
   invocation.command.flags = std::move(flags);
 
   const Toolbox toolbox = *invocation.toolbox();

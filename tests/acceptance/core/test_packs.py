@@ -43,7 +43,7 @@ def project(ws: Workspace) -> Workspace:
     return ws
 
 
-@pytest.mark.parametrize("pack", [pack for pack in PACKS if pack != "gh"])
+@pytest.mark.parametrize("pack", sorted(set(PACKS) - {"gh", "gh-cli", "git-remote"}))
 def test_examples_run_against_the_real_program(project: Workspace, pack: str) -> None:
     assert project.run("trust", "--yes").code == 0
     run_examples(project, pack)

@@ -28,6 +28,7 @@ std::string review_text(const Op& op, const TrustReview& review) {
     if (const Json& value = member(definition, key); !value.is_null()) rows.push_back({key, in_words(value)});
   }
   for (const auto& ask : review.asks) rows.push_back({"asks to", ask});
+  for (const auto& offer : review.offers) rows.push_back({"not yet", offer});
   for (const auto& file : bound_files(review)) rows.push_back({"bound to", file});
   for (const auto& change : review.changes) rows.push_back({"changed", change});
   return fmt::format("{} ({}): {}\n{}", op.name, op.origin, trust_in_words(review.trust),
@@ -68,11 +69,13 @@ class TrustDialogue {
 
  private:
   Result<void> decide(const Op& op, TrustReview& review) {
-    const bool to_decide = is_missing(review.trust) && !line_.has("--dry-run");
+    const bool widens = !review.offers.empty() && !line_.operands.empty();
+    const bool to_decide = (is_missing(review.trust) || widens) && !line_.has("--dry-run");
     const bool accepted = to_decide && (line_.has("--yes") || ask(op, review));
     if (accepted) {
       if (auto stored = accept_trust(context_, op.name, review); !stored) return stored;
       review.trust = TrustState::trusted;
+      for (auto& offer : std::exchange(review.offers, {})) review.asks.push_back(std::move(offer));
     } else if (to_decide) {
       left_.push_back(op.name);
     }
