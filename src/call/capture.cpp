@@ -50,7 +50,7 @@ Capture::Capture(const Context& context, const Op& op, const Secrets& secrets, c
 }
 
 std::array<Capture::Channel, 2> Capture::channels_for(const Masker& masker, std::size_t budget) {
-  return {{{masker, Excerpt(budget)}, {masker, Excerpt(budget)}}};
+  return {{{masker, Excerpt(budget), Outliner(budget)}, {masker, Excerpt(budget), Outliner(budget)}}};
 }
 
 bool Capture::add(Stream stream, std::string_view bytes) {
@@ -68,6 +68,7 @@ bool Capture::keep(Stream stream, std::string_view masked) {
 
 bool Capture::pass_on(Stream stream, std::string_view bytes) {
   if (bytes.empty()) return true;
+  if (is_bounded()) channel(stream).outliner.add(bytes);
   if (saver_) saver_->add(stream, bytes);
   return !options_.on_output || options_.on_output(stream, bytes);
 }
@@ -114,7 +115,11 @@ const Lines& Capture::lines_of(Stream stream, CallResult* result) {
   Channel& source = channel(stream);
   if (source.lines) return *source.lines;
   const auto passages = source.excerpt.finish();
-  if (!looks_binary(passages[0].bytes)) return source.lines.emplace(read_lines(passages, source.masker));
+  if (!looks_binary(passages[0].bytes)) {
+    source.lines = read_lines(passages, source.masker);
+    source.lines->outline = source.outliner.finish();
+    return *source.lines;
+  }
   source.shortened = true;
   source.binary = true;
   source.lines = binary_description(source.bytes, passages[0].bytes);
@@ -143,13 +148,19 @@ void Capture::fill_within(std::size_t budget, CallResult& result) {
   const auto needed = [&](Stream stream) {
     return std::min(whole_size(lines_of(stream, &result)).value_or(budget), budget);
   };
-  const auto fill = [&](Stream stream, std::size_t room) {
-    const Lines& lines = lines_of(stream);
-    channel(stream).shortened |= whole_size(lines).value_or(room + 1) > room;
-    return shorten(lines, result.ok() ? Focus::start : Focus::cause, room);
-  };
   const std::size_t out_needs = stdout_is_data_ ? 0 : needed(Stream::out);
   const std::size_t data_needs = result.data ? dump_json(*result.data).size() : 0;
+  const auto fill = [&](Stream stream, std::size_t room) {
+    const Lines& lines = lines_of(stream);
+    const std::size_t whole = whole_size(lines).value_or(room + 1);
+    // A run that overflows on one stream may have its steps on the other.
+    const bool overflows = out_needs + data_needs + needed(Stream::err) > budget;
+    auto summary =
+        result.ok() && overflows && whole <= room ? shorten_passing_run(lines, room) : std::nullopt;
+    if (summary && summary->size() * 2 > whole) summary.reset();
+    channel(stream).shortened |= whole > room || summary.has_value();
+    return summary ? std::move(*summary) : shorten(lines, result.ok() ? Focus::start : Focus::cause, room);
+  };
   const std::size_t err_room = std::max(budget / 2, budget - std::min(budget, out_needs + data_needs));
   if (needed(Stream::err) > 0) result.stderr_text = fill(Stream::err, err_room);
   std::size_t room = budget - result.stderr_text.size();

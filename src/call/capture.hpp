@@ -7,6 +7,7 @@
 #include "call/settings.hpp"
 #include "core/output/data.hpp"
 #include "core/output/lines.hpp"
+#include "core/output/outliner.hpp"
 #include "core/output/styled_secrets.hpp"
 #include "core/store/saved_output.hpp"
 
@@ -48,6 +49,7 @@ class Capture {
   struct Channel {
     Masker masker;
     Excerpt excerpt;
+    Outliner outliner;
     std::uint64_t bytes = 0;
     std::optional<Lines> lines;
     bool shortened = false;

@@ -13,6 +13,7 @@
 #include "core/op/definition.hpp"
 #include "core/op/expand.hpp"
 #include "core/output/data.hpp"
+#include "core/output/outliner.hpp"
 #include "core/output/shorten.hpp"
 #include "features/trace/analysis.hpp"
 #include "sandbox/journal/git_index.hpp"
@@ -61,7 +62,11 @@ void fuzz_shortener(std::string_view text) {
   const std::size_t budget = (min_max_output / 2) + (text.size() % min_max_output);
   Excerpt excerpt(budget);
   excerpt.add(text);
-  const Lines lines = read_lines(excerpt.finish(), Masker({}));
+  Outliner outliner(budget);
+  outliner.add(text.substr(0, text.size() / 2));
+  outliner.add(text.substr(text.size() / 2));
+  Lines lines = read_lines(excerpt.finish(), Masker({}));
+  lines.outline = outliner.finish();
   for (const auto focus : {Focus::start, Focus::cause}) {
     const std::string shown = shorten(lines, focus, budget);
     require(shown.size() <= budget && is_utf8(shown));

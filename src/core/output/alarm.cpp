@@ -26,7 +26,7 @@ bool stands_alone(std::string_view bytes, std::size_t at) {
          !before.ends_with(" 0 ");
 }
 
-// The vector lanes that start "rror", "fail", "fata", "pani", "exce" or "t ok", in any case.
+// The vector lanes that start "rror", "fail", "fata", "pani", "exce", "t ok" or "warn", in any case.
 ByteLanes alarm_lanes(const char* bytes) {
   const auto folded = [&](std::size_t at) {
     ByteLanes lanes;
@@ -38,8 +38,8 @@ ByteLanes alarm_lanes(const char* bytes) {
   const ByteLanes three = folded(2);
   const ByteLanes four = folded(3);
   return ((three == 'o') & (((one == 'r') & (two == 'r')) | ((one == 't') & (four == 'k')))) |
-         ((two == 'a') &
-          (((one == 'f') & ((four == 'l') | (three == 't'))) | ((one == 'p') & (four == 'i')))) |
+         ((two == 'a') & (((one == 'f') & ((four == 'l') | (three == 't'))) | ((one == 'p') & (four == 'i')) |
+                          ((one == 'w') & (four == 'n')))) |
          ((two == 'x') & (three == 'c') & (four == 'e'));
 }
 

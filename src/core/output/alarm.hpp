@@ -6,7 +6,7 @@
 // Looks at raw bytes, fast enough for a flood.
 namespace opkit {
 
-/// A place within the first word that may report a failure, or npos.
+/// A place within the first word that may report a failure or a warning, or npos.
 std::size_t find_alarm(std::string_view bytes);
 
 }  // namespace opkit

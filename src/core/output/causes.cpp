@@ -163,6 +163,23 @@ Cause cause_of(std::string_view line) {
   return has_any(lower, {"could not", "couldn't", "can't"}) ? Cause::faint : by_words;
 }
 
+bool is_warning(std::string_view line) {
+  line = trim(line).substr(0, longest_line_read);
+  const std::string lower = lower_case(line);
+  for (auto at = lower.find("warn"); at != std::string::npos; at = lower.find("warn", at + 1)) {
+    std::size_t end = at;
+    while (end < lower.size() && is_word_character(lower[end])) ++end;
+    const std::string_view text = lower;
+    const Word word{text.substr(at, end - at), text.substr(0, at), text.substr(end),
+                    line.substr(at, end - at)};
+    if (!is_one_of(word.text, {"warn", "warning"}) || word.in_name()) continue;
+    if (word.labels() || word.capitals() || word.grades() || at == 0 || word.before == "npm " ||
+        word.before == "cmake ")
+      return true;
+  }
+  return false;
+}
+
 std::uint64_t shape_of(std::string_view line) {
   std::string shape;
   std::size_t word_start = 0;

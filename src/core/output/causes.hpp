@@ -19,6 +19,9 @@ std::string_view message_of(std::string_view line);
 
 Cause cause_of(std::string_view line);
 
+/// Whether the line is labelled as a warning, and does not just have the word in a name or a sentence.
+bool is_warning(std::string_view line);
+
 /// Equal for lines that differ only in their numbers.
 std::uint64_t shape_of(std::string_view line);
 

@@ -21,20 +21,20 @@ constexpr std::size_t bytes_per_alarm_read = 16 * kib;
 
 // Each kind has its own allowance, so that a run of errors leaves room for its summary.
 std::size_t most_skimmed(Cause cause) {
-  if (cause < Cause::likely) return 0;
+  if (cause == Cause::none) return 0;
   return cause == Cause::strong ? 192 * kib : 48 * kib;
 }
 
-// The start of the line that holds `at`, or `at` less `resolved_grants` where the line starts before that.
-std::size_t line_start(std::string_view bytes, std::size_t at, std::size_t resolved_grants) {
-  const auto from = at - std::min(at, resolved_grants);
+// The start of the line that holds `at`, or `at` less `reach` where the line starts before that.
+std::size_t line_start(std::string_view bytes, std::size_t at, std::size_t reach) {
+  const auto from = at - std::min(at, reach);
   const auto newline = bytes.substr(from, at - from).rfind('\n');
   return newline == std::string_view::npos ? from : from + newline + 1;
 }
 
-std::size_t line_end(std::string_view bytes, std::size_t at, std::size_t resolved_grants) {
+std::size_t line_end(std::string_view bytes, std::size_t at, std::size_t reach) {
   at = std::min(at, bytes.size());
-  const auto ahead = bytes.substr(at, resolved_grants);
+  const auto ahead = bytes.substr(at, reach);
   return at + std::min(ahead.find('\n'), ahead.size() - 1) + 1;
 }
 
@@ -118,11 +118,13 @@ void Excerpt::skim(std::size_t count) {
     const auto start = line_start(bytes, at + found, 200);
     at = line_end(bytes, at + found, 200);
     const std::string line = clean_line(bytes.substr(start, at - start)).text;
-    const Cause cause = cause_of(line);
+    Cause cause = cause_of(line);
+    if (cause < Cause::likely) cause = is_warning(line) ? Cause::faint : Cause::none;
     std::size_t& skimmed = skimmed_bytes_[cause];
     if (skimmed >= most_skimmed(cause) || !shapes_seen_.insert(shape_of(message_of(line))).second) continue;
-    const auto from = line_start(bytes, start - std::min(start, before_an_error), kib);
-    const auto after = bytes.substr(at, line_end(bytes, at + after_an_error, kib) - at);
+    const bool warns = cause == Cause::faint;
+    const auto from = warns ? start : line_start(bytes, start - std::min(start, before_an_error), kib);
+    const auto after = bytes.substr(at, line_end(bytes, at + (warns ? 0 : after_an_error), kib) - at);
     skimmed += line.size() + keep(from, at + after_lines(after, lines_after_an_error));
   }
 }

@@ -21,7 +21,7 @@ struct Passage {
 std::uint64_t count_newlines(std::string_view bytes);
 
 /// What is worth keeping of a stream of any length, in a few megabytes: its start, its end, and the
-/// surroundings of the first distinct errors in between.
+/// surroundings of the first distinct errors and warnings in between.
 class Excerpt {
  public:
   /// A stream of up to `budget` bytes is always kept whole.

@@ -4,6 +4,8 @@
 
 namespace opkit {
 
+std::string marker_line(std::string_view text) { return "[... " + clean_line(text).text + "]\n"; }
+
 Lines read_lines(const std::vector<Passage>& passages, const Masker& masker) {
   Lines read{.complete = passages.size() <= 1};
   auto& lines = read.lines;

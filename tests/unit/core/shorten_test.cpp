@@ -22,6 +22,7 @@ Strings restored(std::string_view shown, const Strings& original) {
   Strings lines;
   for (const auto line : split(shown, '\n')) {
     const auto words = split(line, ' ');
+    if (lines.empty() && line.starts_with("[... ") && !line.starts_with("[... line")) continue;
     if (line.starts_with("[... the line above ")) {
       lines.resize(lines.size() + parse_number<std::size_t>(words.at(4)).value(), std::string(lines.back()));
     } else if (line.starts_with("[... line")) {
