@@ -115,6 +115,7 @@ Result<Plan> make_plan(const Context& context, const Request& request) {
   if (plan.has_callers_cwd) plan.cwd = request.cwd;
   plan.in_check = request.in_check;
   plan.standing = request.standing;
+  plan.recorded_argv = request.recorded_argv;
   plan.inherits_environment = request.inherits_environment;
   if (auto filled = fill_arguments(context, request, plan); !filled) return fail(filled.error());
   if (op.handler) return plan;

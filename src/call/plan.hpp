@@ -24,7 +24,8 @@ struct Request {
   bool in_check = false;                     ///< Then the check stores what becomes of it.
   std::shared_ptr<const Standing> standing;  ///< Set where the op takes standing grants.
   bool inherits_environment = false;         ///< It gets the caller's variables, less credentials.
-  std::string cwd;  ///< A real path in the workspace, for an op that names no folder of its own.
+  Strings recorded_argv;  ///< If set, the command without the wrapping that `literal_argv` has.
+  std::string cwd;        ///< A real path in the workspace, for an op that names no folder of its own.
 };
 
 /// An unknown op is `invalid`.
@@ -47,6 +48,7 @@ struct Plan {
   bool in_check = false;
   std::shared_ptr<const Standing> standing;
   bool inherits_environment = false;
+  Strings recorded_argv;
   CheckedWords words;
   bool has_callers_cwd = false;
   std::shared_ptr<const Op> declared;             ///< Set where `op` is that op with its remotes granted.

@@ -147,7 +147,8 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   record["duration_ms"] = result.duration.count();
   if (options_.mode != CallMode::run)
     record["mode"] = options_.mode == CallMode::dry_run ? "dry_run" : "preview";
-  if (plan != nullptr && !plan->argv.empty()) record["argv"] = redactor.argv(plan->argv);
+  if (plan != nullptr && !plan->argv.empty())
+    record["argv"] = redactor.argv(plan->recorded_argv.empty() ? plan->argv : plan->recorded_argv);
   if (result.exit_code) record["exit_code"] = *result.exit_code;
   if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
   const auto repository = plan != nullptr && plan->resolved_grants.repository

@@ -170,6 +170,13 @@ def test_codex_is_confined_in_whatever_shell_the_model_asks_for(project: Workspa
     assert f"ran-{shutil.which('zsh', path=project.env['PATH'])}" in zsh and "ran-" in terminal
     assert "only in bash or zsh" in sh
 
+    def answer(shown: list[str]) -> Call:
+        session = int(shown[0].split("session ID ")[1].split()[0])
+        return Call("write_stdin", {"session_id": session, "chars": "typed\n", "yield_time_ms": 20_000})
+
+    ask = Call("exec_command", {"cmd": "read -r word; echo got-$word", "tty": True, "yield_time_ms": 500})
+    assert "got-typed" in converse(project, "codex", [ask, answer]).shown[1]
+
     (inside,) = converse(project, "codex", [Shell("true")], User(codex_sandbox="workspace-write")).shown
     assert "--sandbox danger-full-access" in inside
 

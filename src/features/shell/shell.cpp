@@ -50,12 +50,13 @@ ShellCall plain_call(const Toolbox& toolbox, const Line& line, CallSettings opti
   call.op.timeout = no_timeout;
   call.options.surface = "shell";
   call.options.pass_stdin = true;
-  if (call.options.wiring == Wiring::terminal) make_interactive(call);
+  if (call.options.wiring == Wiring::terminal && !line.text) make_interactive(call);
   return call;
 }
 
 CallResult perform(ShellCall& call) {
   Request request = ad_hoc_request(call.context, {.argv = call.argv});
+  if (call.line.text) request.recorded_argv = {call.argv.front(), "-c", *call.line.text};
   request.op = std::make_shared<const Op>(call.op);
   call.options.amend = [&call](CallResult& result) {
     for (const auto& finisher : call.finishers) finisher(result);

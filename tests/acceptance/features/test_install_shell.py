@@ -75,13 +75,15 @@ def test_commands_arrive_in_the_pinned_workspace_or_do_not_run(repo: Workspace, 
     repo.write("src/opkit.toml", "")
     repo.git("init", "-q", "src")
     assert SECRET in repo.command("cat", "../.env", cwd="src").stdout
-    done = send(repo, host, "cat ../.env; bash -c 'echo nested >../made'; exit 3", cwd="src")
+    command = "cat ../.env; bash -c 'echo nested >../made'; exit 3"
+    done = send(repo, host, command, cwd="src")
     assert done.code == 3 and SECRET not in done.stdout
     assert (repo.path / "made").read_text() == "nested\n"
 
     outside = send(repo, host, "echo ran >ran", cwd=repo.home)
     assert "lies outside the workspace" in outside.stderr and not (repo.home / "ran").exists()
-    assert [record["outcome"] for record in repo.records()] == ["denied", "failed"]
+    denied, failed = repo.records()
+    assert denied["outcome"] == "denied" and failed["argv"][2].strip() == command
 
     # Each start-up file in turn: cut short, empty, and gone.
     for file in repo.state.glob("workspaces/*/routes/*/[os]*"):

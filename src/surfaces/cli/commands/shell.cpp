@@ -72,7 +72,9 @@ class ShellCaller {
 
 Result<Report> run_shell(Invocation& invocation) {
   const CommandLine& line = invocation.line;
-  const bool is_interactive = !line.has("-c") && isatty(STDIN_FILENO) != 0;
+  // Codex gives a command a terminal only where the model has asked for one, to type into.
+  const bool is_interactive =
+      (!line.has("-c") || line.value("--host") == "codex") && isatty(STDIN_FILENO) != 0;
   if (is_interactive && line.has("--json"))
     return fail(Outcome::invalid, "an interactive shell has no --json", "give it a line with -c LINE");
   const auto arrival = arrival_of(invocation);
