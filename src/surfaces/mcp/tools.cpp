@@ -9,6 +9,7 @@
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/op/allowed_words.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/schema.hpp"
 #include "features/builtins/table.hpp"
@@ -33,10 +34,12 @@ struct Hints {
   bool destroys = false;
   bool open_world = false;
 
-  Hints& cover(const Grants& grants) {
+  Hints& cover(const Op& op) {
+    const Grants& grants = op.grants;
     const bool unenforced = is_unenforced(grants);
     writes |= can_write(grants);
-    destroys |= grants.effect == Effect::destructive || unenforced;
+    destroys |= may_need_approval(op) || unenforced;
+    open_world |= op.remotes == RemoteAccess::reach;
     open_world |= grants.network || !grants.hosts.empty() || !grants.publish.empty() || unenforced;
     return *this;
   }
@@ -48,7 +51,7 @@ struct Hints {
 
 // A host asks about a tool that can run any such op, or refuses it. So they get tools of their own.
 bool is_risky(const Op& op) {
-  const Hints hints = Hints().cover(op.grants);
+  const Hints hints = Hints().cover(op);
   return hints.destroys || hints.open_world;
 }
 
@@ -204,9 +207,9 @@ Json builtin_definition(const Builtin& builtin, const Catalog& catalog) {
   if (builtin.may_run == nullptr) return tool;
   if (builtin.takes_op)
     tool["inputSchema"]["properties"]["arguments"] = {{"type", "object"}, {"additionalProperties", true}};
-  Hints hints = Hints().cover(definition.grants);
+  Hints hints = Hints().cover(definition);
   for (const auto& op : catalog.ops) {
-    if (builtin.may_run(op)) hints.cover(op.grants);
+    if (builtin.may_run(op)) hints.cover(op);
   }
   tool["annotations"] = hints.annotations();
   return tool;
@@ -225,7 +228,7 @@ Json tool_definition(const Op& op) {
   tool["inputSchema"] = input_schema(op);
   // Only what holds for every outcome: it is repeated for each tool, and a result explains itself.
   tool["outputSchema"] = {{"type", "object"}, {"required", Json::array({"ok", "outcome"})}};
-  tool["annotations"] = Hints().cover(op.grants).annotations();
+  tool["annotations"] = Hints().cover(op).annotations();
   declare_size(tool, op.max_output);
   return tool;
 }

@@ -10,7 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from git_server import serve_repositories
-from harness import PATIENCE, REPO, Json, Run, Workspace, files_holding
+from harness import PATIENCE, REPO, Json, Run, Workspace, files_holding, finish
+from http_client import Server
+from page_client import PageClient, waiting_approvals
 
 TOKEN = "made-up-token-4711"
 
@@ -88,7 +90,14 @@ def test_forcing_and_deleting_wait_for_approval(ws: Workspace, remote: Remote) -
     ws.git("replace", "--graft", "HEAD", theirs)
     assert call(ws, "git_push", "origin main")["outcome"] == "failed"
     assert remote.git("rev-parse", "main") == theirs
-    assert call(ws, "git_push", "-f origin main", "--yes")["outcome"] == "ok"
+    with Server(ws) as server:
+        page = PageClient(server)
+        pulse = page.open()
+        running = ws.start("shell", "-c", "git push -f origin main")
+        [id] = waiting_approvals(pulse, 1)
+        assert page.ask("approval", id=id)["plan"]["argv"] == "git push --force origin main".split()
+        assert page.post("decide", {"id": id, "approve": True}).status == 200
+        assert finish(running).code == 0
     assert remote.git("rev-parse", "main") == ws.git("rev-parse", "HEAD")
 
 
@@ -181,9 +190,14 @@ class EchoingApi(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         self.requests.append({"path": self.path, "body": body, "login": self.headers["Authorization"]})
         issue = {"__typename": "Issue", "id": "I1", "number": 1}
-        reply = {"data": {"repository": {"hasIssuesEnabled": True, "issue": issue}}}
+        reply: Json = {"data": {"repository": {"hasIssuesEnabled": True, "issue": issue}}}
         if "addComment" in body:
             reply = {"data": {"addComment": {}}}
+        elif "createPullRequest" in body:
+            reply = {"data": {"createPullRequest": {"pullRequest": {"url": "http://mock/pull/2"}}}}
+        elif "RepositoryInfo" in body:
+            about = {"name": "app", "owner": {"login": "team"}, "defaultBranchRef": {"name": "main"}}
+            reply = {"data": {"repository": about}}
         self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n")
         self.wfile.write(json.dumps(reply if "graphql" in self.path else self.requests[-1]).encode())
 
@@ -211,6 +225,11 @@ def test_gh_in_the_shell_uses_a_token_that_no_pipe_sees(ws: Workspace) -> None:
         assert "/REPOS/TEAM/APP" in done.stdout and EchoingApi.requests[-1]["login"] == f"token {TOKEN}"
         assert shell(ws, "echo From a pipe | gh issue comment 1 -F -").code == 0
         assert "From a pipe" in EchoingApi.requests[-1]["body"]
+        pushed = "git checkout -qb topic && git update-ref refs/remotes/origin/topic HEAD"
+        created = shell(ws, f"{pushed} && gh pr create -t Title -b Text")
+        assert (
+            created.stdout == "http://mock/pull/2\n" and "topic" in EchoingApi.requests[-1]["body"]
+        ), created
         EchoingApi.requests.clear()
         refused = shell(ws, "gh auth token; gh api user -q env.GH_TOKEN; gh api -X DELETE repos/team/app")
         assert refused.stdout == "" and refused.stderr.count("denied") == 3 and not EchoingApi.requests
