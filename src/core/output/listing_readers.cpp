@@ -61,14 +61,15 @@ class FolderList : public ListingReader {
     if (line.starts_with("total ") && leading_digits(line.substr(6)) > 0) return Fit::typical;
     const auto long_name = name_in_long_form(line);
     const bool plain = long_name.empty();
-    if (plain && (folder_.empty() || line[0] == ' ' || line[0] == '\t')) return Fit::foreign;
+    if (plain && (folder_.empty() || line[0] == ' ' || line[0] == '\t' || line.find('/') < line.size() - 1))
+      return Fit::foreign;
     const auto name = plain ? line : long_name;
     if (name != "." && name != "..") {
       path_.assign(folder_).append(name);
       if (!plain && line[0] == 'd' && !name.ends_with('/')) path_ += '/';
       list(path_, number);
     }
-    return !plain || fit_as_path(name) != Fit::foreign ? Fit::typical : Fit::possible;
+    return !plain || !contains(name, " ") ? Fit::typical : Fit::possible;
   }
 
  private:
@@ -114,7 +115,8 @@ class TreeList : public ListingReader {
       ends_ = {path_.size()};
       return Fit::possible;
     }
-    if (line.empty() || depth >= ends_.size()) return Fit::foreign;
+    constexpr std::size_t longest_path = 1024;
+    if (line.empty() || depth >= ends_.size() || ends_[depth] > longest_path) return Fit::foreign;
     ends_.resize(depth + 1);
     path_.resize(ends_.back());
     if (!path_.empty() && !path_.ends_with('/')) path_ += '/';

@@ -10,6 +10,8 @@ namespace opkit {
 namespace {
 
 constexpr std::size_t outlined_line_size = 1024;
+// A host may leave a result less than its budget.
+constexpr std::size_t most_without_outline = 2048;
 constexpr std::size_t other_lines_noted = 200;
 // So many lines of something else may come before a shape starts.
 constexpr std::uint64_t lines_on_trial = 1024;
@@ -28,7 +30,7 @@ void copy_without_colours(std::string_view line, std::string& plain) {
 
 void Outliner::add(std::string_view bytes) {
   if (!started_) {
-    if (held_.size() + bytes.size() <= budget_ / 2) {
+    if (held_.size() + bytes.size() <= std::min(budget_ / 2, most_without_outline)) {
       held_ += bytes;
       return;
     }

@@ -17,7 +17,7 @@ class Outliner {
   explicit Outliner(std::size_t budget) : budget_(budget) {}
 
   void add(std::string_view bytes);
-  /// Null for a stream of no known shape, and for one that fits half of the budget, which is shown whole.
+  /// Null for a stream of no known shape, and for a very short one.
   /// Nothing can be added afterwards.
   std::shared_ptr<const Outline> finish();
 

@@ -64,7 +64,7 @@ void check_outline(const std::string& text, const std::string& title, const Stri
   RC_ASSERT(shown == shortened(text, budget, text.size()));
   check_lines(shown, text);
   if (text.size() <= budget) return;
-  RC_ASSERT(shown.starts_with("[... outline: " + title + "]\n"));
+  RC_ASSERT(shown.substr(0, shown.find('\n')) == "[... outline: " + title + ']');
   for (const auto& entry : entries) RC_ASSERT(budget < 8192 || contains(shown, "[... " + entry));
 }
 
