@@ -36,6 +36,13 @@ struct CallPlan {
   [[nodiscard]] Json to_json() const;
 };
 
+/// How far a function has come.
+struct ProgressNotice {
+  double done = 0;
+  std::optional<double> total;
+  std::string message;
+};
+
 struct CallOptions {
   CallMode mode = CallMode::run;
   std::stop_token stop;
@@ -45,6 +52,7 @@ struct CallOptions {
   std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const CallPlan& plan)> approve;
+  std::function<void(const ProgressNotice&)> on_progress;  ///< Called on the function's own thread.
 };
 
 enum class ChangeKind : std::uint8_t { added, modified, deleted };
@@ -74,6 +82,7 @@ struct CallResult {
   bool truncated = false;
   std::optional<SandboxLevel> sandbox;  ///< Unset where nothing ran.
   std::optional<Json> data;
+  std::optional<Image> image;
   std::string message;
   std::string hint;
   std::vector<std::string> notes;  ///< What else the caller should know, whatever the outcome.

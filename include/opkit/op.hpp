@@ -16,7 +16,7 @@ namespace opkit {
 
 using Duration = std::chrono::milliseconds;
 
-enum class ArgumentType : std::uint8_t { string, integer, number, boolean, path };
+enum class ArgumentType : std::uint8_t { string, integer, number, boolean, path, object };
 
 /// Some of the words that a list argument takes, where those are a program's own command line.
 struct WordRule {
@@ -42,7 +42,9 @@ struct Argument {
   std::optional<std::size_t> max_length;  ///< In characters.
   std::string flag;                       ///< What a true boolean expands to.
   bool allow_dash = false;
-  std::vector<WordRule> allow;  ///< If there are any, a word that none allows is refused.
+  std::vector<WordRule> allow;   ///< If there are any, a word that none allows is refused.
+  std::vector<Argument> fields;  ///< Of an object.
+  bool map = false;              ///< It takes an object with any keys. The rest describes each of its values.
 
   [[nodiscard]] bool required() const {
     return !optional && default_value.is_null() && type != ArgumentType::boolean;
@@ -73,7 +75,7 @@ struct Limits {
   std::optional<std::uint64_t> temp;  ///< Bytes in the private temporary folder.
 };
 
-enum class OutputFormat : std::uint8_t { text, json, jsonl };
+enum class OutputFormat : std::uint8_t { text, json, jsonl, image };
 
 /// What an op that runs git may do with the remotes that existed when it was trusted.
 enum class RemoteAccess : std::uint8_t { none, see, reach };
@@ -85,6 +87,11 @@ struct Example {
   Json expect = Json::object();  ///< The manifest's other keys, such as `outcome` and `stdout`.
 };
 
+/// A picture for a model: the bytes of a PNG, JPEG, GIF or WebP file.
+struct Image {
+  std::string bytes;
+};
+
 /// What a function returns: data, or a named outcome.
 struct Reply {
   Outcome outcome = Outcome::ok;
@@ -92,6 +99,7 @@ struct Reply {
   std::string text;  ///< The same answer for a person.
   std::string message;
   std::string hint;
+  std::optional<Image> image{};
 };
 
 /// Gets validated arguments with their defaults filled in. May run on several threads at once.
@@ -118,6 +126,7 @@ struct Op {
   std::optional<Duration> timeout;  ///< Unset: 2 minutes, or an hour for jobs and checks.
   std::size_t max_output = default_max_output;
   OutputFormat output = OutputFormat::text;
+  Json output_schema;  ///< The JSON Schema of a success's data. Null where there is none.
   std::map<int, Outcome> exit;
   std::string must_print;      ///< An RE2 pattern. A program that prints no line with a match has failed.
   std::string must_not_print;  ///< One that prints a line with a match of this has failed.
@@ -135,6 +144,8 @@ struct Catalog {
   std::string name;
   std::string description;
   std::vector<Op> ops;
+  std::string guide{};                  ///< The author's own text for the skill.
+  std::vector<std::string> triggers{};  ///< Words that should make an agent load the skill.
 
   /// An unknown name is `invalid`, with the nearest known one as the hint.
   [[nodiscard]] Result<const Op*> find(std::string_view op_name) const;

@@ -33,6 +33,7 @@ struct CallSettings {
   std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const CallPlan& plan)> approve;
+  std::function<void(const ProgressNotice&)> on_progress;
   bool pass_stdin = false;  ///< Hand on this process's standard input, if it is a pipe or a file.
   bool explain = false;     ///< List the existing paths that the command tried and could not see.
   CallObserver* observer = nullptr;
@@ -58,7 +59,8 @@ inline CallSettings settings_for(const CallOptions& options, std::string surface
           .stop = options.stop,
           .on_output = options.on_output,
           .masked = options.masked,
-          .approve = options.approve};
+          .approve = options.approve,
+          .on_progress = options.on_progress};
 }
 
 }  // namespace opkit

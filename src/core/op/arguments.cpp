@@ -174,6 +174,7 @@ Result<Json> typed_item(const Argument& argument, const Json& given) {
   switch (argument.type) {
     case ArgumentType::string:
     case ArgumentType::path: return typed_text(argument, given);
+    case ArgumentType::object: break;
     case ArgumentType::integer: return typed_integer(argument, given);
     case ArgumentType::number:
       if (Json value = decoded_once(given); value.is_number() && std::isfinite(value.get<double>())) {

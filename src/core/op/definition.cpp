@@ -34,7 +34,7 @@ Json word_rule_definition(const WordRule& rule) {
 
 Json argument_definition(const Argument& argument) {
   const auto& [name, description, type, default_value, optional, list, choices, pattern, min, max, max_length,
-               flag, allow_dash, allow] = argument;
+               flag, allow_dash, allow, fields, map] = argument;
   Json json = Json::object();
   if (type != ArgumentType::string) json["type"] = name_of(type);
   put_setting(json, "description", description);
@@ -48,6 +48,8 @@ Json argument_definition(const Argument& argument) {
   put_setting(json, "max_length", max_length);
   put_setting(json, "flag", flag);
   put_setting(json, "allow_dash", allow_dash);
+  for (const auto& field : fields) json["fields"][field.name] = argument_definition(field);
+  put_setting(json, "map", map);
   for (const auto& rule : allow) json["allow"].push_back(word_rule_definition(rule));
   return json;
 }
@@ -94,12 +96,12 @@ std::string_view name_of(Effect effect) {
 }
 
 std::string_view name_of(ArgumentType type) {
-  constexpr std::array<std::string_view, 5> names{"string", "integer", "number", "boolean", "path"};
+  constexpr std::array<std::string_view, 6> names{"string", "integer", "number", "boolean", "path", "object"};
   return names.at(static_cast<std::size_t>(type));
 }
 
 std::string_view name_of(OutputFormat format) {
-  constexpr std::array<std::string_view, 3> names{"text", "json", "jsonl"};
+  constexpr std::array<std::string_view, 4> names{"text", "json", "jsonl", "image"};
   return names.at(static_cast<std::size_t>(format));
 }
 
@@ -111,8 +113,8 @@ std::string_view name_of(RemoteAccess access) {
 Json definition_json(const Op& op) {
   // Left out: `handler` is code, and `origin` and `editable` only say where the op is defined.
   const auto& [name, description, arguments, run, also_named, handler, grants, limits, env, stdin_template,
-               cwd, timeout, max_output, output, exit_codes, must_print, must_not_print, check, needs,
-               examples, stands_for, remotes, origin, editable] = op;
+               cwd, timeout, max_output, output, output_schema, exit_codes, must_print, must_not_print, check,
+               needs, examples, stands_for, remotes, origin, editable] = op;
   Json json{{"name", name}, {"description", description}};
   for (const auto& group : run) json["run"].push_back(group.size() == 1 ? Json(group.front()) : Json(group));
   for (const auto& argument : arguments) json["args"][argument.name] = argument_definition(argument);
@@ -125,6 +127,7 @@ Json definition_json(const Op& op) {
   if (timeout) json["timeout"] = format_duration(*timeout);
   if (max_output != default_max_output) json["max_output"] = max_output;
   if (output != OutputFormat::text) json["output"] = name_of(output);
+  put_setting(json, "output_schema", output_schema);
   for (const auto& [code, outcome] : exit_codes) json["exit"][std::to_string(code)] = traits(outcome).name;
   put_setting(json, "must_print", must_print);
   put_setting(json, "must_not_print", must_not_print);

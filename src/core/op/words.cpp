@@ -40,6 +40,7 @@ std::string value_name_of(ArgumentType type) {
     case ArgumentType::integer: return "INTEGER";
     case ArgumentType::number: return "NUMBER";
     case ArgumentType::path: return "PATH";
+    case ArgumentType::object: return "JSON";
     case ArgumentType::boolean: break;
   }
   return {};
