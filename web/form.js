@@ -1,6 +1,19 @@
-import { h, setText } from "./dom.js";
+import { button, h, setText } from "./dom.js";
 
-/** @typedef {{element: HTMLElement, read: () => string | string[] | undefined}} Control */
+/**
+ * `rows` are those of an object's fields. `place` tells a control where its value is, such as `edits[0]`.
+ * @typedef {object} Control
+ * @property {HTMLElement} element
+ * @property {() => Value | undefined} read
+ * @property {() => Row[]} [rows]
+ * @property {(place: string) => void} [place]
+ */
+
+/** @param {Field} field */
+const isJson = (field) => field.map || (field.type === "object" && field.fields.length === 0);
+
+/** @param {Value | undefined} value @returns {value is Values} */
+const isObject = (value) => typeof value === "object" && !Array.isArray(value);
 
 /** Lines are items. What is left empty is absent. @param {Field} field @param {string[]} given @returns {Control} */
 function textControl(field, given) {
@@ -36,37 +49,115 @@ function switchControl(field, given) {
   return { element, read: () => (String(element.checked) === usual ? undefined : String(element.checked)) };
 }
 
-/** @param {Field} field @param {string[]} given */
-function controlFor(field, given) {
+/** An object is absent while all of it is empty, unless it is required. @param {Field} field @param {Values} given @returns {Control} */
+function objectControl(field, given) {
+  const fields = new Fields(field.fields, given);
+  return {
+    element: h("fieldset", { class: "object" }, ...fields.rows.map((row) => row.element)),
+    read: () => (field.required || Object.keys(fields.read()).length > 0 ? fields.read() : undefined),
+    rows: () => fields.rows,
+    place: (place) => fields.place(`${place}.`),
+  };
+}
+
+/** A list of objects, whose items are added and removed. @param {Field} field @param {Values[]} given @returns {Control} */
+function objectsControl(field, given) {
+  const items = /** @type {Fields[]} */ ([]);
+  let place = field.name;
+  const number = () => items.forEach((item, index) => item.place(`${place}[${index}].`));
+  const changed = () => {
+    number();
+    element.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  const append = (/** @type {Values} */ values) => {
+    const item = new Fields(field.fields, values);
+    const remove = button("Remove", () => {
+      items.splice(items.indexOf(item), 1);
+      box.remove();
+      add.focus();
+      changed();
+    });
+    const box = h("fieldset", { class: "object" }, ...item.rows.map((row) => row.element), remove);
+    items.push(item);
+    add.before(box);
+    return item;
+  };
+  const add = button(`Add to ${field.name}`, () => {
+    append({}).focus();
+    changed();
+  });
+  const element = h("fieldset", {}, add);
+  for (const values of given.length === 0 && field.required ? [{}] : given) append(values);
+  return {
+    element,
+    read: () => (items.length === 0 ? undefined : items.map((item) => item.read())),
+    rows: () => items.flatMap((item) => item.rows),
+    place(to) {
+      place = to;
+      number();
+    },
+  };
+}
+
+/** @param {Field} field @param {Value | undefined} value */
+function controlFor(field, value) {
+  const values = [value ?? []].flat();
+  const given = values.filter((item) => typeof item === "string");
+  if (isJson(field)) return textControl({ ...field, list: false, default: field.default ?? "JSON" }, given);
+  if (field.type === "object")
+    return field.list ? objectsControl(field, values.filter(isObject)) : objectControl(field, isObject(value) ? value : {});
   if (field.type === "boolean" && !field.list)
     return field.optional ? choiceControl(field, ["true", "false"], given) : switchControl(field, given);
   return field.choices.length > 0 ? choiceControl(field, field.choices, given) : textControl(field, given);
 }
 
-/** @param {Field} field @param {Values} values */
-function fieldRow(field, values) {
-  const id = `field-${field.name}`;
-  const control = controlFor(field, Object.hasOwn(values, field.name) ? [values[field.name]].flat() : []);
-  control.element.id = id;
-  control.element.ariaRequired = String(field.required);
-  control.element.setAttribute("aria-describedby", `${id}-error ${id}-help`);
-  const error = h("p", { id: `${id}-error`, class: "error" });
-  const kind = `${field.list ? `list of ${field.type}s` : field.type}${field.required ? ", required" : ""}`;
-  const help = [field.description, field.choices.length === 0 && field.limits].filter(Boolean).join(" · ");
-  const element = h(
-    "div",
-    { class: "field" },
-    h("div", {}, h("label", { for: id }, field.name), h("small", {}, kind)),
-    h("div", {}, control.element, error, h("p", { id: `${id}-help`, class: "dim" }, help)),
-  );
-  return { name: field.name, element, control, error };
+/** One argument, or one field of an object. */
+class Row {
+  /** Where its value is, as the server's errors spell it. */
+  path = "";
+  error = h("p", { class: "error" });
+
+  /** @param {Field} field @param {Values} values */
+  constructor(field, values) {
+    this.name = field.name;
+    this.control = controlFor(field, Object.hasOwn(values, field.name) ? values[field.name] : undefined);
+    if (!this.control.rows) this.control.element.ariaRequired = String(field.required);
+    const type = field.list ? `list of ${field.type}s` : field.type;
+    const kind = `${field.map ? `map to ${type}` : type}${field.required ? ", required" : ""}`;
+    this.label = h("label", {}, field.name);
+    this.help = h("p", { class: "dim" }, [field.description, field.choices.length === 0 && field.limits].filter(Boolean).join(" · "));
+    this.element = h("div", { class: "field" }, h("div", {}, this.label, h("small", {}, kind)), h("div", {}, this.control.element, this.error, this.help));
+  }
+
+  /** @param {string} prefix */
+  place(prefix) {
+    this.path = prefix + this.name;
+    const id = `field-${this.path}`;
+    this.label.htmlFor = this.control.element.id = id;
+    this.error.id = `${id}-error`;
+    this.help.id = `${id}-help`;
+    this.control.element.setAttribute("aria-describedby", `${id}-error ${id}-help`);
+    if (this.control.rows) this.control.element.ariaLabel = this.path;
+    this.control.place?.(this.path);
+  }
+
+  /** This row, and then all inside it. @returns {Row[]} */
+  all() {
+    return [this, ...(this.control.rows?.() ?? []).flatMap((row) => row.all())];
+  }
 }
 
-/** The fields of an op. The server alone judges their values. */
+/** The fields of an op or of an object. The server alone judges their values. */
 export class Fields {
   /** @param {Field[]} fields @param {Values} values */
   constructor(fields, values) {
-    this.rows = fields.map((field) => fieldRow(field, values));
+    this.rows = fields.map((field) => new Row(field, values));
+    this.place("");
+  }
+
+  /** @param {string} prefix */
+  place(prefix) {
+    for (const row of this.rows) row.place(prefix);
   }
 
   /** @returns {Values} */
@@ -75,16 +166,28 @@ export class Fields {
     return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }
 
-  /** @param {Map<string, string>} errors */
-  showErrors(errors) {
-    for (const { name, control, error } of this.rows) {
-      setText(error, errors.get(name)?.replace(/^argument '\w+':? /, "") ?? "");
-      control.element.ariaInvalid = String(errors.has(name));
+  /**
+   * Shows each argument's error at the innermost field that it names.
+   * @param {Map<string, string>} errors
+   * @param {boolean} tried Until then, a field that is still empty is not called wrong.
+   */
+  showErrors(errors, tried) {
+    for (const argument of this.rows) {
+      const message = errors.get(argument.name) ?? "";
+      const place = /argument '([^']+)'/.exec(message)?.[1] ?? "";
+      const rows = argument.all();
+      const named = rows.filter(({ path }) => place === path || place.startsWith(`${path}[`)).at(-1) ?? argument;
+      for (const row of rows) {
+        const wrong = row === named && message !== "" && (tried || row.control.read() !== undefined);
+        setText(row.error, wrong ? message.replace(`argument '${row.path}'`, (name, at) => (at ? name : "")).replace(/^:? /, "") : "");
+        row.control.element.ariaInvalid = String(wrong);
+      }
     }
   }
 
   focus() {
-    const wrong = this.rows.find(({ error }) => error.textContent);
-    (wrong ?? this.rows[0])?.control.element.focus();
+    const rows = this.rows.flatMap((row) => row.all());
+    const { element } = (rows.find(({ error }) => error.textContent) ?? rows[0])?.control ?? {};
+    /** @type {HTMLElement | undefined} */ (element?.querySelector("textarea, select, input, button") ?? element)?.focus();
   }
 }

@@ -74,12 +74,12 @@ export class OpPane {
     const signal = this.nextReview();
     await pause(delay, signal);
     const review = await ask("review", { op: this.op.name, arguments: values }, signal);
-    const errors = new Map(Object.entries(review.errors).filter(([name]) => this.tried || Object.hasOwn(values, name)));
+    const errors = new Map(Object.entries(review.errors));
     // Some faults, such as a path that leads outside, show only in a call.
-    const culprit = /^argument '([^']+)'/.exec(refusal)?.[1];
+    const culprit = /^argument '(\w+)/.exec(refusal)?.[1];
     if (culprit) errors.set(culprit, refusal);
     setText(this.command, review.command);
-    this.fields.showErrors(errors);
+    this.fields.showErrors(errors, this.tried);
     if (refusal && errors.size > 0) this.fields.focus();
   }
 

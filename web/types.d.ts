@@ -15,6 +15,8 @@ interface Field {
   required: boolean;
   optional: boolean;
   list: boolean;
+  map: boolean;
+  fields: Field[];
   choices: string[];
   default?: string;
 }
@@ -26,7 +28,10 @@ interface Op extends OpHeading {
   fields: Field[];
 }
 
-type Values = Record<string, string | string[]>;
+type Value = string | string[] | Values | Values[];
+interface Values {
+  [name: string]: Value;
+}
 type Plan = { op: string; argv?: string[] } & Record<string, unknown>;
 
 /** A result, a record or a job: each has some of these. */

@@ -6,18 +6,20 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/base/text.hpp"
+#include "core/op/fields.hpp"
 
 namespace opkit {
 namespace {
 
 // A path was checked against the op's folder, which need not be this process's.
 std::optional<Json> with_absolute_paths(const Plan& plan) {
-  std::optional<Json> arguments;
-  for (const auto& argument : plan.op->arguments) {
-    if (argument.type != ArgumentType::path || !plan.arguments.contains(argument.name)) continue;
-    if (!arguments) arguments.emplace(plan.arguments);
-    for (auto& path : (*arguments)[argument.name]) path = join_path(plan.cwd, path.get<std::string>());
-  }
+  const auto is_path = [](const Argument& argument) { return argument.type == ArgumentType::path; };
+  if (count_with_fields(plan.op->arguments, is_path) == 0) return std::nullopt;
+  std::optional<Json> arguments(std::in_place, plan.arguments);
+  visit_values(plan.op->arguments, *arguments, [&](const Argument& argument, Json& value) {
+    if (!is_path(argument)) return;
+    for (auto& path : value) path = join_path(plan.cwd, path.get<std::string>());
+  });
   return arguments;
 }
 

@@ -126,6 +126,48 @@ scenario("an op runs from its form, by keyboard, and faults stand beside their f
   assert.equal(readFileSync(join(stage.path, "notes.txt"), "utf8"), FILES["notes.txt"]);
 });
 
+const OBJECTS = String.raw`
+[op.edit]
+description = "Print the edits"
+run = ["cat"]
+stdin = "{edits} {labels}"
+args.edits = { type = "object", list = true, fields.old = "What ${MARKUP}", fields.line = { type = "integer", min = 1, default = 1 }, fields.in = { type = "object", optional = true, fields.file.type = "path" } }
+args.labels = { map = true, type = "integer", optional = true }
+`;
+
+scenario("objects are fields of their own, and a fault stands at its place", async (stage, open) => {
+  const { page, go, press, see, text, count } = await open();
+  const type = (place, value) => page.locator(`[id="field-${place}"]`).fill(value);
+  await go("ops/edit");
+  await type("edits[0].old", "gone");
+  await press("Add to edits");
+  await see('[id="field-edits[1].old"]:focus');
+  await page.keyboard.type("a 'b'");
+  await type("edits[1].line", "0");
+  await see('[id="field-edits[1].line-error"]', /^must be at least 1/);
+  await page.getByRole("button", { name: "Remove" }).first().click();
+  await see('[id="field-edits[0].line-error"]', "at least 1");
+  assert.equal(await count('[id^="field-edits[1]"]'), 0);
+
+  await type("edits[0].line", "9007199254740993");
+  await type("edits[0].in.file", "../outside");
+  await press("Run");
+  await see('[id="field-edits[0].in.file-error"]', "leads out of the workspace");
+  await see('[id="field-edits[0].in.file"]:focus');
+  await type("edits[0].in.file", "");
+  await type("labels", '{"x": "many"}');
+  await see("#field-labels-error", 'labels["x"]');
+  await type("labels", '{"x": 2}');
+  await see(".actions[aria-busy=false]");
+  await press("Run");
+  await see(".verdict", "ok");
+  assert.equal((await text(".stdout pre")).trim(), `{"old":"a 'b'","line":9007199254740993} {"x":2}`);
+
+  await go("jobs");
+  await go("ops/edit");
+  assert.equal(await page.locator('[id="field-edits[0].old"]').inputValue(), "a 'b'");
+}, { "opkit.toml": OBJECTS });
+
 scenario("a call's changes are shown and undone", async (stage, open) => {
   const { go, type, press, see, text } = await open();
   const notes = () => readFileSync(join(stage.path, "notes.txt"), "utf8");

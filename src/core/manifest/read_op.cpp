@@ -60,8 +60,11 @@ void read_word_rules(const Node& node, Argument& argument) {
   argument.allow = not_empty(node, std::move(argument.allow));
 }
 
+std::vector<Argument> read_arguments(const Node& node);
+
 constexpr auto argument_keys = std::to_array<Key<Argument>>({
-    {"type", [](const Node& node, Argument& to) { to.type = read_named(node, ArgumentType::path, "types"); }},
+    {"type",
+     [](const Node& node, Argument& to) { to.type = read_named(node, ArgumentType::object, "types"); }},
     {"description", [](const Node& node, Argument& to) { to.description = node.text(); }},
     {"default", [](const Node& node, Argument& to) { to.default_value = node.to_json(); }},
     {"optional", [](const Node& node, Argument& to) { to.optional = node.boolean(); }},
@@ -74,11 +77,14 @@ constexpr auto argument_keys = std::to_array<Key<Argument>>({
     {"flag", [](const Node& node, Argument& to) { to.flag = not_empty(node, node.text()); }},
     {"allow_dash", [](const Node& node, Argument& to) { to.allow_dash = node.boolean(); }},
     {"allow", read_word_rules},
+    {"fields", [](const Node& node, Argument& to) { to.fields = not_empty(node, read_arguments(node)); }},
+    {"map", [](const Node& node, Argument& to) { to.map = node.boolean(); }},
 });
 
-void read_arguments(const Node& node, Op& op) {
+std::vector<Argument> read_arguments(const Node& node) {
+  std::vector<Argument> arguments;
   for (const auto& entry : node.entries(R"({ name = "What it is for" })")) {
-    Argument& argument = op.arguments.emplace_back();
+    Argument& argument = arguments.emplace_back();
     argument.name = entry.key;
     if (entry.scalar.is_string()) {
       argument.description = entry.text();
@@ -87,6 +93,7 @@ void read_arguments(const Node& node, Op& op) {
                 argument);
     }
   }
+  return arguments;
 }
 
 void read_run(const Node& node, Op& op) {
@@ -161,7 +168,7 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"description", [](const Node& node, Op& to) { to.description = node.text(); }},
     {"run", read_run},
     {"also_named", [](const Node& node, Op& to) { to.also_named = node.texts(); }},
-    {"args", read_arguments},
+    {"args", [](const Node& node, Op& to) { to.arguments = read_arguments(node); }},
     {"effect",
      [](const Node& node, Op& to) { to.grants.effect = read_named(node, Effect::destructive, "effects"); }},
     {"write", [](const Node& node, Op& to) { to.grants.write = not_empty(node, node.texts()); }},

@@ -7,6 +7,7 @@
 
 #include "core/base/json.hpp"
 #include "core/op/arguments.hpp"
+#include "core/op/fields.hpp"
 
 namespace opkit {
 namespace {
@@ -241,6 +242,41 @@ std::optional<Flaw> find_word_rule_flaw(const std::string& key, const WordRule& 
   return std::nullopt;
 }
 
+std::optional<Flaw> find_rule_pattern_flaw(const std::string& key, const WordRule& rule) {
+  Strings patterns = rule.operands;
+  patterns.push_back(rule.except);
+  for (const auto& flag : rule.flags) patterns.emplace_back(parse_allowed_flag(flag, rule).pattern);
+  for (const auto& pattern : patterns) {
+    if (const auto problem = pattern_problem(pattern); !problem.empty())
+      return Flaw{key, fmt::format("the pattern {} is wrong: {}", in_quotes(pattern), problem),
+                  "patterns use RE2 syntax"};
+  }
+  return std::nullopt;
+}
+
+std::optional<Flaw> find_in_rules(const std::vector<Argument>& arguments, const std::string& prefix,
+                                  std::optional<Flaw> (*find)(const std::string& key, const WordRule& rule)) {
+  for (const auto& argument : arguments) {
+    for (const auto& rule : argument.allow) {
+      if (auto flaw = find(prefix + argument.name + ".allow", rule)) return flaw;
+    }
+    if (argument.fields.empty()) continue;
+    if (auto flaw = find_in_rules(argument.fields, prefix + argument.name + ".fields.", find)) return flaw;
+  }
+  return std::nullopt;
+}
+
+void add_words(const std::vector<Argument>& arguments, const Json& values, CheckedWords& all) {
+  for (const auto& argument : arguments) {
+    if (argument.allow.empty()) continue;
+    const Json& given = member(values, argument.name);
+    auto checked = check_words(argument, given.is_array() ? given.get<Strings>() : Strings()).value();
+    all.words.insert(all.words.end(), checked.words.begin(), checked.words.end());
+    all.operands.insert(all.operands.end(), checked.operands.begin(), checked.operands.end());
+    if (!all.needs_approval) all.needs_approval = std::move(checked.needs_approval);
+  }
+}
+
 std::optional<Flaw> find_stand_in_flaw(const Op& op) {
   if (op.stands_for.empty()) return std::nullopt;
   if (!RE2::FullMatch(op.stands_for, R"(\w[\w.+-]*( \w[\w.:-]*)*)") ||
@@ -267,34 +303,23 @@ Result<CheckedWords> check_words(const Argument& argument, const Strings& words)
 
 CheckedWords words_in(const Op& op, const Json& values) {
   CheckedWords all;
-  for (const auto& argument : op.arguments) {
-    if (argument.allow.empty()) continue;
-    const Json& given = member(values, argument.name);
-    auto checked = check_words(argument, given.is_array() ? given.get<Strings>() : Strings()).value();
-    all.words.insert(all.words.end(), checked.words.begin(), checked.words.end());
-    all.operands.insert(all.operands.end(), checked.operands.begin(), checked.operands.end());
-    if (!all.needs_approval) all.needs_approval = std::move(checked.needs_approval);
-  }
+  add_words(op.arguments, values, all);
+  visit_values(op.arguments, values, [&](const Argument& argument, const Json& value) {
+    if (!argument.list) return add_words(argument.fields, value, all);
+    for (const auto& item : value) add_words(argument.fields, item, all);
+  });
   return all;
 }
 
 bool may_need_approval(const Op& op) {
-  return op.grants.effect == Effect::destructive ||
-         std::ranges::any_of(op.arguments, [](const Argument& argument) {
-           return std::ranges::any_of(argument.allow, &WordRule::approval);
-         });
+  const auto asks = [](const Argument& argument) {
+    return std::ranges::any_of(argument.allow, &WordRule::approval);
+  };
+  return op.grants.effect == Effect::destructive || count_with_fields(op.arguments, asks) > 0;
 }
 
 std::optional<Flaw> find_words_flaw(const Op& op) {
-  for (const auto& argument : op.arguments) {
-    if (argument.allow.empty()) continue;
-    const std::string key = fmt::format("args.{}.allow", argument.name);
-    if (!argument.list || argument.type != ArgumentType::string)
-      return Flaw{key, "'allow' applies to a list of strings", "set list = true, and no type"};
-    for (const auto& rule : argument.allow) {
-      if (auto flaw = find_word_rule_flaw(key, rule)) return flaw;
-    }
-  }
+  if (auto flaw = find_in_rules(op.arguments, "args.", find_word_rule_flaw)) return flaw;
   if (op.remotes != RemoteAccess::none && (op.grants.shared || !op.grants.sandbox))
     return Flaw{"remotes", "only a fresh sandbox can keep git to its remotes",
                 "remove `shared` and `sandbox`"};
@@ -305,21 +330,7 @@ std::optional<Flaw> find_words_flaw(const Op& op) {
 }
 
 std::optional<Flaw> find_word_pattern_flaw(const Op& op) {
-  for (const auto& argument : op.arguments) {
-    for (const auto& rule : argument.allow) {
-      Strings patterns = rule.operands;
-      patterns.push_back(rule.except);
-      for (const auto& flag : rule.flags) patterns.emplace_back(parse_allowed_flag(flag, rule).pattern);
-      for (const auto& pattern : patterns) {
-        if (const auto problem = pattern_problem(pattern); !problem.empty()) {
-          return Flaw{fmt::format("args.{}.allow", argument.name),
-                      fmt::format("the pattern {} is wrong: {}", in_quotes(pattern), problem),
-                      "patterns use RE2 syntax"};
-        }
-      }
-    }
-  }
-  return std::nullopt;
+  return find_in_rules(op.arguments, "args.", find_rule_pattern_flaw);
 }
 
 }  // namespace opkit

@@ -13,7 +13,7 @@
 #include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
 #include "core/op/allowed_words.hpp"
-#include "core/op/expand.hpp"
+#include "core/op/fields.hpp"
 #include "core/op/names.hpp"
 #include "core/op/schema.hpp"
 
@@ -28,11 +28,17 @@ std::string value_in_words(const Json& value) {
   return dump_json(value);
 }
 
-tl::unexpected<Error> must(const Argument& argument, std::string_view rule, const Json& given,
+// An argument or a field, and where in the input its value is, such as `edits[0].line`.
+struct Slot {
+  const Argument& argument;
+  std::string place;
+};
+
+tl::unexpected<Error> must(const Slot& slot, std::string_view rule, const Json& given,
                            std::string hint = {}) {
-  if (hint.empty()) hint = what_it_takes(argument);
+  if (hint.empty()) hint = what_it_takes(slot.argument);
   return fail(Outcome::invalid,
-              fmt::format("argument '{}' must {}, not {}", argument.name, rule, value_in_words(given)),
+              fmt::format("argument '{}' must {}, not {}", slot.place, rule, value_in_words(given)),
               std::move(hint));
 }
 
@@ -42,66 +48,79 @@ Json decoded_once(const Json& given) {
   return parse_json(given.get_ref<const std::string&>()).value_or(given);
 }
 
-Result<Json> typed_text(const Argument& argument, const Json& given) {
-  if (!given.is_string()) return must(argument, "be a string", given, "put the value in quotes");
+Result<Json> typed_text(const Slot& slot, const Json& given) {
+  if (!given.is_string()) return must(slot, "be a string", given, "put the value in quotes");
   const auto& text = given.get_ref<const std::string&>();
-  if (text.find('\0') != std::string::npos) return must(argument, "be text without NUL bytes", given);
-  if (argument.type == ArgumentType::path && text.empty()) {
-    return must(argument, "be a path", given, "the workspace itself is '.'");
+  if (text.find('\0') != std::string::npos) return must(slot, "be text without NUL bytes", given);
+  if (slot.argument.type == ArgumentType::path && text.empty()) {
+    return must(slot, "be a path", given, "the workspace itself is '.'");
   }
   return {given};
 }
 
-Result<Json> typed_integer(const Argument& argument, const Json& given) {
+Result<Json> typed_integer(const Slot& slot, const Json& given) {
   constexpr std::string_view in_range = "be an integer that fits in 64 bits";
   const Json value = decoded_once(given);
   if (value.is_number_unsigned() && is_less(std::numeric_limits<std::int64_t>::max(), value)) {
-    return must(argument, in_range, given);
+    return must(slot, in_range, given);
   }
   if (value.is_number_integer()) return Json(value.get<std::int64_t>());
   if (!value.is_number() || std::trunc(value.get<double>()) != value.get<double>()) {
-    return must(argument, "be an integer", given);
+    return must(slot, "be an integer", given);
   }
   // From here on a double may already stand for a neighbour of the integer that was meant.
   constexpr double first_inexact = 0x1p53;
   if (std::abs(value.get<double>()) >= first_inexact) {
-    return must(argument, fmt::format("{}, in plain digits", in_range), given);
+    return must(slot, fmt::format("{}, in plain digits", in_range), given);
   }
   return Json(static_cast<std::int64_t>(value.get<double>()));
 }
 
-Result<Json> checked_item(const Argument& argument, const Json& given) {
-  auto item = typed_item(argument, given);
-  if (!item) return item;
-  if (!argument.choices.empty() && std::ranges::find(argument.choices, *item) == argument.choices.end()) {
-    return must(argument, "be " + choices_in_words(argument), *item);
+Result<Json> typed_object(const Slot& slot, const Json& given) {
+  if (given.is_object()) return {given};
+  if (given.is_string() && trim(given.get_ref<const std::string&>()).starts_with('{')) {
+    return parse_json(given.get_ref<const std::string&>()).map_error([&](const Error& error) {
+      return Error{Outcome::invalid, fmt::format("argument '{}': {}", slot.place, error.message),
+                   what_it_takes(slot.argument)};
+    });
   }
-  if (item->is_number() && ((argument.min.is_number() && is_less(*item, argument.min)) ||
-                            (argument.max.is_number() && is_less(argument.max, *item)))) {
-    return must(argument, "be " + range_in_words(argument), *item);
-  }
-  if (item->is_string() && argument.max_length) {
-    if (const auto length = count_characters(item->get_ref<const std::string&>());
-        length > *argument.max_length) {
-      return must(argument, "have at most " + counted(*argument.max_length, "character"), length);
-    }
-  }
-  return item;
+  return must(slot, "be a JSON object", given);
 }
 
-Result<Json> checked_list(const Argument& argument, const Json& given) {
-  Json items = decoded_once(given);
-  if (!items.is_array()) items = Json::array({given});
-  if (items.empty() && argument.required()) return must(argument, "have at least 1 item", 0);
-  if (items.size() > max_list_items) {
-    return must(argument, "have at most " + counted(max_list_items, "item"), items.size());
+Result<Json> typed_item(const Slot& slot, const Json& given) {
+  switch (slot.argument.type) {
+    case ArgumentType::string:
+    case ArgumentType::path: return typed_text(slot, given);
+    case ArgumentType::object: return typed_object(slot, given);
+    case ArgumentType::integer: return typed_integer(slot, given);
+    case ArgumentType::number:
+      if (Json value = decoded_once(given); value.is_number() && std::isfinite(value.get<double>())) {
+        return {std::move(value)};
+      }
+      return must(slot, "be a finite number", given);
+    case ArgumentType::boolean:
+      if (Json value = decoded_once(given); value.is_boolean()) return {std::move(value)};
+      return must(slot, "be true or false", given);
   }
-  for (auto& item : items) {
-    auto checked = checked_item(argument, item);
-    if (!checked) return checked;
-    item = std::move(*checked);
+  return fail(Outcome::internal, "unknown argument type");
+}
+
+Result<void> check_limits(const Slot& slot, const Json& item) {
+  const Argument& argument = slot.argument;
+  if (!argument.choices.empty() && std::ranges::find(argument.choices, item) == argument.choices.end()) {
+    return must(slot, "be " + choices_in_words(argument), item);
   }
-  return {std::move(items)};
+  if (item.is_number() && ((argument.min.is_number() && is_less(item, argument.min)) ||
+                           (argument.max.is_number() && is_less(argument.max, item)))) {
+    return must(slot, "be " + range_in_words(argument), item);
+  }
+  if (item.is_string() && argument.max_length) {
+    if (const auto length = count_characters(item.get_ref<const std::string&>());
+        length > *argument.max_length) {
+      return must(slot, "have at most " + counted(*argument.max_length, "character"), length);
+    }
+  }
+  return {};
 }
 
 // Compiling takes longer than the rest of a function's call.
@@ -115,6 +134,132 @@ std::shared_ptr<const RE2> compiled_pattern(const std::string& pattern) {
   return kept[pattern] = std::make_shared<const RE2>(pattern, RE2::Quiet);
 }
 
+Result<void> match_pattern(const Slot& slot, const Json& item) {
+  const std::string& written = slot.argument.pattern;
+  if (written.empty()) return {};
+  const auto pattern = compiled_pattern(written);
+  if (!pattern->ok()) {
+    return fail(
+        Outcome::bad_config,
+        fmt::format("the pattern of argument '{}' is wrong: {}", slot.place, printable(pattern->error())),
+        "patterns use RE2 syntax, which has no look-around and no back-references");
+  }
+  if (!item.is_string() || RE2::FullMatch(item.get_ref<const std::string&>(), *pattern)) return {};
+  return must(slot, fmt::format("match {} as a whole", in_quotes(written)), item);
+}
+
+const std::string* first_unknown_name(const std::vector<Argument>& arguments, const Json& object) {
+  for (const auto& entry : object.get_ref<const Json::object_t&>()) {
+    if (argument_named(arguments, entry.first) == nullptr) return &entry.first;
+  }
+  return nullptr;
+}
+
+// Walks a value from the outside in: a map, then a list, then an item, and then an object's fields.
+class ValueChecker {
+ public:
+  ValueChecker(Patterns patterns, const PathResolver& resolve) : patterns_(patterns), resolve_(&resolve) {}
+
+  /// `prefix` is what comes before a member's name in its place.
+  [[nodiscard]] Result<Json> members(const std::vector<Argument>& arguments, const Json& object,
+                                     const std::string& prefix) const {
+    Json values = object_for(arguments.size());
+    for (const auto& argument : arguments) {
+      auto value = given_or_default({argument, prefix + argument.name}, member(object, argument.name));
+      if (!value) return value;
+      if (!argument.allow.empty()) {
+        const auto checked = check_words(argument, value->is_null() ? Strings() : value->get<Strings>());
+        if (!checked) return fail(checked.error());
+        if (!value->is_null()) *value = checked->words;
+      }
+      if (!value->is_null()) values[argument.name] = std::move(*value);
+    }
+    return {std::move(values)};
+  }
+
+  [[nodiscard]] Result<Json> whole(const Slot& slot, const Json& given) const {
+    if (!slot.argument.map) return one_or_list(slot, given);
+    auto map = typed_object(slot, given);
+    if (!map) return map;
+    if (map->size() > max_list_items)
+      return must(slot, "have at most " + counted(max_list_items, "key"), map->size());
+    for (auto& [key, value] : map->get_ref<Json::object_t&>()) {
+      auto checked = one_or_list(
+          {slot.argument, fmt::format("{}[{}]", slot.place, dump_json(utf8_head(key, longest_quote)))},
+          value);
+      if (!checked) return checked;
+      value = std::move(*checked);
+    }
+    return map;
+  }
+
+ private:
+  // Null where the argument is absent.
+  [[nodiscard]] Result<Json> given_or_default(const Slot& slot, const Json& given) const {
+    const Argument& argument = slot.argument;
+    if (!given.is_null()) return whole(slot, given);
+    if (!argument.default_value.is_null()) {
+      auto value = whole(slot, argument.default_value);
+      if (value || value.error().outcome != Outcome::invalid) return value;
+      return fail(Outcome::bad_config, "the default of " + value.error().message,
+                  "change the default or the pattern");
+    }
+    if (argument.required()) {
+      return fail(Outcome::invalid, fmt::format("the required argument '{}' is missing", slot.place),
+                  what_it_takes(argument));
+    }
+    if (argument.optional) return Json();
+    return argument.map ? Json::object() : Json(false);
+  }
+
+  [[nodiscard]] Result<Json> one_or_list(const Slot& slot, const Json& given) const {
+    const Argument& argument = slot.argument;
+    if (!argument.list) return item(slot, given);
+    Json items = decoded_once(given);
+    if (!items.is_array()) items = Json::array({given});
+    if (items.empty() && argument.required() && !argument.map) return must(slot, "have at least 1 item", 0);
+    if (items.size() > max_list_items) {
+      return must(slot, "have at most " + counted(max_list_items, "item"), items.size());
+    }
+    // In a plain list, the value that a message quotes is place enough.
+    const bool numbered = argument.type == ArgumentType::object || slot.place != argument.name;
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      auto checked = item({argument, numbered ? fmt::format("{}[{}]", slot.place, i) : slot.place}, items[i]);
+      if (!checked) return checked;
+      items[i] = std::move(*checked);
+    }
+    return {std::move(items)};
+  }
+
+  [[nodiscard]] Result<Json> item(const Slot& slot, const Json& given) const {
+    auto value = typed_item(slot, given);
+    if (!value) return value;
+    if (!slot.argument.fields.empty()) return fields(slot, *value);
+    if (auto within = check_limits(slot, *value); !within) return fail(within.error());
+    if (patterns_ == Patterns::match) {
+      if (auto matched = match_pattern(slot, *value); !matched) return fail(matched.error());
+    }
+    if (slot.argument.type != ArgumentType::path || !*resolve_) return value;
+    auto path = (*resolve_)(value->get_ref<const std::string&>());
+    if (path) return Json(std::move(*path));
+    return fail(path.error().outcome, fmt::format("argument '{}': {}", slot.place, path.error().message),
+                path.error().hint);
+  }
+
+  [[nodiscard]] Result<Json> fields(const Slot& slot, const Json& object) const {
+    const auto& declared = slot.argument.fields;
+    if (const auto* name = first_unknown_name(declared, object)) {
+      return fail(Outcome::invalid,
+                  fmt::format("argument '{}' has no field {}", slot.place, in_quotes(*name)),
+                  name_hint(*name, names_of(declared), "fields"));
+    }
+    return members(declared, object, slot.place + '.');
+  }
+
+  Patterns patterns_;
+  const PathResolver* resolve_;
+};
+
 Result<void> check_input_names(const Op& op, const Json& input) {
   if (input.is_null()) return {};
   if (!input.is_object()) {
@@ -122,45 +267,10 @@ Result<void> check_input_names(const Op& op, const Json& input) {
                 fmt::format("the arguments must be a JSON object, not {}", input.type_name()),
                 R"(write them as {"name": "value"})");
   }
-  for (const auto& [name, value] : input.get_ref<const Json::object_t&>()) {
-    if (argument_named(op, name) != nullptr) continue;
-    return fail(Outcome::invalid, fmt::format("{} has no argument {}", op.name, in_quotes(name)),
-                name_hint(name, names_of(op.arguments), "arguments"));
-  }
-  return {};
-}
-
-// Null where the argument is absent.
-Result<Json> value_for(const Argument& argument, const Json& given) {
-  const Json& chosen = given.is_null() ? argument.default_value : given;
-  if (chosen.is_null()) {
-    if (argument.required()) {
-      return fail(Outcome::invalid, fmt::format("the required argument '{}' is missing", argument.name),
-                  what_it_takes(argument));
-    }
-    return argument.type == ArgumentType::boolean && !argument.optional ? Json(false) : Json();
-  }
-  auto value = checked_value(argument, chosen);
-  if (!value) return value;
-  const auto matched = check_pattern(argument, *value);
-  if (matched) return value;
-  if (given.is_null() && matched.error().outcome == Outcome::invalid) {
-    return fail(Outcome::bad_config, "the default of " + matched.error().message,
-                "change the default or the pattern");
-  }
-  return fail(matched.error());
-}
-
-Result<void> resolve_path_items(const Argument& argument, Json& value, const PathResolver& resolve) {
-  for (auto& item : value) {
-    auto path = resolve(item.get_ref<const std::string&>());
-    if (!path) {
-      return fail(path.error().outcome, fmt::format("argument '{}': {}", argument.name, path.error().message),
-                  path.error().hint);
-    }
-    item = std::move(*path);
-  }
-  return {};
+  const auto* name = first_unknown_name(op.arguments, input);
+  if (name == nullptr) return {};
+  return fail(Outcome::invalid, fmt::format("{} has no argument {}", op.name, in_quotes(*name)),
+              name_hint(*name, names_of(op.arguments), "arguments"));
 }
 
 }  // namespace
@@ -170,45 +280,13 @@ std::string what_it_takes(const Argument& argument) {
                      argument.description.empty() ? "" : ": ", argument.description);
 }
 
-Result<Json> typed_item(const Argument& argument, const Json& given) {
-  switch (argument.type) {
-    case ArgumentType::string:
-    case ArgumentType::path: return typed_text(argument, given);
-    case ArgumentType::object: break;
-    case ArgumentType::integer: return typed_integer(argument, given);
-    case ArgumentType::number:
-      if (Json value = decoded_once(given); value.is_number() && std::isfinite(value.get<double>())) {
-        return {std::move(value)};
-      }
-      return must(argument, "be a finite number", given);
-    case ArgumentType::boolean:
-      if (Json value = decoded_once(given); value.is_boolean()) return {std::move(value)};
-      return must(argument, "be true or false", given);
-  }
-  return fail(Outcome::internal, "unknown argument type");
+Result<Json> checked_value(const Argument& argument, const Json& given, Patterns patterns) {
+  const PathResolver as_typed;
+  return ValueChecker(patterns, as_typed).whole({argument, argument.name}, given);
 }
 
-Result<Json> checked_value(const Argument& argument, const Json& given) {
-  return argument.list ? checked_list(argument, given) : checked_item(argument, given);
-}
-
-Result<void> check_pattern(const Argument& argument, const Json& value) {
-  if (argument.pattern.empty()) return {};
-  const auto compiled = compiled_pattern(argument.pattern);
-  const RE2& pattern = *compiled;
-  if (!pattern.ok()) {
-    return fail(
-        Outcome::bad_config,
-        fmt::format("the pattern of argument '{}' is wrong: {}", argument.name, printable(pattern.error())),
-        "patterns use RE2 syntax, which has no look-around and no back-references");
-  }
-  // Iterating over a single value visits that value.
-  for (const auto& item : value) {
-    if (item.is_string() && !RE2::FullMatch(item.get_ref<const std::string&>(), pattern)) {
-      return must(argument, fmt::format("match {} as a whole", in_quotes(argument.pattern)), item);
-    }
-  }
-  return {};
+Result<void> check_pattern(const Argument& argument, const Json& item) {
+  return match_pattern({argument, argument.name}, item);
 }
 
 std::string pattern_problem(const std::string& pattern) {
@@ -221,25 +299,11 @@ bool is_less(const Json& left, const Json& right) {
 
 Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& resolve) {
   if (auto known = check_input_names(op, input); !known) return fail(known.error());
-  Json values = object_for(op.arguments.size());
-  for (const auto& argument : op.arguments) {
-    auto value = value_for(argument, member(input, argument.name));
-    if (!value && value.error().outcome == Outcome::bad_config && !op.origin.empty())
-      value.error().message.insert(0, op.origin + ": ");
-    if (!value) return fail(value.error());
-    if (!argument.allow.empty()) {
-      const auto checked = check_words(argument, value->is_null() ? Strings() : value->get<Strings>());
-      if (!checked) return fail(checked.error());
-      if (!value->is_null()) *value = checked->words;
-    }
-    if (value->is_null()) continue;
-    if (argument.type == ArgumentType::path) {
-      if (auto resolved = resolve_path_items(argument, *value, resolve); !resolved)
-        return fail(resolved.error());
-    }
-    values[argument.name] = std::move(*value);
-  }
-  return Arguments(std::move(values));
+  auto values = ValueChecker(Patterns::match, resolve).members(op.arguments, input, "");
+  if (values) return Arguments(std::move(*values));
+  if (values.error().outcome == Outcome::bad_config && !op.origin.empty())
+    values.error().message.insert(0, op.origin + ": ");
+  return fail(values.error());
 }
 
 }  // namespace opkit

@@ -8,21 +8,22 @@
 
 namespace opkit {
 
-// One argument's value against its type and limits. Errors are `invalid` and name the argument.
+// One argument's value against its type and limits. Errors are `invalid` and name the place, as in
+// `edits[0].line`.
 
 /// The hint for a value that is missing or wrong.
 std::string what_it_takes(const Argument& argument);
 
 inline constexpr std::size_t max_list_items = 100'000;
 
-/// `given` as one item of the argument's type, whatever its limits.
-Result<Json> typed_item(const Argument& argument, const Json& given);
+/// Compiling a pattern is too slow for every load of a manifest.
+enum class Patterns : std::uint8_t { skip, match };
 
-/// `given` as the argument's value, an array for a list, within every limit but the pattern.
-Result<Json> checked_value(const Argument& argument, const Json& given);
+/// `given` as the argument's value within its limits: an array for a list, and with an object's defaults.
+Result<Json> checked_value(const Argument& argument, const Json& given, Patterns patterns = Patterns::skip);
 
-/// Compiles the pattern, if there is one, and holds a checked value to it. A bad pattern is `bad_config`.
-Result<void> check_pattern(const Argument& argument, const Json& value);
+/// Compiles the pattern, if there is one, and holds one item to it. A bad pattern is `bad_config`.
+Result<void> check_pattern(const Argument& argument, const Json& item);
 
 /// Why RE2 refuses `pattern`; empty where it does not.
 std::string pattern_problem(const std::string& pattern);
@@ -45,8 +46,8 @@ class Arguments {
   Json values_;
 };
 
-/// `input` is an object, or null for no arguments. A number, boolean or list given as a string is decoded
-/// once, so a command line can pass every value as the text that was typed.
+/// `input` is an object, or null for no arguments. A number, boolean, list or object given as a string
+/// is decoded once, so a command line can pass every value as the text that was typed.
 Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& resolve);
 
 }  // namespace opkit

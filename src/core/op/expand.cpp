@@ -32,7 +32,8 @@ ArgumentTexts texts_of(const Op& op, const Arguments& arguments) {
   ArgumentTexts all;
   for (const auto& argument : op.arguments) {
     auto& texts = all[argument.name];
-    for (const auto& item : member(arguments.values(), argument.name)) {
+    const Json& value = member(arguments.values(), argument.name);
+    for (const auto& item : value.is_object() ? Json::array({value}) : value) {
       if (item.is_string()) {
         texts.push_back(item.get<std::string>());
       } else if (argument.flag.empty()) {
@@ -126,6 +127,11 @@ class ArgvBuilder {
 }  // namespace
 
 bool is_identifier(std::string_view name) { return !name.empty() && leading_identifier(name) == name; }
+
+bool is_field_name(std::string_view name) {
+  return !name.empty() &&
+         lower_case(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+}
 
 std::vector<TemplatePiece> parse_template(std::string_view text) {
   std::vector<TemplatePiece> pieces;

@@ -20,6 +20,9 @@ struct TemplatePiece {
 /// Whether `name` can stand in a placeholder: `[a-z][a-z0-9_]*`.
 bool is_identifier(std::string_view name);
 
+/// Whether `name` can follow a dot there: `[A-Za-z0-9_-]+`.
+bool is_field_name(std::string_view name);
+
 /// `{name}` is a placeholder, `{{name}}` is the text `{name}`, and all other braces are literal.
 std::vector<TemplatePiece> parse_template(std::string_view text);
 

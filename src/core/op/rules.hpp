@@ -8,6 +8,11 @@
 // The parts of `find_flaw` that other files define or use.
 namespace opkit {
 
+/// The arguments and their fields, each by itself.
+std::optional<Flaw> find_arguments_flaw(const Op& op);
+/// Whether their patterns compile, and their choices and defaults match.
+std::optional<Flaw> find_patterns_flaw(const std::vector<Argument>& arguments);
+
 /// A placeholder where a value would become code: in an interpreter's script, or as a wrapped program.
 /// Every placeholder of the op must name an argument.
 std::optional<Flaw> find_code_flaw(const Op& op);

@@ -6,6 +6,7 @@
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "core/op/definition.hpp"
+#include "core/op/fields.hpp"
 
 namespace opkit {
 namespace {
@@ -30,7 +31,10 @@ bool is_portable_pattern(std::string_view pattern) {
   return std::ranges::none_of(re2_only, [&](std::string_view part) { return contains(pattern, part); });
 }
 
+Json object_schema(const std::vector<Argument>& arguments);
+
 Json item_schema(const Argument& argument) {
+  if (!argument.fields.empty()) return object_schema(argument.fields);
   Json schema = Json::object();
   schema["type"] = name_of(argument.type == ArgumentType::path ? ArgumentType::string : argument.type);
   if (!argument.choices.empty()) schema["enum"] = argument.choices;
@@ -46,7 +50,7 @@ Json item_schema(const Argument& argument) {
 std::string schema_description(const Argument& argument) {
   Strings notes;
   if (argument.type == ArgumentType::path) {
-    notes.emplace_back(argument.list ? "paths in the workspace" : "a path in the workspace");
+    notes.emplace_back(argument.list || argument.map ? "paths in the workspace" : "a path in the workspace");
   }
   if (auto limits = limits_in_words(argument); !limits.empty()) notes.push_back(std::move(limits));
   if (notes.empty()) return argument.description;
@@ -58,10 +62,24 @@ Json property_schema(const Argument& argument) {
   Json schema = item_schema(argument);
   if (argument.list) {
     schema = Json{{"type", "array"}, {"items", std::move(schema)}};
-    if (argument.required()) schema["minItems"] = 1;
+    if (argument.required() && !argument.map) schema["minItems"] = 1;
   }
+  if (argument.map) schema = Json{{"type", "object"}, {"additionalProperties", std::move(schema)}};
   if (auto words = schema_description(argument); !words.empty()) schema["description"] = std::move(words);
   if (!argument.default_value.is_null()) schema["default"] = argument.default_value;
+  return schema;
+}
+
+Json object_schema(const std::vector<Argument>& arguments) {
+  Json properties = object_for(arguments.size());
+  Json required = Json::array();
+  for (const auto& argument : arguments) {
+    properties[argument.name] = property_schema(argument);
+    if (argument.required()) required.push_back(argument.name);
+  }
+  Json schema{{"type", "object"}, {"properties", std::move(properties)}};
+  if (!required.empty()) schema["required"] = std::move(required);
+  schema["additionalProperties"] = false;
   return schema;
 }
 
@@ -89,26 +107,38 @@ std::string limits_in_words(const Argument& argument) {
   return join(parts, "; ");
 }
 
-std::string argument_in_words(const Argument& argument) {
+std::string type_in_words(const Argument& argument) {
   const auto type = name_of(argument.type);
-  const auto kind = argument.list
-                        ? fmt::format("a list of {}s", type)
-                        : fmt::format("{} {}", argument.type == ArgumentType::integer ? "an" : "a", type);
-  const auto limits = limits_in_words(argument);
-  return limits.empty() ? kind : fmt::format("{} ({})", kind, limits);
+  if (argument.map)
+    return fmt::format("an object with any keys and {}{}s as values", argument.list ? "lists of " : "", type);
+  if (argument.list) return fmt::format("a list of {}s", type);
+  return fmt::format("{} {}", type.starts_with('i') || type.starts_with('o') ? "an" : "a", type);
 }
 
-Json input_schema(const Op& op) {
-  Json properties = Json::object();
-  Json required = Json::array();
-  for (const auto& argument : op.arguments) {
-    properties[argument.name] = property_schema(argument);
-    if (argument.required()) required.push_back(argument.name);
-  }
-  Json schema{{"type", "object"}, {"properties", std::move(properties)}};
-  if (!required.empty()) schema["required"] = std::move(required);
-  schema["additionalProperties"] = false;
-  return schema;
+std::string argument_in_words(const Argument& argument) {
+  Strings fields;
+  for (const auto& field : argument.fields)
+    fields.push_back(field.required() ? field.name : '[' + field.name + ']');
+  Strings facts{fields.empty() ? "" : "with " + join(fields, ", "), limits_in_words(argument)};
+  std::erase(facts, "");
+  return facts.empty() ? type_in_words(argument)
+                       : fmt::format("{} ({})", type_in_words(argument), join(facts, "; "));
 }
+
+std::vector<FieldInWords> fields_in_words(const Argument& argument) {
+  std::vector<FieldInWords> all;
+  for (const auto& field : argument.fields) {
+    Strings facts{type_in_words(field), field.required() ? "required" : "", limits_in_words(field)};
+    std::erase(facts, "");
+    all.push_back(
+        {field.name, std::string(trim(fmt::format("{} ({})", field.description, join(facts, "; "))))});
+    const std::string prefix =
+        fmt::format("{}{}{}.", field.name, field.map ? ".*" : "", field.list ? "[]" : "");
+    for (auto& inner : fields_in_words(field)) all.push_back({prefix + inner.path, std::move(inner.words)});
+  }
+  return all;
+}
+
+Json input_schema(const Op& op) { return object_schema(op.arguments); }
 
 }  // namespace opkit

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/json.hpp"
+#include "core/op/fields.hpp"
 
 namespace opkit {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 void append_flag_words(const Argument& argument, const Json& value, Strings& words) {
   const std::string name = flag_name_of(argument);
   const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
-  if (argument.type == ArgumentType::boolean) {
+  if (value_name_of(argument).empty()) {
     words.push_back(text == "true" ? name : name + '=' + text);
   } else {
     words.insert(words.end(), {name, text});
@@ -21,7 +22,8 @@ void append_flag_words(const Argument& argument, const Json& value, Strings& wor
 bool flags_can_give(const Op& op, const Json& arguments) {
   return std::ranges::all_of(arguments.get_ref<const Json::object_t&>(), [&](const auto& entry) {
     const auto argument = std::ranges::find(op.arguments, entry.first, &Argument::name);
-    if (argument == op.arguments.end() || argument->list != entry.second.is_array()) return false;
+    if (argument == op.arguments.end() || is_array(*argument) != entry.second.is_array()) return false;
+    if (is_structured(*argument)) return entry.second.is_object() || !entry.second.empty();
     return !entry.second.empty() && !contains(dump_json(entry.second), "\\");
   });
 }
@@ -34,8 +36,8 @@ std::string flag_name_of(const Argument& argument) {
   return name;
 }
 
-std::string value_name_of(ArgumentType type) {
-  switch (type) {
+std::string value_name_of(const Argument& argument) {
+  switch (argument.map ? ArgumentType::object : argument.type) {
     case ArgumentType::string: return "TEXT";
     case ArgumentType::integer: return "INTEGER";
     case ArgumentType::number: return "NUMBER";
@@ -52,8 +54,12 @@ Strings op_words(const Op& op, const Json& arguments) {
   }
   Strings words{op.name};
   for (const auto& argument : op.arguments) {
-    // A single value iterates as itself, and null as nothing.
-    for (const auto& value : member(arguments, argument.name)) append_flag_words(argument, value, words);
+    const Json& given = member(arguments, argument.name);
+    if (given.is_array()) {
+      for (const auto& value : given) append_flag_words(argument, value, words);
+    } else if (!given.is_null()) {
+      append_flag_words(argument, given, words);
+    }
   }
   return words;
 }

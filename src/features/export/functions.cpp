@@ -6,6 +6,8 @@
 
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/op/fields.hpp"
+#include "core/op/names.hpp"
 #include "core/op/schema.hpp"
 
 namespace opkit {
@@ -100,20 +102,42 @@ std::optional<std::string> plain_pattern(std::string_view pattern) {
   return PatternRewriter(pattern).rewrite();
 }
 
-Json& item_of(Json& property) { return property.contains("items") ? property["items"] : property; }
+Json& item_of(const Argument& argument, Json& property) {
+  Json& value = argument.map ? property["additionalProperties"] : property;
+  return argument.list ? value["items"] : value;
+}
+
+// Calls `change(argument, property, item)` at every depth. `item` describes one value, and may be `property`.
+template <class Change>
+void change_properties(const std::vector<Argument>& arguments, Json& schema, const Change& change) {
+  for (const auto& argument : arguments) {
+    Json& property = schema["properties"][argument.name];
+    change_properties(argument.fields, item_of(argument, property), change);
+    change(argument, property, item_of(argument, property));
+  }
+}
 
 // On a server that compiles schemas to a grammar, such as llama.cpp, one large maxLength or one pattern that
 // it cannot read fails the whole request.
 Json grammar_safe_schema(const Op& op) {
   Json schema = input_schema(op);
-  for (const auto& argument : op.arguments) {
-    Json& item = item_of(schema["properties"][argument.name]);
+  change_properties(op.arguments, schema, [](const Argument& argument, Json& /*property*/, Json& item) {
     item.erase("maxLength");
     item.erase("pattern");
-    if (argument.pattern.empty() || item.contains("enum")) continue;
+    if (argument.pattern.empty() || item.contains("enum")) return;
     if (auto pattern = plain_pattern(argument.pattern)) item["pattern"] = std::move(*pattern);
-  }
+  });
   return schema;
+}
+
+// Of objects and arrays, the object of these arguments included.
+std::size_t levels_of(const std::vector<Argument>& arguments) {
+  std::size_t deepest = 0;
+  for (const auto& argument : arguments) {
+    deepest = std::max(
+        deepest, (argument.list ? 1U : 0U) + (argument.fields.empty() ? 0 : levels_of(argument.fields)));
+  }
+  return deepest + 1;
 }
 
 // What one OpenAI schema may still hold. Names take at most 256 times 64 of its 120,000 characters.
@@ -143,28 +167,24 @@ class EnumBudget {
 // Every property is required, so an optional one takes null, which the pipeline reads as absent.
 Json openai_schema(const Op& op) {
   Json schema = grammar_safe_schema(op);
-  Json required = Json::array();
   EnumBudget enums;
-  for (const auto& argument : op.arguments) {
-    required.push_back(argument.name);
-    Json& property = schema["properties"][argument.name];
+  change_properties(op.arguments, schema, [&](const Argument& argument, Json& property, Json& item) {
+    if (!argument.required() && !argument.list && item.contains("enum")) item["enum"].push_back(nullptr);
+    if (item.contains("enum") && !enums.take(item["enum"])) item.erase("enum");
+    if (!argument.fields.empty()) item["required"] = names_of(argument.fields);
+    if (!argument.required()) property["type"] = Json::array({property["type"], "null"});
     property.erase("default");
-    if (!argument.required()) {
-      property["type"] = Json::array({property["type"], "null"});
-      if (property.contains("enum")) property["enum"].push_back(nullptr);
-    }
-    if (Json& item = item_of(property); item.contains("enum") && !enums.take(item["enum"]))
-      item.erase("enum");
-  }
-  schema["required"] = std::move(required);
+  });
+  schema["required"] = names_of(op.arguments);
   return schema;
 }
 
 Json openai_definition(const Op& op, FunctionFormat format) {
+  const bool strict = obstacle_to_strictness(op).empty();
   Json function{{"name", op.name},
                 {"description", op.description},
-                {"parameters", openai_schema(op)},
-                {"strict", true}};
+                {"parameters", strict ? openai_schema(op) : grammar_safe_schema(op)},
+                {"strict", strict}};
   Json tool{{"type", "function"}};
   if (format == FunctionFormat::openai) {
     tool["function"] = std::move(function);
@@ -178,25 +198,26 @@ Json openai_definition(const Op& op, FunctionFormat format) {
 class StrictBudget {
  public:
   bool take(const Op& op) {
-    const auto optional = std::ssize(op.arguments) - std::ranges::count_if(op.arguments, &Argument::required);
-    if (tools_ == 0 || optional > optional_) return false;
+    const auto optional =
+        count_with_fields(op.arguments, [](const Argument& argument) { return !argument.required(); });
+    if (tools_ == 0 || optional > optional_ || !obstacle_to_strictness(op).empty()) return false;
     --tools_;
     optional_ -= optional;
     return true;
   }
 
  private:
-  std::ptrdiff_t tools_ = 20;
-  std::ptrdiff_t optional_ = 24;
+  std::size_t tools_ = 20;
+  std::size_t optional_ = 24;
 };
 
 Json anthropic_definition(const Op& op, bool strict) {
   Json schema = strict ? grammar_safe_schema(op) : input_schema(op);
   if (strict) {
-    for (auto& property : schema["properties"]) {
-      item_of(property).erase("minimum");
-      item_of(property).erase("maximum");
-    }
+    change_properties(op.arguments, schema, [](const Argument& /*argument*/, Json& /*property*/, Json& item) {
+      item.erase("minimum");
+      item.erase("maximum");
+    });
   }
   return {{"name", op.name},
           {"description", op.description},
@@ -205,6 +226,12 @@ Json anthropic_definition(const Op& op, bool strict) {
 }
 
 }  // namespace
+
+std::string_view obstacle_to_strictness(const Op& op) {
+  constexpr std::size_t most_levels = 10;
+  if (count_with_fields(op.arguments, has_open_keys) > 0) return "it takes an object with any keys";
+  return levels_of(op.arguments) > most_levels ? "its objects and lists nest more than 10 deep" : "";
+}
 
 Json function_definitions(const Catalog& catalog, FunctionFormat format) {
   Json tools = Json::array();

@@ -70,8 +70,16 @@ class HostReview {
   void check_strictness(const Catalog& catalog) {
     const Json tools = function_definitions(catalog, FunctionFormat::anthropic);
     Strings loose;
-    for (const auto& tool : tools) {
-      if (member(tool, "strict") != true) loose.push_back(text_member(tool, "name"));
+    for (std::size_t i = 0; i < catalog.ops.size(); ++i) {
+      const Op& op = catalog.ops[i];
+      if (const auto obstacle = obstacle_to_strictness(op); !obstacle.empty()) {
+        warnings.push_back(
+            {op.name, "OpenAI and Anthropic",
+             fmt::format("{}: no vendor's schema of {} is strict, since {}; opkit still validates every call",
+                         op.origin, op.name, obstacle)});
+      } else if (member(tools[i], "strict") != true) {
+        loose.push_back(op.name);
+      }
     }
     if (loose.empty()) return;
     warnings.push_back(

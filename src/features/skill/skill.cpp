@@ -7,6 +7,7 @@
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/base/text.hpp"
+#include "core/op/fields.hpp"
 #include "core/op/names.hpp"
 #include "core/op/schema.hpp"
 #include "core/op/words.hpp"
@@ -65,18 +66,24 @@ std::string skill_description(const Catalog& catalog) {
 std::string usage_of(const Op& op, std::string_view command) {
   std::string usage = fmt::format("{} {}", command, op.name);
   for (const auto& argument : op.arguments) {
-    const std::string flag(trim(flag_name_of(argument) + ' ' + value_name_of(argument.type)));
+    const std::string flag(trim(flag_name_of(argument) + ' ' + value_name_of(argument)));
     usage += ' ' + (argument.required() ? flag : '[' + flag + ']');
   }
   return usage + " --brief";
 }
 
 std::string argument_item(const Argument& argument) {
-  Strings facts{limits_in_words(argument), argument.list ? "repeat it for each value" : ""};
+  Strings facts{argument.map ? type_in_words(argument) : "", limits_in_words(argument),
+                is_array(argument) ? "repeat it for each value" : "",
+                argument.fields.empty() ? "" : "an object has these fields"};
   std::erase(facts, "");
   if (facts.empty() && argument.description.empty()) return {};
   const std::string limits = facts.empty() ? "" : " (" + join(facts, "; ") + ')';
-  return fmt::format("- `{}`: {}\n", flag_name_of(argument), one_line(argument.description + limits));
+  std::string item =
+      fmt::format("- `{}`: {}\n", flag_name_of(argument), one_line(argument.description + limits));
+  for (const auto& [path, words] : fields_in_words(argument))
+    item += fmt::format("  - `{}`: {}\n", path, one_line(words));
+  return item;
 }
 
 std::string effects_of(const Op& op) {

@@ -11,6 +11,7 @@
 #include "core/base/request_json.hpp"
 #include "core/base/units.hpp"
 #include "core/op/definition.hpp"
+#include "core/op/fields.hpp"
 #include "core/op/schema.hpp"
 #include "features/recall/recall.hpp"
 #include "surfaces/cli/console.hpp"
@@ -24,6 +25,7 @@ constexpr std::size_t max_args_json = 16 * mib;
 
 std::string argument_help(const Argument& argument) {
   Strings facts;
+  if (argument.map) facts.push_back(type_in_words(argument));
   if (argument.required()) facts.emplace_back("required");
   if (auto limits = limits_in_words(argument); !limits.empty()) facts.push_back(std::move(limits));
   if (facts.empty()) return argument.description;
@@ -40,7 +42,9 @@ Result<Json> parse_args_json(const std::string& value) {
 }
 
 Json typed_value(const Argument& argument, const Strings& words) {
-  return argument.list ? Json(words) : Json(words.front());
+  // No object starts with a bracket, so such a word is the whole list.
+  const bool whole = is_structured(argument) && words.size() == 1 && trim(words.front()).starts_with('[');
+  return is_array(argument) && !whole ? Json(words) : Json(words.front());
 }
 
 tl::unexpected<Error> surplus_operand(const Op& op, const std::string& word) {
@@ -60,7 +64,7 @@ Result<void> place_operands(const Op& op, const Strings& operands, Json& argumen
   auto next = operands.begin();
   for (const Argument* argument : open) {
     if (next == operands.end()) break;
-    const auto end = next + 1 + (argument->list ? std::exchange(spare, 0) : 0);
+    const auto end = next + 1 + (is_array(*argument) ? std::exchange(spare, 0) : 0);
     arguments[argument->name] = typed_value(*argument, Strings(next, end));
     next = end;
   }
@@ -117,9 +121,9 @@ Flags op_flags(const Op& op) {
   Flags flags;
   for (const auto& argument : op.arguments) {
     flags.push_back({.name = flag_name_of(argument),
-                     .value = value_name_of(argument.type),
+                     .value = value_name_of(argument),
                      .help = argument_help(argument),
-                     .repeats = argument.list,
+                     .repeats = is_array(argument),
                      .alias = "--" + argument.name,
                      .argument = argument.name});
   }

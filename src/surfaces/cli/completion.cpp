@@ -119,6 +119,7 @@ Offer offer_commands(const std::string& group) {
 }
 
 Offer offer_values(const Argument& argument) {
+  if (argument.map) return {};
   if (argument.choices.empty() && argument.type == ArgumentType::path) return {.kind = "files"};
   if (argument.type == ArgumentType::boolean) return {.words = {{"true", ""}, {"false", ""}}};
   Offer offer;
@@ -238,7 +239,7 @@ class Completer {
     std::size_t left = line_.operands.size();
     for (const auto& argument : op_->arguments) {
       if (!argument.required() || line_.arguments.contains(argument.name)) continue;
-      if (--left == 0 || argument.list) return offer_values(argument);
+      if (--left == 0 || (argument.list && !argument.map)) return offer_values(argument);
     }
     return {};
   }

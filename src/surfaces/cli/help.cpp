@@ -4,6 +4,8 @@
 
 #include "core/base/version.hpp"
 #include "core/op/allowed_words.hpp"
+#include "core/op/fields.hpp"
+#include "core/op/schema.hpp"
 #include "surfaces/cli/calls.hpp"
 
 namespace opkit::cli {
@@ -153,14 +155,19 @@ std::string program_help(const Catalog& catalog, std::span<const CommandEntry> c
 }
 
 std::string op_sections(std::string_view caller, const Op& op) {
-  return section("Arguments", flag_rows(op_flags(op))) + section("Examples", example_rows(caller, op)) +
-         section("Outcomes", outcome_rows(op));
+  std::string text = section("Arguments", flag_rows(op_flags(op)));
+  for (const auto& argument : op.arguments) {
+    Rows fields;
+    for (const auto& [path, words] : fields_in_words(argument)) fields.push_back({path, words});
+    text += section("Fields of " + flag_name_of(argument), std::move(fields));
+  }
+  return text + section("Examples", example_rows(caller, op)) + section("Outcomes", outcome_rows(op));
 }
 
 std::string op_help(std::string_view caller, const Op& op, const Flags& flags) {
   std::string usage = fmt::format("{} {} [FLAGS]", caller, op.name);
   for (const auto& argument : op.arguments) {
-    if (argument.required()) usage += fmt::format(" <{}>{}", argument.name, argument.list ? "..." : "");
+    if (argument.required()) usage += fmt::format(" <{}>{}", argument.name, is_array(argument) ? "..." : "");
   }
   return fmt::format("Usage: {}\n\n{}\n{}{}", usage, trim(op.description), op_sections(caller, op),
                      section("Flags", flag_rows(flags)));

@@ -52,7 +52,10 @@ Json form_field(const Argument& argument) {
              {"required", argument.required()},
              {"optional", argument.optional},
              {"list", argument.list},
+             {"map", argument.map},
+             {"fields", Json::array()},
              {"choices", Json::array()}};
+  for (const auto& inner : argument.fields) field["fields"].push_back(form_field(inner));
   if (!argument.default_value.is_null()) field["default"] = as_text(argument.default_value);
   for (const auto& choice : argument.choices) field["choices"].push_back(as_text(choice));
   return field;
