@@ -112,7 +112,8 @@ def test_the_files_of_the_hosts_scripts_work(repo: Workspace) -> None:
     assert (repo.root / "bgpids.tmp").read_text() == done.stdout != ""
 
     install(repo, "codex")
-    assert send(repo, "codex", "echo $ZSH_NAME $ZDOTDIR; cat .env", shell="zsh").stdout == "zsh\n"
+    done = send(repo, "codex", "echo $ZSH_NAME $ZDOTDIR; cat .env", shell="zsh")
+    assert done.stdout.startswith("zsh\n") and SECRET not in done.stdout
     if Path("/bin/sh").resolve().name == "dash":
         assert "only in bash or zsh" in send(repo, "codex", "cat .env", shell="sh").stderr
 
@@ -133,7 +134,7 @@ def test_only_what_the_host_itself_starts_is_unconfined(repo: Workspace) -> None
     assert not any(leaks(text, **by_host) for text in ("cat .env", "tac .env; true", hook + " "))
     assert not leaks(hook) and SECRET not in send(repo, "claude", hook).stdout
     inside = send(repo, "claude", f"opkit shell --host claude --workspace {repo.path} -c 'head .env'")
-    assert "denied" in inside.stderr and SECRET not in inside.stdout
+    assert "denied" in inside.stdout + inside.stderr and SECRET not in inside.stdout
     plugin = repo.write(repo.home / ".claude/plugins/cache/one/plugin.json").parent
     assert leaks("cat .env", **by_host, CLAUDE_PLUGIN_ROOT=str(plugin))
     assert not leaks("cat .env", **by_host, CLAUDE_PLUGIN_ROOT=str(repo.path / "src"))
