@@ -1,6 +1,7 @@
 #include "call/capture.hpp"
 
 #include "call/fitting.hpp"
+#include "call/observer.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "core/output/clean.hpp"
@@ -45,12 +46,19 @@ Capture::Capture(const Context& context, const Op& op, const Secrets& secrets, c
       has_secrets_(!secrets.empty() || !options.masked.empty()) {
   if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
   const bool save_all = options.save_output || (context.keeps_records && page_is_open(context));
-  if (save_all || is_bounded()) saver_.emplace(context, id);
+  const bool may_keep = options.observer != nullptr && options.observer->may_keep_output();
+  if (save_all || may_keep || is_bounded()) saver_.emplace(context, id);
   if (save_all) saver_->keep();
 }
 
 std::array<Capture::Channel, 2> Capture::channels_for(const Masker& masker, std::size_t budget) {
   return {{{masker, Excerpt(budget), Outliner(budget)}, {masker, Excerpt(budget), Outliner(budget)}}};
+}
+
+std::string Capture::keep_saved() {
+  if (!saver_) return "this call saves no output";
+  saver_->keep();
+  return saver_->problem();
 }
 
 bool Capture::add(Stream stream, std::string_view bytes) {

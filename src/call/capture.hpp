@@ -29,6 +29,9 @@ class Capture {
     if (saver_) saver_->keep();
   }
 
+  /// Saves all of the output. Gives the reason where it cannot.
+  std::string keep_saved();
+
   /// Null where the reader is not known yet.
   [[nodiscard]] HintWording wording() const { return for_job_ ? nullptr : options_.wording; }
 
@@ -41,6 +44,9 @@ class Capture {
 
   /// After `finish`: a few kilobytes of both streams, in which to look for signs of a denial.
   [[nodiscard]] std::string sample();
+
+  /// After `finish`: what there is to shorten.
+  const Lines& lines(Stream stream) { return lines_of(stream); }
 
   /// Once the result has all its other parts: fits it to the host, and says how to get what it leaves out.
   void offer_the_rest(CallResult& result);

@@ -108,7 +108,7 @@ void Connections::report(CallResult& result) const {
   const Adviser adviser{*authorised_.plan.op, authorised_.plan.ad_hoc};
   result.notes.insert(result.notes.end(), gateway_.notes.begin(), gateway_.notes.end());
   const auto say = [&](const std::string& refusal, const std::string& remedy) {
-    const bool is_hint = !result.ok() && result.hint.empty();
+    const bool is_hint = !result.ok() && result.hint.empty() && !adviser.is_for_shell();
     result.notes.push_back(is_hint ? refusal : fmt::format("{}; {}", refusal, remedy));
     if (is_hint) result.hint = remedy;
   };

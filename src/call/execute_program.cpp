@@ -51,7 +51,11 @@ class Execution {
     if (options_.observer != nullptr) options_.observer->starting(authorised_, id);
     const auto started = trust_watch_.begin(authorised_.trust.files(), context_.workspace)
                              .and_then([&] { return confine_launch(placement); })
-                             .and_then([&] { return placement.start(launch_, id); });
+                             .and_then([&] {
+                               if (options_.observer != nullptr)
+                                 options_.observer->launching(launch_.argv, launch_.environment);
+                               return placement.start(launch_, id);
+                             });
     if (!started) return fail(started.error());
     connections_.begin(context_, placement, launch_.policy);
     if (options_.explain) writes_.watch_lookups();
@@ -107,6 +111,7 @@ class Execution {
   CallResult conclude(Placement& placement, const Run& run, Capture& capture, OutputConditions& conditions,
                       const std::string& id, const std::optional<std::string>& changed_file) {
     const Child& child = placement.child();
+    if (options_.observer != nullptr) options_.observer->ended(launch_.argv);
     CallResult result = judge(context_, plan_, launch_, run);
     if (run.ending.start_error != 0) return result;
     result.id = id;
@@ -124,6 +129,7 @@ class Execution {
     if (options_.pass_stdin) name_refused_descriptors(result);
     if (plan_.inherits_environment) report_environment(capture, result);
     capture.offer_the_rest(result);
+    if (options_.observer != nullptr) options_.observer->reporting(capture, result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
     return result;
   }
@@ -312,6 +318,8 @@ Result<std::unique_ptr<Placement>> prepare_sandbox(const Context& context, const
   }
   isolation->pass_stdin = options.pass_stdin;
   if (options.pass_stdin) isolation->passed = named_descriptors(argv).passable;
+  if (options.pass_stdin && options.observer != nullptr)
+    std::ranges::copy(options.observer->descriptors(), std::back_inserter(isolation->passed));
   isolation->wiring = options.wiring;
   isolation->in_server = options.prepare_next;
   if (options.mode == CallMode::preview) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <vector>
 
 #include "call/capture.hpp"
 #include "call/pipeline.hpp"
@@ -15,9 +17,19 @@ class CallObserver {
   CallObserver& operator=(const CallObserver&) = delete;
   virtual ~CallObserver() = default;
 
+  /// For the program to inherit under their numbers, where the call passes standard input on.
+  [[nodiscard]] virtual std::vector<int> descriptors() const { return {}; }
+  /// Whether it may call `Capture::keep_saved`.
+  [[nodiscard]] virtual bool may_keep_output() const { return false; }
+
   virtual void starting(const AuthorisedCall& authorised, const std::string& id) = 0;
+  /// What it changes here is not recorded.
+  virtual void launching(Strings& /*argv*/, std::map<std::string, std::string>& /*environment*/) {}
   /// Many times a second, until the program has ended.
   virtual void running(Capture& capture) = 0;
+  /// From here on, argv only serves to explain the result.
+  virtual void ended(Strings& /*argv*/) {}
+  virtual void reporting(Capture& /*capture*/, CallResult& /*result*/) {}
 };
 
 }  // namespace opkit

@@ -161,9 +161,9 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
     redactor.known().mask_strings(record["standing_grants"] = grants_json(context_, plan->standing->applied));
   if (plan != nullptr && is_users_call(*plan)) record[users_call_key] = true;
   if (result.changes) add_changes(*result.changes, redactor, record);
-  for (const char* refused : {"refused_writes", "refused_reads", "refused_hosts", "advised_grants"}) {
-    if (result.details.contains(refused))
-      redactor.known().mask_strings(record[refused] = result.details[refused]);
+  for (const char* key :
+       {"refused_writes", "refused_reads", "refused_hosts", "advised_grants", "pipe_failures"}) {
+    if (result.details.contains(key)) redactor.known().mask_strings(record[key] = result.details[key]);
   }
   if (!result.message.empty()) record["message"] = redactor.text(result.message);
   if (const auto head = repository ? checked_out_commit(context_, *repository) : std::nullopt)

@@ -76,7 +76,8 @@ void report_advice(const Context& context, const std::vector<Advice>& advice, co
 
 void offer_standing_grants(const Context& context, const Plan& plan, CallResult& result) {
   constexpr std::size_t most_offered = 5;
-  if (!plan.standing) return;
+  // The shell's remarks hold that line already.
+  if (!plan.standing || Adviser{*plan.op, plan.ad_hoc}.is_for_shell()) return;
   StandingGrants grants =
       grants_named_in(context, result.details, takes_standing_writes(plan.standing->own.op->grants));
   // In the workspace only protected and hidden files need a write grant. Those should stay as they are, like

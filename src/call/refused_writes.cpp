@@ -72,8 +72,13 @@ void report_refusals(const Context& context, std::vector<Refusal> refusals, cons
         fmt::format("{} ({})", utf8_head(shown(refusal.path), longest_quote), cause_in_words(refusal.cause)));
   }
   Strings grants = grants_for(context, refusals);
+  const bool stays_shut = adviser.is_for_shell() && std::erase_if(grants, [&](const std::string& grant) {
+                                                      return is_within(grant, context.workspace) ||
+                                                             is_users_credential(context, grant);
+                                                    }) > 0;
   for (auto& grant : grants) grant = to_utf8(masker.mask(adviser.spell(context, grant)));
-  const std::string way = grants.empty() ? "" : adviser.write(grants);
+  const std::string no_grant = stays_shut ? leave_to_user : "";
+  const std::string way = grants.empty() ? no_grant : adviser.write(grants);
   const std::string advice = way.empty() ? "" : "; " + way;
   const auto dropped = static_cast<std::size_t>(std::ranges::count(refusals, true, &Refusal::is_dropped));
   if (dropped > 0 && result.exit_code) {

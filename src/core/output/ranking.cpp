@@ -159,17 +159,40 @@ void favour_start(std::vector<Rated>& rated) {
   }
 }
 
+// The weightiest errors come before all else, with the lines around them, in a quarter of the budget.
+void reserve_errors(std::vector<Rated>& rated) {
+  constexpr double share = 0.25;
+  constexpr std::size_t around = 2;
+  std::vector<std::size_t> errors;
+  for (std::size_t i = 0; i < rated.size(); ++i) {
+    if (rated[i].cause >= Cause::likely) errors.push_back(i);
+  }
+  std::ranges::sort(errors, {}, [&](std::size_t index) { return std::pair(-rated[index].own, index); });
+  double used = 0;
+  for (const std::size_t error : errors) {
+    for (auto i = error - std::min(error, around); i <= error + around && i < rated.size(); ++i) {
+      if (rated[i].value > 0) continue;
+      used += rated[i].length;
+      rated[i].value = must_keep - used;
+    }
+    if (used > share) return;
+  }
+}
+
 }  // namespace
 
 std::vector<std::uint32_t> rank_lines(const std::vector<Line>& lines, Focus focus, std::size_t budget) {
   std::vector<Rated> rated = measure_lines(lines, budget);
-  if (focus == Focus::start) {
-    favour_start(rated);
-  } else {
+  if (focus != Focus::start) {
     classify_lines(lines, rated);
     weigh_causes(lines, rated);
+  }
+  if (focus == Focus::cause) {
     spread_causes(rated, budget);
     reserve_essentials(rated);
+  } else {
+    favour_start(rated);
+    reserve_errors(rated);
   }
   std::vector<std::uint32_t> order(lines.size());
   std::iota(order.begin(), order.end(), 0);

@@ -8,7 +8,8 @@
 namespace opkit {
 
 enum class Focus : std::uint8_t {
-  start,  ///< The command did well, so its answer is likely at the top.
+  start,             ///< The command did well, so its answer is likely at the top.
+  start_and_errors,  ///< The same where the exit code may hide a failure, as that of a shell's line can.
   cause,
 };
 

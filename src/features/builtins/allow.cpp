@@ -141,9 +141,22 @@ void add_missed_variables(const Context& context, const Json& record, const Stan
   }
 }
 
+Result<std::vector<Json>> latest_ad_hoc_calls(const Context& context) {
+  std::vector<Json> calls;
+  for (const char* op : {"exec", shell_op_name}) {
+    const auto records = read_records(context, {.limit = most_examined_calls, .op = op});
+    if (!records) return fail(records.error());
+    std::vector<Json> merged;
+    const auto time_of = [](const Json& record) { return text_member(record, "time"); };
+    std::ranges::merge(calls, *records, std::back_inserter(merged), std::greater(), time_of, time_of);
+    calls = std::move(merged);
+  }
+  return calls;
+}
+
 // The newest first, each once. Variables come last, as every failed call may have missed the same ones.
 Result<Json> refused_lately(const Context& context, const StandingGrants& stored) {
-  const auto records = read_records(context, {.limit = most_examined_calls, .op = "exec"});
+  const auto records = latest_ad_hoc_calls(context);
   if (!records) return fail(records.error());
   Json list = Json::array();
   for (const auto& record : *records) {

@@ -38,6 +38,11 @@ std::string render_log(CallResult& result) {
     const Json& argv = member(record, "argv");
     std::string detail = argv.is_array() ? in_words(argv) : text_member(record, "message");
     if (detail.size() > longest) detail = std::string(utf8_head(detail, longest)) + "...";
+    for (const Json& failure : member(record, "pipe_failures")) {
+      detail += fmt::format(" (a pipe hid code {} of {})", in_words(member(failure, "exit_code")),
+                            failure.contains("command") ? text_member(failure, "command")
+                                                        : "stage " + in_words(member(failure, "stage")));
+    }
     // Neither changed anything, whatever the command says.
     if (const std::string& mode = text_member(record, "mode"); !mode.empty())
       detail.insert(0, mode == "preview" ? "(preview) " : "(dry run) ");

@@ -9,10 +9,11 @@
 #include "core/base/text.hpp"
 #include "core/store/context.hpp"
 #include "opkit/toolbox.hpp"
+#include "sandbox/policy/advice.hpp"
 
 namespace opkit::shell {
 
-inline constexpr const char* op_name = "shell";
+inline constexpr const char* op_name = shell_op_name;
 
 struct ShellCall;
 

@@ -185,7 +185,10 @@ class ScriptParser {
     if (has_words || sign != "\n") last_sign_ = sign;
     if (has_command && sign == "|") pipe_from_ = stages_.size() - 1;
     // After `done` or `)`, the pipe takes the output of the last command inside.
-    if (sign == "|" && !stages_.empty()) stages_.back().piped = true;
+    if (sign == "|" && !stages_.empty()) {
+      stages_.back().piped = true;
+      stages_.back().ends_group = !has_command;
+    }
     flow_.add_syntax(sign);
   }
 

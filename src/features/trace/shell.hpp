@@ -29,6 +29,7 @@ struct Word {
 struct Stage {
   std::vector<Word> words;  ///< Never empty.
   bool piped = false;       ///< Its output goes to the next stage.
+  bool ends_group = false;  ///< The pipe takes the output of the whole group or loop that it ends.
   std::string_view after;   ///< The operator before it, such as `||`; `(` at the start of any group.
   Proof proof = Proof::none_needed;
   std::optional<Word> input;  ///< Its standard input, where the script spells that out.

@@ -40,13 +40,20 @@ std::string Adviser::place() const {
              : fmt::format("[op.{}]", op.name);
 }
 
+std::string Adviser::with_flags(std::string_view verb, const std::string& flags) const {
+  if (!is_for_shell()) return fmt::format("{} {}", verb, flags);
+  if (flags.starts_with("--secret")) return "only a declared op can have it";
+  if (flags == "--network") return "ask the user to allow each host by name: opkit allow --host HOST";
+  return "ask the user to run: opkit allow " + flags;
+}
+
 // The suggested line includes the op's present grants, so that the user can paste it over the old one.
 std::string Adviser::grant(std::string_view flag, std::string_view key, Strings held,
                            const Strings& added) const {
   if (ad_hoc) {
     Strings words;
     for (const auto& value : added) words.insert(words.end(), {std::string(flag), value});
-    return "allow it with " + shell_words(words);
+    return with_flags("allow it with", shell_words(words));
   }
   for (const auto& value : added) {
     if (std::ranges::count(held, value) == 0) held.push_back(value);
@@ -58,6 +65,8 @@ std::string Adviser::grant(std::string_view flag, std::string_view key, Strings 
 }
 
 std::string Adviser::spell(const Context& context, std::string_view path) const {
+  // The user types the line, and not in the agent's folder.
+  if (is_for_shell() && is_within(path, context.workspace)) return std::string(path);
   return ad_hoc ? typed_path(context, path) : spell_path(context, path);
 }
 
@@ -80,11 +89,14 @@ std::string Adviser::socket(const std::string& path) const {
 
 std::string Adviser::network(const Strings& hosts) const {
   remember(GrantKind::host, hosts);
-  if (!hosts.empty()) return grant("--allow-host", "network", op.grants.hosts, hosts);
-  return ad_hoc ? "allow it with --network" : fmt::format("allow it with `network = true` in {}", place());
+  if (!hosts.empty())
+    return grant(is_for_shell() ? "--host" : "--allow-host", "network", op.grants.hosts, hosts);
+  return ad_hoc ? with_flags("allow it with", "--network")
+                : fmt::format("allow it with `network = true` in {}", place());
 }
 
 std::string Adviser::limit(std::string_view name) const {
+  if (is_for_shell()) return "only a declared op can have more";
   return ad_hoc ? fmt::format("raise it with --max-{}", name)
                 : fmt::format("raise it with `limits.{}` in {}", name, place());
 }

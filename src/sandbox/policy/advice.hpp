@@ -26,11 +26,23 @@ struct Advice {
   std::string value;
 };
 
-/// Says how to grant something: with the exact flag for `exec`, or the exact manifest line for an op.
+/// The name of the op that a line of `opkit shell` becomes.
+inline constexpr const char* shell_op_name = "shell";
+
+/// For what no standing grant should open: credentials, and the files that programs outside obey.
+inline constexpr const char* leave_to_user = "ask the user to do this step";
+
+/// Says how to grant something: with the exact flag for `exec`, the exact `opkit allow` line for the shell,
+/// or the exact manifest line for an op.
 struct Adviser {
   const Op& op;
   bool ad_hoc = false;
   std::vector<Advice>* given = nullptr;  ///< Gets each path and host that is advised.
+
+  /// An agent in the shell can give no flag, and only its user can grant.
+  [[nodiscard]] bool is_for_shell() const { return ad_hoc && op.name == shell_op_name; }
+  /// For an ad hoc command: how to get what `flags` give.
+  [[nodiscard]] std::string with_flags(std::string_view verb, const std::string& flags) const;
 
   /// A path as the flag or the manifest takes it.
   [[nodiscard]] std::string spell(const Context& context, std::string_view path) const;

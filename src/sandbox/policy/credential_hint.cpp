@@ -12,7 +12,8 @@ std::string credential_hint(const Mishap& mishap, const std::vector<FoundPlace>&
         mishap.launch.policy.access_to(real_path(found.path).value_or(found.path)) != Access::hidden)
       continue;
     const std::string file = mishap.adviser.spell(mishap.context, found.path);
-    return fmt::format("the sandbox holds back the credentials in {}; {}", file, mishap.adviser.read(file));
+    return fmt::format("the sandbox holds back the credentials in {}; {}", file,
+                       mishap.adviser.is_for_shell() ? leave_to_user : mishap.adviser.read(file));
   }
   return {};
 }

@@ -60,7 +60,8 @@ std::string flag_for(const InheritingCall& call, const Withheld& withheld) {
 std::string note_on(const InheritingCall& call, const Withheld& withheld) {
   const std::string flag = flag_for(call, withheld);
   return fmt::format("{} was withheld, as {}{}", printable(withheld.name),
-                     why_withheld(call.context, withheld), flag.empty() ? "" : "; pass it with " + flag);
+                     why_withheld(call.context, withheld),
+                     flag.empty() ? "" : "; " + call.adviser.with_flags("pass it with", flag));
 }
 
 bool stands_out(const InheritingCall& call, const Withheld& withheld) {
@@ -111,7 +112,8 @@ Strings environment_notes(const InheritingCall& call) {
   for (const auto& withheld : call.withheld) {
     if (stands_out(call, withheld)) notes.push_back(note_on(call, withheld));
   }
-  if (notes.empty() && call.failed) {
+  // An agent's commands fail all day, and its host's own key is always among the withheld.
+  if (notes.empty() && call.failed && !call.adviser.is_for_shell()) {
     if (std::string summary = summary_of_withheld(call); !summary.empty())
       notes.push_back(std::move(summary));
   }

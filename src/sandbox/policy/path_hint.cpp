@@ -130,15 +130,20 @@ std::string unseen_paths_hint(const Mishap& mishap, Strings paths) {
   const bool are_secret = std::ranges::all_of(paths, [&](const std::string& path) {
     return is_within(path, mishap.context.workspace) || is_users_credential(mishap.context, path);
   });
+  const bool stays_shut = mishap.adviser.is_for_shell() && std::ranges::any_of(paths, [&](const auto& path) {
+                            return is_users_credential(mishap.context, path);
+                          });
   for (auto& path : paths) path = mishap.adviser.spell(mishap.context, path);
   const std::string named = list_some(paths, most_hinted_paths);
   const bool is_one = paths.size() == 1;
-  const bool has_more = paths.size() > most_hinted_paths && mishap.adviser.ad_hoc;
+  const bool has_more =
+      paths.size() > most_hinted_paths && mishap.adviser.ad_hoc && !mishap.adviser.is_for_shell();
   paths.resize(std::min(paths.size(), most_hinted_paths));
   const char* secret = is_one ? "is hidden by the sandbox" : "are hidden by the sandbox";
   const char* outside = is_one ? "exists, but is outside the sandbox" : "exist, but are outside the sandbox";
   return fmt::format("{} {}{}; {}", named, are_secret ? secret : outside,
-                     has_more ? " (`opkit exec --explain` lists all)" : "", mishap.adviser.read_all(paths));
+                     has_more ? " (`opkit exec --explain` lists all)" : "",
+                     stays_shut ? leave_to_user : mishap.adviser.read_all(paths));
 }
 
 std::string path_hint(const Mishap& mishap, Strictness strictness) {

@@ -53,6 +53,7 @@ def test_the_skill_s_examples_run(ws: Workspace) -> None:
     ws.copy_example("venues")
     text = generate(ws).read_text()
     assert "authorises nothing" in text and "Report a failure as it is" in text
+    assert "`opkit undo ID`" in text and "`opkit output ID" in text
     script = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)[0]
     run = ws.command("sh", "-ec", script, env={"PATH": f"{OPKIT.parent}:{ws.env['PATH']}"})
     assert run.code == 0 and "Albanach" in run.stdout, run

@@ -47,7 +47,8 @@ TEST(Shorten, KeepsTrueLinesInOrderAndNamesEveryGap) {
     }
     const std::string text = join(lines, "\n") + '\n';
     const auto budget = *rc::gen::inRange<std::size_t>(256, 4000);
-    const auto shown = shortened(text, *rc::gen::element(Focus::start, Focus::cause), budget, 1000);
+    const auto shown =
+        shortened(text, *rc::gen::element(Focus::start, Focus::start_and_errors, Focus::cause), budget, 1000);
     RC_ASSERT(shown.size() <= budget);
     RC_ASSERT(restored(shown, lines) == lines);
     RC_ASSERT(text.size() > budget || shown == text);

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "call/observer.hpp"
+#include "features/shell/host_stream.hpp"
+#include "features/shell/pipe_failures.hpp"
+#include "features/shell/shell.hpp"
+
+namespace opkit::shell {
+
+/// What the agent hears of a line: its output, fitted to the host, and opkit's remarks.
+class Voice : public CallObserver {
+ public:
+  /// Joins the call, and must outlast it.
+  explicit Voice(ShellCall& call);
+
+  [[nodiscard]] std::vector<int> descriptors() const override;
+  [[nodiscard]] bool may_keep_output() const override { return stream_.has_value(); }
+  void starting(const AuthorisedCall& authorised, const std::string& id) override;
+  void launching(Strings& argv, std::map<std::string, std::string>& environment) override;
+  void running(Capture& capture) override;
+  void ended(Strings& argv) override;
+  void reporting(Capture& capture, CallResult& result) override;
+
+ private:
+  void keep_output(Capture& capture);
+  void finish(CallResult& result);
+
+  std::string script_;  ///< The agent's own words.
+  std::vector<Pipeline> pipelines_;
+  std::optional<PipeWatch> watch_;
+  std::optional<HostStream> stream_;
+  std::string id_;
+  Strings standing_notes_;
+  std::string rest_;  ///< Where all of the output is.
+  Lines lines_;
+};
+
+}  // namespace opkit::shell
