@@ -22,6 +22,10 @@ function(opkit_add_program target)
   opkit_configure(${target})
   target_link_libraries(${target} PRIVATE opkit::opkit)
   target_link_options(${target} PRIVATE -Wl,--gc-sections $<$<BOOL:${OPKIT_STATIC}>:-static-pie>)
+  if(OPKIT_SANITIZE)
+    # The sanitizers' tables take half a million relocations, which every start would have to apply.
+    target_link_options(${target} PRIVATE -no-pie)
+  endif()
   if(OPKIT_STATIC)
     # The linker writes in small pieces, and the kernel caches the file so. A copy starts 0.2 ms sooner.
     add_custom_command(TARGET ${target} POST_BUILD
