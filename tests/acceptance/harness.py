@@ -160,6 +160,17 @@ class Workspace:
         records: list[Json] = self.run("log", "--json", "--limit", str(limit)).json["data"]["records"]
         return records
 
+    def command_names(self) -> list[str]:
+        """All that `opkit --help` names, with each group such as `job` spelled out."""
+        _, everyday, more, *_ = self.run("--help").stdout.split("\n\n")
+        names = [line.split()[0] for line in everyday.splitlines()[1:]]
+        for name in (
+            name for line in more.splitlines()[1:] for name in line.split("  ")[-1].strip().split(", ")
+        ):
+            _, is_group, listed = self.run("help", name).stdout.partition("\nCommands:\n")
+            names += [line.strip().split("  ")[0] for line in listed.splitlines()] if is_group else [name]
+        return names
+
     def close(self) -> None:
         for process in self._started:
             process.kill()

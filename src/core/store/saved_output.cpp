@@ -118,7 +118,7 @@ void OutputSaver::keep() {
 
 void OutputSaver::open_files() {
   opened_ = true;
-  if (!context_.keeps_records) problem_ = "this program keeps no records";
+  if (!context_.keeps_records) problem_ = "no record is kept of this call";
   if (!problem_.empty()) return;
   if (const auto made =
           require_state(context_).and_then([&] { return make_folders(saved_output_folder(context_)); });

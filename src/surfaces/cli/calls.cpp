@@ -146,7 +146,7 @@ Result<Json> op_arguments(const Op& op, const CommandLine& line) {
   return {std::move(arguments)};
 }
 
-Flags ad_hoc_flags() {
+Flags ad_hoc_flags(std::string_view default_timeout) {
   return {{"--read-only", "", "Do not let it write the workspace"},
           {"--read", "PATH", "Let it read PATH too", true},
           {"--write", "PATH", "Let it write PATH too, which need not exist", true},
@@ -157,7 +157,8 @@ Flags ad_hoc_flags() {
           {"--secret", "NAME", "Pass a secret as a variable, and mask it in the output", true},
           {"--pass-env", "NAME", "Pass a variable through", true},
           {"--fresh", "", "Run it in a new sandbox, not in the workspace's shared one"},
-          {"--timeout", "DURATION", "End it after this long, such as 500ms, 30s or 5m (default 10m)"},
+          {"--timeout", "DURATION",
+           fmt::format("End it after this long, such as 500ms, 30s or 5m (default {})", default_timeout)},
           {"--max-output", "SIZE", "Output budget of --brief and --json (default 8192 bytes)"},
           {"--max-memory", "SIZE", "Memory for all of its processes, such as 2GiB"},
           {"--max-processes", "COUNT", "Processes that it may have at once"},

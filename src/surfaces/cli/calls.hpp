@@ -26,7 +26,7 @@ Flags op_flags(const Op& op);
 Result<Json> op_arguments(const Op& op, const CommandLine& line);
 
 /// The grants and limits of an ad hoc command.
-Flags ad_hoc_flags();
+Flags ad_hoc_flags(std::string_view default_timeout = "10m");
 
 /// The command in the line's operands, with what `ad_hoc_flags` ask for.
 Result<AdHocCommand> read_ad_hoc_command(const CommandLine& line, const Context& context);

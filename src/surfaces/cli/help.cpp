@@ -115,19 +115,27 @@ Flag version_flag() { return {"--version", "", "Show the version"}; }
 
 std::string overview_help(std::span<const CommandEntry> table, std::string_view group) {
   const std::string prefix = group.empty() ? "" : std::string(group) + ' ';
-  Rows commands;
-  for (const auto& entry : table) {
-    if (!entry.name.starts_with(prefix) || entry.summary.empty()) continue;
-    commands.push_back({std::string(entry.name), std::string(entry.summary)});
-  }
   const std::string usage = fmt::format("Usage: opkit {}COMMAND [FLAGS]\n", prefix);
-  if (!group.empty()) return usage + section("Commands", commands);
-  return usage + "\nTurn programs into safe, typed tools for AI agents\n" + section("Commands", commands) +
-         section("Flags", flag_rows(common_flags() + Flags{version_flag()})) +
-         section("Examples", {{"opkit list"},
-                              {"opkit run search vegan"},
-                              {"opkit exec --brief -- cmake --build build"},
-                              {"opkit help exec"}});
+  Rows commands;
+  const auto add_where = [&](const auto& is_wanted) {
+    for (const auto& entry : table) {
+      if (is_wanted(entry.name) && !entry.summary.empty())
+        commands.push_back({std::string(entry.name), std::string(entry.summary)});
+    }
+  };
+  if (!group.empty()) {
+    add_where([&](std::string_view name) { return name.starts_with(prefix); });
+    return usage + section("Commands", commands);
+  }
+  for (const char* everyday : {"install", "shell", "exec", "run", "log", "diff", "undo", "allow", "serve"})
+    add_where([&](std::string_view name) { return name == everyday; });
+  return usage + section("Everyday commands", commands) +
+         section("More commands", {{"Set up", "doctor, trust, secret, uninstall, completion, manual, help"},
+                                   {"Write ops", "init, list, describe, lint, test, schema, skill, audit"},
+                                   {"Follow work", "check, evidence, job, output, sandbox, clean"},
+                                   {"Agents", "mcp, agent, trace, eval"}}) +
+         "\nEach takes --json, -C DIR and --help. `opkit --version` gives the version.\n" +
+         section("Examples", {{"opkit install claude --shell"}, {"opkit help undo"}});
 }
 
 std::string command_help(const CommandEntry& entry, const Command& command, const Speaker& speaker) {

@@ -34,8 +34,10 @@ def notes(ws: Workspace) -> None:
 def test_every_command_has_help_with_examples(ws: Workspace) -> None:
     overview = ws.run("--help")
     assert (overview.code, overview.stderr) == (0, "")
-    listed = overview.stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = [line.strip().split("  ")[0] for line in listed.splitlines()]
+    lines = overview.stdout.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert "(default 1h)" in ws.run("help", "job", "start").stdout
+    names = ws.command_names()
     assert {"run", "exec", "list", "describe", "lint", "log", "mcp"} <= set(names)
     for name in names:
         run = ws.run(*name.split(), "--help")

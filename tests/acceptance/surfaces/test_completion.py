@@ -142,11 +142,6 @@ def offered(ws: Workspace, typed: str) -> list[str]:
     return [line.split("\t")[0] for line in run.stdout.splitlines()[1:]]
 
 
-def command_names(ws: Workspace) -> list[str]:
-    listed = ws.run("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    return [line.strip().split("  ")[0] for line in listed.splitlines()]
-
-
 def flags_in_help(ws: Workspace, name: str) -> set[str]:
     flags = ws.run("help", *name.split()).stdout.split("Flags:\n")[1].split("\n\n")[0]
     return set(re.findall(r"^  (?:-\w, )?(-[\w-]+)", flags, re.MULTILINE))
@@ -160,8 +155,8 @@ def test_every_command_and_flag_is_offered_and_in_the_man_page(ws: Workspace) ->
     assert re.search(r"^ +7 +timeout", man.stdout, re.MULTILINE)
     assert "supervise" not in man.stdout and "supervise" not in offered(ws, "opkit job ")
 
-    names = command_names(ws)
-    assert offered(ws, "opkit ") == list(dict.fromkeys(name.split()[0] for name in names))
+    names = ws.command_names()
+    assert sorted(offered(ws, "opkit ")) == sorted({name.split()[0] for name in names})
     common = flags_in_help(ws, "list")
     for name in names:
         flags = flags_in_help(ws, name)

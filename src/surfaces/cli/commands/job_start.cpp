@@ -130,7 +130,7 @@ Command job_start_command() {
                      args_flag(),
                      {"--dry-run", "", "Show the plan and start nothing"},
                      yes_flag()} +
-               slurm_flags() + ad_hoc_flags(),
+               slurm_flags() + ad_hoc_flags("1h"),
       .examples = {"opkit job start search vegan", "opkit job start --key nightly --timeout 2h -- make test"},
       .operands = Operands::op,
       .records_refusals = true,
