@@ -4,6 +4,11 @@ import { pause } from "./dom.js";
 const SESSION = "opkit-session";
 const RETRY_MS = 1000;
 
+let serverTimeAtLoad = performance.timeOrigin;
+
+/** Now by the server's clock, in milliseconds. The browser's may be another machine's. */
+export const serverTime = () => serverTimeAtLoad + performance.now();
+
 /** The server has answered, and said no. */
 export class Refusal extends Error {
   /** @param {{outcome: string, message: string, hint?: string}} result */
@@ -21,6 +26,8 @@ export function post(name, body, signal, key = localStorage.getItem(SESSION)) {
 
 /** @param {Response} response */
 async function answerOf(response) {
+  const stamp = response.headers.get("Opkit-Time");
+  if (stamp) serverTimeAtLoad = Date.parse(stamp) - performance.now();
   if (response.ok) return response.json();
   if (response.headers.get("Content-Type") === "application/json") throw new Refusal(await response.json());
   throw new Refusal({ outcome: "denied", message: await response.text() });

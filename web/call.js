@@ -1,16 +1,11 @@
-import { act, ask, Refusal, unlessMissing } from "./api.js";
-import { approvalCard } from "./approvals.js";
+import { act, ask, Refusal } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { badge, duration } from "./format.js";
 import { Output } from "./output.js";
 import { changeList, changesView, diffView, planView } from "./plan.js";
-import { onStanding } from "./pulse.js";
 
 /** The op of a job that runs the gates. */
 export const CHECK = "_check";
-
-/** The ids of the approvals that this tab shows beside their own form. */
-export const approvalsInPlace = /** @type {Set<string>} */ (new Set());
 
 /** What went wrong and what to do, and the notes. @param {Call} result */
 export function remarks({ message, hint, notes = [] }) {
@@ -48,27 +43,6 @@ export async function callsUnderWay(signal) {
     throw error;
   });
   return jobs.filter(({ surface, state }) => surface === "page" && state === "running");
-}
-
-/**
- * Starts a call, and shows in `place` the approval that it may wait for. Gives its result, or its `job`.
- * @param {HTMLElement} place @param {"call" | "_check" | "_job_start"} name @param {object} body @param {AbortSignal} signal
- */
-export function startCall(place, name, body, signal) {
-  const id = crypto.randomUUID().replaceAll("-", "");
-  const answered = new AbortController();
-  const waiting = AbortSignal.any([signal, answered.signal]);
-  let asked = false;
-  approvalsInPlace.add(id);
-  waiting.addEventListener("abort", () => approvalsInPlace.delete(id));
-  fill(place, h("div", { class: "bar verdict", role: "status" }, badge("running")));
-  onStanding(async ({ pulse }) => {
-    if (asked || !pulse?.approvals.includes(id)) return;
-    asked = true;
-    const approval = await ask("approval", { id }, waiting).catch(unlessMissing);
-    if (approval) fill(place, approvalCard(approval));
-  }, waiting);
-  return act(name, { ...body, approval: id }, signal).finally(() => answered.abort());
 }
 
 /**

@@ -1,10 +1,12 @@
 import { button, h, setText } from "./dom.js";
 
 /**
+ * `read` gives what a call is sent, and `shown` what makes the same control again, half-typed text and all.
  * `rows` are those of an object's fields. `place` tells a control where its value is, such as `edits[0]`.
  * @typedef {object} Control
  * @property {HTMLElement} element
  * @property {() => Value | undefined} read
+ * @property {() => Value} shown
  * @property {() => Row[]} [rows]
  * @property {(place: string) => void} [place]
  */
@@ -15,9 +17,12 @@ const isJson = (field) => field.map || (field.type === "object" && field.fields.
 /** @param {Value | undefined} value @returns {value is Values} */
 const isObject = (value) => typeof value === "object" && !Array.isArray(value);
 
+/** A single value's default is named in its empty control. That of a list or an object fills it. @param {Field} field */
+const namedDefault = (field) => (typeof field.default === "string" ? field.default : undefined);
+
 /** Lines are items. What is left empty is absent. @param {Field} field @param {string[]} given @returns {Control} */
 function textControl(field, given) {
-  const placeholder = field.list ? "One per line" : field.default;
+  const placeholder = field.list ? "One per line" : namedDefault(field);
   const element = h("textarea", { rows: field.list ? "2" : "1", placeholder, spellcheck: "false" });
   element.value = given.join("\n");
   element.addEventListener("keydown", (event) => {
@@ -27,26 +32,25 @@ function textControl(field, given) {
     element.form?.requestSubmit();
   });
   const items = () => element.value.split("\n").filter((line) => line !== "");
-  return { element, read: () => (items().length === 0 ? undefined : field.list ? items() : element.value) };
+  return { element, read: () => (items().length === 0 ? undefined : field.list ? items() : element.value), shown: () => element.value };
 }
 
 /** @param {Field} field @param {string[]} choices @param {string[]} given @returns {Control} */
 function choiceControl(field, choices, given) {
   const unset = field.default === undefined ? (field.required ? "Choose…" : "(none)") : `(default: ${field.default})`;
-  const options = choices.map((choice) => h("option", { value: choice, selected: given.includes(choice) }, choice));
+  // A value that is no longer a choice stays, for the server to call it wrong.
+  const options = [...new Set([...choices, ...given.filter(Boolean)])].map((choice) => h("option", { value: choice, selected: given.includes(choice) }, choice));
   const element = h("select", { multiple: field.list }, !field.list && h("option", {}, unset), ...options);
-  const read = () => {
-    const chosen = options.filter((option) => option.selected).map((option) => option.value);
-    return field.list && chosen.length > 0 ? chosen : chosen[0];
-  };
-  return { element, read };
+  const shown = () => options.filter((option) => option.selected).map((option) => option.value);
+  return { element, read: () => (field.list && shown().length > 0 ? shown() : shown()[0]), shown };
 }
 
 /** @param {Field} field @param {string[]} given @returns {Control} */
 function switchControl(field, given) {
   const usual = field.default ?? "false";
   const element = h("input", { type: "checkbox", checked: (given[0] ?? usual) === "true" });
-  return { element, read: () => (String(element.checked) === usual ? undefined : String(element.checked)) };
+  const shown = () => String(element.checked);
+  return { element, read: () => (shown() === usual ? undefined : shown()), shown };
 }
 
 /** An object is absent while all of it is empty, unless it is required. @param {Field} field @param {Values} given @returns {Control} */
@@ -55,6 +59,7 @@ function objectControl(field, given) {
   return {
     element: h("fieldset", { class: "object" }, ...fields.rows.map((row) => row.element)),
     read: () => (field.required || Object.keys(fields.read()).length > 0 ? fields.read() : undefined),
+    shown: () => fields.shown(),
     rows: () => fields.rows,
     place: (place) => fields.place(`${place}.`),
   };
@@ -64,7 +69,10 @@ function objectControl(field, given) {
 function objectsControl(field, given) {
   const items = /** @type {Fields[]} */ ([]);
   let place = field.name;
-  const number = () => items.forEach((item, index) => item.place(`${place}[${index}].`));
+  const number = () => {
+    items.forEach((item, index) => item.place(`${place}[${index}].`));
+    add.id = `add-${place}`;
+  };
   const changed = () => {
     number();
     element.dispatchEvent(new Event("input", { bubbles: true }));
@@ -91,6 +99,7 @@ function objectsControl(field, given) {
   return {
     element,
     read: () => (items.length === 0 ? undefined : items.map((item) => item.read())),
+    shown: () => items.map((item) => item.shown()),
     rows: () => items.flatMap((item) => item.rows),
     place(to) {
       place = to;
@@ -120,7 +129,9 @@ class Row {
   /** @param {Field} field @param {Values} values */
   constructor(field, values) {
     this.name = field.name;
-    this.control = controlFor(field, Object.hasOwn(values, field.name) ? values[field.name] : undefined);
+    this.filling = namedDefault(field) === undefined ? field.default : undefined;
+    this.usual = this.filling && JSON.stringify(controlFor(field, this.filling).read());
+    this.control = controlFor(field, Object.hasOwn(values, field.name) ? values[field.name] : this.filling);
     if (!this.control.rows) this.control.element.ariaRequired = String(field.required);
     const type = field.list ? `list of ${field.type}s` : field.type;
     const kind = `${field.map ? `map to ${type}` : type}${field.required ? ", required" : ""}`;
@@ -139,6 +150,14 @@ class Row {
     this.control.element.setAttribute("aria-describedby", `${id}-error ${id}-help`);
     if (this.control.rows) this.control.element.ariaLabel = this.path;
     this.control.place?.(this.path);
+  }
+
+  /** A control that its default has filled gives what it shows, also once it is emptied. @returns {Value | undefined} */
+  read() {
+    const value = this.control.read();
+    if (!this.filling) return value;
+    if (JSON.stringify(value) === this.usual) return undefined;
+    return value ?? (Array.isArray(this.filling) ? [] : {});
   }
 
   /** This row, and then all inside it. @returns {Row[]} */
@@ -162,32 +181,29 @@ export class Fields {
 
   /** @returns {Values} */
   read() {
-    const entries = this.rows.map(({ name, control }) => [name, control.read()]);
+    const entries = this.rows.map((row) => [row.name, row.read()]);
     return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }
 
+  /** @returns {Values} */
+  shown() {
+    return Object.fromEntries(this.rows.map(({ name, control }) => [name, control.shown()]));
+  }
+
   /**
-   * Shows each argument's error at the innermost field that it names.
-   * @param {Map<string, string>} errors
+   * @param {Map<string, string>} errors By place.
    * @param {boolean} tried Until then, a field that is still empty is not called wrong.
    */
   showErrors(errors, tried) {
-    for (const argument of this.rows) {
-      const message = errors.get(argument.name) ?? "";
-      const place = /argument '([^']+)'/.exec(message)?.[1] ?? "";
-      const rows = argument.all();
-      const named = rows.filter(({ path }) => place === path || place.startsWith(`${path}[`)).at(-1) ?? argument;
-      for (const row of rows) {
-        const wrong = row === named && message !== "" && (tried || row.control.read() !== undefined);
-        setText(row.error, wrong ? message.replace(`argument '${row.path}'`, (name, at) => (at ? name : "")).replace(/^:? /, "") : "");
-        row.control.element.ariaInvalid = String(wrong);
-      }
+    for (const row of this.rows.flatMap((argument) => argument.all())) {
+      const message = (tried || row.read() !== undefined ? errors.get(row.path) : undefined) ?? "";
+      setText(row.error, message.replace(`argument '${row.path}'`, (name, at) => (at ? name : "")).replace(/^:? /, ""));
+      row.control.element.ariaInvalid = String(message !== "");
     }
   }
 
   focus() {
-    const rows = this.rows.flatMap((row) => row.all());
-    const { element } = (rows.find(({ error }) => error.textContent) ?? rows[0])?.control ?? {};
+    const element = this.rows[0]?.control.element;
     /** @type {HTMLElement | undefined} */ (element?.querySelector("textarea, select, input, button") ?? element)?.focus();
   }
 }

@@ -23,6 +23,7 @@ export const OUTCOMES = new Map([
 const STATES = new Map([
   ["passed", ["✓", "good"]],
   ["queued", ["◇", "busy"]],
+  ["not run", ["✕", "bad"]],
   ["never run", ["–", "quiet"]],
 ]);
 
@@ -50,6 +51,11 @@ export function duration(milliseconds) {
 export function size(bytes) {
   if (bytes < 1024) return `${bytes} B`;
   return bytes < 2 ** 20 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+}
+
+/** For a clock that runs. @param {number} seconds */
+export function roughDuration(seconds) {
+  return seconds < 60 ? `${seconds} s` : duration(seconds * 1000);
 }
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });

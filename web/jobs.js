@@ -1,8 +1,8 @@
 import { callRow, columnNames } from "./activity.js";
-import { act, ask, unlessMissing } from "./api.js";
+import { act, ask, serverTime, unlessMissing } from "./api.js";
 import { remarks } from "./call.js";
-import { button, code, emptyState, facts, fill, h, pause } from "./dom.js";
-import { badge, duration, time, visible } from "./format.js";
+import { button, code, emptyState, facts, fill, h, pause, setText } from "./dom.js";
+import { badge, duration, roughDuration, time, visible } from "./format.js";
 import { Browser } from "./list.js";
 import { Output } from "./output.js";
 import { keepFresh } from "./pulse.js";
@@ -10,9 +10,25 @@ import { keepFresh } from "./pulse.js";
 /** @param {Call} job */
 const standingOf = (job) => (job.state === "queued" ? "queued" : job.outcome);
 
+/** @param {HTMLElement} clock */
+function tick(clock) {
+  const seconds = Math.max(0, Math.floor((serverTime() - Date.parse(clock.dataset.since ?? "")) / 1000));
+  setText(clock, roughDuration(seconds));
+}
+
+/** How long the job took, or has run so far. @param {Call} job */
+function timeTaken({ state, started, duration_ms }) {
+  if (state !== "running" || !started) return duration(duration_ms);
+  const clock = h("span", { "data-since": started });
+  tick(clock);
+  return clock;
+}
+
 /** @param {Call} job */
 function jobRow(job) {
-  return callRow(`#/jobs/${job.id}`, { ...job, time: job.created, outcome: standingOf(job), surface: job.on ?? "local" });
+  const row = callRow(`#/jobs/${job.id}`, { ...job, time: job.created, outcome: standingOf(job), surface: job.on ?? "local" });
+  row.querySelector(".number")?.replaceChildren(timeTaken(job));
+  return row;
 }
 
 /** @param {Answers["job"]} status */
@@ -22,7 +38,7 @@ function jobSummary(status) {
   const about = facts([
     ["command", job.command && code(visible(job.command))],
     ["created", time(job.created, true)],
-    ["duration", duration(job.duration_ms)],
+    ["duration", timeTaken(job)],
     ["exit code", job.exit_code?.toString()],
   ]);
   const title = h("h1", {}, job.op, badge(standingOf(job)), h("small", {}, job.id));
@@ -54,6 +70,8 @@ export function jobsView(signal) {
     const rest = h("p", { class: "dim" }, "These are the latest. ", code("opkit job list"), " can show more.");
     fill(browser.below, jobs.length === 0 ? none : more && rest);
   });
+  const timer = setInterval(() => browser.element.querySelectorAll("span").forEach((span) => span.dataset.since && tick(span)), 1000);
+  signal.addEventListener("abort", () => clearInterval(timer));
   const select = (/** @type {string} */ id) => {
     const chosen = browser.choose(id);
     if (id) showJob(browser.detail, id, chosen);

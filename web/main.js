@@ -1,9 +1,9 @@
 import { activityView } from "./activity.js";
 import { ask, signIn } from "./api.js";
-import { approvalsView } from "./approvals.js";
-import { approvalsInPlace } from "./call.js";
+import { approvalsInPlace, approvalsView } from "./approvals.js";
 import { button, code, emptyState, fill, h, setText, turns } from "./dom.js";
 import { evidenceView } from "./evidence.js";
+import { guardPresses, keepFocus } from "./input.js";
 import { jobsView } from "./jobs.js";
 import { opsView } from "./ops.js";
 import { connect, keepFresh, onStanding } from "./pulse.js";
@@ -60,6 +60,8 @@ function showWaiting() {
 
 /** @param {import("./pulse.js").Standing} standing */
 function showStanding({ link, pulse }) {
+  // What went wrong while the connection was lost is over with it.
+  if (link === "live" && !lostBanner.hidden) clearFault();
   setText(part("connection"), link);
   part("connection").className = link === "live" ? "live" : "down";
   lostBanner.hidden = link !== "lost";
@@ -99,10 +101,18 @@ function takeShortcut(event) {
 function showFault(event) {
   event.preventDefault();
   if (event.reason?.name === "AbortError") return;
-  const notice = part("notice");
-  fill(notice, h("span", {}, String(event.reason?.message)), button("Dismiss", () => fill(notice)));
+  fill(part("notice"), h("span", {}, String(event.reason?.message)), button("Dismiss", clearFault));
 }
 
+function clearFault() {
+  fill(part("notice"));
+}
+
+keepFocus();
+guardPresses();
+// A notice is about the last thing that was tried.
+part("view").addEventListener("click", ({ target }) => target instanceof Element && target.closest("button") && clearFault(), true);
+for (const type of ["submit", "hashchange"]) addEventListener(type, clearFault, true);
 addEventListener("unhandledrejection", showFault);
 addEventListener("keydown", takeShortcut);
 addEventListener("hashchange", () => signIn().then(showView));

@@ -1,5 +1,5 @@
 import { ask, Refusal } from "./api.js";
-import { code, emptyState, fill, h, turns } from "./dom.js";
+import { code, emptyState, fill, h } from "./dom.js";
 import { effectTag } from "./format.js";
 import { Browser } from "./list.js";
 import { OpPane } from "./op.js";
@@ -34,7 +34,9 @@ function listNote(known, found) {
 
 /** Shows an op, and again whenever its definition changes. @param {HTMLElement} place @param {string} name @param {AbortSignal} signal */
 function showOp(place, name, signal) {
-  const nextPane = turns(signal);
+  const focusAtChoice = document.activeElement;
+  /** @type {OpPane | undefined} */
+  let pane;
   let shown = "";
   // Trust is given elsewhere, and leaves no mark in the pulse.
   keepFresh(signal, { part: "ops", every: 5000 }, async () => {
@@ -45,12 +47,13 @@ function showOp(place, name, signal) {
     // An edit elsewhere in the manifest moves only its line.
     const content = JSON.stringify(op, (key, value) => (key === "origin" ? undefined : value));
     if (content === shown) return;
-    const takesFocus = shown === "" || place.contains(document.activeElement);
+    // Focus follows the choice of an op, unless the person has taken it elsewhere meanwhile.
+    const takesFocus = shown === "" && [focusAtChoice, document.body].includes(document.activeElement);
     shown = content;
-    const paneSignal = nextPane();
     if (typeof op === "string") return fill(place, emptyState("This op is not here", op));
-    const pane = new OpPane(op, paneSignal);
-    fill(place, pane.element);
+    pane?.redefine(op);
+    pane ??= new OpPane(op, signal);
+    if (!place.contains(pane.element)) fill(place, pane.element);
     if (takesFocus) pane.focus();
   });
 }

@@ -45,14 +45,16 @@ export function changeList(changes) {
 }
 
 /** What a preview would change. @param {Call} result */
-export function changesView({ changes = [], changes_omitted = 0, diff = "" }) {
+export function changesView({ outcome, changes = [], changes_omitted = 0, diff = "" }) {
   const count = changes.length + changes_omitted;
-  if (count === 0) return h("p", {}, "It would change nothing.");
+  const cutShort = ["cancelled", "timeout", "killed"].includes(outcome);
+  if (count === 0) return h("p", {}, cutShort ? "The preview did not finish, so it cannot say what a run would change." : "It would change nothing.");
   const cut = diff.trimEnd().split("\n", MOST_DIFF_LINES + 1).length > MOST_DIFF_LINES || count > Math.min(changes.length, MOST_CHANGES);
   return h(
     "div",
     { class: "changes" },
     h("p", {}, `Nothing has changed. A run would change ${count} ${count === 1 ? "path" : "paths"}:`),
+    cutShort && h("p", { class: "callout" }, "The preview did not finish, so a whole run may change more, or other things."),
     changeList(changes),
     diff && diffView(diff),
     cut && h("p", { class: "dim" }, "Only the start is shown. The command line with --preview prints more."),

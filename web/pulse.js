@@ -71,19 +71,20 @@ export function onStanding(listener, signal) {
 
 /**
  * Runs `load`, one at a time: now, after a lost connection, when the pulse's `part` changes, and `every` so
- * many milliseconds while the tab shows. Gives a function that runs it once more.
+ * many milliseconds while the tab shows. Gives a function that runs it once more, and waits for that.
  * @param {AbortSignal} signal @param {{part: keyof Pulse, every?: number}} when @param {() => Promise<void>} load
  */
 export function keepFresh(signal, { part, every }, load) {
   let queue = Promise.resolve();
   let queued = false;
   const refresh = () => {
-    if (queued) return;
+    if (queued) return queue;
     queued = true;
     queue = queue.then(() => {
       queued = false;
       return signal.aborted ? undefined : load().catch((error) => void Promise.reject(error));
     });
+    return queue;
   };
   /** @type {string | undefined} */
   let seen;

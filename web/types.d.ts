@@ -18,7 +18,7 @@ interface Field {
   map: boolean;
   fields: Field[];
   choices: string[];
-  default?: string;
+  default?: Value;
 }
 
 interface Op extends OpHeading {
@@ -45,6 +45,7 @@ interface Call {
   state?: string;
   time?: string;
   created?: string;
+  started?: string;
   surface?: string;
   on?: string;
   mode?: string;
@@ -59,6 +60,8 @@ interface Call {
   stdout?: string;
   stderr?: string;
   plan?: Plan;
+  /** Of a gate that was not run: the call that it needed. */
+  blocked_by?: Call;
   changes?: { path: string; change: string }[];
   changes_omitted?: number;
   diff?: string;
@@ -107,6 +110,8 @@ interface Answers {
   _evidence: Call & { data?: { tree: string; head?: string; gates: Call[] } };
   approval: Approval;
   decide: object;
+  withdraw: object;
+  reply: Call | null;
 }
 
 /** One tab. `select` gets what follows its name in the address. */

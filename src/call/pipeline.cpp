@@ -1,5 +1,6 @@
 #include "call/pipeline.hpp"
 
+#include "call/approval.hpp"
 #include "call/execute.hpp"
 #include "call/gate_run.hpp"
 #include "call/record.hpp"
@@ -16,16 +17,15 @@ namespace {
 
 Result<void> require_approval(const Context& context, const Plan& plan, const CallSettings& options) {
   if (!plan.is_destructive() || options.mode != CallMode::run) return {};
-  if (options.approve && options.approve(shown_plan(context, plan))) return {};
   if (plan.words.needs_approval) {
-    return fail(
-        Outcome::denied,
+    return seek_approval(
+        options, shown_plan(context, plan),
         fmt::format("{} needs approval for {}", plan.op->name, in_quotes(*plan.words.needs_approval)),
         fmt::format("the user can approve this call with `{} {} --yes --args {}`", context.run_command,
                     plan.op->name, printable(shell_words({dump_json(plan.arguments)}))));
   }
-  return fail(
-      Outcome::denied, plan.op->name + " is destructive, and was not approved",
+  return seek_approval(
+      options, shown_plan(context, plan), plan.op->name + " is destructive, and was not approved",
       fmt::format(
           "the user can approve one call with `{} {} --yes`; --dry-run and --preview need no approval",
           context.run_command, plan.op->name));

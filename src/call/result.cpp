@@ -17,7 +17,12 @@ void add_block(std::string& text, std::string_view block) {
 
 constexpr std::array<std::string_view, 3> change_names{"added", "modified", "deleted"};
 
-void add_preview(std::string& text, const Changes& changes) {
+bool is_cut_short(Outcome outcome) {
+  return outcome == Outcome::cancelled || outcome == Outcome::timeout || outcome == Outcome::killed;
+}
+
+void add_preview(std::string& text, const Changes& changes, Outcome outcome) {
+  if (is_cut_short(outcome)) text += "the preview did not finish; up to there it ";
   text += changes.listed.empty() && changes.omitted == 0 ? "would change nothing\n" : "would change:\n";
   for (const auto& change : changes.listed)
     text += printable(fmt::format("  {} {}\n", name_of(change.kind), change.path));
@@ -151,7 +156,7 @@ std::string CallResult::brief() const {
   add_block(text, stdout_text);
   if (data && stdout_text.empty()) add_block(text, dump_json(*data));
   if (!stderr_text.empty()) add_block(text += "[stderr]\n", stderr_text);
-  if (changes && changes->diff) add_preview(text, *changes);
+  if (changes && changes->diff) add_preview(text, *changes, outcome);
   if (const Json shown = plan ? plan->to_json() : member(details, "plan"); !shown.is_null())
     text += "plan (nothing was run): " + dump_json(shown) + '\n';
   if (details.contains("undo"))

@@ -97,15 +97,14 @@ scenario("an op runs from its form, by keyboard, and faults stand beside their f
 
   await type("word", "");
   await type("most", "10");
+  await type("file", "../outside");
   await press("Run");
   await see(".verdict", "invalid");
   await see("#field-word-error", "is missing");
   await see("#field-most-error", "at most 9");
-  await type("word", "root");
+  await see("#field-file-error", "leads out of the workspace");
   await type("most", "");
-  await type("file", "../outside");
-  await see(".actions[aria-busy=false]");
-  await press("Run");
+  await see('#field-most[aria-invalid="false"]');
   await see("#field-file-error", "leads out of the workspace");
 
   await go("ops/show");
@@ -139,6 +138,9 @@ scenario("objects are fields of their own, and a fault stands at its place", asy
   const { page, go, press, see, text, count } = await open();
   const type = (place, value) => page.locator(`[id="field-${place}"]`).fill(value);
   await go("ops/edit");
+  await press("Add to edits");
+  await page.getByRole("button", { name: "Remove" }).first().dblclick();
+  assert.equal(await count('textarea[id$=".old"]'), 1);
   await type("edits[0].old", "gone");
   await press("Add to edits");
   await see('[id="field-edits[1].old"]:focus');
@@ -149,16 +151,14 @@ scenario("objects are fields of their own, and a fault stands at its place", asy
   await see('[id="field-edits[0].line-error"]', "at least 1");
   assert.equal(await count('[id^="field-edits[1]"]'), 0);
 
-  await type("edits[0].line", "9007199254740993");
   await type("edits[0].in.file", "../outside");
-  await press("Run");
   await see('[id="field-edits[0].in.file-error"]', "leads out of the workspace");
-  await see('[id="field-edits[0].in.file"]:focus');
+  await see('[id="field-edits[0].line-error"]', "at least 1");
+  await type("edits[0].line", "9007199254740993");
   await type("edits[0].in.file", "");
   await type("labels", '{"x": "many"}');
   await see("#field-labels-error", 'labels["x"]');
   await type("labels", '{"x": 2}');
-  await see(".actions[aria-busy=false]");
   await press("Run");
   await see(".verdict", "ok");
   assert.equal((await text(".stdout pre")).trim(), `{"old":"a 'b'","line":9007199254740993} {"x":2}`);
@@ -227,17 +227,18 @@ scenario("a run and a job show their output live, and can be cancelled", async (
   await press("Run");
   await see(".stdout pre", "begun");
   await page.reload();
-  await go("activity");
-  await page.locator(".rows a", { hasText: "running" }).click();
   await see(".stdout pre", "begun");
   await press("Cancel");
   await see(".verdict", "cancelled");
+  await see(".result:focus-within");
 
   await go("ops/linger");
   await press("Start as job");
   await see(".jobs .stdout pre", "begun");
+  await see(".rows .number", /^[1-9]\d* s$/);
   await press("Cancel job");
   await see(".detail h1", "cancelled");
+  await see(".detail:focus-within");
   await see(".rows a", "cancelled");
   assert.equal((await stage.opkit("job status", page.url().split("/").at(-1))).outcome, "cancelled");
 });
@@ -257,7 +258,8 @@ scenario("one decision releases one call, from any process or from the page", as
     await press("Approve once", card("a.txt"));
     assert.equal((await first).outcome, "ok");
     await press("Reject", card("b.txt"));
-    assert.equal((await second).outcome, "denied");
+    assert.match((await second).message, /the user rejected it/);
+    await see(".approval", "You rejected it.");
     assert.deepEqual([stage.has("a.txt"), stage.has("b.txt")], [false, true]);
     await see(".empty", "Nothing waits");
   }
@@ -271,14 +273,126 @@ scenario("one decision releases one call, from any process or from the page", as
   await type("file", "b.txt");
   await press("Run…");
   await card("b.txt").waitFor();
+  await page.reload();
+  await card("b.txt").waitFor();
   await type("file", "notes.txt");
+  assert.equal(await page.getByRole("button", { name: "Approve once" }).count(), 0);
+  await see(".verdict", "cancelled");
+  await press("Run…");
+  await card("notes.txt").waitFor();
+  await page.reload();
   await press("Approve once");
   await see(".verdict", "ok");
-  assert.deepEqual([stage.has("b.txt"), stage.has("notes.txt")], [false, true]);
+  assert.deepEqual([stage.has("b.txt"), stage.has("notes.txt")], [true, false]);
 });
 
+scenario("a press decides only the call that it began on, and a dead call cannot be decided", async (stage, open) => {
+  const { page, go, see, count } = await open();
+  await page.clock.setSystemTime(Date.now() + 3_600_000);
+  const card = (file) => page.locator(".approval", { has: page.locator("code", { hasText: file }) });
+  const reject = (file) => card(file).getByRole("button", { name: "Reject" });
+  const call = await stage.agent("http");
+  await go("approvals");
+  const first = call("wipe", { file: "a.txt" });
+  await see(".approval .bar", /denied in [1-4]\d s/);
+  await card("a.txt").getByRole("button", { name: "Approve once", disabled: false }).focus();
+  call("wipe", { file: "b.txt" }).catch(() => {});
+  await card("b.txt").getByRole("button", { name: "Approve once", disabled: false }).waitFor();
+  assert.equal(await card("a.txt").locator("button.danger:focus").count(), 1);
+  const { x, y } = await reject("a.txt").boundingBox();
+  await page.mouse.click(x + 5, y + 5);
+  await first;
+  await see(".count", /^1$/);
+  for (const clickCount of [2, 1]) await page.mouse.click(x + 5, y + 5, { clickCount });
+  await page.keyboard.press("Enter");
+  await reject("b.txt").click({ trial: true });
+  assert.equal((await stage.opkit("log")).data.records.length, 1);
+
+  await stage.stopServer();
+  await card("b.txt").getByText("out of reach").waitFor();
+  assert.equal(await count(".approval button:visible"), 0);
+});
+
+const settings = (more = "", loud = true) => `
+[op.set]
+description = "Store the settings ${more.length}"
+run = ["sh", "-c", 'echo "$@" | tee settings', "sh", "{version}", "{rates}", "{colours}", "{loud}", "{sizes}"]
+effect = "write"
+${more}
+args.version = { type = "number", default = 0.00002 }
+args.rates = { type = "number", list = true, optional = true }
+args.colours = { list = true, choices = ["red", "green", "blue"], default = ["red", "blue"] }
+args.loud = { type = "boolean", flag = "--loud", default = ${loud} }
+args.sizes = { list = true, default = ["s", "m"] }
+
+[op.pair]
+description = "Two words"
+run = ["echo", "{one}:{two}", "{two}"]
+args = { one = "First", two = "Second" }
+
+[op.slow]
+description = "Write, but too late"
+run = ["sh", "-c", "sleep 300; touch late"]
+effect = "write"
+timeout = "300ms"
+`;
+
+scenario(
+  "a form sends what it shows, and no redraw moves its focus or changes a value",
+  async (stage, open) => {
+    const { page, go, press, type, see, text } = await open({ permissions: ["clipboard-read", "clipboard-write"] });
+    const redefine = async (more, loud) => {
+      stage.write("opkit.toml", settings(more, loud));
+      await see(".description", `settings ${more.length}`);
+    };
+    await go("ops/set");
+    await see("#field-colours option:checked", "blue");
+    assert.equal(await page.getByLabel("sizes").inputValue(), "s\nm");
+    await page.getByRole("button", { name: "Preview" }).focus();
+    await redefine("timeout = 100");
+    await page.keyboard.press("Enter");
+    await see(".diff .added", "+0.00002 red blue --loud s m");
+    assert.ok(!stage.has("settings"));
+
+    await type("rates", "0.00001\n.5");
+    await page.keyboard.press("ArrowLeft");
+    await page.keyboard.press("ArrowLeft");
+    await redefine('args.first = { optional = true }\nstdin = "{first}"', false);
+    await page.keyboard.type("2");
+    await page.getByLabel("colours").selectOption([]);
+    await type("sizes", "l");
+    await type("version", "1.10");
+    await page.getByRole("button", { name: "Copy" }).dispatchEvent("click");
+    await see(".command button", "Copied");
+    assert.match(await page.evaluate(() => navigator.clipboard.readText()), /1\.10/);
+    await page.reload();
+    await press("Run");
+    await see(".stdout pre", /^1\.10 0\.00001 2\.5 --loud l\s*$/);
+
+    await go("ops/pair");
+    await type("one", "-a");
+    await type("two", "-b");
+    for (const name of ["one", "two"]) await see(`#field-${name}-error`, "read as an option");
+
+    await go("ops/slow");
+    await press("Preview");
+    await see(".verdict", "timeout");
+    assert.match(await text(".result"), /did not finish/);
+    assert.doesNotMatch(await text(".result"), /would change nothing/);
+
+    await page.route("**/api/call", (request) => request.abort(), { times: 1 });
+    await press("Dry run");
+    await see("#notice", "did not answer");
+    assert.equal(await text(".result"), "");
+    await press("Dry run");
+    await see(".plan");
+    assert.equal(await text("#notice"), "");
+  },
+  { "opkit.toml": settings() },
+);
+
 scenario("a gate goes from never run to passed, stale and failed", async (stage, open) => {
-  const { go, press, see } = await open();
+  const { page, go, press, see, text } = await open();
   await go("evidence");
   await see(".gates .badge", "never run");
   await press("Run all gates");
@@ -287,6 +401,16 @@ scenario("a gate goes from never run to passed, stale and failed", async (stage,
   await see(".gates li", /stale.*notes\.txt/);
   await press("Run has-tea");
   await see(".gates .badge", "failed");
+  await see(".gates button:focus");
+  await see(".result", "did not pass");
+  stage.write("opkit.toml", `${MANIFEST}needs = ["build"]\n[op.build]\ndescription = "Fail"\nrun = ["sh", "-c", "echo no compiler; exit 3"]\n`);
+  await see(".gates .badge", "stale");
+  assert.equal(await text(".result"), "");
+  await press("Run all gates");
+  await see(".gates li", /not run.*needs build/);
+  await page.getByRole("link", { name: "output of build" }).click();
+  await see(".stdout pre", "no compiler");
+  await go("evidence");
   stage.write("opkit.toml", MANIFEST.replace("check = true", ""));
   await see(".empty", "No evidence");
   stage.write("opkit.toml", "[op.broken");

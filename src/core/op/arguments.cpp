@@ -3,6 +3,8 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -273,7 +275,36 @@ Result<void> check_input_names(const Op& op, const Json& input) {
               name_hint(*name, names_of(op.arguments), "arguments"));
 }
 
+// To a program, 1.10 may be a version that 1.1 is not. A choice is spelled as the op's author has it.
+Json number_texts_of(const Op& op, const Json& input, const Json& values) {
+  Json all = Json::object();
+  for (const auto& argument : op.arguments) {
+    if (argument.type != ArgumentType::number || argument.map) continue;
+    const Json& given = member(input, argument.name);
+    Json& texts = all[argument.name];
+    for (const Json& number : member(values, argument.name)) {
+      const Json& typed = given.is_array() ? given[texts.size()] : given;
+      const bool is_kept =
+          argument.choices.empty() && typed.is_string() &&
+          typed.get_ref<const std::string&>().find_first_not_of("0123456789+-.eE") == std::string::npos;
+      texts.push_back(is_kept ? typed : Json(number_text(number)));
+    }
+  }
+  return all;
+}
+
 }  // namespace
+
+std::string number_text(const Json& number) {
+  std::string text = dump_json(number);
+  if (!contains(text, "e-")) return text;
+  std::array<char, 24> digits{};
+  const auto [end, error] = std::to_chars(digits.data(), digits.data() + digits.size(), number.get<double>(),
+                                          std::chars_format::fixed);
+  return error == std::errc() ? std::string(digits.data(), end) : text;
+}
+
+const Json& Arguments::number_texts(const std::string& name) const { return member(number_texts_, name); }
 
 std::string what_it_takes(const Argument& argument) {
   return fmt::format("{} takes {}{}{}", argument.name, argument_in_words(argument),
@@ -300,7 +331,10 @@ bool is_less(const Json& left, const Json& right) {
 Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& resolve) {
   if (auto known = check_input_names(op, input); !known) return fail(known.error());
   auto values = ValueChecker(Patterns::match, resolve).members(op.arguments, input, "");
-  if (values) return Arguments(std::move(*values));
+  if (values) {
+    Json texts = number_texts_of(op, input, *values);
+    return Arguments(std::move(*values), std::move(texts));
+  }
   if (values.error().outcome == Outcome::bad_config && !op.origin.empty())
     values.error().message.insert(0, op.origin + ": ");
   return fail(values.error());

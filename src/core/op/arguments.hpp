@@ -31,6 +31,9 @@ std::string pattern_problem(const std::string& pattern);
 /// Compares two JSON numbers without rounding either.
 bool is_less(const Json& left, const Json& right);
 
+/// A JSON number as text: `0.00001`, which more programs read than `1e-05`, unless that is very long.
+std::string number_text(const Json& number);
+
 /// Turns a path argument into the text that the program gets, or refuses it. This keeps I/O out of op/.
 using PathResolver = std::function<Result<std::string>(const std::string& path)>;
 
@@ -39,11 +42,16 @@ class Arguments {
  public:
   /// An object in declared order, with defaults filled in and absent arguments left out.
   [[nodiscard]] const Json& values() const { return values_; }
+  /// What a program gets for each item of the `number` argument `name`: the text that was typed, if it came
+  /// as text.
+  [[nodiscard]] const Json& number_texts(const std::string& name) const;
 
  private:
-  explicit Arguments(Json values) : values_(std::move(values)) {}
+  Arguments(Json values, Json number_texts)
+      : values_(std::move(values)), number_texts_(std::move(number_texts)) {}
   friend Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& resolve);
   Json values_;
+  Json number_texts_;
 };
 
 /// `input` is an object, or null for no arguments. A number, boolean, list or object given as a string

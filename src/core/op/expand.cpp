@@ -32,7 +32,8 @@ ArgumentTexts texts_of(const Op& op, const Arguments& arguments) {
   ArgumentTexts all;
   for (const auto& argument : op.arguments) {
     auto& texts = all[argument.name];
-    const Json& value = member(arguments.values(), argument.name);
+    const Json& numbers = arguments.number_texts(argument.name);
+    const Json& value = numbers.is_null() ? member(arguments.values(), argument.name) : numbers;
     for (const auto& item : value.is_object() ? Json::array({value}) : value) {
       if (item.is_string()) {
         texts.push_back(item.get<std::string>());

@@ -1,3 +1,4 @@
+#include "call/approval.hpp"
 #include "call/record.hpp"
 #include "core/base/columns.hpp"
 #include "core/base/json.hpp"
@@ -80,10 +81,10 @@ Result<CallResult> reset_sandbox(const BuiltinCall& call) {
       .arguments = {{"deletes", format_size(size_of_items(*before)) + " in the sandbox's /tmp and home"}},
       .cwd = context.workspace,
       .grants = {.effect = Effect::destructive}};
-  if (!call.settings.approve || !call.settings.approve(plan)) {
-    return fail(Outcome::denied, "a reset deletes the sandbox's /tmp and home for good, and was not approved",
-                "the user can approve it with `opkit sandbox reset --yes`");
-  }
+  const auto approved = seek_approval(
+      call.settings, plan, "a reset deletes the sandbox's /tmp and home for good, and was not approved",
+      "the user can approve it with `opkit sandbox reset --yes`");
+  if (!approved) return fail(approved.error());
   const auto freed =
       keeper::stop_all(context)
           .and_then([&](std::size_t /*keepers*/) { return lasting_items(context); })

@@ -209,7 +209,7 @@ class Checker {
     const auto plan = make_plan(context_, {step.op});
     Json facts = gate_facts(context_, plan ? &*plan : nullptr, result);
     if (head_) facts["head"] = *head_;
-    if (!step.ran) facts["ran"] = false;
+    if (!step.ran) facts.update(Json{{"ran", false}, {"blocked_by", step.blocked_by}});
     if (const auto how = find_hidden_failure(context_, *step.op)) facts["may_hide_failure"] = *how;
     // A filter's own words are left out: it can read files that commands cannot.
     if (!committed_)

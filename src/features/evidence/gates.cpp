@@ -60,7 +60,7 @@ class StepRunner {
       lock.unlock();
       if (step.ran) step.result = call_(step);
       lock.lock();
-      done_[step.op->name] = step.result.outcome;
+      done_[step.op->name] = &step;
       progress_.notify_all();
     }
   }
@@ -69,10 +69,14 @@ class StepRunner {
   bool is_blocked(Step& step) {
     const auto& needs = step.op->needs;
     const auto blocker =
-        std::ranges::find_if(needs, [&](const std::string& name) { return !traits(done_[name]).ok; });
+        std::ranges::find_if(needs, [&](const std::string& name) { return !done_[name]->result.ok(); });
     if (blocker == needs.end()) return false;
+    const Step& needed = *done_[*blocker];
+    step.blocked_by =
+        needed.ran ? Json{{"op", *blocker}, {"id", needed.result.id}, {"message", needed.result.message}}
+                   : needed.blocked_by;
     step.result = CallResult::from(
-        {done_[*blocker], fmt::format("not run, as it needs {}, which did not pass", *blocker)},
+        {needed.result.outcome, fmt::format("not run, as it needs {}, which did not pass", *blocker)},
         step.op->name);
     return true;
   }
@@ -81,7 +85,7 @@ class StepRunner {
   std::mutex mutex_;
   std::condition_variable progress_;
   std::vector<Step*> waiting_;
-  std::map<std::string, Outcome> done_;
+  std::map<std::string, const Step*> done_;
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Step {
   bool is_gate = true;  ///< Else it runs only because a gate needs it.
   bool ran = false;     ///< Else something that it needs did not pass, and it has that outcome.
   CallResult result;
+  Json blocked_by;  ///< Then the `op`, `id` and `message` of the call that did not pass.
 };
 
 /// The gates and all that they need, in declared order.

@@ -210,7 +210,7 @@ Result<CallMode> call_mode(const CommandLine& line) {
 }
 
 std::function<bool(const CallPlan&)> approval_for(const CommandLine& line) {
-  if (line.guest != nullptr) return std::bind_front(approve_for_guest, std::cref(*line.guest));
+  if (line.guest != nullptr) return Approver{std::bind_front(approve_for_guest, std::cref(*line.guest))};
   if (line.has("--yes")) return [](const CallPlan& /*plan*/) { return true; };
   return can_ask() ? ask_about_plan : nullptr;
 }

@@ -172,12 +172,12 @@ Result<void> require_folder_in_workspace(const CommandLine& line) {
               "add " + shell_words({"-C", line.guest->context.workspace}));
 }
 
-bool approve_for_guest(const Guest& guest, const CallPlan& plan) {
+Verdict approve_for_guest(const Guest& guest, const CallPlan& plan) {
   // Less than any host lets a command take.
   constexpr std::chrono::seconds patience{45};
   if (!page_is_open(guest.context)) {
     say("opkit: no page is open to approve this call; the user opens one with `opkit serve`\n");
-    return false;
+    return Verdict::unasked;
   }
   say("opkit: waiting for the user's approval on the page\n");
   return web::await_approval(guest.context, {random_id(), "shell", patience}, plan.to_json(),

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "call/approval.hpp"
 #include "call/settings.hpp"
 #include "core/store/context.hpp"
 #include "surfaces/cli/command.hpp"
@@ -34,6 +35,6 @@ Result<void> enter_guests_folder(Invocation& invocation);
 Result<void> require_folder_in_workspace(const CommandLine& line);
 
 /// Asks on the open page, and never where the guest could answer.
-bool approve_for_guest(const Guest& guest, const CallPlan& plan);
+Verdict approve_for_guest(const Guest& guest, const CallPlan& plan);
 
 }  // namespace opkit::cli

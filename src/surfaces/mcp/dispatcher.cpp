@@ -159,11 +159,11 @@ CallSettings ToolCall::call_options() {
       return true;
     };
   }
-  options.approve = [this](const CallPlan& plan) {
+  options.approve = Approver{[this](const CallPlan& plan) {
     auto decision = server_.approvals.decide(exchange_, plan.to_json());
     instead_of_result_ = std::move(decision.reply);
-    return decision.approved;
-  };
+    return decision.verdict;
+  }};
   return options;
 }
 

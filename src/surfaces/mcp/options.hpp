@@ -3,6 +3,7 @@
 #include <functional>
 #include <stop_token>
 
+#include "call/approval.hpp"
 #include "opkit/op.hpp"
 
 namespace opkit::mcp {
@@ -20,7 +21,7 @@ struct ServerOptions {
   Duration approval_lifetime = std::chrono::minutes(10);
   /// Decides on a destructive call for a client that cannot ask its user. Unset, such a call is `denied`.
   /// It may block until the token is stopped, and may run on several threads at once.
-  std::function<bool(const Json& plan, std::stop_token)> fallback_approver;
+  std::function<Verdict(const Json& plan, std::stop_token)> fallback_approver;
 };
 
 }  // namespace opkit::mcp

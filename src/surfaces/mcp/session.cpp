@@ -31,8 +31,11 @@ Json elicitation_about(const Json& plan) {
            {{"mode", "form"}, {"message", printable(message)}, {"requestedSchema", std::move(schema)}}}};
 }
 
-bool says_yes(const Json& answer) {
-  return text_member(answer, "action") == "accept" && member(member(answer, "content"), "approve") == true;
+// A form that is dismissed has the action `cancel`, which is no answer.
+Verdict verdict_in(const Json& answer) {
+  const std::string& action = text_member(answer, "action");
+  if (action == "accept" && member(member(answer, "content"), "approve") == true) return Verdict::approved;
+  return action == "accept" || action == "decline" ? Verdict::rejected : Verdict::unanswered;
 }
 
 }  // namespace
@@ -122,10 +125,10 @@ Approvals::Decision Approvals::decide(const Exchange& exchange, const Json& plan
   const Message& request = exchange.request;
   const bool stateless = request.era == Era::stateless;
   if (!shows_forms(stateless ? stated_capabilities(request) : exchange.session->capabilities()))
-    return {options_.fallback_approver && options_.fallback_approver(plan, exchange.stop)};
+    return {options_.fallback_approver ? options_.fallback_approver(plan, exchange.stop) : Verdict::unasked};
   if (stateless) return decide_in_rounds(request, plan);
-  return {says_yes(exchange.session->ask(exchange.send, elicitation_about(plan), options_.approval_lifetime,
-                                         exchange.stop))};
+  return {verdict_in(exchange.session->ask(exchange.send, elicitation_about(plan), options_.approval_lifetime,
+                                           exchange.stop))};
 }
 
 Approvals::Decision Approvals::decide_in_rounds(const Message& request, const Json& plan) {
@@ -137,7 +140,7 @@ Approvals::Decision Approvals::decide_in_rounds(const Message& request, const Js
                                  "call again without it")};
     }
     const Json& answer = member(member(request.params, "inputResponses"), question_key);
-    if (!answer.is_null()) return {says_yes(answer)};
+    if (!answer.is_null()) return {verdict_in(answer)};
   }
   Json result{{"resultType", "input_required"}, {"requestState", open_question(std::move(subject))}};
   result["inputRequests"][question_key] = elicitation_about(plan);

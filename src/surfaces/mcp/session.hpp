@@ -65,7 +65,7 @@ struct Exchange {
 class Approvals {
  public:
   struct Decision {
-    bool approved = false;
+    Verdict verdict = Verdict::unasked;
     std::optional<Answer> reply;  ///< In place of the call's result: the question, or a protocol error.
   };
 

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <thread>
+#include <utility>
 
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
@@ -18,6 +20,11 @@ constexpr int approval_version = 1;
 constexpr std::chrono::milliseconds decision_interval{50};
 /// A page that is loaded again is closed for a moment.
 constexpr std::chrono::seconds reload_allowance{3};
+
+/// A decision, and how the file's name ends after it.
+using DecidedStage = std::pair<Verdict, std::string_view>;
+constexpr std::array<DecidedStage, 3> decided_stages{
+    {{Verdict::rejected, "rejected"}, {Verdict::withdrawn, "withdrawn"}, {Verdict::approved, "approved"}}};
 
 std::string approvals_folder(const Context& context) { return context.workspace_state + "/approvals"; }
 
@@ -61,22 +68,28 @@ void wait_for_decision(const Context& context, const Approval& approval, const s
 
 }  // namespace
 
-bool await_approval(const Context& context, const Approval& approval, const Json& plan,
-                    const std::stop_token& stop) {
-  if (!page_is_open(context) || waiting_approvals(context).size() >= max_waiting_approvals) return false;
+Verdict await_approval(const Context& context, const Approval& approval, const Json& plan,
+                       const std::stop_token& stop) {
+  if (!page_is_open(context) || waiting_approvals(context).size() >= max_waiting_approvals)
+    return Verdict::unasked;
   const std::string text = approval_text(approval, plan);
-  if (text.size() > max_plan_bytes || !make_folders(approvals_folder(context))) return false;
+  if (text.size() > max_plan_bytes || !make_folders(approvals_folder(context))) return Verdict::unasked;
   const auto remove = [&](std::string_view stage) {
     return unlink(approval_file(context, approval.id, stage).c_str()) == 0;
   };
   const Claim claim(Fd::open(approval_file(context, approval.id, "draft"), O_RDWR | O_CREAT | O_EXCL));
   if (!claim || !write_all(claim.fd(), text) || !move_approval(context, approval.id, "draft", "waiting")) {
     remove("draft");
-    return false;
+    return Verdict::unasked;
   }
   wait_for_decision(context, approval, stop);
   // In this order, a decision either counts or is told that it came too late.
-  return !remove("waiting") && !remove("rejected") && remove("approved") && !stop.stop_requested();
+  Verdict verdict = Verdict::unanswered;
+  if (!remove("waiting")) {
+    const auto* const decided = std::ranges::find_if(decided_stages, remove, &DecidedStage::second);
+    if (decided != decided_stages.end()) verdict = decided->first;
+  }
+  return stop.stop_requested() ? Verdict::withdrawn : verdict;
 }
 
 Strings waiting_approvals(const Context& context) {
@@ -103,8 +116,10 @@ Result<Json> read_approval(const Context& context, const std::string& id) {
   return approval;
 }
 
-Result<void> decide_approval(const Context& context, const std::string& id, bool approve) {
-  if (is_waiting(context, id) && move_approval(context, id, "waiting", approve ? "approved" : "rejected"))
+Result<void> decide_approval(const Context& context, const std::string& id, Verdict verdict) {
+  const auto* const stage = std::ranges::find(decided_stages, verdict, &DecidedStage::first);
+  if (stage != decided_stages.end() && is_waiting(context, id) &&
+      move_approval(context, id, "waiting", stage->second))
     return {};
   return no_longer_waiting();
 }

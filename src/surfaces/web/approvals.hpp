@@ -3,6 +3,7 @@
 #include <stop_token>
 #include <string>
 
+#include "call/approval.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/store/context.hpp"
@@ -21,9 +22,9 @@ struct Approval {
   Duration patience{};
 };
 
-/// Whether the owner approves `plan` in time. False at once where no page is open.
-bool await_approval(const Context& context, const Approval& approval, const Json& plan,
-                    const std::stop_token& stop);
+/// Waits for the owner's word on `plan`. `unasked` at once where no page is open.
+Verdict await_approval(const Context& context, const Approval& approval, const Json& plan,
+                       const std::stop_token& stop);
 
 /// The ids, sorted, of the calls that wait. Removes what callers that died have left.
 Strings waiting_approvals(const Context& context);
@@ -31,6 +32,7 @@ Strings waiting_approvals(const Context& context);
 /// With `id`, `surface`, `time`, `expires` and `plan`. `not_found` once the call no longer waits.
 Result<Json> read_approval(const Context& context, const std::string& id);
 
-Result<void> decide_approval(const Context& context, const std::string& id, bool approve);
+/// `verdict` is `approved`, `rejected` or `withdrawn`.
+Result<void> decide_approval(const Context& context, const std::string& id, Verdict verdict);
 
 }  // namespace opkit::web

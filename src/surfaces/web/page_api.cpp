@@ -42,11 +42,23 @@ Result<Json> describe_approval(const Question& question) {
   return read_approval(context_of(question.toolbox), text_member(question.given, "id"));
 }
 
+Result<Json> settle_approval(Verdict verdict, const Question& question) {
+  return decide_approval(context_of(question.toolbox), text_member(question.given, "id"), verdict).map([] {
+    return Json::object();
+  });
+}
+
 Result<Json> take_decision(const Question& question) {
   const Json& approve = member(question.given, "approve");
   if (!approve.is_boolean()) return fail(Outcome::invalid, "approve must be true or false");
-  return decide_approval(context_of(question.toolbox), text_member(question.given, "id"), approve == true)
-      .map([] { return Json::object(); });
+  return settle_approval(approve == true ? Verdict::approved : Verdict::rejected, question);
+}
+
+// With the server's clock, since a browser's may be another machine's.
+Response api_response(const Result<Json>& answer) {
+  Response response = answer ? json_response(Status::ok, *answer) : api_refusal(answer.error());
+  response.headers.emplace("Opkit-Time", format_time(std::chrono::system_clock::now()));
+  return response;
 }
 
 }  // namespace
@@ -111,6 +123,9 @@ std::vector<Route> PageApi::routes(const std::string& session_key) {
       route("job", describe_recent_job),
       route("approval", describe_approval),
       route("decide", take_decision),
+      route("withdraw", std::bind_front(settle_approval, Verdict::withdrawn)),
+      route("reply",
+            [this](const Question& asked) { return replies_.find(text_member(asked.given, "ticket")); }),
   };
   for (auto& builtin : builtins_for(options_.jobs ? Audience::owner : Audience::all_models))
     all.push_back(builtin_route(std::move(builtin)));
@@ -124,8 +139,7 @@ Route PageApi::task_route(std::string_view name, mcp::WorkerPool& pool, Task tas
     const auto run = [task, responder, body = request.body] {
       bool replied = false;
       const Reply reply = [&](const Result<Json>& answer) {
-        if (!std::exchange(replied, true))
-          responder->respond(answer ? json_response(Status::ok, *answer) : api_refusal(answer.error()));
+        if (!std::exchange(replied, true)) responder->respond(api_response(answer));
       };
       try {
         const auto given = parse_json(body);
@@ -152,11 +166,16 @@ Route PageApi::route(std::string_view name, Action action, Access access) {
 }
 
 Route PageApi::work_route(std::string_view name, mcp::WorkerPool& pool, Work work) {
-  return task_route(name, pool, [this, work = std::move(work)](Json given, const Reply& reply) {
-    // The page names the approval, so that it can show it while this request waits.
-    const std::string approval =
-        is_id(text_member(given, "approval")) ? text_member(given, "approval") : random_id();
-    if (given.is_object()) given.erase("approval");
+  return task_route(name, pool, [this, work = std::move(work)](Json given, const Reply& send) {
+    // The page's ticket names the call's approval and its reply, so that it finds both without this request.
+    const bool has_ticket = is_id(text_member(given, "ticket"));
+    const std::string ticket = has_ticket ? text_member(given, "ticket") : random_id();
+    if (given.is_object()) given.erase("ticket");
+    if (has_ticket) replies_.expect(ticket);
+    const auto reply = [&](const Result<Json>& answer) {
+      replies_.keep(ticket, answer);
+      send(answer);
+    };
     Json labels{{"surface", "page"}};
     if (text_member(given, "mode") == "preview") labels.update(Json{{"mode", "preview"}, {"writes", false}});
     const auto answer = [&](const Job& job) {
@@ -167,10 +186,10 @@ Route PageApi::work_route(std::string_view name, mcp::WorkerPool& pool, Work wor
     Promotion promotion(
         context,
         {.patience = page_patience, .closing = closing_.get_token(), .answer = answer, .labels = labels});
-    const auto approve = [&](const CallPlan& plan) {
-      return await_approval(context, {approval, "page", options_.approval_lifetime}, plan.to_json(),
+    const Approver approve{[&](const CallPlan& plan) {
+      return await_approval(context, {ticket, "page", options_.approval_lifetime}, plan.to_json(),
                             promotion.stop());
-    };
+    }};
     // No hint about the rest of the output: the page shows it unasked.
     const CallSettings settings{
         .surface = "page", .stop = promotion.stop(), .approve = approve, .wording = nullptr};

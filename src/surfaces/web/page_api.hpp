@@ -19,6 +19,7 @@
 #include "surfaces/web/guard.hpp"
 #include "surfaces/web/http.hpp"
 #include "surfaces/web/page_questions.hpp"
+#include "surfaces/web/replies.hpp"
 
 namespace opkit::web {
 
@@ -77,6 +78,7 @@ class PageApi {
   std::shared_ptr<const Catalog> seen_catalog_;
   std::uint64_t catalog_changes_ = 0;
   std::atomic<std::uint64_t> job_changes_ = 0;  ///< Starts and ends of the jobs that the page's calls became.
+  Replies replies_;
   Pulse pulse_;
   // Questions never queue behind calls.
   mcp::WorkerPool calls_{{.threads = 64, .tasks = 64, .bytes = 64 * mib}};

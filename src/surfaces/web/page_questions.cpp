@@ -5,13 +5,12 @@
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
-#include "core/op/arguments.hpp"
 #include "core/op/definition.hpp"
-#include "core/op/schema.hpp"
 #include "core/op/words.hpp"
 #include "core/store/records.hpp"
 #include "features/jobs/answers.hpp"
 #include "sandbox/policy/trust.hpp"
+#include "surfaces/web/page_forms.hpp"
 
 namespace opkit::web {
 namespace {
@@ -40,25 +39,6 @@ Json op_heading(const Op& op, std::size_t longest_description) {
           {"description", utf8_head(op.description, longest_description)},
           {"effect", name_of(op.grants.effect)},
           {"grants", grants_in_words(op.grants)}};
-}
-
-// Values are text both ways, since a browser's numbers would round a large integer.
-Json form_field(const Argument& argument) {
-  const auto as_text = [](const Json& value) { return value.is_string() ? value : Json(dump_json(value)); };
-  Json field{{"name", argument.name},
-             {"type", name_of(argument.type)},
-             {"description", argument.description},
-             {"limits", limits_in_words(argument)},
-             {"required", argument.required()},
-             {"optional", argument.optional},
-             {"list", argument.list},
-             {"map", argument.map},
-             {"fields", Json::array()},
-             {"choices", Json::array()}};
-  for (const auto& inner : argument.fields) field["fields"].push_back(form_field(inner));
-  if (!argument.default_value.is_null()) field["default"] = as_text(argument.default_value);
-  for (const auto& choice : argument.choices) field["choices"].push_back(as_text(choice));
-  return field;
 }
 
 Result<std::shared_ptr<const Op>> op_in_question(const Question& question) {
@@ -124,16 +104,8 @@ Result<Json> review_form(const Question& question) {
   const Json& arguments = member(question.given, "arguments");
   if (!arguments.is_object()) return fail(Outcome::invalid, "arguments must be an object");
   return op_in_question(question).map([&](const std::shared_ptr<const Op>& op) {
-    Json errors = Json::object();
-    // One at a time, since validation stops at the first fault.
-    for (const auto& argument : op->arguments) {
-      const auto valid = validate({.name = op->name, .arguments = {argument}},
-                                  {{argument.name, member(arguments, argument.name)}},
-                                  [](const std::string& path) { return Result<std::string>(path); });
-      if (!valid) errors[argument.name] = valid.error().message;
-    }
     return Json{{"command", "opkit run " + shell_words(op_words(*op, arguments))},
-                {"errors", std::move(errors)}};
+                {"errors", form_errors(context_of(question.toolbox), *op, arguments)}};
   });
 }
 

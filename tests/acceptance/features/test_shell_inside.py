@@ -148,6 +148,16 @@ def test_only_the_page_approves(project: Workspace) -> None:
         pulse = page.open()
         running = project.start("shell", "-c", "opkit run wipe")
         [id] = waiting_approvals(pulse, 1)
+        page.ask("decide", id=id, approve=False)
+        rejected = finish(running)
+        assert (
+            rejected.code == 6
+            and "the user rejected it" in rejected.stderr
+            and "--yes" not in rejected.stderr
+        )
+        waiting_approvals(pulse, 0)
+        running = project.start("shell", "-c", "opkit run wipe")
+        [id] = waiting_approvals(pulse, 1)
         assert page.ask("approval", id=id)["surface"] == "shell" and (project.path / "notes/a").exists()
         assert page.post("decide", {"id": id, "approve": True}).status == 200
         assert finish(running).code == 0 and not (project.path / "notes/a").exists()

@@ -55,8 +55,11 @@ def test_only_a_plain_yes_approves(ws: Workspace, revision: str, answer: Json) -
             (question,) = asked["inputRequests"].values()
             call = client.send("tools/call", REMOVE | answered(asked, answer))
         assert 'argv: ["rm","a.txt"]' in question["params"]["message"]
-        outcome = client.call_result(call)["outcome"]
-    assert (outcome, removed(ws)) == (("ok", ["a.txt"]) if answer == YES else ("denied", []))
+        result = client.call_result(call)
+    assert (result["outcome"], removed(ws)) == (("ok", ["a.txt"]) if answer == YES else ("denied", []))
+    if answer != YES:
+        assert ("no answer" if answer["action"] == "cancel" else "rejected") in result["message"]
+        assert "--yes" not in result["hint"]
 
 
 @pytest.mark.parametrize("capabilities", [{}, {"elicitation": {"url": {}}}])
@@ -69,7 +72,7 @@ def test_a_client_that_shows_no_form_is_denied(ws: Workspace, revision: str, cap
 
 
 @pytest.mark.parametrize("ending", ["error", "cancel", "end of input"])
-def test_an_unanswered_question_denies(ws: Workspace, ending: str) -> None:
+def test_an_unanswered_question_runs_nothing(ws: Workspace, ending: str) -> None:
     with McpClient(ws, HANDSHAKE, capabilities=FORMS) as client:
         call = client.send("tools/call", REMOVE)
         question = client.receive("method", "elicitation/create")
@@ -82,7 +85,8 @@ def test_an_unanswered_question_denies(ws: Workspace, ending: str) -> None:
                 client.receive("method", "notifications/cancelled")["params"]["requestId"] == question["id"]
             )
             client.write(encode({"id": question["id"], "result": YES}))
-    assert [record["outcome"] for record in ws.records()] == ["denied"] and removed(ws) == []
+    outcome = "cancelled" if ending == "cancel" else "denied"
+    assert [record["outcome"] for record in ws.records()] == [outcome] and removed(ws) == []
 
 
 def test_a_state_serves_one_plan_once(ws: Workspace) -> None:

@@ -122,7 +122,10 @@ def test_a_wait_that_ends_otherwise_runs_nothing(ws: Workspace, page: PageClient
 
     assert wait_until(lambda: not list(ws.state.glob("workspaces/*/approvals/*")))
     if ending in ("time", "page", "server"):
-        assert agent.call_result(call)["outcome"] == "denied"
+        result = agent.call_result(call)
+        assert result["outcome"] == "denied" and "gave no answer" in result["message"]
+    if ending == "cancellation":
+        assert wait_until(ws.records) and ws.records()[0]["outcome"] == "cancelled"
     if ending != "server":
         assert page.post("decide", {"id": id, "approve": True}).status == 404
     assert (ws.path / "notes.txt").exists()

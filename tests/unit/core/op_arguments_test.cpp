@@ -54,6 +54,15 @@ TEST(Templates, ABooleanWithoutAFlagIsAWord) {
   EXPECT_EQ(passed_as("type = 'boolean', optional = true", "null"), "p");
 }
 
+TEST(Templates, ANumberIsPassedAsItWasTyped) {
+  EXPECT_EQ(passed_as("type = 'number'", R"("1.10")"), "p 1.10");
+  EXPECT_EQ(passed_as("type = 'number'", R"(" 1.10\n")"), "p 1.1");
+  EXPECT_EQ(passed_as("type = 'number', list = true", R"(["1e-5", 1e-5, 1e-300, "2.0"])"),
+            "p 1e-5 0.00001 1e-300 2.0");
+  EXPECT_EQ(passed_as("type = 'number', list = true", R"("[1, 2.5]")"), "p 1 2.5");
+  EXPECT_EQ(passed_as("type = 'number', choices = [1.5]", R"("1.50")"), "p 1.5");
+}
+
 TEST(Templates, StandardInputTakesAnyTextAndOneItemALine) {
   const Op op = op_with(
       "run = ['cat']\nstdin = '{a}|{b}|{c}'\nargs.a = ''\nargs.b.list = true\nargs.c.optional = true");

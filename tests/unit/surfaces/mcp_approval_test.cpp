@@ -22,22 +22,23 @@ TEST(McpApproval, AQuestionExpires) {
         approvals.decide(call, "plan").reply.value().value().at("requestState");
     call.request.params["inputResponses"]["approval"] = {{"action", "accept"},
                                                          {"content", {{"approve", true}}}};
-    EXPECT_EQ(approvals.decide(call, "plan").approved, lifetime > Duration(0));
+    EXPECT_EQ(approvals.decide(call, "plan").verdict == Verdict::approved, lifetime > Duration(0));
   }
 }
 
 TEST(McpApproval, TheFallbackDecidesOnlyForAClientThatCannotAsk) {
-  const ServerOptions options{
-      .approval_lifetime = Duration(1),
-      .fallback_approver = [](const Json& plan, const std::stop_token&) { return plan == "good"; }};
+  const ServerOptions options{.approval_lifetime = Duration(1),
+                              .fallback_approver = [](const Json& plan, const std::stop_token&) {
+                                return plan == "good" ? Verdict::approved : Verdict::rejected;
+                              }};
   Approvals approvals(options);
   for (const Era era : {Era::handshake, Era::stateless}) {
     Exchange mute = call_from_client_with(Json::object());
     Exchange asking = call_from_client_with({{"elicitation", Json::object()}});
     mute.request.era = asking.request.era = era;
-    EXPECT_TRUE(approvals.decide(mute, "good").approved);
-    EXPECT_FALSE(approvals.decide(mute, "bad").approved);
-    EXPECT_FALSE(approvals.decide(asking, "good").approved);
+    EXPECT_EQ(approvals.decide(mute, "good").verdict, Verdict::approved);
+    EXPECT_EQ(approvals.decide(mute, "bad").verdict, Verdict::rejected);
+    EXPECT_NE(approvals.decide(asking, "good").verdict, Verdict::approved);
   }
 }
 
