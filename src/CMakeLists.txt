@@ -5,6 +5,8 @@ file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" core/
 list(REMOVE_ITEM folders surfaces/curl)
 opkit_add_folders(opkit call ${folders})
 target_include_directories(opkit PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+# The public headers use Boost.Describe where they find it.
+target_include_directories(opkit SYSTEM INTERFACE "$<BUILD_INTERFACE:${OPKIT_BOOST_INCLUDE}>")
 target_compile_features(opkit PUBLIC cxx_std_20)
 target_compile_definitions(opkit PRIVATE OPKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opkit

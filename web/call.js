@@ -1,5 +1,5 @@
 import { act, ask, Refusal } from "./api.js";
-import { button, fill, h } from "./dom.js";
+import { button, fill, h, picture } from "./dom.js";
 import { badge, duration } from "./format.js";
 import { Output } from "./output.js";
 import { changeList, changesView, diffView, planView } from "./plan.js";
@@ -70,10 +70,11 @@ export async function followCall(place, call, signal) {
 /** @param {HTMLElement} body @param {Call} result @param {Output} output */
 function showResult(body, result, output) {
   const changes = result.diff === undefined ? madeChanges(result) : changesView(result);
-  const parts = [remarks(result), result.plan && planView(result.plan), changes];
-  if (!result.sandbox) {
+  const parts = [remarks(result), result.plan && planView(result.plan), changes, result.image?.url && picture(result.image.url)];
+  if (!result.sandbox || result.unsaved) {
     output.live = false;
-    fill(body, ...parts);
+    const text = `${result.stdout || (JSON.stringify(result.data, null, 2) ?? "")}${result.stderr ?? ""}`;
+    fill(body, ...parts, result.sandbox && text && h("div", { class: "stream stdout" }, h("pre", {}, text)));
     return;
   }
   // Taking the output out of the page would lose its place.

@@ -38,6 +38,11 @@ export function emptyState(title, ...advice) {
   return h("div", { class: "empty" }, h("b", {}, title), h("p", {}, ...advice));
 }
 
+/** @param {string} url */
+export function picture(url) {
+  return h("img", { class: "picture", src: url, alt: "The image that the op gave" });
+}
+
 /** @param {string} text */
 export function code(text) {
   return h("code", {}, text);

@@ -78,6 +78,7 @@ function showStanding({ link, pulse }) {
 async function showWorkspace() {
   const answer = await ask("ops", {}, forever);
   workspace = answer.name;
+  for (const tab of tabs) tab.hidden = answer.lacks.includes(tab.hash.slice("#/".length));
   setText(part("workspace"), workspace);
   part("workspace").title = answer.workspace;
   setText(faultBanner, `The manifest is broken, so its last good ops stay: ${answer.fault}`);

@@ -106,11 +106,11 @@ export class OpPane {
   }
 
   #showOp() {
-    const { effect, is_function } = this.op;
+    const { effect, is_function, may_be_job } = this.op;
     fill(this.heading, ...heading(this.op));
     setText(this.run, effect === "destructive" ? "Run…" : "Run");
     this.preview.hidden = effect === "read" || is_function;
-    this.job.hidden = is_function;
+    this.job.hidden = !may_be_job;
   }
 
   #request() {

@@ -1,5 +1,5 @@
-import { ask, Refusal } from "./api.js";
-import { button, fill, h, pause, setText, turns } from "./dom.js";
+import { ask, Refusal, unlessMissing } from "./api.js";
+import { button, fill, h, pause, picture, setText, turns } from "./dom.js";
 import { size } from "./format.js";
 
 const FOLLOW_MS = 400;
@@ -51,6 +51,8 @@ class StreamPane {
     setText(text, shown.binary ? "[binary output, not shown]" : (page.stdout ?? ""));
     text.scrollTop = place.from === undefined ? text.scrollHeight : 0;
     this.#describe(shown);
+    const image = shown.binary && this.about.stream === "stdout" && (await ask("image", this.about, this.nextTurn()).catch(unlessMissing));
+    if (image) fill(text, picture(image.url));
     return true;
   }
 

@@ -24,6 +24,7 @@ interface Field {
 interface Op extends OpHeading {
   origin: string;
   is_function: boolean;
+  may_be_job: boolean;
   needs_trust: boolean;
   fields: Field[];
 }
@@ -59,6 +60,10 @@ interface Call {
   notes?: string[];
   stdout?: string;
   stderr?: string;
+  data?: unknown;
+  image?: { url?: string };
+  /** Of a program that keeps no output. */
+  unsaved?: boolean;
   plan?: Plan;
   /** Of a gate that was not run: the call that it needed. */
   blocked_by?: Call;
@@ -92,7 +97,7 @@ interface OutputWindow {
 
 interface Answers {
   session: { session: string };
-  ops: { name: string; workspace: string; ops: OpHeading[]; fault?: string };
+  ops: { name: string; workspace: string; ops: OpHeading[]; fault?: string; lacks: string[] };
   op: Op;
   review: { command: string; errors: Record<string, string> };
   call: Call;
@@ -103,6 +108,7 @@ interface Answers {
   _undo: Call;
   activity: { records: Call[]; older?: number };
   record: Call;
+  image: { url: string };
   _output: Call & { data?: OutputWindow & { next?: string } };
   jobs: { jobs: Call[]; more: boolean };
   job: Call & { data: Call };

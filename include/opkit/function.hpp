@@ -1,20 +1,17 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <filesystem>
 #include <functional>
-#include <limits>
-#include <optional>
 #include <stop_token>
 #include <string>
-#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "opkit/detail/parameters.hpp"
 #include "opkit/op.hpp"
+#include "opkit/progress.hpp"
 
 // A C++ function as an op. Its parameters' types give the schema, so nothing is declared twice.
 namespace opkit {
@@ -35,6 +32,11 @@ class Arg {
   Arg& pattern(std::string expression) { return set(argument_.pattern, std::move(expression)); }
   Arg& choices(std::initializer_list<Json> values) { return set(argument_.choices, values); }
   Arg& default_value(Json value) { return set(argument_.default_value, std::move(value)); }
+  /// The same for any members of a struct, by name.
+  Arg& fields(std::initializer_list<Arg> members) {
+    for (const Arg& member : members) argument_.fields.push_back(member.argument());
+    return *this;
+  }
 
   [[nodiscard]] const Argument& argument() const { return argument_; }
 
@@ -55,112 +57,12 @@ inline Reply reply(Json data, std::string text) {
 
 namespace detail {
 
-template <class T, class... Others>
-inline constexpr bool is_any_of = (std::is_same_v<T, Others> || ...);
-
-template <class T, template <class...> class Template>
-inline constexpr bool is_instance = false;
-template <template <class...> class Template, class... Parameters>
-inline constexpr bool is_instance<Template<Parameters...>, Template> = true;
-
+/// What opkit itself gives to a function, after its arguments.
 template <class T>
-inline constexpr bool is_integer =
-    std::is_integral_v<T> && !is_any_of<T, bool, char, wchar_t, char8_t, char16_t, char32_t>;
+concept Supplied = is_any_of<T, std::stop_token, Progress>;
 
-// Narrows the stated bounds to those of the type, so that no conversion can wrap or overflow.
-// The validator itself stops at 64-bit integers and finite doubles.
-template <class T>
-void fit_range(Argument& argument) {
-  using Range = std::numeric_limits<T>;
-  constexpr bool narrow = sizeof(T) < sizeof(std::int64_t);
-  const auto within = [](const Json& bound) {
-    return !bound.is_null() &&
-           (!bound.is_number() || (bound.get<long double>() >= static_cast<long double>(Range::lowest()) &&
-                                   bound.get<long double>() <= static_cast<long double>(Range::max())));
-  };
-  if ((narrow || std::is_unsigned_v<T>) && !within(argument.min)) argument.min = Range::lowest();
-  if (narrow && !within(argument.max)) argument.max = Range::max();
-}
-
-template <class T>
-void describe_item(Argument& argument) {
-  if constexpr (std::is_same_v<T, bool>) {
-    argument.type = ArgumentType::boolean;
-  } else if constexpr (is_integer<T> || std::is_floating_point_v<T>) {
-    argument.type = is_integer<T> ? ArgumentType::integer : ArgumentType::number;
-    fit_range<T>(argument);
-  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
-    argument.type = ArgumentType::path;
-  } else {
-    static_assert(is_any_of<T, std::string, std::string_view>,
-                  "opkit: a parameter must be a std::string, std::string_view, std::filesystem::path, bool, "
-                  "integer or floating-point number, a std::vector of one, or a std::optional of either; "
-                  "a std::stop_token may come last");
-  }
-}
-
-template <class T>
-Argument describe(Argument argument) {
-  if constexpr (is_instance<T, std::optional>) {
-    argument.optional = true;
-    return describe<typename T::value_type>(std::move(argument));
-  } else if constexpr (is_instance<T, std::vector>) {
-    static_assert(!std::is_same_v<typename T::value_type, bool>, "opkit: a list cannot hold booleans");
-    argument.list = true;
-    describe_item<typename T::value_type>(argument);
-    return argument;
-  } else {
-    describe_item<T>(argument);
-    return argument;
-  }
-}
-
-// The value has been validated against `describe<T>`.
-template <class T>
-T convert(const Json& value) {
-  if constexpr (is_instance<T, std::optional>) {
-    return convert<typename T::value_type>(value);
-  } else if constexpr (is_instance<T, std::vector>) {
-    T items;
-    items.reserve(value.size());
-    for (const auto& item : value) items.push_back(convert<typename T::value_type>(item));
-    return items;
-  } else if constexpr (std::is_arithmetic_v<T>) {
-    return value.get<T>();
-  } else {
-    return T(value.get_ref<const std::string&>());
-  }
-}
-
-template <class T>
-T parameter(const Json& arguments, const std::string& name) {
-  const auto found = arguments.find(name);
-  return found == arguments.end() ? T() : convert<T>(*found);
-}
-
-template <class T>
-Reply to_reply(T value) {  // NOLINT(performance-unnecessary-value-param): most branches move it.
-  if constexpr (std::is_same_v<T, Reply>) {
-    return value;
-  } else if constexpr (std::is_same_v<T, Outcome>) {
-    return {value, {}, {}, {}, {}};
-  } else if constexpr (std::is_same_v<T, Error>) {
-    return {value.outcome, {}, {}, std::move(value.message), std::move(value.hint)};
-  } else if constexpr (std::is_same_v<T, tl::unexpected<Error>>) {
-    return to_reply(std::move(value.value()));
-  } else if constexpr (std::is_same_v<T, Result<void>>) {
-    return value ? Reply() : to_reply(std::move(value.error()));
-  } else if constexpr (is_instance<T, tl::expected>) {
-    return value ? to_reply(std::move(*value)) : to_reply(std::move(value.error()));
-  } else if constexpr (is_instance<T, std::optional>) {
-    return value ? to_reply(std::move(*value)) : to_reply(Outcome::empty);
-  } else {
-    static_assert(std::is_constructible_v<Json, T>,
-                  "opkit: a function must return void, an opkit::Reply, an opkit::Outcome, a value that "
-                  "converts to opkit::Json, or an opkit::Result or std::optional of one");
-    return reply(Json(std::move(value)), {});
-  }
-}
+/// Gives the properties of the op's `output_schema` the descriptions and limits of these fields.
+void describe_result_fields(Op& op, const std::vector<Argument>& fields);
 
 template <class Signature>
 struct Binding;
@@ -170,32 +72,52 @@ struct Binding<std::function<Returned(Parameters...)>> {
   template <std::size_t Index>
   using Type = std::tuple_element_t<Index, std::tuple<std::remove_cvref_t<Parameters>...>>;
 
-  static constexpr bool takes_stop = is_any_of<std::stop_token, std::remove_cvref_t<Parameters>...>;
-  static constexpr std::size_t described = sizeof...(Parameters) - (takes_stop ? 1 : 0);
+  static constexpr std::size_t described = (0U + ... + (Supplied<std::remove_cvref_t<Parameters>> ? 0U : 1U));
+
+  template <std::size_t Index>
+  static Type<Index> value(const Json& arguments, const std::vector<std::string>& names,
+                           const std::stop_token& stop) {
+    if constexpr (std::is_same_v<Type<Index>, std::stop_token>) {
+      return stop;
+    } else if constexpr (std::is_same_v<Type<Index>, Progress>) {
+      return Progress::current();
+    } else {
+      return parameter<Type<Index>>(arguments, names[Index]);
+    }
+  }
+
+  template <class Callable, std::size_t... Index>
+  static Handler handler(Callable callable, std::vector<std::string> names,
+                         std::index_sequence<Index...> /*indices*/) {
+    return [callable = std::move(callable), names = std::move(names)](
+               [[maybe_unused]] const Json& arguments, [[maybe_unused]] const std::stop_token& stop) {
+      if constexpr (std::is_void_v<Returned>) {
+        callable(value<Index>(arguments, names, stop)...);
+        return Reply();
+      } else {
+        return to_reply(callable(value<Index>(arguments, names, stop)...));
+      }
+    };
+  }
 
   template <class Callable, std::size_t... Index>
   static void bind(Op& op, Callable callable, std::index_sequence<Index...> /*indices*/) {
-    static_assert(std::is_invocable_v<const Callable&, std::remove_cvref_t<Parameters>...>,
+    constexpr bool is_callable = std::is_invocable_v<const Callable&, std::remove_cvref_t<Parameters>...>;
+    static_assert(is_callable,
                   "opkit: take parameters by value or const reference, and do not make the lambda mutable: "
                   "it may run on several threads at once");
-    ((op.arguments[Index] = describe<Type<Index>>(std::move(op.arguments[Index]))), ...);
-    op.handler = [callable = std::move(callable),
-                  names = std::vector<std::string>{op.arguments[Index].name...}](
-                     [[maybe_unused]] const Json& arguments, [[maybe_unused]] std::stop_token stop) {
-      const auto call = [&]() -> Returned {
-        if constexpr (takes_stop) {
-          return callable(parameter<Type<Index>>(arguments, names[Index])..., std::move(stop));
-        } else {
-          return callable(parameter<Type<Index>>(arguments, names[Index])...);
-        }
-      };
-      if constexpr (std::is_void_v<Returned>) {
-        call();
-        return Reply();
-      } else {
-        return to_reply(call());
+    constexpr bool in_order = (!Supplied<Type<Index>> && ...);
+    static_assert(in_order, "opkit: a std::stop_token and an opkit::Progress must come last");
+    if constexpr (is_callable && in_order) {
+      if constexpr ((is_parameter<Type<Index>>() && ...)) {
+        Misdeclaration fault;
+        (describe<Type<Index>>(op.arguments[Index], fault), ...);
+        describe_result<std::remove_cvref_t<Returned>>(op);
+        op.handler = handler(std::move(callable), {op.arguments[Index].name...},
+                             std::index_sequence_for<Parameters...>());
+        if (!fault.message.empty()) op.handler = std::move(fault);
       }
-    };
+    }
   }
 };
 
@@ -232,6 +154,12 @@ class Function {
   Function(std::string name, std::string description, Callable callable)
       : Function(std::move(name), std::move(description)) {
     detail::bind<0>(op_, std::move(callable));
+  }
+
+  /// Descriptions and limits for members of the struct that it returns, by name.
+  Function& returns(std::initializer_list<Arg> members) {
+    detail::describe_result_fields(op_, Arg({}, {}).fields(members).argument().fields);
+    return *this;
   }
 
   /// Nothing enforces a function's effect, but hosts read it, and `destructive` needs approval.

@@ -4,7 +4,9 @@
 #include "call/observer.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/op/output_schema.hpp"
 #include "core/output/clean.hpp"
+#include "core/output/image.hpp"
 #include "core/output/shorten.hpp"
 #include "core/store/open_page.hpp"
 
@@ -44,7 +46,11 @@ Capture::Capture(const Context& context, const Op& op, const Secrets& secrets, c
       id_(id),
       channels_(channels_for(masker_of(secrets, options), op.max_output)),
       has_secrets_(!secrets.empty() || !options.masked.empty()) {
-  if (op.output != OutputFormat::text && !op.handler) data_.emplace(op.output, op.max_output);
+  if (op.output == OutputFormat::image && !op.handler) {
+    image_.emplace();
+  } else if (op.output != OutputFormat::text && !op.handler) {
+    data_.emplace(op.output, op.max_output, op.output_schema);
+  }
   const bool save_all = options.save_output || (context.keeps_records && page_is_open(context));
   const bool may_keep = options.observer != nullptr && options.observer->may_keep_output();
   if (save_all || may_keep || is_bounded()) saver_.emplace(context, id);
@@ -70,6 +76,7 @@ bool Capture::keep(Stream stream, std::string_view masked) {
   if (masked.empty()) return true;
   channel(stream).excerpt.add(masked);
   if (stream == Stream::out && data_) data_->add(masked);
+  if (stream == Stream::out && image_) *image_ += masked.substr(0, max_image_size + 1 - image_->size());
   Channel& source = channel(stream);
   return pass_on(stream, has_secrets_ ? source.styled.add(masked, source.masker) : masked);
 }
@@ -90,7 +97,15 @@ void Capture::finish(CallResult& result, bool stdout_is_data) {
   result.stdout_bytes = channel(Stream::out).bytes;
   result.stderr_bytes = channel(Stream::err).bytes;
   stdout_is_data_ = data_ ? parse_data(result) : stdout_is_data;
+  if (image_) stdout_is_data_ = take_image(result);
   if (is_bounded()) fill_within(op_.max_output, result);
+}
+
+bool Capture::take_image(CallResult& result) {
+  if (!image_ || !result.ok() || (result.outcome == Outcome::empty && image_->empty())) return false;
+  if (!is_bounded() && !image_type(*image_).empty()) return false;  // The reader has had it, at any size.
+  attach_image(result, std::move(*image_));
+  return result.image.has_value();
 }
 
 void Capture::add_later(const Context& context, Stream stream, std::string_view bytes) {
@@ -100,6 +115,8 @@ void Capture::add_later(const Context& context, Stream stream, std::string_view 
 }
 
 bool Capture::parse_data(CallResult& result) {
+  if (result.outcome == Outcome::ok && op_.output == OutputFormat::json && data_->blank())
+    result.outcome = Outcome::empty;
   if (result.outcome == Outcome::empty && data_->blank()) return false;
   auto data = data_->finish();
   if (!data) {
@@ -109,7 +126,11 @@ bool Capture::parse_data(CallResult& result) {
     }
     return false;
   }
-  if (!*data) result.notes.push_back("the output was not parsed, as it holds " + data_->obstacle());
+  if (!*data) {
+    result.notes.push_back(fmt::format("the output was not {}, as it holds {}",
+                                       op_.output_schema.is_null() ? "parsed" : "checked",
+                                       data_->obstacle()));
+  }
   if (!*data || (!result.ok() && data_->blank())) return false;
   // Cutting JSON drops a long string whole, and the last records, where a failed run has its cause.
   const bool better_as_text = (*data)->is_string() || (op_.output == OutputFormat::jsonl && !result.ok());
@@ -184,8 +205,17 @@ std::string Capture::sample() {
 }
 
 void Capture::offer_the_rest(CallResult& result) {
+  if (saver_ && image_ && result.image) {
+    saver_->keep();
+    if (saver_->problem().empty()) add_hint(result, {id_, Stream::out, SavedRest::Form::image}, wording());
+  }
   if (is_bounded() && !for_job_)
     fit_to_host(options_, result, op_.max_output, [&](std::size_t budget) { fill_within(budget, result); });
+  // Shortening and masking come after the check, and callers rely on `data` having the declared shape.
+  if (result.data && (result.truncated || has_secrets_) && find_violation(data_schema(op_), *result.data)) {
+    result.details["partial_data"] = std::move(*result.data);
+    result.data.reset();
+  }
   const auto redrawn = [&](Stream stream) { return channel(stream).lines && channel(stream).lines->redrawn; };
   if (!saver_ || (!result.truncated && !redrawn(Stream::out) && !redrawn(Stream::err))) return;
   saver_->keep();

@@ -71,6 +71,7 @@ class Capture {
   bool pass_on(Stream stream, std::string_view bytes);
   const Lines& lines_of(Stream stream, CallResult* result = nullptr);
   bool parse_data(CallResult& result);
+  bool take_image(CallResult& result);
   void fill_within(std::size_t budget, CallResult& result);
   std::size_t fit_data(CallResult& result, std::size_t budget);
 
@@ -84,6 +85,7 @@ class Capture {
   std::uint64_t values_omitted_ = 0;
   std::string note_on_data_;
   std::optional<DataReader> data_;
+  std::optional<std::string> image_;  ///< As much of it as a model may get.
   std::optional<OutputSaver> saver_;
 };
 

@@ -11,7 +11,7 @@
 namespace opkit {
 
 struct SavedRest {
-  enum class Form : std::uint8_t { text, json, binary };
+  enum class Form : std::uint8_t { text, json, binary, image };
   std::string id;
   Stream stream = Stream::out;
   Form form = Form::text;
@@ -29,7 +29,8 @@ std::string hint_for_tools(const Hint& hint);
 /// For a model that has no built-in but `_output`.
 std::string hint_for_output_tool(const Hint& hint);
 
-/// Adds the hint to `result`. Without a wording it stays data, in `details.rest`, for a later reader.
+/// Adds the hint to `result`. For bytes, `details.saved` also says where they are.
+/// Without a wording it stays data, in `details.rest`, for a later reader.
 void add_hint(CallResult& result, const SavedRest& rest, HintWording wording);
 /// Words the hints that a result holds as data. `details.undoable` gets the way to undo it, `details.undo`.
 /// `details.partly_done` says that a denied call has changed other files, and becomes the start of its hint.

@@ -30,6 +30,8 @@ class CallObserver {
   /// From here on, argv only serves to explain the result.
   virtual void ended(Strings& /*argv*/) {}
   virtual void reporting(Capture& /*capture*/, CallResult& /*result*/) {}
+  /// For a function, in place of all those.
+  virtual void calling_function() {}
 };
 
 }  // namespace opkit

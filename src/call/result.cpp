@@ -155,6 +155,11 @@ std::string CallResult::brief() const {
   text += '\n';
   add_block(text, stdout_text);
   if (data && stdout_text.empty()) add_block(text, dump_json(*data));
+  if (details.contains("partial_data") && stdout_text.empty())
+    add_block(text, dump_json(details["partial_data"]));
+  if (const Json& about = member(details, "image"); about.is_object())
+    text +=
+        fmt::format("[{}, {} bytes]\n", text_member(about, "media_type"), dump_json(member(about, "bytes")));
   if (!stderr_text.empty()) add_block(text += "[stderr]\n", stderr_text);
   if (changes && changes->diff) add_preview(text, *changes, outcome);
   if (const Json shown = plan ? plan->to_json() : member(details, "plan"); !shown.is_null())

@@ -9,6 +9,7 @@
 #include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
 #include "core/store/pinned_context.hpp"
+#include "opkit/detail/parameters.hpp"
 
 namespace opkit {
 
@@ -115,6 +116,8 @@ Toolbox toolbox_for_program(const Toolbox& toolbox, std::string name, std::strin
 
 Result<void> Toolbox::add(Op op) {
   op.origin.clear();
+  if (const auto* wrong = op.handler.target<detail::Misdeclaration>())
+    return fail(Outcome::bad_config, fmt::format("op {}: {}", in_quotes(op.name), wrong->message));
   if (const auto flaw = find_flaw(op)) {
     return fail(Outcome::bad_config, fmt::format("op {}: {}", in_quotes(op.name), flaw->message), flaw->hint);
   }

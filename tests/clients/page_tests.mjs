@@ -84,6 +84,22 @@ async function listening(stage, server) {
   return server.address().port;
 }
 
+const DOT = Buffer.from("R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUwAOw==", "base64");
+scenario(
+  "an image is shown, also in the call's record",
+  async (stage, open) => {
+    const { page, go, press, see } = await open();
+    const width = () => page.locator("img.picture").evaluate((image) => image.decode().then(() => image.naturalWidth));
+    await go("ops/dot");
+    await press("Run");
+    assert.equal(await width(), 1);
+    await go(`activity/${(await stage.opkit("run", "dot")).id}`);
+    await see("dd", "cli");
+    assert.equal(await width(), 1);
+  },
+  { "opkit.toml": 'op.dot = { description = "A dot", run = ["cat", "dot"], output = "image" }', dot: DOT },
+);
+
 scenario("an op runs from its form, by keyboard, and faults stand beside their fields", async (stage, open) => {
   const { page, go, press, type, see, text } = await open();
   await see(".rows a", "linger");

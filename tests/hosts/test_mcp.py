@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import re
 from pathlib import Path
@@ -147,3 +148,19 @@ def test_gemini_cannot_hand_over_a_secret_cut_short(project: Workspace) -> None:
     assert project.run("install", "gemini").code == 0
     [refused] = converse(project, "gemini", CALLS[-1:], User(servers=["venues"])).shown
     assert "unavailable" in refused and "opkit secret set VENUE_TOKEN" in refused
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_model_is_shown_a_functions_image_and_data(project: Workspace, host: str) -> None:
+    usage = OPKIT.with_name("usage")
+    arguments = {"groups": [{"folder": ".", "suffix": "venues.txt"}, {"folder": "notes"}], "unit": "bytes"}
+    chart = project.command(usage, "compare", "--args", json.dumps(arguments)).stdout_bytes
+    assert project.run("install", host).code == 0
+    (project.root / "bin/opkit").unlink()
+    project.write(project.root / "bin/opkit", f"#!/bin/sh\nexec {usage} mcp\n", 0o755)
+    talk = converse(project, host, [Call(".*venues.*compare", arguments)], User(servers=["venues"]))
+
+    assert str((project.path / "venues.txt").stat().st_size) in talk.shown[0]
+    # As an image, and not as text.
+    encoded = base64.b64encode(chart).decode()
+    assert encoded in json.dumps(talk.requests[-1]) and encoded not in talk.shown[0]

@@ -13,6 +13,7 @@
 #include "core/op/expand.hpp"
 #include "core/op/hosts.hpp"
 #include "core/op/names.hpp"
+#include "core/op/output_schema.hpp"
 
 namespace opkit {
 namespace {
@@ -273,9 +274,10 @@ std::optional<Flaw> find_env_flaw(const Op& op) {
 }
 
 std::optional<Flaw> find_flaw(const Op& op) {
-  for (const auto rule : {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw,
-                          find_other_name_flaw, find_idle_placeholder, find_cwd_flaw, find_budget_flaw,
-                          find_exit_flaw, find_env_flaw, find_sharing_flaw, find_words_flaw}) {
+  for (const auto rule :
+       {find_heading_flaw, find_arguments_flaw, find_templates_flaw, find_code_flaw, find_other_name_flaw,
+        find_idle_placeholder, find_cwd_flaw, find_budget_flaw, find_exit_flaw, find_env_flaw,
+        find_sharing_flaw, find_words_flaw, find_output_schema_flaw}) {
     if (auto flaw = rule(op)) return flaw;
   }
   return find_flaw(op.grants);

@@ -5,6 +5,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/op/output_schema.hpp"
 
 namespace opkit {
 namespace {
@@ -99,6 +100,11 @@ void DataReader::end_line() {
   if (!*value) {
     error_ = Error{Outcome::bad_output,
                    fmt::format("line {} of the output is {}", lines_, value->error().message)};
+  } else if (const auto broken = **value ? find_violation(schema_, ***value) : std::nullopt) {
+    error_ = Error{Outcome::bad_output,
+                   fmt::format("line {} of the output breaks its schema: {}", lines_, *broken)};
+  } else if (!**value && !schema_.is_null()) {
+    inexact_ = true;
   } else if (values_size_ > budget_) {
     ++dropped_;
   } else if (auto& exact = **value) {
@@ -114,6 +120,8 @@ Result<std::optional<Json>> DataReader::finish() {
   if (format_ == OutputFormat::json) {
     auto value = parse_exact_json(pending_);
     if (!value) return fail(Outcome::bad_output, "the output is " + value.error().message);
+    if (const auto broken = *value ? find_violation(schema_, **value) : std::nullopt)
+      return fail(Outcome::bad_output, "the output breaks its schema: " + *broken);
     return value;
   }
   if (!error_) end_line();

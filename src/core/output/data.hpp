@@ -16,7 +16,9 @@ inline constexpr std::size_t max_parsed_size = 32 * mib;
 /// `budget` could hold, and checks the rest.
 class DataReader {
  public:
-  DataReader(OutputFormat format, std::size_t budget) : format_(format), budget_(budget) {}
+  /// `schema` is that of the value, or of each line.
+  DataReader(OutputFormat format, std::size_t budget, Json schema = {})
+      : format_(format), budget_(budget), schema_(std::move(schema)) {}
 
   void add(std::string_view bytes);
   /// Nothing where the output has to stay text, for the reason that `obstacle` gives. Errors are
@@ -32,6 +34,7 @@ class DataReader {
 
   OutputFormat format_;
   std::size_t budget_;
+  Json schema_;
   std::string pending_;
   bool blank_ = true;
   bool too_large_ = false;

@@ -9,6 +9,7 @@
 
 #include "call/capture.hpp"
 #include "call/fitting.hpp"
+#include "call/saved_bytes.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/store/secrets.hpp"
@@ -243,8 +244,9 @@ CallResult job_result(const Context& context, const Job& job, const CallSettings
     result.data = std::move(summary);
   }
   if (!sink) {
+    restore_image(context, result);
     // Parsed output has no escapes that its budget did not count.
-    if (job.own_result().data) return result;
+    if (job.own_result().data || result.image || result.details.contains("partial_data")) return result;
     fit_to_host(options, result, output_budget_of(job), [&](std::size_t budget) {
       show_saved_output(context, job, job.own_outcome(), budget, options.wording, result);
     });

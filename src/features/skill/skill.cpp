@@ -9,6 +9,7 @@
 #include "core/base/text.hpp"
 #include "core/op/fields.hpp"
 #include "core/op/names.hpp"
+#include "core/op/output_schema.hpp"
 #include "core/op/schema.hpp"
 #include "core/op/words.hpp"
 
@@ -117,6 +118,8 @@ std::string op_sections(std::span<const Op> ops, std::string_view command) {
                         as_sentence(op.description), effects_of(op));
     std::string items;
     for (const auto& argument : op.arguments) items += argument_item(argument);
+    if (const auto result = result_in_words(op); !result.empty())
+      items += fmt::format("- It gives {}.\n", one_line(result));
     if (!items.empty()) text += '\n' + items;
     text += examples_of(op, command);
   }

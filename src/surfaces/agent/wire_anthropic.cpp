@@ -4,11 +4,19 @@
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
 #include "core/op/schema.hpp"
+#include "core/output/image.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
 namespace opkit::agent {
 namespace {
+
+Json anthropic_content(const CallResult& result) {
+  if (!result.image) return result.brief();
+  const std::string& bytes = result.image->bytes;
+  const Json source{{"type", "base64"}, {"media_type", image_type(bytes)}, {"data", to_base64(bytes)}};
+  return {{{"type", "text"}, {"text", result.brief()}}, {{"type", "image"}, {"source", source}}};
+}
 
 void add_anthropic_exchange(Json& messages, const Exchange& exchange) {
   const auto& calls = exchange.turn.calls;
@@ -22,7 +30,7 @@ void add_anthropic_exchange(Json& messages, const Exchange& exchange) {
   for (std::size_t at = 0; at < exchange.results.size(); ++at) {
     results.push_back({{"type", "tool_result"},
                        {"tool_use_id", calls[at].id},
-                       {"content", exchange.results[at].brief()},
+                       {"content", anthropic_content(exchange.results[at])},
                        {"is_error", !exchange.results[at].ok()}});
   }
   if (!results.empty()) messages.push_back({{"role", "user"}, {"content", std::move(results)}});

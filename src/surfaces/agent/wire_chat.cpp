@@ -3,6 +3,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
+#include "core/output/image.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
@@ -20,10 +21,17 @@ void add_chat_exchange(Json& messages, const Exchange& exchange) {
     call["function"]["arguments"] = replayed_arguments(calls[at]);
   }
   messages.push_back(std::move(assistant));
+  // A tool's message holds only text, and nothing may come between those of one turn.
+  Json images = Json::array();
   for (std::size_t at = 0; at < exchange.results.size(); ++at) {
-    messages.push_back(
-        {{"role", "tool"}, {"tool_call_id", calls[at].id}, {"content", exchange.results[at].brief()}});
+    const CallResult& result = exchange.results[at];
+    messages.push_back({{"role", "tool"}, {"tool_call_id", calls[at].id}, {"content", result.brief()}});
+    if (!result.image) continue;
+    images.push_back(
+        {{"type", "text"}, {"text", fmt::format("The image from tool call {}, as data:", calls[at].id)}});
+    images.push_back({{"type", "image_url"}, {"image_url", {{"url", image_url(*result.image)}}}});
   }
+  if (!images.empty()) messages.push_back({{"role", "user"}, {"content", std::move(images)}});
 }
 
 // It has no `tool_choice`, which Ollama lacks.

@@ -4,11 +4,18 @@
 
 #include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
+#include "core/output/image.hpp"
 #include "features/export/functions.hpp"
 #include "surfaces/agent/wire.hpp"
 
 namespace opkit::agent {
 namespace {
+
+Json response_output(const CallResult& result) {
+  if (!result.image) return result.brief();
+  return {{{"type", "input_text"}, {"text", result.brief()}},
+          {{"type", "input_image"}, {"image_url", image_url(*result.image)}}};
+}
 
 void add_response_items(Json& input, const Exchange& exchange) {
   const auto& calls = exchange.turn.calls;
@@ -24,7 +31,7 @@ void add_response_items(Json& input, const Exchange& exchange) {
   for (std::size_t at = 0; at < exchange.results.size(); ++at) {
     input.push_back({{"type", "function_call_output"},
                      {"call_id", calls[at].id},
-                     {"output", exchange.results[at].brief()}});
+                     {"output", response_output(exchange.results[at])}});
   }
 }
 

@@ -1,5 +1,6 @@
 #include "surfaces/cli/completion.hpp"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "core/op/expand.hpp"
 #include "surfaces/cli/calls.hpp"
 #include "surfaces/cli/help.hpp"
+#include "surfaces/cli/program_commands.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -103,10 +105,10 @@ struct Offer {
 };
 
 // The next word of each command whose name starts with the words of `group`.
-Offer offer_commands(const std::string& group) {
+Offer offer_commands(std::span<const CommandEntry> commands, const std::string& group) {
   const std::string prefix = group.empty() ? "" : group + ' ';
   Offer offer;
-  for (const auto& entry : command_table()) {
+  for (const auto& entry : commands) {
     if (entry.summary.empty() || !entry.name.starts_with(prefix)) continue;
     const auto rest = split(entry.name.substr(prefix.size()), ' ');
     if (rest.size() == 1) {
@@ -130,11 +132,14 @@ Offer offer_values(const Argument& argument) {
 /// Reads a line in the stages in which it would be run, as far as it goes.
 class Completer {
  public:
-  Completer(Invocation& invocation, Strings words) : invocation_(&invocation) {
+  Completer(Invocation& invocation, std::span<const CommandEntry> commands, Strings words)
+      : invocation_(&invocation), commands_(commands), flags_(common_flags(invocation.speaker)) {
+    const Speaker& speaker = invocation.speaker;
+    if (!speaker.embeds || !speaker.version.empty()) flags_.push_back(version_flag());
     line_.operands = std::move(words);
-    read_command();
+    speaker.embeds ? read_programs_command() : read_command();
     if (!command_) return;
-    flags_ = command_->flags + common_flags();
+    flags_ = command_->flags + common_flags(speaker);
     read_flags(line_, flags_,
                command_->operands == Operands::plain ? FlagsEnd::at_separator : FlagsEnd::at_first_operand);
     takes_program_ =
@@ -151,7 +156,7 @@ class Completer {
     if (line_.operands.empty() || line_.operands.back() != cursor_word) return {};
     if (takes_program_ && line_.operands.size() > 1) return {.kind = "files"};
     if (starts_with_dash && !line_.after_separator) return flag_names();
-    if (!command_) return offer_commands(name_);
+    if (!command_) return command_names();
     if (takes_program_) return {.kind = "programs"};
     return op_ == nullptr ? command_operand(*command_) : op_operand();
   }
@@ -170,6 +175,24 @@ class Completer {
       lost_ = !entry;
       if (entry && *entry != nullptr) command_ = (*entry)->make();
     }
+  }
+
+  void read_programs_command() {
+    read_flags(line_, flags_, FlagsEnd::at_first_operand);
+    if (!has_whole_operand()) return;
+    if (const auto op = invocation_->op(line_.operands.front())) {
+      command_ = Command{.flags = subcommand_flags(**op), .operands = Operands::op};
+      return;
+    }
+    const auto entry = std::ranges::find(commands_, line_.take_operand(), &CommandEntry::name);
+    lost_ = entry == commands_.end();
+    if (!lost_) command_ = command_of_program(*entry, invocation_->speaker.name);
+  }
+
+  [[nodiscard]] Offer command_names() const {
+    Offer offer = offer_commands(commands_, name_);
+    if (invocation_->speaker.embeds) std::ranges::copy(op_names().words, std::back_inserter(offer.words));
+    return offer;
   }
 
   void enter_workspace() {
@@ -226,7 +249,7 @@ class Completer {
     const Positional& positional = all[std::min(earlier, all.size() - 1)];
     if (positional.name == "OP") return op_names();
     if (positional.name == "COMMAND")
-      return offer_commands(join({line_.operands.begin(), line_.operands.end() - 1}, " "));
+      return offer_commands(commands_, join({line_.operands.begin(), line_.operands.end() - 1}, " "));
     if (positional.name == "CASES" || positional.name == "FILE" || positional.name == "PATH")
       return {.kind = "files"};
     Offer offer;
@@ -245,8 +268,9 @@ class Completer {
   }
 
   Invocation* invocation_;
+  std::span<const CommandEntry> commands_;
   CommandLine line_;
-  Flags flags_ = common_flags() + Flags{version_flag()};
+  Flags flags_;
   std::string name_;
   std::optional<Command> command_;
   std::shared_ptr<const Op> op_;
@@ -272,7 +296,17 @@ std::span<const ShellScript> completion_scripts() {
   return scripts;
 }
 
-std::string completions(Invocation& invocation, std::string_view typed) {
+Result<std::string> script_for_program(std::string_view script, const std::string& program) {
+  if (lower_case(program).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos)
+    return fail(Outcome::bad_config, "a shell cannot complete a program named " + in_quotes(program));
+  std::string text(script);
+  RE2::GlobalReplace(&text, "opkit complete", fmt::format("opkit {}", program_completer));
+  RE2::GlobalReplace(&text, "opkit", program);
+  return text;
+}
+
+std::string completions(Invocation& invocation, std::string_view typed,
+                        std::span<const CommandEntry> commands) {
   auto tokens = shell_tokens(typed);
   // The last token is the one being typed, and may be empty.
   if (tokens.empty() || tokens.back().end < typed.size()) tokens.emplace_back();
@@ -288,7 +322,7 @@ std::string completions(Invocation& invocation, std::string_view typed) {
   const std::string flag = word.starts_with('-') ? word.substr(0, word.find('=') + 1) : "";
   words.back() = flag + std::string(cursor_word);
   words.erase(words.begin());
-  const Offer offer = Completer(invocation, std::move(words)).offer(word.starts_with('-'));
+  const Offer offer = Completer(invocation, commands, std::move(words)).offer(word.starts_with('-'));
 
   std::string text = fmt::format("{}\t{}\n", offer.kind, word);
   for (const auto& [value, description] : offer.words) {

@@ -123,6 +123,14 @@ void prepare_console() {
   (void)std::signal(SIGXFSZ, SIG_IGN);
 }
 
+void reserve_stdout() {
+  int& fd = state_of(Stream::out).fd;
+  const int copy = fd == STDOUT_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+  if (copy < 0) return;
+  fd = copy;
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 bool print(Stream stream, std::string_view bytes) {
   StreamState& state = state_of(stream);
   if (state.error == 0 && !bytes.empty()) {
@@ -134,6 +142,11 @@ bool print(Stream stream, std::string_view bytes) {
 
 void say(std::string_view text) {
   if (!text.empty()) print(Stream::err, (state_of(Stream::err).mid_line ? "\n" : "") + printable(text));
+}
+
+void erase_stderr_line() {
+  print(Stream::err, "\r\x1b[K");
+  state_of(Stream::err).mid_line = false;
 }
 
 int print_error(Stream stream) { return state_of(stream).error; }

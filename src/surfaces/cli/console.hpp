@@ -28,11 +28,17 @@ int stopping_signal();
 /// write an error in place of a signal.
 void prepare_console();
 
+/// From now on only `print` reaches standard output. What other code writes there goes to stderr.
+void reserve_stdout();
+
 /// False once the stream has failed. After a stopping signal it does not wait for a stalled reader.
 bool print(Stream stream, std::string_view bytes);
 
 /// opkit's own words: on stderr, made printable, and starting on a fresh line.
 void say(std::string_view text);
+
+/// At a terminal: takes back the unfinished line.
+void erase_stderr_line();
 
 /// The errno with which the stream failed (EINTR where it was given up), or 0.
 int print_error(Stream stream);

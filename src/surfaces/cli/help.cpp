@@ -5,6 +5,7 @@
 #include "core/base/version.hpp"
 #include "core/op/allowed_words.hpp"
 #include "core/op/fields.hpp"
+#include "core/op/output_schema.hpp"
 #include "core/op/schema.hpp"
 #include "surfaces/cli/calls.hpp"
 
@@ -32,7 +33,7 @@ Rows outcome_rows(const Op& op) {
   for (const auto& [code, outcome] : exits) codes[outcome].push_back(std::to_string(code));
   if (may_need_approval(op)) codes.try_emplace(Outcome::denied);
   if (op.handler) codes.try_emplace(Outcome::not_found);
-  if (op.output != OutputFormat::text) codes.try_emplace(Outcome::bad_output);
+  if (op.output != OutputFormat::text || !op.output_schema.is_null()) codes.try_emplace(Outcome::bad_output);
   Rows rows;
   for (const auto& [outcome, own] : codes) {
     const OutcomeTraits& row = traits(outcome);
@@ -156,7 +157,9 @@ std::string program_help(const Catalog& catalog, std::span<const CommandEntry> c
     if (op.examples.empty()) continue;
     examples.push_back({fmt::format("{} {}", catalog.name, shell_words(op_words(op, op.examples[0].args)))});
   }
-  for (const auto& entry : commands) rows.push_back({std::string(entry.name), std::string(entry.summary)});
+  for (const auto& entry : commands) {
+    if (!entry.summary.empty()) rows.push_back({std::string(entry.name), std::string(entry.summary)});
+  }
   examples.push_back({fmt::format("{} {} --help", catalog.name, rows.front().front())});
   return fmt::format("Usage: {} COMMAND [FLAGS]\n\n{}\n", catalog.name, trim(catalog.description)) +
          section("Commands", rows) + section("Flags", flag_rows(flags)) + section("Examples", examples);
@@ -169,6 +172,7 @@ std::string op_sections(std::string_view caller, const Op& op) {
     for (const auto& [path, words] : fields_in_words(argument)) fields.push_back({path, words});
     text += section("Fields of " + flag_name_of(argument), std::move(fields));
   }
+  if (const auto result = result_in_words(op); !result.empty()) text += section("Result", {{result}});
   return text + section("Examples", example_rows(caller, op)) + section("Outcomes", outcome_rows(op));
 }
 

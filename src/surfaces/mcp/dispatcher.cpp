@@ -15,15 +15,17 @@
 #include "core/output/masker.hpp"
 #include "features/jobs/answers.hpp"
 #include "opkit/call.hpp"
+#include "surfaces/mcp/function_progress.hpp"
+#include "surfaces/mcp/resources.hpp"
 #include "surfaces/mcp/tasks.hpp"
 
 namespace opkit::mcp {
 namespace {
 
 /// A call's progress: the seconds that it has run, and the last line that it has printed.
-class Progress {
+class ProgramProgress {
  public:
-  Progress(Json token, const Secrets& secrets) : token_(std::move(token)), masker_(secrets) {}
+  ProgramProgress(Json token, const Secrets& secrets) : token_(std::move(token)), masker_(secrets) {}
 
   /// Takes the program's output.
   void add(Stream stream, std::string_view bytes);
@@ -41,12 +43,9 @@ class Progress {
   bool line_is_new_ = false;
 };
 
-constexpr std::chrono::milliseconds shortest_progress_gap{100};
-constexpr std::chrono::seconds longest_progress_gap{5};
 constexpr std::size_t longest_progress_line = kib;
-constexpr std::size_t longest_progress_message = 200;
 
-void Progress::add(Stream stream, std::string_view bytes) {
+void ProgramProgress::add(Stream stream, std::string_view bytes) {
   constexpr std::string_view line_ends = "\r\n";
   std::string& rest = unfinished_.at(static_cast<std::size_t>(stream));
   rest += bytes;
@@ -62,7 +61,7 @@ void Progress::add(Stream stream, std::string_view bytes) {
   if (rest.size() > 2 * longest_progress_line) rest.resize(2 * longest_progress_line);
 }
 
-std::optional<Json> Progress::due() {
+std::optional<Json> ProgramProgress::due() {
   const auto now = Clock::now();
   if (sent_ && now - *sent_ < (line_is_new_ ? shortest_progress_gap : longest_progress_gap))
     return std::nullopt;
@@ -76,8 +75,10 @@ std::optional<Json> Progress::due() {
 }
 
 Client client_of(const Exchange& exchange) {
-  return exchange.request.era == Era::stateless ? find_client(stated_client(exchange.request))
-                                                : find_client(exchange.session->client());
+  if (exchange.request.era == Era::stateless) return find_client(stated_client(exchange.request));
+  Client client = find_client(exchange.session->client());
+  client.knows_resource_links = exchange.session->revision() >= "2025-06-18";
+  return client;
 }
 
 /// One `tools/call` while it runs: its approval, its progress, and its turning into a job.
@@ -100,6 +101,7 @@ class ToolCall final : CallObserver {
  private:
   void starting(const AuthorisedCall& authorised, const std::string& id) override;
   void running(Capture& capture) override;
+  void calling_function() override;
   CallSettings call_options();
   void answer_with(const Job& job);
 
@@ -108,7 +110,9 @@ class ToolCall final : CallObserver {
   Client client_ = client_of(exchange_);
   std::function<void(Answer)> reply_;
   Json progress_token_;
-  std::optional<Progress> progress_;
+  std::optional<ProgramProgress> progress_;
+  std::optional<FunctionProgress> function_progress_;
+  bool has_typed_data_ = false;
   std::optional<Answer> instead_of_result_;
   Promotion promotion_;
 };
@@ -136,6 +140,7 @@ void ToolCall::run() {
   } catch (const std::exception& fault) {
     result = CallResult::from({Outcome::internal, fault.what()});
   }
+  function_progress_.reset();
   if (!promotion_.has_answered()) {
     reply_(instead_of_result_ ? std::move(*instead_of_result_) : result.map([&](const CallResult& ended) {
       return tool_result(ended, client_);
@@ -151,12 +156,15 @@ CallSettings ToolCall::call_options() {
                        .bound_output = true,
                        .prepare_next = true,
                        .observer = this,
-                       .wording = server_.options.jobs ? hint_for_tools : hint_for_output_tool,
+                       .wording = server_.options.jobs ? hint_for_server : hint_for_server_without_jobs,
                        .fullness = client_.fullness};
   if (!progress_token_.is_null()) {
     options.on_output = [this](Stream stream, std::string_view bytes) {
       if (progress_) progress_->add(stream, bytes);
       return true;
+    };
+    options.on_progress = [this](const ProgressNotice& notice) {
+      if (function_progress_) function_progress_->report(notice);
     };
   }
   options.approve = Approver{[this](const CallPlan& plan) {
@@ -169,7 +177,12 @@ CallSettings ToolCall::call_options() {
 
 void ToolCall::starting(const AuthorisedCall& authorised, const std::string& id) {
   if (!progress_token_.is_null() && !progress_) progress_.emplace(progress_token_, authorised.secrets);
+  has_typed_data_ = !authorised.plan.op->output_schema.is_null();
   if (server_.options.jobs) promotion_.starting(authorised, id);
+}
+
+void ToolCall::calling_function() {
+  if (!progress_token_.is_null()) function_progress_.emplace(progress_token_, exchange_.send, exchange_.stop);
 }
 
 void ToolCall::running(Capture& capture) {
@@ -188,6 +201,8 @@ void ToolCall::answer_with(const Job& job) {
           : fmt::format(
                 R"(do not call it again: call _job_status with {{"id":"{}","wait":45}}, then _job_result)",
                 job.id);
+  // The job's state is not what the tool's schema promises as `data`.
+  if (has_typed_data_) result.details["job"] = std::exchange(result.data, std::nullopt).value_or(Json());
   if (repeats) result.outcome = Outcome::running;
   reply_(!repeats && accepts_tasks(exchange_.request) ? created_task(job) : tool_result(result, client_));
 }
@@ -258,6 +273,10 @@ Answer Dispatcher::answer_at_once(const Message& request, Session& session) {
     result["tools"] = std::move(*list);
     return request.era == Era::stateless ? uncached(std::move(result)) : std::move(result);
   }
+  if (options_.records && request.method.starts_with("resources/")) {
+    auto result = answer_resource_request(toolbox_, request);
+    return request.era == Era::stateless ? std::move(result).map(uncached) : std::move(result);
+  }
   if (request.method == "server/discover") {
     Json result = introduction(request.era);
     result["supportedVersions"] = supported_revisions();
@@ -318,6 +337,7 @@ void Dispatcher::reply(const Exchange& exchange, Answer answer) const {
 Json Dispatcher::introduction(Era era) const {
   Json result = Json::object();
   result["capabilities"]["tools"]["listChanged"] = true;
+  if (options_.records) result["capabilities"]["resources"] = Json::object();
   if (options_.jobs && era == Era::stateless)
     result["capabilities"]["extensions"][tasks_extension] = Json::object();
   const auto catalog = toolbox_.catalog();

@@ -5,6 +5,7 @@
 #include "core/base/json.hpp"
 #include "features/jobs/answers.hpp"
 #include "features/jobs/job.hpp"
+#include "surfaces/mcp/resources.hpp"
 #include "surfaces/mcp/tools.hpp"
 
 namespace opkit::mcp {
@@ -35,8 +36,11 @@ Json task_of(const Job& job) {
 Json task_with_result(const Context& context, const Job& job, const Client& client) {
   Json task = task_of(job);
   if (task_status(job) == "completed") {
-    task["result"] = tool_result(
-        job_result(context, job, {.wording = hint_for_tools, .fullness = client.fullness}), client);
+    CallResult result = job_result(context, job, {.wording = hint_for_server, .fullness = client.fullness});
+    // It then holds the job's state, which is not what the tool's schema promises as `data`.
+    if (result.outcome != job.own_outcome())
+      result.details["job"] = std::exchange(result.data, std::nullopt).value_or(Json());
+    task["result"] = tool_result(result, client);
     task["result"]["resultType"] = "complete";
   } else if (task_status(job) == "failed") {
     const CallResult lost = job_status(job);

@@ -11,8 +11,11 @@
 #include "core/base/text.hpp"
 #include "core/op/allowed_words.hpp"
 #include "core/op/definition.hpp"
+#include "core/op/output_schema.hpp"
 #include "core/op/schema.hpp"
+#include "core/output/image.hpp"
 #include "features/builtins/table.hpp"
+#include "surfaces/mcp/resources.hpp"
 
 namespace opkit::mcp {
 namespace {
@@ -115,7 +118,7 @@ Result<CallResult> describe_op(const BuiltinCall& call) {
   const auto op = call.toolbox.find(text_member(call.arguments, "op"));
   if (!op) return fail(op.error());
   Json about = tool_definition(**op);
-  about.erase("outputSchema");
+  if ((*op)->output_schema.is_null()) about.erase("outputSchema");
   about.erase("_meta");
   about["call_with"] = calling_tool(**op);
   return CallResult{.op = (*op)->name, .data = std::move(about)};
@@ -228,6 +231,7 @@ Json tool_definition(const Op& op) {
   tool["inputSchema"] = input_schema(op);
   // Only what holds for every outcome: it is repeated for each tool, and a result explains itself.
   tool["outputSchema"] = {{"type", "object"}, {"required", Json::array({"ok", "outcome"})}};
+  if (!op.output_schema.is_null()) tool["outputSchema"]["properties"]["data"] = portable_data_schema(op);
   tool["annotations"] = Hints().cover(op).annotations();
   declare_size(tool, op.max_output);
   return tool;
@@ -259,6 +263,14 @@ Json tool_result(const CallResult& result, const Client& client) {
   Json& content = answer["content"].emplace_back(object_for(2));
   content["type"] = "text";
   content["text"] = result.brief();
+  if (result.image) {
+    Json& image = answer["content"].emplace_back(object_for(3));
+    image["type"] = "image";
+    image["mimeType"] = image_type(result.image->bytes);
+    image["data"] = to_base64(result.image->bytes);
+  }
+  if (Json link = resource_link(result); !link.is_null() && client.knows_resource_links)
+    answer["content"].push_back(std::move(link));
   answer["isError"] = !result.ok();
   if (result.ok() || !client.shows_both_forms_of_errors) answer["structuredContent"] = result.to_json();
   return answer;

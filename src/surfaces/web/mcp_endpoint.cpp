@@ -52,8 +52,10 @@ Agreement check_headers(const Request& request, const mcp::Message& message) {
   const bool required = message.era == mcp::Era::stateless;
   if (auto agreed = repeats(request, "Mcp-Method", message.method, required); !agreed) return agreed;
   const bool about_task = mcp::is_task_request(message);
-  const Json& name = member(message.params, about_task ? "taskId" : "name");
-  if (!name.is_string() || (!about_task && message.method != "tools/call")) return {};
+  const bool reads = message.method == "resources/read";
+  const char* key = reads ? "uri" : "name";
+  const Json& name = member(message.params, about_task ? "taskId" : key);
+  if (!name.is_string() || (!about_task && !reads && message.method != "tools/call")) return {};
   return repeats(request, "Mcp-Name", name.get_ref<const std::string&>(), required);
 }
 

@@ -1,8 +1,10 @@
 #include "surfaces/web/page_api.hpp"
 
+#include "call/saved_bytes.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
+#include "core/output/image.hpp"
 #include "core/store/records.hpp"
 #include "features/jobs/promotion.hpp"
 #include "surfaces/web/approvals.hpp"
@@ -20,11 +22,11 @@ Response api_refusal(const Error& error) {
 // live.
 constexpr Duration page_patience{250};
 
-Result<CallResult> call_in_mode(const Toolbox& toolbox, const Json& given, CallSettings options,
-                                Promotion& promotion) {
+Result<CallResult> call_in_mode(const Toolbox& toolbox, bool may_become_job, const Json& given,
+                                CallSettings options, Promotion& promotion) {
   const std::string& mode = text_member(given, "mode");
-  options.save_output = true;
-  options.observer = &promotion;
+  options.save_output = context_of(toolbox).keeps_records;
+  if (may_become_job) options.observer = &promotion;
   if (mode == "dry_run") {
     options.mode = CallMode::dry_run;
   } else if (mode == "preview") {
@@ -36,6 +38,24 @@ Result<CallResult> call_in_mode(const Toolbox& toolbox, const Json& given, CallS
     return fail(Outcome::invalid, "mode must be run, dry_run or preview");
   }
   return call_op(toolbox, text_member(given, "op"), member(given, "arguments"), options);
+}
+
+// The page finds a program's image in its saved output. Any other comes with the result.
+Json result_for_page(const Context& context, const CallResult& result) {
+  Json json = result.to_json();
+  if (result.image && (!result.exit_code || !context.keeps_records))
+    json["image"]["url"] = image_url(*result.image);
+  if (!context.keeps_records) json["unsaved"] = true;
+  return json;
+}
+
+Result<Json> saved_image(const Question& question) {
+  const std::string& id = text_member(question.given, "id");
+  if (!is_id(id)) return fail(Outcome::invalid, in_quotes(id) + " is not an id");
+  auto bytes = saved_bytes(context_of(question.toolbox), id, Stream::out, max_image_size);
+  if (!bytes || image_type(*bytes).empty())
+    return fail(Outcome::not_found, id + " has left no image to show");
+  return Json{{"url", image_url({std::move(*bytes)})}};
 }
 
 Result<Json> describe_approval(const Question& question) {
@@ -66,7 +86,7 @@ Response api_response(const Result<Json>& answer) {
 void Pulse::listen(std::unique_ptr<Responder> responder) {
   const Responder* const key = responder.get();
   const std::scoped_lock lock(mutex_);
-  if (!open_) open_.emplace(open_page_file(context_));
+  if (!open_ && context_.keeps_records) open_.emplace(open_page_file(context_));
   responder->watch({.gone = [this, key] { forget(key); }});
   responder->begin({{"Content-Type", "application/x-ndjson"}});
   listeners_.emplace(key, std::move(responder));
@@ -112,13 +132,27 @@ std::vector<Route> PageApi::routes(const std::string& session_key) {
           Access::owner),
       {"/api/pulse", Access::session,
        [this](const Request&, std::unique_ptr<Responder> responder) { pulse_.listen(std::move(responder)); }},
-      route("ops", list_ops),
-      route("op", describe_op),
+      route("ops",
+            [this](const Question& question) {
+              return list_ops(question).map([&](Json answer) {
+                answer["lacks"] = options_.jobs ? Json::array() : Json::array({"jobs", "evidence"});
+                if (!options_.records) answer["lacks"].push_back("activity");
+                return answer;
+              });
+            }),
+      route("op",
+            [this](const Question& question) {
+              return describe_op(question).map([&](Json answer) {
+                answer["may_be_job"] = options_.jobs && answer["is_function"] == false;
+                return answer;
+              });
+            }),
       route("review", review_form),
-      work_route("call", calls_, std::bind_front(call_in_mode, toolbox_)),
+      work_route("call", calls_, std::bind_front(call_in_mode, toolbox_, options_.jobs)),
       route("progress", await_call),
       route("activity", list_activity),
       route("record", describe_record),
+      route("image", saved_image),
       route("jobs", list_recent_jobs),
       route("job", describe_recent_job),
       route("approval", describe_approval),
@@ -196,7 +230,7 @@ Route PageApi::work_route(std::string_view name, mcp::WorkerPool& pool, Work wor
     const auto result = work(given, settings, promotion);
     if (result) promotion.finish(*result);
     if (promotion.has_answered()) ++job_changes_;
-    reply(result ? Result<Json>(tl::in_place, result->to_json()) : fail(result.error()));
+    reply(result ? Result<Json>(tl::in_place, result_for_page(context, *result)) : fail(result.error()));
   });
 }
 

@@ -104,8 +104,9 @@ Result<Json> review_form(const Question& question) {
   const Json& arguments = member(question.given, "arguments");
   if (!arguments.is_object()) return fail(Outcome::invalid, "arguments must be an object");
   return op_in_question(question).map([&](const std::shared_ptr<const Op>& op) {
-    return Json{{"command", "opkit run " + shell_words(op_words(*op, arguments))},
-                {"errors", form_errors(context_of(question.toolbox), *op, arguments)}};
+    return Json{
+        {"command", context_of(question.toolbox).run_command + ' ' + shell_words(op_words(*op, arguments))},
+        {"errors", form_errors(context_of(question.toolbox), *op, arguments)}};
   });
 }
 

@@ -54,7 +54,7 @@ def test_bad_usage_is_refused_in_both_modes(ws: Workspace, words: list[str], sai
     assert said in refusal(ws.command(CATALOG, *words, "--json"), 2, "invalid")
 
 
-@pytest.mark.parametrize("command", [[], ["show"], ["mcp"], ["schema"], ["skill"]])
+@pytest.mark.parametrize("command", [[], ["show"], ["mcp"], ["schema"], ["skill"], ["serve"], ["completion"]])
 def test_help_speaks_of_the_program_alone(ws: Workspace, command: list[str]) -> None:
     run = ws.command(CATALOG, *command, "--help")
     assert run.code == 0 and run.stdout.startswith(" ".join(["Usage: catalog", *command]))

@@ -16,7 +16,7 @@ FAULTS = {
     "stray_line": (
         "  for (const auto& recipe",
         '  fmt::print("looking\\n");\n  for (const auto& recipe',
-        {"a record as JSON", "a record as text", "a missing record", "an instruction in a record stays data"},
+        {"a record as text"},  # With --json it goes to stderr.
     ),
 }
 
@@ -105,9 +105,15 @@ def test_a_wrong_declaration_says_why_it_does_not_compile(ws: Workspace) -> None
         '{Arg("a", "")}, [](char) {}': "a parameter must be",
         "[n = 0]() mutable { return ++n; }": "do not make the lambda mutable",
         "[] { return Opaque(); }": "a function must return",
+        "[] { return std::vector<Image>(); }": "must be the result itself",
+        '{Arg("a", "")}, [](Node) {}': "cannot hold itself",
+        '{Arg("a", "")}, [](std::vector<std::vector<Opaque>>) {}': "a parameter must be",
+        '{Arg("a", "")}, [](Progress, int) {}': "must come last",
     }
     lines = "".join(f'Function f{n}("f", "", {text});\n' for n, text in enumerate(mistakes))
-    ws.write("wrong.cpp", "#include <opkit/opkit.hpp>\nusing namespace opkit;\nstruct Opaque {};\n" + lines)
+    types = "struct Opaque {}; struct Node { std::vector<Node> in; }; BOOST_DESCRIBE_STRUCT(Node, (), (in))"
+    ws.write("wrong.cpp", f"#include <opkit/opkit.hpp>\nusing namespace opkit;\n{types}\n{lines}")
     run = ws.command("g++", "-std=c++20", "-fsyntax-only", "-I", REPO / "include", "wrong.cpp", timeout=600)
     failures = "\n".join(line for line in run.stderr.splitlines() if "static assertion failed" in line)
     assert [said for said in mistakes.values() if said not in failures] == []
+    assert run.stderr.count("error:") == len(mistakes), run.stderr

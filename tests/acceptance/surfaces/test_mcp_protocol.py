@@ -128,7 +128,7 @@ BAD_MESSAGES: list[tuple[bytes, int | None, int]] = [
     (encode({"id": {}, "method": "ping"}), None, -32600),
     (encode({"id": 1}), 1, -32600),
     (encode({"id": 1, "method": "ping", "params": 3}), 1, -32600),
-    (encode({"id": 1, "method": "resources/list"}), 1, -32601),
+    (encode({"id": 1, "method": "prompts/list"}), 1, -32601),
     (encode({"id": 1, "method": "tools/call"}), 1, -32602),
     (encode({"id": 1, "method": "tools/call", "params": {"name": 3}}), 1, -32602),
     (encode({"id": 1, "method": "tools/call", "params": {"name": "say", "arguments": []}}), 1, -32602),

@@ -57,7 +57,7 @@ Result<Report> describe_op(Invocation& invocation) {
   Json data = {{"name", op.name}, {"origin", op.origin}, {"effect", name_of(op.grants.effect)}};
   data.update(definition_json(op));
   Json rest = data;
-  for (const char* shown_elsewhere : {"name", "description", "args", "example", "exit"}) {
+  for (const char* shown_elsewhere : {"name", "description", "args", "example", "exit", "output_schema"}) {
     rest.erase(shown_elsewhere);
   }
   if (const auto note = note_trust(invocation, op, data); !note.empty()) rest["trust"] = note;
@@ -121,7 +121,8 @@ Result<Report> generate_skill(Invocation& invocation) {
   Report report = Report::of(std::move(data), std::move(text));
   if (check && !changes->empty()) {
     report.result.outcome = Outcome::failed;
-    report.result.message = "the skill differs from the manifest";
+    report.result.message = invocation.speaker.embeds ? "the skill differs from the program"
+                                                      : "the skill differs from the manifest";
     report.result.hint = fmt::format("run `{} skill`", invocation.speaker.name);
   }
   return report;
@@ -150,7 +151,7 @@ Command schema_command() {
 Command skill_command() {
   return {
       .details = "Writes .agents/skills/NAME/SKILL.md. A file that opkit did not generate is never changed.",
-      .flags = {{"--check", "", "Write nothing, and fail if the skill differs from the manifest"},
+      .flags = {{"--check", "", "Write nothing, and fail if the skill is out of date"},
                 {"--dry-run", "", "Show what would change"}},
       .examples = {"opkit skill", "opkit skill --check"},
       .handler = generate_skill};

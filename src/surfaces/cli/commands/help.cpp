@@ -3,6 +3,7 @@
 #include "surfaces/cli/command.hpp"
 #include "surfaces/cli/commands/commands.hpp"
 #include "surfaces/cli/completion.hpp"
+#include "surfaces/cli/program_commands.hpp"
 
 namespace opkit::cli {
 namespace {
@@ -26,14 +27,19 @@ Report text_report(const std::string& text) { return Report::of({{"text", text}}
 Result<Report> print_completion_script(Invocation& invocation) {
   const std::string& shell = invocation.line.operands.front();
   for (const auto& script : completion_scripts()) {
-    if (script.shell == shell) return text_report(std::string(script.text));
+    if (script.shell != shell) continue;
+    if (!invocation.speaker.embeds) return text_report(std::string(script.text));
+    return script_for_program(script.text, invocation.speaker.name).map(text_report);
   }
   return fail(Outcome::invalid, "unknown shell " + in_quotes(shell),
               name_hint(shell, shell_names(), "shells"));
 }
 
 Result<Report> print_completions(Invocation& invocation) {
-  return text_report(to_utf8(completions(invocation, invocation.line.operands.front())));
+  const std::string& typed = invocation.line.operands.front();
+  return text_report(to_utf8(invocation.speaker.embeds
+                                 ? completions(invocation, typed, program_commands(*invocation.toolbox()))
+                                 : completions(invocation, typed)));
 }
 
 Result<Report> print_manual(Invocation& /*invocation*/) { return text_report(manual_page()); }
