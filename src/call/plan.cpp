@@ -36,7 +36,9 @@ Result<void> fill_arguments(const Context& context, const Request& request, Plan
   plan.arguments = arguments->values();
   plan.words = words_in(op, plan.arguments);
   if (op.handler) return {};
-  plan.input = expand_stdin(op, *arguments);
+  auto input = expand_stdin(op, *arguments);
+  if (!input) return fail(input.error());
+  plan.input = std::move(*input);
   return expand_argv(op, *arguments).map([&](Strings argv) {
     plan.argv = std::move(argv);
     plan.argv[0] = installed_name(context, op, plan.argv[0], plan.cwd);

@@ -31,9 +31,21 @@ void require(bool holds) {
   if (!holds) std::abort();
 }
 
+// The first line is a template, and the rest is a value for it.
 void fuzz_template(std::string_view text) {
-  for (const auto& piece : parse_template(text))
-    require(piece.placeholder ? is_identifier(piece.text) : !piece.text.empty());
+  const std::string written(text.substr(0, text.find('\n')));
+  const std::string value = to_utf8(text.substr(std::min(written.size() + 1, text.size())));
+  const Argument object{.name = "o", .type = ArgumentType::object, .list = true, .fields = {{.name = "a"}, {.name = "b", .list = true}}};
+  const Op op{.name = "x", .description = "X", .arguments = {{.name = "v"}, object}, .run = {{"p"}, {written}}, .stdin_template = written};
+  for (const auto& piece : parse_template(written, op.arguments)) require(!piece.text.empty());
+  if (find_flaw(op)) return;
+  std::ignore = template_warnings(op);
+  const Json item{{"a", value}, {"b", Json::array({value, value})}};
+  const auto arguments = validate(op, {{"v", value}, {"o", Json::array({item, item})}}, {});
+  if (!arguments) return;
+  const auto argv = expand_argv(op, *arguments);
+  const auto input = expand_stdin(op, *arguments);
+  require((argv || argv.error().outcome == Outcome::invalid) && (input || input.error().outcome == Outcome::invalid));
 }
 
 void fuzz_manifest(std::string_view text) {

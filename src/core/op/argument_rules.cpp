@@ -5,9 +5,9 @@
 #include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
 #include "core/op/arguments.hpp"
-#include "core/op/expand.hpp"
 #include "core/op/fields.hpp"
 #include "core/op/rules.hpp"
+#include "core/op/template.hpp"
 
 namespace opkit {
 namespace {

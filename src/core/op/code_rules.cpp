@@ -2,8 +2,10 @@
 #include <array>
 #include <span>
 
-#include "core/op/expand.hpp"
+#include "core/base/text.hpp"
+#include "core/op/fields.hpp"
 #include "core/op/rules.hpp"
+#include "core/op/template.hpp"
 
 namespace opkit {
 namespace {
@@ -116,16 +118,16 @@ constexpr auto other_wrappers = std::to_array<std::string_view>(
 
 struct RunWord {
   std::string_view text;
-  std::vector<const Argument*> arguments;
+  Template placeholders;
   bool may_vanish = false;
 };
 
 using RunWords = std::span<const RunWord>;
 
-std::vector<const Argument*> arguments_in(const Op& op, std::string_view text) {
-  std::vector<const Argument*> arguments;
-  for (const auto& name : placeholders_in(text)) arguments.push_back(argument_named(op, name));
-  return arguments;
+bool may_be_absent(const TemplatePiece& piece) {
+  return std::ranges::any_of(piece.path, [](const Argument* step) {
+    return !step->required() && (step->default_value.is_null() || step->list);
+  });
 }
 
 std::vector<RunWord> run_words(const Op& op) {
@@ -133,13 +135,10 @@ std::vector<RunWord> run_words(const Op& op) {
   for (const auto& group : op.run) {
     bool may_vanish = false;
     for (const auto& element : group) {
-      RunWord word{element, arguments_in(op, element)};
-      may_vanish |= std::ranges::any_of(word.arguments, [](const Argument* argument) {
-        return !argument->required() && (argument->default_value.is_null() || argument->list);
-      });
-      if (word.arguments.size() == 1 && word.arguments[0]->flag.starts_with('-') &&
-          element == "{" + word.arguments[0]->name + "}") {
-        word.text = word.arguments[0]->flag;
+      RunWord word{element, placeholders_in(element, op.arguments)};
+      may_vanish |= std::ranges::any_of(word.placeholders, may_be_absent);
+      if (word.placeholders.size() == 1 && element == "{" + word.placeholders[0].text + "}") {
+        if (const auto& flag = word.placeholders[0].path.back()->flag; flag.starts_with('-')) word.text = flag;
       }
       words.push_back(std::move(word));
     }
@@ -238,16 +237,18 @@ Scripts scripts_of(const Interpreter& interpreter, RunWords words) {
   return scripts;
 }
 
-bool is_free_text(const Argument& argument) {
+bool is_free_text(const TemplatePiece& piece) {
+  const Argument& argument = *piece.path.back();
+  if (is_structured(argument)) return true;
   return (argument.type == ArgumentType::string || argument.type == ArgumentType::path) &&
          argument.choices.empty() && argument.pattern.empty();
 }
 
-Flaw script_flaw(const char* key, std::string_view program, const Argument& argument, std::string_view fix) {
+Flaw script_flaw(const char* key, std::string_view program, const TemplatePiece& piece, std::string_view fix) {
   return {key,
           fmt::format("the placeholder {{{}}} is inside the script of {}, where a value would run as code",
-                      argument.name, program),
-          fmt::format("{0}; for literal braces write {{{{{1}}}}}", fix, argument.name)};
+                      piece.text, program),
+          fmt::format("{0}; for literal braces write {{{{{1}}}}}", fix, piece.text)};
 }
 
 std::optional<Flaw> find_script_flaw(const Op& op, RunWords command) {
@@ -257,15 +258,14 @@ std::optional<Flaw> find_script_flaw(const Op& op, RunWords command) {
   if (interpreter == interpreters.end()) return std::nullopt;
   const auto scripts = scripts_of(*interpreter, command.subspan(1));
   for (const auto* word : scripts.words) {
-    for (const auto* argument : word->arguments) {
-      if (interpreter->takes_limited_values && !is_free_text(*argument)) continue;
-      return script_flaw("run", program, *argument, interpreter->fix);
+    for (const auto& piece : word->placeholders) {
+      if (interpreter->takes_limited_values && !is_free_text(piece)) continue;
+      return script_flaw("run", program, piece, interpreter->fix);
     }
   }
   // Input that is one placeholder and nothing else is plainly meant to be the caller's own script.
-  if (scripts.from_stdin && op.stdin_template && parse_template(trim(*op.stdin_template)).size() > 1) {
-    const auto arguments = arguments_in(op, *op.stdin_template);
-    return script_flaw("stdin", program, *arguments.front(), interpreter->fix);
+  if (scripts.from_stdin && op.stdin_template && parse_template(trim(*op.stdin_template), op.arguments).size() > 1) {
+    return script_flaw("stdin", program, placeholders_in(*op.stdin_template, op.arguments).front(), interpreter->fix);
   }
   return std::nullopt;
 }
@@ -276,13 +276,13 @@ std::optional<Flaw> find_wrapped_program_flaw(RunWords words) {
   for (const auto& word : words) {
     const bool maybe_value = std::exchange(after_option, word.text.starts_with('-') && word.text != "--");
     if (word.text.starts_with('-') || contains(word.text, "=")) continue;
-    if (word.arguments.empty() && is_listed(program_family(word.text), plain_wrappers)) {
+    if (word.placeholders.empty() && is_listed(program_family(word.text), plain_wrappers)) {
       wants_duration = program_family(word.text) == "timeout";
     } else if (wants_duration) {
       wants_duration = maybe_value;
-    } else if (word.arguments.empty()) {
+    } else if (word.placeholders.empty()) {
       if (word.text.find_first_not_of("0123456789") != std::string_view::npos) break;
-    } else if (!maybe_value && is_free_text(*word.arguments.front())) {
+    } else if (!maybe_value && is_free_text(word.placeholders.front())) {
       return Flaw{"run",
                   fmt::format("{} would choose the program that {} starts", in_quotes(word.text),
                               in_quotes(words.front().text)),

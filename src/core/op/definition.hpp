@@ -46,6 +46,9 @@ std::optional<Flaw> find_condition_flaw(const Op& op);
 /// defaults and choices match them, and the examples' arguments are valid.
 std::optional<Flaw> find_deep_flaw(const Op& op);
 
+/// What is likely a mistake in the templates of an op that passed `find_flaw`, each with its fix.
+std::vector<std::string> template_warnings(const Op& op);
+
 /// The whole definition under the manifest's keys, less defaults and `origin`. Equal definitions give
 /// equal JSON, so trust and evidence are bound to it.
 Json definition_json(const Op& op);

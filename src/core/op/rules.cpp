@@ -94,57 +94,6 @@ std::optional<Flaw> find_heading_flaw(const Op& op) {
   return std::nullopt;
 }
 
-Flaw undeclared_placeholder(const Op& op, const char* key, const std::string& name) {
-  const auto nearest = nearest_name(name, names_of(op.arguments));
-  return {key, fmt::format("the placeholder {{{}}} has no argument", name),
-          fmt::format(R"({0}declare args.{1} = "...", or write {{{{{1}}}}} for literal braces)",
-                      nearest ? fmt::format("did you mean {{{}}}? If not, ", *nearest) : "", name)};
-}
-
-std::optional<Flaw> find_group_flaw(const Op& op, const RunGroup& group) {
-  if (group.empty()) return Flaw{"run", "a group is empty", "remove the []"};
-  const Argument* list = nullptr;
-  for (const auto& element : group) {
-    if (has_nul(element)) return Flaw{"run", in_quotes(element) + " holds a NUL byte", "remove it"};
-    for (const auto& name : placeholders_in(element)) {
-      if (&group == op.run.data()) {
-        return Flaw{"run", fmt::format("the program cannot depend on the placeholder {{{}}}", name),
-                    "name the program in run, and declare one op for each program"};
-      }
-      const auto* argument = argument_named(op, name);
-      if (argument == nullptr) return undeclared_placeholder(op, "run", name);
-      if (!argument->list) continue;
-      if (list != nullptr && list != argument) {
-        return Flaw{"run",
-                    fmt::format("the lists {{{}}} and {{{}}} share an element or group", list->name, name),
-                    "give each list its own"};
-      }
-      list = argument;
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<Flaw> find_templates_flaw(const Op& op) {
-  constexpr std::size_t max_run_elements = 4096;
-  std::size_t elements = 0;
-  for (const auto& group : op.run) {
-    if (auto flaw = find_group_flaw(op, group)) return flaw;
-    elements += group.size();
-  }
-  if (elements > max_run_elements) {
-    return Flaw{"run", fmt::format("there are more than {} elements", max_run_elements),
-                "move them to a script"};
-  }
-  if (!op.run.empty() && trim(op.run.front().front()).empty()) {
-    return Flaw{"run", "the program's name is empty", "name the program first"};
-  }
-  for (const auto& name : placeholders_in(op.stdin_template.value_or(""))) {
-    if (argument_named(op, name) == nullptr) return undeclared_placeholder(op, "stdin", name);
-  }
-  return std::nullopt;
-}
-
 std::optional<Flaw> find_other_name_flaw(const Op& op) {
   for (const auto& name : op.also_named) {
     if (op.run.empty() || name.empty() || has_nul(name) || name.find_first_of("/{ ") != std::string::npos) {
@@ -165,9 +114,9 @@ std::optional<Flaw> find_idle_placeholder(const Op& op) {
   for (const auto& path : op.grants.write) settings.emplace_back("write", path);
   for (const auto& path : op.grants.read) settings.emplace_back("read", path);
   for (const auto& [key, text] : settings) {
-    for (const auto& name : placeholders_in(text)) {
-      if (argument_named(op, name) == nullptr) continue;
-      return Flaw{key, fmt::format("{} is fixed, so {{{}}} would not be filled in", key, name),
+    for (const auto& piece : placeholders_in(text, op.arguments)) {
+      if (piece.path.empty()) continue;
+      return Flaw{key, fmt::format("{} is fixed, so {{{}}} would not be filled in", key, piece.text),
                   "pass the argument through run or stdin"};
     }
   }
@@ -228,7 +177,7 @@ std::optional<Flaw> find_example_flaw(const Op& op, const Example& example, std:
   if (text_member(example.expect, "outcome") == traits(Outcome::invalid).name) return std::nullopt;
   const auto any_path = [](const std::string& path) -> Result<std::string> { return "./" + path; };
   const auto argv = validate(op, example.args, any_path).and_then([&](const Arguments& arguments) {
-    return expand_argv(op, arguments);
+    return expand_stdin(op, arguments).and_then([&](const auto& /*input*/) { return expand_argv(op, arguments); });
   });
   if (argv) return std::nullopt;
   return Flaw{"example", fmt::format("example {}: {}", number, argv.error().message), argv.error().hint};

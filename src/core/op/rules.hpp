@@ -13,6 +13,9 @@ std::optional<Flaw> find_arguments_flaw(const Op& op);
 /// Whether their patterns compile, and their choices and defaults match.
 std::optional<Flaw> find_patterns_flaw(const std::vector<Argument>& arguments);
 
+/// The placeholders of `run` and `stdin`.
+std::optional<Flaw> find_templates_flaw(const Op& op);
+
 /// A placeholder where a value would become code: in an interpreter's script, or as a wrapped program.
 /// Every placeholder of the op must name an argument.
 std::optional<Flaw> find_code_flaw(const Op& op);

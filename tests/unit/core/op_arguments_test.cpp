@@ -67,7 +67,7 @@ TEST(Templates, StandardInputTakesAnyTextAndOneItemALine) {
   const Op op = op_with(
       "run = ['cat']\nstdin = '{a}|{b}|{c}'\nargs.a = ''\nargs.b.list = true\nargs.c.optional = true");
   const auto arguments = validate(op, parse_json(R"({"a":"-x","b":["1","2"]})").value(), resolve_below_dot);
-  EXPECT_EQ(expand_stdin(op, arguments.value()), "-x|1\n2|");
+  EXPECT_EQ(expand_stdin(op, arguments.value()).value(), "-x|1\n2|");
 }
 
 TEST(Templates, AValueCannotBecomeAnOption) {
@@ -118,7 +118,7 @@ TEST(Templates, TextBesidePlaceholdersAndEscapesIsKept) {
       expected += meant;
     }
     std::string read;
-    for (const auto& piece : parse_template(text))
+    for (const auto& piece : parse_template(text, {}))
       read += piece.placeholder ? "<" + piece.text + ">" : piece.text;
     RC_ASSERT(read == expected);
   }));

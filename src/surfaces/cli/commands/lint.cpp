@@ -1,4 +1,4 @@
-#include <set>
+#include <algorithm>
 
 #include "call/toolbox.hpp"
 #include "core/base/files.hpp"
@@ -6,7 +6,6 @@
 #include "core/base/paths.hpp"
 #include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
-#include "core/op/expand.hpp"
 #include "core/store/context.hpp"
 #include "features/contract/runner.hpp"
 #include "features/evidence/hidden_failure.hpp"
@@ -19,22 +18,6 @@
 
 namespace opkit::cli {
 namespace {
-
-void warn_of_unused_arguments(const Op& op, Json& warnings) {
-  std::set<std::string> used;
-  const auto note = [&](std::string_view text) {
-    for (auto& name : placeholders_in(text)) used.insert(std::move(name));
-  };
-  for (const auto& group : op.run) std::ranges::for_each(group, note);
-  note(op.stdin_template.value_or(""));
-  for (const auto& argument : op.arguments) {
-    if (op.handler || used.contains(argument.name)) continue;
-    const std::string message =
-        fmt::format("{0}: the argument {1} of {2} is unused; put {{{1}}} in run or stdin, or remove it",
-                    op.origin, argument.name, op.name);
-    warnings.push_back({{"op", op.name}, {"message", message}});
-  }
-}
 
 void warn_of_hidden_failure(const Context& context, const Op& op, Json& warnings) {
   const auto how = op.check ? find_hidden_failure(context, op) : std::nullopt;
@@ -98,7 +81,8 @@ Result<Report> lint_manifest(Invocation& invocation) {
       return fail(Outcome::bad_config,
                   fmt::format("{}: op.{}.{}: {}", op.origin, op.name, flaw->key, flaw->message), flaw->hint);
     }
-    warn_of_unused_arguments(op, warnings);
+    for (const auto& warning : template_warnings(op))
+      warnings.push_back({{"op", op.name}, {"message", op.origin + ": " + warning}});
     warn_of_hidden_failure(context_of(*toolbox), op, warnings);
   }
   if (const auto cases = contract::collect_cases(*manifest); !cases) return fail(cases.error());
