@@ -15,6 +15,7 @@ opkit_install_output(opkit.1 "${CMAKE_INSTALL_MANDIR}/man1" manual)
 opkit_install_output(opkit "${CMAKE_INSTALL_DATADIR}/bash-completion/completions" completion bash)
 opkit_install_output(_opkit "${CMAKE_INSTALL_DATADIR}/zsh/site-functions" completion zsh)
 opkit_install_output(opkit.fish "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d" completion fish)
+opkit_install_output(manifest.schema.json "${CMAKE_INSTALL_DATADIR}/opkit" schema --format manifest)
 
 install(FILES packaging/apparmor-profile DESTINATION "${CMAKE_INSTALL_DATADIR}/opkit")
 install(FILES README.md ARCHITECTURE.md TYPE DOC)

@@ -35,8 +35,15 @@ void require(bool holds) {
 void fuzz_template(std::string_view text) {
   const std::string written(text.substr(0, text.find('\n')));
   const std::string value = to_utf8(text.substr(std::min(written.size() + 1, text.size())));
-  const Argument object{.name = "o", .type = ArgumentType::object, .list = true, .fields = {{.name = "a"}, {.name = "b", .list = true}}};
-  const Op op{.name = "x", .description = "X", .arguments = {{.name = "v"}, object}, .run = {{"p"}, {written}}, .stdin_template = written};
+  const Argument object{.name = "o",
+                        .type = ArgumentType::object,
+                        .list = true,
+                        .fields = {{.name = "a"}, {.name = "b", .list = true}}};
+  const Op op{.name = "x",
+              .description = "X",
+              .arguments = {{.name = "v"}, object},
+              .run = {{"p"}, {written}},
+              .stdin_template = written};
   for (const auto& piece : parse_template(written, op.arguments)) require(!piece.text.empty());
   if (find_flaw(op)) return;
   std::ignore = template_warnings(op);
@@ -45,7 +52,8 @@ void fuzz_template(std::string_view text) {
   if (!arguments) return;
   const auto argv = expand_argv(op, *arguments);
   const auto input = expand_stdin(op, *arguments);
-  require((argv || argv.error().outcome == Outcome::invalid) && (input || input.error().outcome == Outcome::invalid));
+  require((argv || argv.error().outcome == Outcome::invalid) &&
+          (input || input.error().outcome == Outcome::invalid));
 }
 
 void fuzz_manifest(std::string_view text) {

@@ -39,7 +39,9 @@ bool LazyView::loses_connections(const Grants& grants) {
 }
 
 bool LazyView::adds(const std::string& path) const {
-  return files_.contains(relative_to(normal_path(path), context_.workspace));
+  const std::string normal = normal_path(path);
+  return files_.contains(relative_to(normal, context_.workspace)) ||
+         (used_ && view_ && exists(view_->place_of(normal)));
 }
 
 bool LazyView::become_copy() {
@@ -54,17 +56,10 @@ void LazyView::note_attempt(std::optional<Error> fault) {
 }
 
 Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& launch) {
-  if (!view_) {
+  if (!view_ || plan.op != op_) {
     secrets_ = secrets;
-    policy_ = launch.policy;
-    policy_.paths.erase(std::exchange(policy_.cache, {}));
-    for (auto& [path, access] : policy_.paths) {
-      if (access == Access::connect && !(for_test_ && keeps_connections(plan.op->grants)))
-        access = Access::hidden;
-    }
-    auto made = is_copy_ ? make_copy(plan.resolved_grants) : make_overlay();
-    if (auto added = made.and_then([&](View& view) { return view.add_files(files_); }); !added) return added;
-    view_ = std::move(*made);
+    if (auto taken = take_policy(plan, launch.policy); !taken) return taken;
+    op_ = plan.op;
   }
   // Each call gets a new work folder, as the kernel may not have let go of the last call's mount yet.
   for (auto& overlay : policy_.overlays) {
@@ -79,19 +74,53 @@ Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& l
   return view_->mark();
 }
 
-Result<View> LazyView::make_overlay() {
+Result<void> LazyView::take_policy(const Plan& plan, const Policy& policy) {
+  auto overlays = std::move(policy_.overlays);
+  policy_ = policy;
+  policy_.paths.erase(std::exchange(policy_.cache, {}));
+  for (auto& [path, access] : policy_.paths) {
+    if (access == Access::connect && !(for_test_ && keeps_connections(plan.op->grants)))
+      access = Access::hidden;
+  }
+  if (!view_) {
+    auto made = make_view();
+    if (auto added = made.and_then([&](View& view) { return view.add_files(files_); }); !added) return added;
+    view_ = std::move(*made);
+    overlays = view_->layers();
+  }
+  if (is_copy_) return lead_to_copy(plan.resolved_grants);
+  policy_.overlays = std::move(overlays);
+  return lead_to_overlays();
+}
+
+Result<View> LazyView::make_view() {
+  if (is_copy_) {
+    auto view = View::private_copy(context_, context_.workspace);
+    const auto filled = view.and_then([&](View& made) { return made.fill(policy_); });
+    if (!filled) return fail(filled.error());
+    return view;
+  }
   std::set<std::string> folders;
   if (for_test_) folders.insert(context_.workspace);
   for (const auto& [path, access] : policy_.paths) {
     if (access == Access::write) folders.insert(folder_to_cover(context_, path));
   }
-  auto view = View::overlay(context_, folders);
-  if (!view) return view;
-  policy_.overlays = view->layers();
+  return View::overlay(context_, folders);
+}
+
+Result<void> LazyView::lead_to_overlays() {
+  for (const auto& [path, access] : policy_.paths) {
+    if (!used_ || access != Access::write || !view_->place_of(path).empty()) continue;
+    return fail(Outcome::unavailable,
+                "the view of an earlier step does not cover " + spell_path(context_, path),
+                "test this op without setup");
+  }
   // An added file covers the real one, which then needs no hiding.
-  std::erase_if(policy_.paths,
-                [&](const auto& rule) { return rule.second == Access::hidden && adds(rule.first); });
-  return view;
+  std::erase_if(policy_.paths, [&](const auto& rule) {
+    return rule.second == Access::hidden &&
+           files_.contains(relative_to(normal_path(rule.first), context_.workspace));
+  });
+  return {};
 }
 
 // The copies have other inodes and change times than git's index holds, so git would rewrite that.
@@ -103,28 +132,25 @@ Result<void> LazyView::fill_overlays(Policy& launched) {
 }
 
 // The real workspace stays readable, since built programs name it in their library paths.
-Result<View> LazyView::make_copy(const ResolvedGrants& resolved_grants) {
+Result<void> LazyView::lead_to_copy(const ResolvedGrants& resolved_grants) {
   for (const auto& grant : resolved_grants.paths) {
     if (grant.access != Access::write || is_within(grant.path, context_.workspace)) continue;
     return fail(Outcome::unavailable,
                 "without overlays there is no throwaway view of " + spell_path(context_, grant.path),
                 "run `opkit doctor` to see how to get the full sandbox");
   }
-  auto view = View::private_copy(context_, context_.workspace);
-  const auto filled = view.and_then([&](View& made) { return made.fill(policy_); });
-  if (!filled) return fail(filled.error());
-  policy_.workspace = view->root();
+  policy_.workspace = view_->root();
   for (auto& [path, access] : policy_.paths) {
     if (access == Access::write) access = Access::read;
   }
-  policy_.paths[view->root()] = Access::read;
+  policy_.paths[view_->root()] = Access::read;
   for (const auto& grant : resolved_grants.paths) {
     // A grant must never follow a link back into the real tree.
-    if (const std::string place = view->place_of(grant.path);
+    if (const std::string place = view_->place_of(grant.path);
         grant.access == Access::write && resolve_path(place) == place)
       policy_.paths[place] = Access::write;
   }
-  return view;
+  return {};
 }
 
 Result<std::vector<FileChange>> LazyView::changes() const {

@@ -14,7 +14,7 @@ namespace opkit {
 struct Launch;
 
 /// A view that the first call to enter it makes, since only a call's policy says what it must cover.
-/// Later calls must be of the same op.
+/// A later call has its own op's policy, and fails if that writes where the view does not reach.
 class LazyView {
  public:
   /// For a preview: overlays on all that the call may write, or copies in their place, and no connections.
@@ -38,6 +38,7 @@ class LazyView {
   [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
 
   // The rest is for the pipeline.
+  /// Whether the view has a file of its own there: a test's, or one that a call has made.
   [[nodiscard]] bool adds(const std::string& path) const;
   [[nodiscard]] bool is_copy() const { return is_copy_; }
   /// Forgets a view in which nothing has run.
@@ -51,9 +52,11 @@ class LazyView {
   void note_attempt(std::optional<Error> fault);
 
  private:
-  Result<View> make_overlay();
+  Result<void> take_policy(const Plan& plan, const Policy& policy);
+  Result<View> make_view();
+  Result<void> lead_to_overlays();
+  Result<void> lead_to_copy(const ResolvedGrants& resolved_grants);
   Result<void> fill_overlays(Policy& launched);
-  Result<View> make_copy(const ResolvedGrants& resolved_grants);
 
   const Context& context_;
   View::Files files_;
@@ -62,6 +65,7 @@ class LazyView {
   bool used_ = false;
   std::optional<Error> fault_;
   std::optional<View> view_;
+  std::shared_ptr<const Op> op_;  ///< Whose policy `policy_` is.
   Policy policy_;
   Secrets secrets_;
 };

@@ -70,6 +70,9 @@ template <class Target>
 struct Key {
   std::string_view name;
   void (*read)(const Node& node, Target& target);
+  // The keys of a manifest have these two, for its JSON Schema.
+  Json (*shape)() = nullptr;
+  std::string_view help{};
 };
 
 /// Reads every entry of `table` by its row in `keys`, and refuses one that has no row.

@@ -9,6 +9,7 @@
 #include "core/manifest/document.hpp"
 #include "core/manifest/read_op.hpp"
 #include "core/manifest/read_tests.hpp"
+#include "core/manifest/shapes.hpp"
 #include "core/op/names.hpp"
 
 namespace opkit {
@@ -126,13 +127,43 @@ Strings read_hide(const Node& node) {
   return patterns;
 }
 
+// They go into a skill's description, which must keep room for the rest.
+void read_triggers(const Node& node, Catalog& catalog) {
+  constexpr std::size_t most_bytes = 300;
+  catalog.triggers = node.texts();
+  if (std::ranges::any_of(catalog.triggers, [](const std::string& words) { return trim(words).empty(); }))
+    node.refuse("a trigger is empty", "fill it in, or remove it");
+  if (join(catalog.triggers, ", ").size() > most_bytes)
+    node.refuse(fmt::format("the triggers have more than {} bytes", most_bytes),
+                "keep the most telling ones");
+}
+
+constexpr auto guide_keys = std::to_array<Key<Catalog>>({
+    {"text", [](const Node& node, Catalog& to) { to.guide = node.text(); }, shape::text,
+     "Your procedure, in Markdown"},
+    {"triggers", read_triggers, shape::texts, "Words of a task that should make an agent load the skill"},
+});
+
+void read_guide(const Node& node, Reading& reading) {
+  if (node.scalar.is_string()) {
+    reading.catalog.guide = node.text();
+  } else {
+    read_keys(node, R"("...", or as { text = "...", triggers = ["..."] })", guide_keys, reading.catalog);
+  }
+}
+
 constexpr auto top_keys = std::to_array<Key<Reading>>({
-    {"name", read_catalog_name},
-    {"description", [](const Node& node, Reading& to) { to.catalog.description = node.text(); }},
-    {"use", read_use},
-    {"hide", [](const Node& node, Reading& /*to*/) { read_hide(node); }},
-    {"op", read_ops},
-    {"test", [](const Node& node, Reading& to) { to.tests = read_tests(node, to.label); }},
+    {"name", read_catalog_name, shape::text, "Names the skill and the MCP server"},
+    {"description", [](const Node& node, Reading& to) { to.catalog.description = node.text(); }, shape::text,
+     "What the ops are for"},
+    {"guide", read_guide, [] { return shape::either(shape::text(), shape::table(guide_keys)); },
+     "Your own text for the skill"},
+    {"use", read_use, shape::texts, "Packs of ops: built-in ones by name, and your own by path"},
+    {"hide", [](const Node& node, Reading& /*to*/) { read_hide(node); }, shape::texts,
+     "Further files that commands cannot read"},
+    {"op", read_ops, [] { return shape::table_of(op_shape()); }, "The ops, by name"},
+    {"test", [](const Node& node, Reading& to) { to.tests = read_tests(node, to.label); },
+     [] { return shape::list_of(test_shape()); }, "Cases for `opkit test`"},
 });
 
 // Empty where there is no manifest.
@@ -206,6 +237,13 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label, c
   } catch (const toml_reader::Mistake& mistake) {
     return fail(mistake.in_file(label));
   }
+}
+
+Json manifest_schema() {
+  Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", manifest_name}};
+  schema.update(toml_reader::shape::table(toml_reader::top_keys));
+  schema["definitions"]["argument"] = toml_reader::argument_shape();
+  return schema;
 }
 
 Result<Strings> load_hide_patterns(const std::string& workspace) {

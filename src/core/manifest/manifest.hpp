@@ -22,6 +22,7 @@ struct TestCase {
   std::map<std::string, std::string> env;
   std::optional<std::string> input;
   std::optional<Duration> timeout;
+  Json setup = Json::array();    ///< What runs first: objects with `run`, or with `op` and `args`.
   Json expect = Json::object();  ///< As in `Example`.
 };
 
@@ -44,6 +45,9 @@ Result<Manifest> parse_manifest(std::string_view text, std::string_view label,
 
 /// Reads the manifest of a workspace. Without one there are no ops, and `files` names where it would be.
 Result<Manifest> load_manifest(const std::string& workspace);
+
+/// The JSON Schema (draft 7) of a manifest or a pack, made from the tables of keys that read them.
+Json manifest_schema();
 
 /// The manifest's `hide`, as patterns for fnmatch. It is read alone, so a mistake in an op does not matter.
 Result<Strings> load_hide_patterns(const std::string& workspace);

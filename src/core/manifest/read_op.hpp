@@ -11,6 +11,10 @@ Op read_op(const Node& table, std::string_view label);
 Outcome read_outcome(const Node& node);
 Duration read_duration(const Node& node);
 
+/// The JSON Schemas of an op, and of the "argument" that it refers to.
+Json op_shape();
+Json argument_shape();
+
 /// Every key that an `[op.NAME]` table may have.
 Strings op_key_names();
 

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "core/base/json.hpp"
+#include "core/base/scanning.hpp"
 #include "core/manifest/read_op.hpp"
+#include "core/manifest/shapes.hpp"
 #include "core/op/names.hpp"
 #include "core/op/rules.hpp"
 
@@ -22,13 +24,28 @@ void read_one_or_more_texts(const Node& node, Json& to) {
   to[node.key] = texts;
 }
 
+void read_json_part(const Node& node, Json& to) {
+  if (node.kind == Node::Kind::table && node.children.empty())
+    node.refuse(in_quotes(node.key) + " is empty, so it checks nothing", "give the keys that must be there");
+  to[node.key] = node.to_json();
+}
+
+// Where `values` may fill in what is otherwise no string.
+Json or_a_value(Json schema) { return shape::either(std::move(schema), shape::one_of({"{value}"})); }
+
 constexpr auto stream_keys = std::to_array<Key<Json>>({
-    {"equals", [](const Node& node, Json& to) { to[node.key] = node.text(); }},
-    {"contains", read_one_or_more_texts},
-    {"lacks", read_one_or_more_texts},
-    {"matches", read_one_or_more_texts},
-    {"json", [](const Node& node, Json& to) { to[node.key] = node.to_json(); }},
+    {"equals", [](const Node& node, Json& to) { to[node.key] = node.text(); }, shape::text,
+     "It is exactly this text"},
+    {"contains", read_one_or_more_texts, shape::text_or_texts, "It holds each of these"},
+    {"lacks", read_one_or_more_texts, shape::text_or_texts, "It holds none of these"},
+    {"matches", read_one_or_more_texts, shape::text_or_texts, "It holds a match of each RE2 pattern"},
+    {"json", [](const Node& node, Json& to) { to[node.key] = node.to_json(); }, shape::any,
+     "It is one JSON value equal to this"},
+    {"json_contains", read_json_part, shape::any, "The same, but its objects may have further keys"},
+    {"jq", read_one_or_more_texts, shape::text_or_texts, "Each jq filter gives true, and nothing else"},
 });
+
+Json checks_shape() { return shape::table(stream_keys); }
 
 void read_expected_code(const Node& node, Json& to) {
   constexpr int highest_code = 255;
@@ -42,8 +59,10 @@ void read_changed_paths(const Node& node, Json& to) {
   to[node.key] = node.kind == Node::Kind::list ? node.texts() : Strings{node.text()};
 }
 
-constexpr auto change_keys = std::to_array<Key<Json>>(
-    {{"added", read_changed_paths}, {"modified", read_changed_paths}, {"deleted", read_changed_paths}});
+constexpr auto change_keys =
+    std::to_array<Key<Json>>({{"added", read_changed_paths, shape::text_or_texts, "New paths"},
+                              {"modified", read_changed_paths, shape::text_or_texts, "Changed paths"},
+                              {"deleted", read_changed_paths, shape::text_or_texts, "Removed paths"}});
 
 void read_expected_changes(const Node& node, Json& to) {
   Json& changes = to[node.key] = Json::object();
@@ -76,13 +95,21 @@ void read_idempotence(const Node& node, Json& to) {
 }
 
 constexpr auto expectation_rows = std::to_array<Key<Json>>({
-    {"outcome", [](const Node& node, Json& to) { to[node.key] = traits(read_outcome(node)).name; }},
-    {"exit_code", read_expected_code},
-    {"stdout", [](const Node& node, Json& to) { to[node.key] = read_expected_text(node); }},
-    {"stderr", [](const Node& node, Json& to) { to[node.key] = read_expected_text(node); }},
-    {"changes", read_expected_changes},
-    {"content", read_expected_content},
-    {"idempotent", read_idempotence},
+    {"outcome", [](const Node& node, Json& to) { to[node.key] = traits(read_outcome(node)).name; },
+     [] { return or_a_value(shape::one_of(outcome_names())); }, "How the call ends; by default ok or empty"},
+    {"exit_code", read_expected_code, [] { return or_a_value(shape::integer(0, UINT8_MAX)); },
+     "The program's own exit code"},
+    {"stdout", [](const Node& node, Json& to) { to[node.key] = read_expected_text(node); }, checks_shape,
+     "Checks of standard output"},
+    {"stderr", [](const Node& node, Json& to) { to[node.key] = read_expected_text(node); }, checks_shape,
+     "Checks of standard error"},
+    {"changes", read_expected_changes,
+     [] { return shape::either(shape::one_of({"none"}), shape::table(change_keys)); },
+     "Every change to files, or none"},
+    {"content", read_expected_content,
+     [] { return shape::table_of(shape::either(shape::text(), checks_shape())); },
+     "By path, a file's text after the run, or checks of it"},
+    {"idempotent", read_idempotence, shape::boolean, "A second run must change nothing"},
 });
 
 constexpr std::size_t max_test_cases = 10'000;
@@ -93,21 +120,37 @@ void read_test_env(const Node& node, TestCase& test) {
   if (const auto flaw = find_env_flaw(Op{.env = test.env})) node.refuse(flaw->message, flaw->hint);
 }
 
-void read_test_arguments(const Node& node, TestCase& test) {
+Json arguments_in_table(const Node& node) {
   if (node.kind != Node::Kind::table) node.refuse_type("a table", R"({ name = "value" })");
-  test.args = node.to_json();
+  return node.to_json();
 }
 
+constexpr auto step_keys = std::to_array<Key<Json>>({
+    {"op", [](const Node& node, Json& to) { to[node.key] = node.text(); }, shape::text, "The op to call"},
+    {"args", [](const Node& node, Json& to) { to[node.key] = arguments_in_table(node); }, shape::any_table,
+     "Its arguments"},
+});
+
 constexpr auto test_keys = std::to_array<Key<TestCase>>({
-    {"name", [](const Node& node, TestCase& to) { to.name = to.group = node.text(); }},
-    {"run", [](const Node& node, TestCase& to) { to.run = node.texts(); }},
-    {"op", [](const Node& node, TestCase& to) { to.op = node.text(); }},
-    {"args", read_test_arguments},
-    {"files", [](const Node& node, TestCase& to) { to.files = read_files(node); }},
-    {"env", read_test_env},
-    {"stdin", [](const Node& node, TestCase& to) { to.input = node.text(); }},
-    {"timeout", [](const Node& node, TestCase& to) { to.timeout = read_duration(node); }},
-    {"values", [](const Node& /*node*/, TestCase& /*to*/) {}},
+    {"name", [](const Node& node, TestCase& to) { to.name = to.group = node.text(); }, shape::text,
+     "What the test shows; unique"},
+    {"run", [](const Node& node, TestCase& to) { to.run = node.texts(); }, shape::texts,
+     "A program and its arguments"},
+    {"op", [](const Node& node, TestCase& to) { to.op = node.text(); }, shape::text,
+     "In place of run: the op to call"},
+    {"args", [](const Node& node, TestCase& to) { to.args = arguments_in_table(node); }, shape::any_table,
+     "The op's arguments"},
+    {"setup", [](const Node& node, TestCase& to) { to.setup = read_setup_steps(node); }, setup_shape,
+     "Commands or ops that run first, on the same view"},
+    {"files", [](const Node& node, TestCase& to) { to.files = read_files(node); }, shape::table_of_texts,
+     "Text by path, added to the view"},
+    {"env", read_test_env, shape::table_of_texts, "Variables"},
+    {"stdin", [](const Node& node, TestCase& to) { to.input = node.text(); }, shape::text, "Standard input"},
+    {"timeout", [](const Node& node, TestCase& to) { to.timeout = read_duration(node); }, shape::quantity,
+     "Such as 30s or 5m"},
+    {"values", [](const Node& /*node*/, TestCase& /*to*/) {},
+     [] { return shape::list_of(shape::either(shape::quantity(), shape::boolean())); },
+     "Repeats the test with each in place of {value}"},
 });
 
 TestCase read_test(const Node& table, std::string_view label) {
@@ -154,7 +197,9 @@ struct ValueFiller {
     } else if (node.scalar.is_string()) {
       node.scalar = filled(node.text(), !typed && node.key == "matches");
     }
-    for (auto& child : node.children) fill(child, typed || child.key == "json");
+    for (auto& child : node.children)
+      fill(child, typed || is_one_of(child.key, {"json", "json_contains"}) ||
+                      (node.key == "setup" && child.key == "args"));
   }
 
   [[nodiscard]] std::string text() const {
@@ -226,6 +271,32 @@ std::map<std::string, std::string> read_files(const Node& node) {
   }
   return files;
 }
+
+Json read_setup_steps(const Node& node) {
+  constexpr std::string_view sample =
+      R"([["program", "argument"], { op = "NAME", args = { name = "value" } }])";
+  Json steps = Json::array();
+  for (const auto& item : node.items(sample)) {
+    Json step = Json::object();
+    if (item.kind == Node::Kind::scalar) item.refuse_type("made of lists and tables", sample);
+    if (item.kind == Node::Kind::table) read_keys(item, sample, step_keys, step);
+    if (item.kind == Node::Kind::list) step["run"] = item.texts();
+    if (member(step, "run").empty() && text_member(step, "op").empty())
+      item.refuse("a step of setup names neither a program nor an op",
+                  fmt::format("write it as setup = {}", sample));
+    steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
+Json setup_shape() { return shape::list_of(shape::either(shape::texts(), shape::table(step_keys, {"op"}))); }
+
+Json with_expectations(Json table_shape) {
+  table_shape["properties"].update(shape::table(expectation_rows)["properties"]);
+  return table_shape;
+}
+
+Json test_shape() { return with_expectations(shape::table(test_keys, {"name"})); }
 
 Strings expectation_keys() { return names_of(expectation_rows); }
 

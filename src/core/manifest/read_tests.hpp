@@ -30,11 +30,19 @@ void read_keys_and_expectations(const Node& table, std::string_view sample, cons
   }
 }
 
-/// A table of equals, contains, lacks, matches and json.
+/// A table of checks, such as equals, contains and json.
 Json read_expected_text(const Node& node);
 
 /// A table of files to add: their text by path.
 std::map<std::string, std::string> read_files(const Node& node);
+
+/// The steps of `setup`, each an object with `run`, or with `op` and perhaps `args`.
+Json read_setup_steps(const Node& node);
+
+// JSON Schemas: of `setup`, of a table that also takes expectations, and of a `[[test]]`.
+Json setup_shape();
+Json with_expectations(Json table_shape);
+Json test_shape();
 
 /// The `[[test]]` tables, as one case for each of their values. `label` names the file in their origins.
 std::vector<TestCase> read_tests(const Node& list, std::string_view label);

@@ -138,7 +138,8 @@ std::vector<RunWord> run_words(const Op& op) {
       RunWord word{element, placeholders_in(element, op.arguments)};
       may_vanish |= std::ranges::any_of(word.placeholders, may_be_absent);
       if (word.placeholders.size() == 1 && element == "{" + word.placeholders[0].text + "}") {
-        if (const auto& flag = word.placeholders[0].path.back()->flag; flag.starts_with('-')) word.text = flag;
+        if (const auto& flag = word.placeholders[0].path.back()->flag; flag.starts_with('-'))
+          word.text = flag;
       }
       words.push_back(std::move(word));
     }
@@ -244,7 +245,8 @@ bool is_free_text(const TemplatePiece& piece) {
          argument.choices.empty() && argument.pattern.empty();
 }
 
-Flaw script_flaw(const char* key, std::string_view program, const TemplatePiece& piece, std::string_view fix) {
+Flaw script_flaw(const char* key, std::string_view program, const TemplatePiece& piece,
+                 std::string_view fix) {
   return {key,
           fmt::format("the placeholder {{{}}} is inside the script of {}, where a value would run as code",
                       piece.text, program),
@@ -264,8 +266,10 @@ std::optional<Flaw> find_script_flaw(const Op& op, RunWords command) {
     }
   }
   // Input that is one placeholder and nothing else is plainly meant to be the caller's own script.
-  if (scripts.from_stdin && op.stdin_template && parse_template(trim(*op.stdin_template), op.arguments).size() > 1) {
-    return script_flaw("stdin", program, placeholders_in(*op.stdin_template, op.arguments).front(), interpreter->fix);
+  if (scripts.from_stdin && op.stdin_template &&
+      parse_template(trim(*op.stdin_template), op.arguments).size() > 1) {
+    return script_flaw("stdin", program, placeholders_in(*op.stdin_template, op.arguments).front(),
+                       interpreter->fix);
   }
   return std::nullopt;
 }

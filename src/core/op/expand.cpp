@@ -24,10 +24,13 @@ class Filler {
   enum class Repeats : std::uint8_t { lists, fields_of_lists };
 
   Filler(const Op& op, const Arguments& arguments, Repeats repeats)
-      : program_(op.run.empty() ? std::string_view() : op.run.front().front()), arguments_(&arguments), repeats_(repeats) {}
+      : program_(op.run.empty() ? std::string_view() : op.run.front().front()),
+        arguments_(&arguments),
+        repeats_(repeats) {}
 
   /// Calls `round` once, or once for each item of the lists that `templates` name.
-  Result<void> for_each_round(std::span<const Template> templates, const std::function<Result<void>()>& round) {
+  Result<void> for_each_round(std::span<const Template> templates,
+                              const std::function<Result<void>()>& round) {
     const Found found = first_open_list(templates);
     if (found.open_list == nullptr) return round();
     for (std::size_t index = 0; index < found.value->size(); ++index) {
@@ -76,14 +79,17 @@ class Filler {
     const Argument* open_list = nullptr;  // Set where `value` is a list whose item is yet to be chosen.
   };
 
-  static bool is_flag(const TemplatePiece& piece) { return piece.filter == Filter::none && !piece.path.back()->flag.empty(); }
+  static bool is_flag(const TemplatePiece& piece) {
+    return piece.filter == Filter::none && !piece.path.back()->flag.empty();
+  }
 
   [[nodiscard]] Found find(const TemplatePiece& piece) const {
     const Json* value = &arguments_->values();
     for (const Argument* step : piece.path) {
       value = &member(*value, step->name);
       if (step == piece.path.front() && !writes_literal(piece)) {
-        if (const Json& typed = arguments_->number_texts(step->name); !typed.empty()) value = step->list ? &typed : &typed.front();
+        if (const Json& typed = arguments_->number_texts(step->name); !typed.empty())
+          value = step->list ? &typed : &typed.front();
       }
       if (!is_array(*step)) continue;
       if (const auto item = chosen_.find(step); item != chosen_.end()) {
@@ -118,13 +124,15 @@ class Filler {
 
 class ArgvBuilder {
  public:
-  ArgvBuilder(const Op& op, const Arguments& arguments) : op_(&op), filler_(op, arguments, Filler::Repeats::lists) {}
+  ArgvBuilder(const Op& op, const Arguments& arguments)
+      : op_(&op), filler_(op, arguments, Filler::Repeats::lists) {}
 
   Result<void> add_group(const RunGroup& group) {
     std::vector<Template> elements;
     for (const auto& element : group) elements.push_back(parse_template(element, op_->arguments));
     const auto vanishes = [&](const Template& element) {
-      return std::ranges::any_of(element, [&](const TemplatePiece& piece) { return filler_.is_absent(piece); });
+      return std::ranges::any_of(element,
+                                 [&](const TemplatePiece& piece) { return filler_.is_absent(piece); });
     };
     return filler_.for_each_round(elements, [&]() -> Result<void> {
       if (std::ranges::any_of(elements, vanishes)) return {};
@@ -150,8 +158,8 @@ class ArgvBuilder {
     }
     if (first != nullptr && reads_as_option(*first->path.back(), text)) {
       return fail(Outcome::invalid,
-                  fmt::format("argument '{}' would be read as an option: {} starts with '-'", filler_.place_of(*first),
-                              in_quotes(text)),
+                  fmt::format("argument '{}' would be read as an option: {} starts with '-'",
+                              filler_.place_of(*first), in_quotes(text)),
                   R"(give another value, or have the op put "--" before it in run or set allow_dash)");
     }
     bytes_ += text.size() + 1 + sizeof(char*);
@@ -192,7 +200,8 @@ Result<void> append_line(Filler& filler, const Template& line, std::string& inpu
       if (!filled) return fail(filled.error());
       input += *filled;
       if (input.size() <= stdin_limit) continue;
-      return fail(Outcome::invalid, "the arguments are too long: standard input holds at most " + format_size(stdin_limit),
+      return fail(Outcome::invalid,
+                  "the arguments are too long: standard input holds at most " + format_size(stdin_limit),
                   "give less, or have the op read a file");
     }
     return {};
@@ -201,7 +210,9 @@ Result<void> append_line(Filler& filler, const Template& line, std::string& inpu
 
 }  // namespace
 
-const Argument* argument_named(const Op& op, std::string_view name) { return argument_named(op.arguments, name); }
+const Argument* argument_named(const Op& op, std::string_view name) {
+  return argument_named(op.arguments, name);
+}
 
 Result<Strings> expand_argv(const Op& op, const Arguments& arguments) {
   ArgvBuilder builder(op, arguments);

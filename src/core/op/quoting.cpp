@@ -75,7 +75,9 @@ std::string replaced(std::string_view text, char wanted, std::string_view replac
 }
 
 // An odd number of them escapes what follows.
-bool ends_in_escape(std::string_view text) { return (text.size() - (text.find_last_not_of('\\') + 1)) % 2 == 1; }
+bool ends_in_escape(std::string_view text) {
+  return (text.size() - (text.find_last_not_of('\\') + 1)) % 2 == 1;
+}
 
 std::string text_of(const Json& value) {
   if (value.is_number()) return number_text(value);
@@ -89,7 +91,8 @@ Result<std::string> inside_sql_quotes(std::string_view text, char quote, std::st
   const std::string closed = escaped + quote;
   for (auto at = closed.find(quote); at != std::string::npos; at = closed.find(quote, at + 1)) {
     if (!ends_in_escape(std::string_view(closed).substr(0, at))) continue;
-    return fail(Outcome::invalid, "has a backslash before a quote or at its end, which SQL programs read in different ways",
+    return fail(Outcome::invalid,
+                "has a backslash before a quote or at its end, which SQL programs read in different ways",
                 "leave that backslash out");
   }
   return escaped;
@@ -99,11 +102,13 @@ Result<std::string> sql_literal(const Json& value, std::string_view program) {
   if (value.is_null()) return "NULL";
   // The space keeps a minus in the template and that of a number from starting a comment.
   if (value.is_number() || value.is_boolean()) {
- const std::string text = text_of(value);
- return text.starts_with('-') ? ' ' + text : text;
-}
+    const std::string text = text_of(value);
+    return text.starts_with('-') ? ' ' + text : text;
+  }
   if (!value.is_array()) {
-    return inside_sql_quotes(text_of(value), '\'', program).map([](const std::string& text) { return '\'' + text + '\''; });
+    return inside_sql_quotes(text_of(value), '\'', program).map([](const std::string& text) {
+      return '\'' + text + '\'';
+    });
   }
   Strings items;
   for (const auto& item : value) {
@@ -125,7 +130,8 @@ std::string as_json(const TemplatePiece& piece, const Json& value) {
 
 Result<std::string> percent_encoded(std::string_view text) {
   if (text == "." || text == "..")
-    return fail(Outcome::invalid, "would lead to another path of the URL, however it is encoded", "give another value");
+    return fail(Outcome::invalid, "would lead to another path of the URL, however it is encoded",
+                "give another value");
   std::string encoded;
   for (const char c : text) {
     const bool unreserved = is_letter(c) || is_digit(c) || contains("-._~", {&c, 1});
@@ -136,7 +142,8 @@ Result<std::string> percent_encoded(std::string_view text) {
 
 Result<std::string> as_regex(std::string_view text) {
   if (contains(text, "\n"))
-    return fail(Outcome::invalid, "holds a line break, where grep would start another pattern", "give one line");
+    return fail(Outcome::invalid, "holds a line break, where grep would start another pattern",
+                "give one line");
   std::string pattern;
   for (const char c : text) {
     if (contains(R"(\.^$|?*+()[]{})", {&c, 1})) pattern += '\\';
@@ -148,7 +155,8 @@ Result<std::string> as_regex(std::string_view text) {
 Result<std::string> apply_filter(const TemplatePiece& piece, const Json& value, std::string_view program) {
   switch (piece.filter) {
     case Filter::sql:
-      return piece.own_quote == 0 ? sql_literal(value, program) : inside_sql_quotes(text_of(value), piece.own_quote, program);
+      return piece.own_quote == 0 ? sql_literal(value, program)
+                                  : inside_sql_quotes(text_of(value), piece.own_quote, program);
     case Filter::json: return as_json(piece, value);
     case Filter::url: return percent_encoded(text_of(value));
     case Filter::regex: return as_regex(text_of(value));
@@ -186,7 +194,8 @@ void mark_quotes(Template& pieces) {
     piece.own_quote = marks[at];
     // In SQL the other quotes hold a name. With more between them, they are likely those of JSON or a shell.
     const bool in_other_quotes = piece.filter == Filter::sql && is_quote(marks[at]) && marks[at] != '\'';
-    piece.unclear = marks.back() == after_open_quote || marks[at] == in_comment || (in_other_quotes && touching != marks[at]);
+    piece.unclear = marks.back() == after_open_quote || marks[at] == in_comment ||
+                    (in_other_quotes && touching != marks[at]);
   }
 }
 
@@ -198,11 +207,13 @@ Result<std::string> filtered(const TemplatePiece& piece, const Json& value, std:
     const bool closes = text->find(quote) != std::string::npos;
     if (!closes && !ends_in_escape(*text)) continue;
     const char* filter = quote == '"' ? "json" : "sql";
-    return fail(Outcome::invalid,
-                fmt::format("would break out of the {0}...{0} that the op puts around it: {1} {2}", quote,
-                            in_quotes(*text), closes ? fmt::format("holds a {}", quote) : "ends in a backslash"),
-                fmt::format("give another value, or have the op escape it with {{{0}|{1}}} or pass it with {{{0}|raw}}",
-                            piece.text, filter));
+    return fail(
+        Outcome::invalid,
+        fmt::format("would break out of the {0}...{0} that the op puts around it: {1} {2}", quote,
+                    in_quotes(*text), closes ? fmt::format("holds a {}", quote) : "ends in a backslash"),
+        fmt::format(
+            "give another value, or have the op escape it with {{{0}|{1}}} or pass it with {{{0}|raw}}",
+            piece.text, filter));
   }
   return text;
 }

@@ -177,7 +177,9 @@ std::optional<Flaw> find_example_flaw(const Op& op, const Example& example, std:
   if (text_member(example.expect, "outcome") == traits(Outcome::invalid).name) return std::nullopt;
   const auto any_path = [](const std::string& path) -> Result<std::string> { return "./" + path; };
   const auto argv = validate(op, example.args, any_path).and_then([&](const Arguments& arguments) {
-    return expand_stdin(op, arguments).and_then([&](const auto& /*input*/) { return expand_argv(op, arguments); });
+    return expand_stdin(op, arguments).and_then([&](const auto& /*input*/) {
+      return expand_argv(op, arguments);
+    });
   });
   if (argv) return std::nullopt;
   return Flaw{"example", fmt::format("example {}: {}", number, argv.error().message), argv.error().hint};

@@ -12,7 +12,8 @@ namespace opkit {
 namespace {
 
 constexpr std::string_view identifier_characters = "abcdefghijklmnopqrstuvwxyz0123456789_";
-constexpr std::string_view field_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+constexpr std::string_view field_characters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
 constexpr auto filter_names = std::to_array<std::string_view>({"", "sql", "json", "url", "regex", "raw"});
 
 // What has the form of a placeholder, whatever it names.
@@ -52,7 +53,8 @@ std::optional<Filter> filter_named(std::string_view name) {
   return static_cast<Filter>(found - filter_names.begin());
 }
 
-// jq, awk and Python write `{a|b}` and `{a.b}` too, so these forms count only where they can mean an argument.
+// jq, awk and Python write `{a|b}` and `{a.b}` too, so these forms count only where they can mean an
+// argument.
 bool is_placeholder(const Spelling& spelling, const std::vector<Argument>& arguments) {
   const bool has_fields = spelling.names != spelling.argument();
   if (!has_fields && spelling.filter.empty()) return true;
@@ -135,15 +137,16 @@ std::vector<Template> lines_of(const Template& pieces) {
   return lines;
 }
 
-std::optional<std::string> find_misspelt_filter(std::string_view text, const std::vector<Argument>& arguments) {
+std::optional<std::string> find_misspelt_filter(std::string_view text,
+                                                const std::vector<Argument>& arguments) {
   const Strings filters(filter_names.begin() + 1, filter_names.end());
   for (auto at = text.find('{'); at != std::string_view::npos; at = text.find('{', at + 1)) {
     const auto spelling = spelling_at(text.substr(at));
     if (!spelling || spelling->filter.empty() || is_placeholder(*spelling, arguments)) continue;
     const bool names_argument = argument_named(arguments, spelling->argument()) != nullptr;
     if (names_argument == filter_named(spelling->filter).has_value()) continue;
-    return fmt::format("{} is passed as it is written, since it names no {}; {}", text.substr(at, spelling->size),
-                       names_argument ? "filter" : "argument",
+    return fmt::format("{} is passed as it is written, since it names no {}; {}",
+                       text.substr(at, spelling->size), names_argument ? "filter" : "argument",
                        names_argument ? name_hint(spelling->filter, filters, "filters")
                                       : name_hint(spelling->argument(), names_of(arguments), "arguments"));
   }

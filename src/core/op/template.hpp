@@ -19,8 +19,8 @@ struct TemplatePiece {
   bool placeholder = false;
   std::vector<const Argument*> path;  ///< The argument, then its fields. Empty if one is not declared.
   Filter filter = Filter::none;
-  std::string quotes;  ///< The quote characters that it stands between, in any likely language.
-  char own_quote = 0;  ///< The one that it stands between in SQL or JSON, if its filter is one of those.
+  std::string quotes;    ///< The quote characters that it stands between, in any likely language.
+  char own_quote = 0;    ///< The one that it stands between in SQL or JSON, if its filter is one of those.
   bool unclear = false;  ///< That language leaves its place in doubt.
 };
 
@@ -42,7 +42,8 @@ Template placeholders_in(std::string_view text, const std::vector<Argument>& arg
 std::vector<Template> lines_of(const Template& pieces);
 
 /// Advice on literal text that is one slip away from a placeholder with a filter, such as `{name|sqll}`.
-std::optional<std::string> find_misspelt_filter(std::string_view text, const std::vector<Argument>& arguments);
+std::optional<std::string> find_misspelt_filter(std::string_view text,
+                                                const std::vector<Argument>& arguments);
 
 /// Whether it writes one literal of SQL or JSON, which also has a form for a list and for no value.
 inline bool writes_literal(const TemplatePiece& piece) {

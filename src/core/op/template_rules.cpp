@@ -15,8 +15,9 @@ Flaw undeclared_placeholder(const Op& op, const char* key, const std::string& na
   for (const auto step : split(name, '.')) {
     const auto* next = argument_named(owner == nullptr ? op.arguments : owner->fields, step);
     if (owner != nullptr && (next == nullptr || owner->map)) {
-      return {key, fmt::format("the placeholder {{{}}} names no field of {}", name, owner->name),
-              owner->map ? "a map goes as a whole, as JSON" : name_hint(step, names_of(owner->fields), "fields")};
+      return {
+          key, fmt::format("the placeholder {{{}}} names no field of {}", name, owner->name),
+          owner->map ? "a map goes as a whole, as JSON" : name_hint(step, names_of(owner->fields), "fields")};
     }
     owner = next;
   }
@@ -28,7 +29,8 @@ Flaw undeclared_placeholder(const Op& op, const char* key, const std::string& na
 
 Flaw unclear_placeholder(const char* key, const TemplatePiece& piece) {
   return {key, fmt::format("the filter of {{{}}} cannot tell what the value stands between", piece.text),
-          "close every quote (on the same line, where that repeats), and put it in neither a comment nor another language's string"};
+          "close every quote (on the same line, where that repeats), and put it in neither a comment nor "
+          "another language's string"};
 }
 
 // The lists that repeat one group or line must lie inside one another.
@@ -65,8 +67,10 @@ std::optional<Flaw> find_group_flaw(const Op& op, const RunGroup& group) {
       if (piece.path.empty()) return undeclared_placeholder(op, "run", piece.text);
       if (piece.unclear) return unclear_placeholder("run", piece);
       if (const auto* other = lists.add(piece, !writes_literal(piece))) {
-        return Flaw{"run", fmt::format("the lists {{{}}} and {{{}}} share an element or group", other->name, piece.text),
-                    "give each list its own"};
+        return Flaw{
+            "run",
+            fmt::format("the lists {{{}}} and {{{}}} share an element or group", other->name, piece.text),
+            "give each list its own"};
       }
     }
   }
@@ -89,7 +93,8 @@ std::optional<Flaw> find_line_flaw(const Op& op, const Template& line) {
   Template alone = line;
   mark_quotes(alone);
   for (std::size_t i = 0; i < line.size(); ++i) {
-    if (alone[i].unclear || alone[i].own_quote != line[i].own_quote) return unclear_placeholder("stdin", line[i]);
+    if (alone[i].unclear || alone[i].own_quote != line[i].own_quote)
+      return unclear_placeholder("stdin", line[i]);
   }
   return std::nullopt;
 }
@@ -98,7 +103,9 @@ std::optional<Flaw> find_line_flaw(const Op& op, const Template& line) {
 bool is_optional_value(const TemplatePiece& piece) {
   return !writes_literal(piece) && piece.path.back()->flag.empty() &&
          std::ranges::none_of(piece.path, [](const Argument* step) { return is_array(*step); }) &&
-         std::ranges::any_of(piece.path, [](const Argument* step) { return step->optional && step->default_value.is_null(); });
+         std::ranges::any_of(piece.path, [](const Argument* step) {
+           return step->optional && step->default_value.is_null();
+         });
 }
 
 void warn_of_flags_left_behind(const Op& op, Strings& warnings) {
@@ -107,7 +114,9 @@ void warn_of_flags_left_behind(const Op& op, Strings& warnings) {
     const std::string& value = op.run[i + 1].front();
     if (op.run[i].size() > 1) continue;
     if (flag == "--") return;
-    if (!flag.starts_with('-') || flag == "-" || flag.find_first_of("={") != std::string::npos || value.starts_with('-')) continue;
+    if (!flag.starts_with('-') || flag == "-" || flag.find_first_of("={") != std::string::npos ||
+        value.starts_with('-'))
+      continue;
     const Template pieces = placeholders_in(value, op.arguments);
     const auto absent = std::ranges::find_if(pieces, is_optional_value);
     if (absent == pieces.end()) continue;
@@ -127,7 +136,8 @@ std::optional<Flaw> find_templates_flaw(const Op& op) {
     elements += group.size();
   }
   if (elements > max_run_elements) {
-    return Flaw{"run", fmt::format("there are more than {} elements", max_run_elements), "move them to a script"};
+    return Flaw{"run", fmt::format("there are more than {} elements", max_run_elements),
+                "move them to a script"};
   }
   if (!op.run.empty() && trim(op.run.front().front()).empty()) {
     return Flaw{"run", "the program's name is empty", "name the program first"};
@@ -145,13 +155,16 @@ Strings template_warnings(const Op& op) {
   std::set<const Argument*> used;
   const auto review = [&](std::string_view text) {
     for (const auto& piece : placeholders_in(text, op.arguments)) used.insert(piece.path.front());
-    if (const auto slip = find_misspelt_filter(text, op.arguments)) warnings.push_back(fmt::format("in {}, {}", op.name, *slip));
+    if (const auto slip = find_misspelt_filter(text, op.arguments))
+      warnings.push_back(fmt::format("in {}, {}", op.name, *slip));
   };
   for (const auto& group : op.run) std::ranges::for_each(group, review);
   review(op.stdin_template.value_or(""));
   for (const auto& argument : op.arguments) {
     if (used.contains(&argument)) continue;
-    warnings.push_back(fmt::format("the argument {0} of {1} is unused; put {{{0}}} in run or stdin, or remove it", argument.name, op.name));
+    warnings.push_back(
+        fmt::format("the argument {0} of {1} is unused; put {{{0}}} in run or stdin, or remove it",
+                    argument.name, op.name));
   }
   warn_of_flags_left_behind(op, warnings);
   return warnings;

@@ -7,6 +7,7 @@
 
 #include "call/result.hpp"
 #include "core/base/json.hpp"
+#include "core/base/json_subset.hpp"
 #include "core/base/scanning.hpp"
 #include "core/op/arguments.hpp"
 #include "core/output/diff.hpp"
@@ -84,7 +85,7 @@ Json with_sorted_keys(const Json& value) {
   return members;
 }
 
-void check_json(std::string_view subject, const Json& expected, std::string_view text, Mismatches& found) {
+void check_json(std::string_view subject, const Json& expect, std::string_view text, Mismatches& found) {
   const auto parsed = parse_exact_json(text);
   if (!parsed) {
     found.push_back(
@@ -95,9 +96,31 @@ void check_json(std::string_view subject, const Json& expected, std::string_view
     found.push_back({fmt::format("{} holds an integer beyond 64 bits", subject), seen_text(text)});
     return;
   }
-  if (same_json(expected, **parsed)) return;
+  if (expect.contains("json_contains")) {
+    if (const auto departure = find_departure(**parsed, member(expect, "json_contains")))
+      found.push_back({fmt::format("{}: {}", subject, *departure), seen_text(text)});
+  }
+  const Json& expected = member(expect, "json");
+  if (expected.is_null() || same_json(expected, **parsed)) return;
   const auto shown = [](const Json& value) { return dump_json(with_sorted_keys(value), 2) + '\n'; };
   found.push_back({fmt::format("{} is other JSON", subject), line_diff(shown(expected), shown(**parsed))});
+}
+
+// Only `true` passes: to jq, a count of 0 or a misspelt key's empty list would be true too.
+std::optional<std::string> find_jq_fault(const Jq& jq, const std::string& filter, std::string_view text) {
+  const auto answer = jq(filter, text);
+  if (!answer) return "failed: " + answer.error().message;
+  const auto values = split(*answer, '\n');
+  if (values.empty()) return "gave nothing, not true";
+  const auto other = std::ranges::find_if(values, [](std::string_view value) { return value != "true"; });
+  if (other == values.end()) return std::nullopt;
+  return fmt::format("gave {}, not true", utf8_head(*other, longest_quote));
+}
+
+std::vector<const Json*> text_checks_in(const Json& expect) {
+  std::vector<const Json*> texts{&member(expect, "stdout"), &member(expect, "stderr")};
+  for (const auto& file : member(expect, "content")) texts.push_back(&file);
+  return texts;
 }
 
 std::string ending_in_words(const CallResult& result) {
@@ -154,7 +177,7 @@ Listing listing_of(const std::vector<FileChange>& changes) {
 
 }  // namespace
 
-Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text) {
+Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text, const Jq& jq) {
   if (expect.is_null()) return {};
   if (text.size() > max_judged_bytes)
     return {{fmt::format("{} is over {}, too long to judge", subject, format_size(max_judged_bytes))}};
@@ -179,7 +202,12 @@ Mismatches check_text(std::string_view subject, const Json& expect, std::string_
     if (!RE2::PartialMatch({text.data(), text.size()}, RE2("(?m)" + pattern, RE2::Quiet)))
       found.push_back({fmt::format("{} does not match {}", subject, in_quotes(pattern)), seen_text(text)});
   }
-  if (expect.contains("json")) check_json(subject, member(expect, "json"), text, found);
+  if (expect.contains("json") || expect.contains("json_contains")) check_json(subject, expect, text, found);
+  for (const auto& item : member(expect, "jq")) {
+    const auto filter = item.get<std::string>();
+    if (const auto fault = find_jq_fault(jq, filter, text))
+      found.push_back({fmt::format("{}: jq {} {}", subject, in_quotes(filter), *fault), seen_text(text)});
+  }
   return found;
 }
 
@@ -219,22 +247,24 @@ std::string differing_paths(const Json& expect, const std::vector<FileChange>& c
 Mismatches check(const Json& expect, const Observation& seen) {
   Mismatches found = check_ending(expect, seen);
   const auto add = [&](const Mismatches& more) { found.insert(found.end(), more.begin(), more.end()); };
-  add(check_text("stdout", member(expect, "stdout"), seen.out));
-  add(check_text("stderr", member(expect, "stderr"), seen.err));
+  add(check_text("stdout", member(expect, "stdout"), seen.out, seen.jq));
+  add(check_text("stderr", member(expect, "stderr"), seen.err, seen.jq));
   if (expect.contains("changes")) add(check_changes("changes", member(expect, "changes"), seen.changes));
   for (const auto& file : member(expect, "content").items()) {
     const std::string subject = "content of " + in_quotes(file.key());
     const auto content = seen.read_file(file.key());
-    add(content ? check_text(subject, file.value(), *content)
+    add(content ? check_text(subject, file.value(), *content, seen.jq)
                 : Mismatches{{subject + ": " + content.error().message}});
   }
   return found;
 }
 
+bool needs_jq(const Json& expect) {
+  return std::ranges::any_of(text_checks_in(expect), [](const Json* text) { return text->contains("jq"); });
+}
+
 std::string pattern_flaw(const Json& expect) {
-  std::vector<const Json*> texts{&member(expect, "stdout"), &member(expect, "stderr")};
-  for (const auto& file : member(expect, "content")) texts.push_back(&file);
-  for (const auto* text : texts) {
+  for (const auto* text : text_checks_in(expect)) {
     for (const auto& pattern : member(*text, "matches")) {
       if (auto problem = pattern_problem(pattern.get<std::string>()); !problem.empty()) return problem;
     }

@@ -23,19 +23,23 @@ struct Mismatch {
 
 using Mismatches = std::vector<Mismatch>;
 
+/// Gives what jq prints for a filter and its input, one value a line, or jq's complaint.
+using Jq = std::function<Result<std::string>(const std::string& filter, std::string_view input)>;
+
 struct Observation {
   CallResult result;
   std::string out;  ///< Whole, or else longer than `max_judged_bytes`.
   std::string err;
   std::vector<FileChange> changes;
   std::function<Result<std::string>(const std::string& path)> read_file;
+  Jq jq;
 };
 
 /// With neither `outcome` nor `exit_code`, the call must be `ok` or `empty`.
 Mismatches check(const Json& expect, const Observation& seen);
 
-/// Checks `text`, called `subject`, against an object of equals, contains, lacks, matches and json.
-Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text);
+/// Checks `text`, called `subject`, against an object of checks. One with `jq` needs `jq`.
+Mismatches check_text(std::string_view subject, const Json& expect, std::string_view text, const Jq& jq = {});
 
 /// `changes` must be exactly those in an object of added, modified and deleted.
 Mismatches check_changes(std::string_view subject, const Json& expect,
@@ -43,6 +47,9 @@ Mismatches check_changes(std::string_view subject, const Json& expect,
 
 /// Where `check_changes` fails, on one bounded line: "added 'a', not deleted 'b'".
 std::string differing_paths(const Json& expect, const std::vector<FileChange>& changes, const Masker& masker);
+
+/// Whether the expectation has a `jq` check.
+bool needs_jq(const Json& expect);
 
 /// Why a pattern in the expectation cannot be compiled; empty where all can.
 std::string pattern_flaw(const Json& expect);

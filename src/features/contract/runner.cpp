@@ -11,6 +11,7 @@
 #include "core/base/scanning.hpp"
 #include "core/base/side_by_side.hpp"
 #include "core/op/names.hpp"
+#include "sandbox/policy/helper.hpp"
 #include "sandbox/policy/trust.hpp"
 
 namespace opkit::contract {
@@ -25,11 +26,12 @@ Result<void> require_testable(const Context& context, const Op& op, const TestCa
   const auto resolved_grants = resolve_grants(context, op.grants);
   if (!resolved_grants) return fail(resolved_grants.error());
   // An added file or variable could put other code behind the grants than the user has reviewed.
-  const bool adds_input = !test.files.empty() || !test.env.empty() || test.input;
+  const bool adds_input = !test.files.empty() || !test.env.empty() || test.input || !test.setup.empty();
   const auto review = review_trust(context, op, *resolved_grants);
   if (!review) return fail(review.error());
   if (adds_input && !review->asks.empty()) {
-    return fail(Outcome::denied, op.name + " needs trust, which does not cover a test's files, env or stdin",
+    return fail(Outcome::denied,
+                op.name + " needs trust, which does not cover a test's files, env, stdin or setup",
                 "give it only args, or test its program with run = [...]");
   }
   return require_trust(context, op, *resolved_grants).map([](const Trust&) {});
@@ -53,6 +55,15 @@ Result<Request> request_for(const Context& context, const Catalog& catalog, cons
   return request;
 }
 
+// A step is held to the rules of its test, and has the test's variables.
+TestCase as_case(const TestCase& test, const Json& step) {
+  TestCase one = test;
+  one.run = step.value("run", Strings());
+  one.op = text_member(step, "op");
+  one.args = member(step, "args");
+  return one;
+}
+
 class CaseRun {
  public:
   CaseRun(const Context& context, const TestCase& test, Request request, const CallSettings& options)
@@ -62,11 +73,32 @@ class CaseRun {
         options_{.mode = CallMode::preview, .surface = options.surface, .stop = options.stop},
         view_(context, test.files) {}
 
+  // A step that fails says nothing about the case, so that is not run.
+  Result<void> set_up(const Catalog& catalog) {
+    std::size_t number = 0;
+    for (const auto& step : test_.setup) {
+      const auto seen =
+          request_for(context_, catalog, as_case(test_, step)).and_then([&](const Request& request) {
+            return call(request, std::nullopt);
+          });
+      ++number;
+      if (!seen) return fail(seen.error());
+      if (seen->result.ok()) continue;
+      const std::string_view said = seen->result.sandbox ? utf8_tail(trim(seen->err), 600) : "";
+      return fail(seen->result.outcome,
+                  fmt::format("step {} of setup: {}{}{}", number, seen->result.message,
+                              said.empty() ? "" : "\n", said),
+                  step.contains("op") ? seen->result.hint : "");
+    }
+    return {};
+  }
+
   Result<void> judge(CaseResult& verdict) {
     const auto first = observe();
     if (!first) return fail(first.error());
     verdict.sandbox = first->result.sandbox;
     verdict.mismatches = check(test_.expect, *first);
+    if (jq_fault_) return fail(*jq_fault_);
     if (verdict.mismatches.empty() && test_.expect.contains("idempotent")) {
       const auto second = observe();
       if (!second) return fail(second.error());
@@ -80,7 +112,7 @@ class CaseRun {
   }
 
  private:
-  Result<Observation> observe() {
+  Result<Observation> call(const Request& request, const std::optional<std::string>& input) {
     Observation seen;
     CallSettings options = options_;
     options.view = &view_;
@@ -89,8 +121,8 @@ class CaseRun {
       if (kept.size() <= max_judged_bytes) kept += bytes;
       return true;
     };
-    if (auto authorised = authorise_call(context_, request_, options)) {
-      if (test_.input) authorised->plan.input = test_.input;
+    if (auto authorised = authorise_call(context_, request, options)) {
+      if (input) authorised->plan.input = input;
       if (test_.timeout) authorised->plan.timeout = *test_.timeout;
       seen.result = perform_call(context_, *authorised, options, random_id());
     } else {
@@ -99,13 +131,33 @@ class CaseRun {
     }
     if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
     if (const auto& fault = view_.fault()) return fail(*fault);
+    return seen;
+  }
+
+  Result<Observation> observe() {
+    auto seen = call(request_, test_.input);
+    if (!seen) return seen;
     if (test_.expect.contains("changes") || test_.expect.contains("idempotent")) {
       auto changes = view_.changes();
       if (!changes) return fail(changes.error());
-      seen.changes = std::move(*changes);
+      seen->changes = std::move(*changes);
     }
-    seen.read_file = [this](const std::string& path) { return view_.read(path, max_judged_bytes); };
+    seen->read_file = [this](const std::string& path) { return view_.read(path, max_judged_bytes); };
+    seen->jq = std::bind_front(&CaseRun::run_jq, this);
     return seen;
+  }
+
+  Result<std::string> run_jq(const std::string& filter, std::string_view input) {
+    // The space keeps a filter from reading as an option.
+    auto run = run_helper(context_, {.argv = {"jq", "-c", ' ' + filter},
+                                     .input = std::string(input),
+                                     .max_output = max_judged_bytes,
+                                     .stop = options_.stop});
+    if (!run) return fail(jq_fault_.emplace(std::move(run.error())));
+    // jq goes on after an error in one of several inputs, and may then exit with 0.
+    if (run->exit_code == 0 && !contains(run->err, "jq: error")) return std::move(run->out);
+    std::string_view complaint = run->err;
+    return fail(Outcome::failed, std::string(utf8_head(take_until(complaint, '\n'), 300)));
   }
 
   [[nodiscard]] std::string hint_for(const CallResult& result) const {
@@ -121,6 +173,7 @@ class CaseRun {
   Request request_;
   CallSettings options_;
   LazyView view_;
+  std::optional<Error> jq_fault_;  // Why jq itself could not run.
 };
 
 CaseResult run_case(const Context& context, const Catalog& catalog, const TestCase& test,
@@ -131,7 +184,8 @@ CaseResult run_case(const Context& context, const Catalog& catalog, const TestCa
     if (options.stop.stop_requested()) return fail(Outcome::cancelled, "the tests were cancelled");
     try {
       return request_for(context, catalog, test).and_then([&](Request request) {
-        return CaseRun(context, test, std::move(request), options).judge(verdict);
+        CaseRun run(context, test, std::move(request), options);
+        return run.set_up(catalog).and_then([&] { return run.judge(verdict); });
       });
     } catch (const std::exception& fault) {
       return fail(Outcome::internal, fault.what());
@@ -189,6 +243,7 @@ Result<std::vector<TestCase>> collect_cases(const Manifest& manifest) {
                        .origin = op.origin,
                        .op = op.name,
                        .args = example.args,
+                       .setup = member(example.expect, "setup"),
                        .expect = example.expect});
     }
   }
@@ -199,10 +254,14 @@ Result<std::vector<TestCase>> collect_cases(const Manifest& manifest) {
                   fmt::format("{}: {}: matches is wrong: {}", test.origin, test.name, flaw),
                   "patterns use RE2 syntax");
     }
-    if (test.op.empty()) continue;
-    if (const auto op = manifest.catalog.find(test.op); !op)
-      return fail(Outcome::bad_config, fmt::format("{}: {}", test.origin, op.error().message),
-                  op.error().hint);
+    Strings ops{test.op};
+    for (const auto& step : test.setup) ops.push_back(text_member(step, "op"));
+    std::erase(ops, "");
+    for (const auto& name : ops) {
+      if (const auto op = manifest.catalog.find(name); !op)
+        return fail(Outcome::bad_config, fmt::format("{}: {}", test.origin, op.error().message),
+                    op.error().hint);
+    }
   }
   return cases;
 }

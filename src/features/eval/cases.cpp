@@ -72,6 +72,8 @@ Case read_case(const Node& table) {
   const Json texts{{"stdout", member(one.expect, "answer")}, {"content", member(one.expect, "content")}};
   if (const auto flaw = contract::pattern_flaw(texts); !flaw.empty())
     table.refuse(flaw, "write it in RE2 syntax");
+  if (contract::needs_jq(texts))
+    table.refuse("only `opkit test` has the check jq", "use json or json_contains");
   return one;
 }
 

@@ -308,3 +308,47 @@ def test_a_command_points_to_the_op_that_may_have_been_meant(ws: Workspace) -> N
     run = ws.run("test")
     assert run.code == 3 and "`opkit run test`" in run.stderr
     assert "`opkit run lint`" in ws.run("lint").stderr
+
+
+def test_json_is_checked_in_part_and_by_jq(ws: Workspace) -> None:
+    def prints(value: object) -> str:
+        return f"echo '{json.dumps(value)}'"
+
+    part = "stdout.json_contains = { rows = [{ n = 1 }] }"
+    sound = prints({"id": "x7", "rows": [{"n": 1.0, "at": 5}]})
+    assert_twins(
+        ws,
+        [
+            (part, sound, prints({"rows": [{"n": 2}]})),
+            (part, sound, prints({"rows": [{"n": 1}, {"n": 1}]})),
+            ("stdout.jq = '.rows[].n == 1'", sound, prints({"rows": [{"n": 2}, {"n": 1}]})),
+            ("stdout.jq = '.rows[].n == 1'", sound, prints({"rows": []})),
+            ("stdout.jq = '.n + 1 == 2'", prints({"n": 1}), f"echo 3; {prints({'n': 1})}"),
+            ("content.out.jq = '.ok'", prints({"ok": True}) + " > out", prints({"ok": 0}) + " > out"),
+        ],
+    )
+    assert "stdout: .rows[0].n is 2, not 1" in ws.run("test", "0 failed").stdout
+
+
+@at(FULL, NO_NAMESPACES)
+def test_setup_prepares_the_view_and_each_step_keeps_its_own_grants(box: Box) -> None:
+    make = """["sh", "-c", "echo '#!/bin/cat' > tool; chmod +x tool; echo a > list"]"""
+    box.manifest(
+        op("add", "cat >> list", 'stdin = "{item}"', 'args.item = ""', 'effect = "write"')
+        + op("show", "cat list")
+        + "[[op.show.example]]\n"
+        + f'setup = [{make}, {{ op = "add", args.item = "b" }}]\nstdout.equals = "a\\nb"\nchanges = "none"\n'
+        + op("sneak", "echo c >> list")
+        + op("far", "true", "network = true")
+        + f'[[test]]\nname = "made"\nsetup = [{make}]\nrun = ["./tool"]\nstdout.contains = "cat"\n'
+        + f'[[test]]\nname = "reads only"\nsetup = [{make}]\nop = "sneak"\noutcome = "ok"\n'
+        + f'[[test]]\nname = "trusted"\nsetup = [{make}]\nop = "far"\noutcome = "ok"\n'
+        + case("broken", "true", 'setup = [["true"], ["sh", "-c", "echo why >&2; exit 3"]]', "exit_code = 0")
+    )
+    assert box.run("trust", "--yes").code == 0
+    before = tree(box.path)
+    found = results(box)
+    statuses = {"show#1": "passed", "made": "passed", "reads only": "failed"}
+    assert_statuses(found, statuses | {"trusted": "not_run", "broken": "not_run"})
+    assert "step 2 of setup" in (message := found["broken"]["failures"][0]["message"]) and "why" in message
+    assert tree(box.path) == before

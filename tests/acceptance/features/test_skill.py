@@ -168,3 +168,18 @@ def test_a_linked_skill_must_suit_each_of_its_hosts(ws: Workspace) -> None:
     (ws.path / ".codex").symlink_to(".claude")
     run = ws.run("lint")
     assert run.code == 14 and ".codex/skills/mine/SKILL.md:1" in run.stderr
+
+
+@pytest.mark.parametrize("count", [1, 400])
+def test_the_ops_come_first_and_the_guide_survives(ws: Workspace, count: int) -> None:
+    procedure = "1. Run `op0` first.\n2. Keep {braces} and --- as they are."
+    guide = f'[guide]\ntriggers = ["release notes", "ship: it"]\ntext = """\n{procedure}\n"""\n'
+    ws.manifest(guide + many_ops(count))
+    generate(ws)
+    ws.manifest(guide + many_ops(count + 1))
+    text = (file := generate(ws)).read_text()
+    body = text.partition("\n---\n")[2]
+    assert body.index("op0") < 300 < body.index(procedure) < body.index("## Calling")
+    read = json.loads(validator(ws, "read-properties", file.parent).stdout)
+    assert "mentions: release notes, ship: it." in read["description"]
+    assert ws.run("skill", "--check").code == 0

@@ -67,6 +67,7 @@ def test_the_deb(box: Box) -> None:
     check_programs(box, prefix)
     check_zsh_finds_it(box, prefix / "share/zsh/vendor-completions")
     check_notices((prefix / "share/doc/opkit/copyright").read_text())
+    assert '"stands_for"' in (prefix / "share/opkit/manifest.schema.json").read_text()
     assert "userns," in (prefix / "share/opkit/apparmor-profile").read_text()
 
 

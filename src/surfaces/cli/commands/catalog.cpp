@@ -1,6 +1,7 @@
 #include "call/toolbox.hpp"
 #include "core/base/columns.hpp"
 #include "core/base/json.hpp"
+#include "core/manifest/manifest.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/names.hpp"
 #include "core/op/schema.hpp"
@@ -73,9 +74,9 @@ Result<Json> definitions_in(const std::optional<std::string>& wanted, const Cata
     if (wanted == name) return function_definitions(catalog, format);
     known.emplace_back(name);
   }
-  known.emplace_back("mcp");
+  known.insert(known.end(), {"mcp", "manifest"});
   if (!wanted) return fail(Outcome::invalid, "--format is missing", "the formats are: " + join(known, ", "));
-  if (wanted != known.back()) {
+  if (wanted != "mcp") {
     return fail(Outcome::invalid, "unknown format " + in_quotes(*wanted),
                 name_hint(*wanted, known, "formats"));
   }
@@ -85,9 +86,12 @@ Result<Json> definitions_in(const std::optional<std::string>& wanted, const Cata
 }
 
 Result<Report> export_schemas(Invocation& invocation) {
-  const auto catalog = invocation.catalog();
-  if (!catalog) return fail(catalog.error());
-  auto tools = definitions_in(invocation.line.value("--format"), **catalog);
+  const auto format = invocation.line.value("--format");
+  // The manifest's schema needs no workspace, and helps most where the manifest is broken.
+  auto tools =
+      format == "manifest" ? manifest_schema() : invocation.catalog().and_then([&](const auto& catalog) {
+        return definitions_in(format, *catalog);
+      });
   if (!tools) return fail(tools.error());
   // In ASCII, since making the text printable would spell other control characters in a way that is not JSON.
   std::string text = tools->dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
@@ -140,12 +144,14 @@ Command describe_command() {
 }
 
 Command schema_command() {
-  return {.details =
-              "Prints a JSON array with one definition for each op. To dispatch a model's call, pipe its\n"
-              "arguments to `opkit run OP --args - --json`.",
-          .flags = {{"--format", "FORMAT", "openai, openai-responses, anthropic or mcp (required)"}},
-          .examples = {"opkit schema --format openai", "opkit schema --format anthropic"},
-          .handler = export_schemas};
+  return {
+      .details =
+          "Prints a JSON array with one definition for each op. To dispatch a model's call, pipe its\n"
+          "arguments to `opkit run OP --args - --json`.\n"
+          "The format `manifest` prints the JSON Schema of opkit.toml instead, for an editor.",
+      .flags = {{"--format", "FORMAT", "openai, openai-responses, anthropic, mcp or manifest (required)"}},
+      .examples = {"opkit schema --format openai", "opkit schema --format anthropic"},
+      .handler = export_schemas};
 }
 
 Command skill_command() {

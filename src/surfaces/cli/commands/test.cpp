@@ -22,10 +22,12 @@ Report report_test_plan(const std::vector<TestCase>& cases) {
   for (const auto& test : cases) {
     Json entry{{"name", test.name}, {"origin", test.origin}};
     entry.update(test.op.empty() ? Json{{"argv", test.run}} : Json{{"op", test.op}, {"args", test.args}});
+    if (!test.setup.empty()) entry["setup"] = test.setup;
     entry["expect"] = test.expect;
     listed.push_back(std::move(entry));
     text +=
-        fmt::format("{}: {}\n", test.name,
+        fmt::format("{}: {}{}\n", test.name,
+                    test.setup.empty() ? "" : "after " + counted(test.setup.size(), "setup step") + ", ",
                     test.op.empty() ? shell_words(test.run) : "op " + test.op + ' ' + dump_json(test.args));
   }
   return Report::of({{"cases", std::move(listed)}}, text + counted(cases.size(), "case") + " would run\n");
