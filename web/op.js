@@ -1,4 +1,4 @@
-import { act, ask, unlessMissing } from "./api.js";
+import { act, ask, Refusal, unlessMissing } from "./api.js";
 import { ApprovalCard, approvalsInPlace } from "./approvals.js";
 import { followCall } from "./call.js";
 import { button, code, facts, fill, h, pause, setText, turns } from "./dom.js";
@@ -39,11 +39,25 @@ function commandBar(command, currentCommand) {
   return h("div", { class: "command", title: "The same call, for a terminal in the workspace" }, command, copy);
 }
 
-/** The reply to a call whose request went with an earlier pane. @param {string} ticket @param {AbortSignal} signal */
+/** The reply to a call whose request is lost. @param {string} ticket @param {AbortSignal} signal */
 async function replyTo(ticket, signal) {
   for (; ; await pause(250, signal)) {
     const reply = await ask("reply", { ticket }, signal);
     if (reply) return reply;
+  }
+}
+
+/**
+ * A call may outlive its connection, and its plan must then still go with an edit.
+ * @param {Sent} call @param {object} request @param {AbortSignal} signal
+ */
+async function send({ ticket, mode }, request, signal) {
+  try {
+    return await (mode === "job" ? act("_job_start", { ...request, ticket }, signal) : act("call", { ...request, ticket, mode }, signal));
+  } catch (error) {
+    const reply = error instanceof Refusal ? undefined : await replyTo(ticket, signal).catch(unlessMissing);
+    if (!reply) throw error;
+    return reply;
   }
 }
 
@@ -147,11 +161,10 @@ export class OpPane {
   async #start(mode) {
     if (this.actions.ariaBusy === "true") return;
     const call = { ticket: crypto.randomUUID().replaceAll("-", ""), mode };
-    const body = { ...this.#request(), ticket: call.ticket };
     this.draft = { values: this.fields.shown(), tried: true, call };
     this.#save();
     this.#review(0);
-    const followed = this.#follow(call, (turn) => (mode === "job" ? act("_job_start", body, turn) : act("call", { ...body, mode }, turn)));
+    const followed = this.#follow(call, (turn) => send(call, this.#request(), turn));
     this.result.scrollIntoView({ block: "nearest" });
     await followed;
   }

@@ -113,7 +113,7 @@ try {
   const call = await stage.agent("stdio");
   const removal = call("remove", { file: "venues.txt" });
   await go("approvals");
-  await shoot("approval", "button.danger:enabled");
+  await shoot("approval", "button.danger[aria-disabled=false]");
   await go("ops/weather");
   await press("Dry run");
   await shoot("dry-run", ".plan");

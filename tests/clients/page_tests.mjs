@@ -403,6 +403,9 @@ scenario(
     await press("Dry run");
     await see(".plan");
     assert.equal(await text("#notice"), "");
+    await page.route("**/api/call", (request) => request.fetch().then(() => request.abort()), { times: 1 });
+    await press("Preview");
+    await see(".verdict", "timeout");
   },
   { "opkit.toml": settings() },
 );

@@ -5,6 +5,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
+#include "core/op/arguments.hpp"
 #include "core/op/definition.hpp"
 #include "core/op/fields.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 
 // Bare where that cannot be misread.
 std::string setting_in_words(const Json& value) {
+  if (value.is_number()) return number_text(value);
   if (!value.is_string()) return dump_json(value);
   const auto& text = value.get_ref<const std::string&>();
   const bool bare = !text.empty() && text.find_first_of(" ,;\"\t\n") == std::string::npos;
@@ -86,9 +88,9 @@ Json object_schema(const std::vector<Argument>& arguments) {
 }  // namespace
 
 std::string range_in_words(const Argument& argument) {
-  if (argument.min.is_null()) return argument.max.is_null() ? "" : "at most " + dump_json(argument.max);
-  if (argument.max.is_null()) return "at least " + dump_json(argument.min);
-  return dump_json(argument.min) + " to " + dump_json(argument.max);
+  if (argument.min.is_null()) return argument.max.is_null() ? "" : "at most " + number_text(argument.max);
+  if (argument.max.is_null()) return "at least " + number_text(argument.min);
+  return number_text(argument.min) + " to " + number_text(argument.max);
 }
 
 std::string choices_in_words(const Argument& argument) {
