@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,12 @@ RELEASED = Path(os.environ["OPKIT_RELEASED"])
 PAGES = sorted([*RELEASED.glob("README.md"), *RELEASED.glob("docs/*.md")])
 HOSTS = ["claude", "codex", "gemini", "opencode", "cursor", "vscode"]
 TOKEN = "kept-since-the-first-version"
+
+# The parts of their expected output that CHANGELOG.md names as changed.
+CHANGED = {
+    "README.md": r"(?<=allow it with --read \.env)(?=\n\[exit 1\])",
+    "trace.md": r"command  calls  failures.*?give it the grants that it needs\.",
+}
 
 MANIFEST = """
 [op.test]
@@ -128,4 +135,8 @@ def test_a_host_entry_is_updated_and_removed(old: Workspace, host: str) -> None:
 
 @pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 def test_the_released_examples_still_run(ws: Workspace, page: Path) -> None:
-    check_page(ws, page.read_text())
+    text = page.read_text()
+    if page.name in CHANGED:
+        text, count = re.subn(CHANGED[page.name], "...", text, flags=re.DOTALL)
+        assert count == 1
+    check_page(ws, text)

@@ -67,6 +67,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize("name", FAILURES)
+@pytest.mark.release
 def test_the_first_error_and_the_summary_survive(ws: Workspace, name: str) -> None:
     failure = FAILURES[name]
     for file, text in failure.files.items():

@@ -141,6 +141,7 @@ def test_a_command_that_prints_for_ever_stays_bounded(ws: Workspace) -> None:
     assert figure("status", "VmHWM") - early < 64 * 1024 and saved_bytes(ws) <= 64 * MIB
 
 
+@pytest.mark.release
 def test_the_oldest_runs_give_way_to_the_total_size(ws: Workspace) -> None:
     ids = []
     for _ in range(8):

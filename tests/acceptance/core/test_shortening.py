@@ -58,7 +58,7 @@ def test_no_match_is_empty_and_no_file_is_failed(ws: Workspace) -> None:
 
 
 @pytest.mark.parametrize("budget", [256, 2048, 8192])
-@pytest.mark.parametrize("lines", [400, 60_000])
+@pytest.mark.parametrize("lines", [400, pytest.param(60_000, marks=pytest.mark.release)])
 def test_kept_lines_are_the_programs_own_and_gaps_name_the_rest(
     ws: Workspace, budget: int, lines: int
 ) -> None:

@@ -219,6 +219,7 @@ def test_a_case_may_write_what_a_workspace_protects(ws: Workspace) -> None:
     assert checks(run, "fail")["dry_run"]["seen"] == "it modified 'work/.git/config'"
 
 
+@pytest.mark.release
 def test_opkit_passes_its_own_strict_audit(ws: Workspace) -> None:
     run = ws.run(
         "audit",
