@@ -1,21 +1,32 @@
-import { ask, unlessMissing } from "./api.js";
-import { callsUnderWay, followCall, madeChanges, remarks } from "./call.js";
-import { button, code, emptyState, facts, fill, h } from "./dom.js";
-import { badge, duration, OUTCOMES, time, visible } from "./format.js";
+import { ask } from "./api.js";
+import { button, code, emptyState, fill, h, setText } from "./dom.js";
+import { badge, counted, duration, isAdHoc, OUTCOMES, time, visible } from "./format.js";
 import { Browser } from "./list.js";
-import { Output } from "./output.js";
-import { keepFresh } from "./pulse.js";
+import { keepFresh, onStanding } from "./pulse.js";
+import { showCall } from "./record.js";
+
+/** @param {Partial<Call>} call */
+function marks({ mode, changed, refused, hidden_failures }) {
+  const mark = (/** @type {unknown} */ given, /** @type {string} */ text, kind = "") => Boolean(given) && h("span", { class: `tag ${kind}` }, text);
+  return [
+    mark(mode, mode?.replace("_", " ") ?? ""),
+    mark(changed && !mode, counted(changed ?? 0, "change")),
+    mark(refused, "refused", "write"),
+    mark(hidden_failures, "pipe failed", "destructive"),
+  ];
+}
 
 /** A row of the table of calls, or of jobs. @param {string} href @param {Partial<Call>} call */
 export function callRow(href, call) {
-  const mode = call.mode && h("span", { class: "tag" }, call.mode.replace("_", " "));
+  const what = visible(call.command ?? call.message ?? "");
+  const name = visible(call.op ?? "").replace(/^_/, "");
+  const title = isAdHoc(call) && call.command ? [code(what)] : [h("b", {}, name), " ", h("code", { class: "dim" }, what)];
   return h(
     "a",
     { href },
     time(call.time),
     badge(call.outcome ?? ""),
-    h("span", { class: "title" }, h("b", {}, visible(call.op ?? "")), mode),
-    h("span", { class: "what dim" }, visible(call.command ?? call.message ?? "")),
+    h("span", { class: "title" }, h("span", { class: "what" }, ...title), ...marks(call)),
     h("span", { class: "surface dim" }, call.surface),
     h("span", { class: "revision dim" }, call.head?.slice(0, 7)),
     h("span", { class: "number dim" }, duration(call.duration_ms)),
@@ -24,43 +35,13 @@ export function callRow(href, call) {
 
 /** @param {...string} names */
 export function columnNames(...names) {
-  const classes = ["", "", "", "what", "surface", "revision", "number"];
+  const classes = ["", "", "", "surface", "revision", "number"];
   return h("div", { class: "columns", "aria-hidden": "true" }, ...names.map((name, at) => h("span", { class: classes[at] }, name)));
-}
-
-/** @param {HTMLElement} place @param {string} id @param {AbortSignal} signal */
-async function showRecord(place, id, signal) {
-  const record = await ask("record", { id }, signal).catch(unlessMissing);
-  if (!record) return fill(place, emptyState("No such call", "Choose one from the list."));
-  const output = new Output(id, signal);
-  const about = facts([
-    ["command", record.command && code(visible(record.command))],
-    ["mode", record.mode?.replace("_", " ")],
-    ["started", time(record.time, true)],
-    ["duration", duration(record.duration_ms)],
-    ["exit code", record.exit_code?.toString()],
-    ["surface", record.surface],
-    ["revision", record.head && code(record.head)],
-    ["sandbox", record.sandbox],
-  ]);
-  const title = h("h1", {}, visible(record.op), badge(record.outcome), h("small", {}, id));
-  fill(place, title, remarks(record), about, madeChanges(record), output.element);
-  const notKept = "No output was kept. Short output is saved only while this page is open, and any only for a time.";
-  await output.settle(record.sandbox ? notKept : "Nothing ran, so there is no output.");
-}
-
-/** A call of this page has no record until it ends. @param {HTMLElement} place @param {string} id @param {AbortSignal} signal */
-async function showCallUnderWay(place, id, signal) {
-  const progress = await ask("progress", { id }, signal).catch(unlessMissing);
-  if (!progress) return fill(place, emptyState("This call has ended", "Its record is in the list."));
-  const body = h("div");
-  fill(place, h("h1", {}, progress.op), body);
-  await followCall(body, progress, signal);
 }
 
 /** @param {AbortSignal} signal @returns {View} */
 export function activityView(signal) {
-  const op = h("input", { type: "search", placeholder: "Op name", "aria-label": "Op" });
+  const search = h("input", { type: "search", placeholder: "Command or op", "aria-label": "Search calls" });
   const words = [...OUTCOMES.keys()].map((word) => h("option", {}, word));
   const outcome = h("select", { "aria-label": "Outcome" }, h("option", { value: "" }, "Any outcome"), ...words);
   /** The cursors of the pages that lead to this one. The first page has none, and is live. */
@@ -69,40 +50,56 @@ export function activityView(signal) {
   let page;
   /** @type {Call[]} */
   let underWay = [];
+  let fetchedAt = 0;
   const turn = (/** @type {() => unknown} */ step) => () => {
     step();
-    older.disabled = true;
+    older.ariaDisabled = "true";
     browser.rows.parentElement?.scrollTo(0, 0);
     refresh();
   };
   const newer = button("Newer", turn(() => trail.pop()));
   const older = button("Older", turn(() => trail.push(page?.older)));
-  const filters = h("div", { class: "bar filters" }, op, outcome, h("span", { class: "controls" }, newer, older));
+  const filters = h("div", { class: "bar filters" }, search, outcome, h("span", { class: "controls" }, newer, older));
   filters.addEventListener("input", turn(() => trail.splice(0)));
-  const columns = columnNames("Time", "Outcome", "Op", "Command", "Surface", "Revision", "Duration");
-  const browser = new Browser("activity", signal, filters, columns);
+  const browser = new Browser("activity", signal, filters, columnNames("Time", "Outcome", "Command", "Surface", "Revision", "Duration"));
 
   const showList = () => {
     if (!page) return;
-    const filtered = op.value !== "" || outcome.value !== "";
-    const running = (filtered || trail.length > 0 ? [] : underWay).map((job) => ({ ...job, id: `live/${job.id}`, time: job.created }));
-    const rows = [...running, ...page.records];
-    browser.show(rows, (call) => callRow(`#/activity/${call.id}`, call));
-    const advice = "Run an op here, in a terminal or through an agent. Each call appears as it ends.";
-    const none = filtered ? emptyState("No call matches", "Clear the filters.") : emptyState("No calls yet", advice);
+    const recorded = new Set(page.records.map(({ id }) => id));
+    const live = trail.length > 0 ? [] : underWay.filter((call) => !recorded.has(call.id));
+    // A row that is made anew each second would lose a click.
+    const rows = [...live.map((call) => ({ ...call, duration_ms: undefined })), ...page.records];
+    browser.show(rows, (call) => callRow(call.outcome === "waiting" ? "#/approvals" : `#/activity/${call.id}`, call));
+    const elapsed = browser.rows.querySelectorAll(".number");
+    const since = Math.round(performance.now() - fetchedAt);
+    live.forEach(({ duration_ms }, at) => setText(elapsed[at], duration(duration_ms && duration_ms + since)));
+    const advice = "Run a command here, in a terminal or through an agent.";
+    const none = search.value || outcome.value ? emptyState("No call matches", "Clear the filters.") : emptyState("No calls yet", advice);
     fill(browser.below, rows.length === 0 && none);
   };
+  const wanted = () => ({ text: search.value, outcome: outcome.value });
   const refresh = keepFresh(signal, { part: "log" }, async () => {
-    underWay = await callsUnderWay(signal);
-    page = await ask("activity", { op: op.value.trim(), outcome: outcome.value, before: trail.at(-1) }, signal);
-    newer.disabled = trail.length === 0;
-    older.disabled = page.older === undefined;
+    // In this order, a call that ends meanwhile is in one of the two.
+    const { calls } = await ask("running", wanted(), signal);
+    page = await ask("activity", { ...wanted(), before: trail.at(-1) }, signal);
+    [underWay, fetchedAt] = [calls, performance.now()];
+    newer.ariaDisabled = String(trail.length === 0);
+    older.ariaDisabled = String(page.older === undefined);
     showList();
   });
-  const select = (/** @type {string} */ item) => {
-    const chosen = browser.choose(item);
-    if (item.startsWith("live/")) showCallUnderWay(browser.detail, item.slice("live/".length), chosen);
-    else if (item) showRecord(browser.detail, item, chosen);
+  let seen = "";
+  let isLive = false;
+  onStanding(({ pulse }) => {
+    const now = `${pulse?.running} ${pulse?.approvals}`;
+    if (seen && now !== seen) refresh();
+    isLive = pulse !== undefined;
+    seen = now;
+  }, signal);
+  const clock = setInterval(() => isLive && underWay.length > 0 && showList(), 1000);
+  signal.addEventListener("abort", () => clearInterval(clock));
+  const select = (/** @type {string} */ id) => {
+    const chosen = browser.choose(id);
+    if (id) showCall(browser.detail, id, chosen);
   };
   return { element: browser.element, select };
 }

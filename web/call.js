@@ -1,31 +1,12 @@
 import { act, ask, Refusal } from "./api.js";
 import { button, fill, h, picture } from "./dom.js";
-import { badge, duration } from "./format.js";
+import { badge, duration, remarks } from "./format.js";
 import { Output } from "./output.js";
-import { changeList, changesView, diffView, planView } from "./plan.js";
+import { changesView, planView } from "./plan.js";
+import { madeChanges } from "./record.js";
 
 /** The op of a job that runs the gates. */
 export const CHECK = "_check";
-
-/** What went wrong and what to do, and the notes. @param {Call} result */
-export function remarks({ message, hint, notes = [] }) {
-  const asides = [hint, ...notes].map((text) => text && h("p", { class: "dim" }, text));
-  return h("div", { class: "remarks" }, message && h("p", {}, message), ...asides);
-}
-
-/** What a real call has changed, with its diff and its undo on request. @param {Call} call */
-export function madeChanges({ id, mode, changes = [], changes_omitted = 0 }) {
-  const count = changes.length + changes_omitted;
-  if (count === 0 || mode) return undefined;
-  const answer = h("div", { role: "status" });
-  const use = (/** @type {"_diff" | "_undo"} */ name) => async () => {
-    let result = await act(name, { id });
-    while (result.job) result = await act("progress", { id: result.job });
-    fill(answer, name === "_diff" && result.stdout ? diffView(result.stdout) : h("p", {}, badge(result.outcome)), remarks(result));
-  };
-  const buttons = h("div", { class: "bar" }, button("Show diff", use("_diff")), button("Undo", use("_undo")));
-  return h("div", { class: "changes" }, h("p", {}, `It changed ${count} ${count === 1 ? "path" : "paths"}:`), changeList(changes), buttons, answer);
-}
 
 /** @param {Call} result */
 function verdict(result) {
@@ -63,13 +44,13 @@ export async function followCall(place, call, signal) {
   let result = call;
   while (result.job) result = await ask("progress", { id: job }, signal);
   fill(status, ...verdict(result));
-  showResult(body, result, output);
+  showResult(body, result, output, signal);
   return result;
 }
 
-/** @param {HTMLElement} body @param {Call} result @param {Output} output */
-function showResult(body, result, output) {
-  const changes = result.diff === undefined ? madeChanges(result) : changesView(result);
+/** @param {HTMLElement} body @param {Call} result @param {Output} output @param {AbortSignal} signal */
+function showResult(body, result, output, signal) {
+  const changes = result.diff === undefined ? result.changes?.length !== 0 && madeChanges(result, signal) : changesView(result);
   const parts = [remarks(result), result.plan && planView(result.plan), changes, result.image?.url && picture(result.image.url)];
   if (!result.sandbox || result.unsaved) {
     output.live = false;
@@ -80,5 +61,5 @@ function showResult(body, result, output) {
   // Taking the output out of the page would lose its place.
   if (!body.contains(output.element)) fill(body, output.element);
   body.prepend(...parts.flatMap((part) => part || []));
-  output.settle(`The whole output could not be saved.\n${result.stdout}${result.stderr}`);
+  output.settle(`${result.stdout}${result.stderr}`);
 }

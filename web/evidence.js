@@ -1,7 +1,7 @@
 import { act, ask } from "./api.js";
-import { callsUnderWay, CHECK, followCall, remarks } from "./call.js";
+import { callsUnderWay, CHECK, followCall } from "./call.js";
 import { button, code, emptyState, fill, h, setText, turns } from "./dom.js";
-import { badge, duration, time } from "./format.js";
+import { badge, duration, remarks, time } from "./format.js";
 import { showItems } from "./list.js";
 import { keepFresh } from "./pulse.js";
 

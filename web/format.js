@@ -6,6 +6,7 @@ export const OUTCOMES = new Map([
   ["empty", ["○", "quiet"]],
   ["absent", ["◌", "quiet"]],
   ["running", ["►", "busy"]],
+  ["waiting", ["◔", "warn"]],
   ["cancelled", ["■", "quiet"]],
   ["failed", ["✕", "bad"]],
   ["timeout", ["◷", "bad"]],
@@ -45,6 +46,22 @@ export function duration(milliseconds) {
   const seconds = Math.round(milliseconds / 1000);
   if (seconds < 60) return `${(milliseconds / 1000).toFixed(1)} s`;
   return `${Math.floor(seconds / 60)} min${seconds % 60 === 0 ? "" : ` ${seconds % 60} s`}`;
+}
+
+/** @param {number} count @param {string} noun */
+export function counted(count, noun) {
+  return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Whether its command says more than the name of its op. @param {Partial<Call>} call */
+export function isAdHoc({ op }) {
+  return op === "exec" || op === "shell";
+}
+
+/** What went wrong and what to do, and the notes. @param {Call} result */
+export function remarks({ message, hint, notes = [] }) {
+  const asides = [hint, ...notes].map((text) => text && h("p", { class: "dim" }, text));
+  return h("div", { class: "remarks" }, message && h("p", {}, message), ...asides);
 }
 
 /** @param {number} bytes */

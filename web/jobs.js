@@ -1,8 +1,7 @@
 import { callRow, columnNames } from "./activity.js";
 import { act, ask, serverTime, unlessMissing } from "./api.js";
-import { remarks } from "./call.js";
 import { button, code, emptyState, facts, fill, h, pause, setText } from "./dom.js";
-import { badge, duration, roughDuration, time, visible } from "./format.js";
+import { badge, duration, remarks, roughDuration, time, visible } from "./format.js";
 import { Browser } from "./list.js";
 import { Output } from "./output.js";
 import { keepFresh } from "./pulse.js";
@@ -55,14 +54,14 @@ async function showJob(place, id, signal) {
     if (!status) return fill(place, emptyState("No such job", "Choose one from the list."));
     if (status.data.state !== shown) fill(summary, ...jobSummary(status));
     shown = status.data.state ?? "";
-    if (status.outcome !== "running") return output.settle("No output of this job is kept.");
+    if (status.outcome !== "running") return output.settle();
     output.follow();
   }
 }
 
 /** @param {AbortSignal} signal @returns {View} */
 export function jobsView(signal) {
-  const browser = new Browser("jobs", signal, columnNames("Created", "Outcome", "Op", "Command", "Where", "", "Duration"));
+  const browser = new Browser("jobs", signal, columnNames("Created", "Outcome", "Command", "Where", "", "Duration"));
   keepFresh(signal, { part: "log", every: 2000 }, async () => {
     const { jobs, more } = await ask("jobs", {}, signal);
     browser.show(jobs, jobRow);

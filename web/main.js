@@ -7,10 +7,12 @@ import { guardPresses, keepFocus } from "./input.js";
 import { jobsView } from "./jobs.js";
 import { opsView } from "./ops.js";
 import { connect, keepFresh, onStanding } from "./pulse.js";
+import { sandboxView } from "./sandbox.js";
 
 const VIEWS = new Map([
   ["ops", opsView],
   ["activity", activityView],
+  ["sandbox", sandboxView],
   ["jobs", jobsView],
   ["evidence", evidenceView],
   ["approvals", approvalsView],
@@ -89,6 +91,11 @@ async function showWorkspace() {
 /** @param {KeyboardEvent} event */
 function takeShortcut(event) {
   const typing = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
+  if (event.key === "Escape" && event.target instanceof HTMLInputElement && event.target.type === "search" && event.target.value) {
+    // The browser would empty it without a word, once it has lost the focus.
+    event.target.value = "";
+    event.target.dispatchEvent(new Event("input", { bubbles: true }));
+  }
   if (event.key === "Escape" && typing && event.target instanceof HTMLElement) event.target.blur();
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Escape" && shown) location.hash = `#/${shown.name}`;

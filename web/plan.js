@@ -1,7 +1,7 @@
+import { changeLabel, diffView } from "./diff.js";
 import { facts, h } from "./dom.js";
 import { duration, visible } from "./format.js";
 
-const MOST_DIFF_LINES = 3000;
 const MOST_CHANGES = 500;
 
 /** Each value has a box of its own, so none can pass for two, or for a line of the plan. @param {unknown} value */
@@ -25,22 +25,9 @@ export function planView(plan) {
   return list;
 }
 
-/** @param {string} line */
-function diffLine(line) {
-  const kind = /^(---|\+\+\+) /.test(line) ? "file" : { "+": "added", "-": "deleted", "@": "dim" }[line[0]];
-  return h("span", { class: kind }, `${line}\n`);
-}
-
-/** @param {string} diff */
-export function diffView(diff) {
-  return h("pre", { class: "diff", tabindex: "0" }, ...diff.trimEnd().split("\n", MOST_DIFF_LINES).map(diffLine));
-}
-
 /** @param {NonNullable<Call["changes"]>} changes */
-export function changeList(changes) {
-  const rows = changes
-    .slice(0, MOST_CHANGES)
-    .map(({ path, change }) => h("li", {}, h("span", { class: `change ${change}` }, change), h("code", {}, visible(path))));
+function changeList(changes) {
+  const rows = changes.slice(0, MOST_CHANGES).map((file) => h("li", {}, ...changeLabel(file)));
   return h("ul", {}, ...rows);
 }
 
@@ -49,7 +36,7 @@ export function changesView({ outcome, changes = [], changes_omitted = 0, diff =
   const count = changes.length + changes_omitted;
   const cutShort = ["cancelled", "timeout", "killed"].includes(outcome);
   if (count === 0) return h("p", {}, cutShort ? "The preview did not finish, so it cannot say what a run would change." : "It would change nothing.");
-  const cut = diff.trimEnd().split("\n", MOST_DIFF_LINES + 1).length > MOST_DIFF_LINES || count > Math.min(changes.length, MOST_CHANGES);
+  const cut = count > Math.min(changes.length, MOST_CHANGES);
   return h(
     "div",
     { class: "changes" },

@@ -67,7 +67,21 @@ interface Call {
   plan?: Plan;
   /** Of a gate that was not run: the call that it needed. */
   blocked_by?: Call;
-  changes?: { path: string; change: string }[];
+  /** Of a call that has no record yet. */
+  live?: boolean;
+  grants?: Record<string, string | boolean | (string | number)[]>;
+  standing_grants?: Record<string, string[]>;
+  refused_writes?: { path: string }[];
+  refused_reads?: { path: string }[];
+  refused_hosts?: string[];
+  pipe_failures?: { command?: string; stage: number; exit_code: number }[];
+  /** A row of a table has these counts in place of the lists. */
+  changed?: number;
+  refused?: number;
+  hidden_failures?: number;
+  /** Of the dry run of an undo. */
+  fingerprint?: string;
+  changes?: FileChange[];
   changes_omitted?: number;
   diff?: string;
 }
@@ -80,9 +94,38 @@ interface Approval {
   plan: Plan;
 }
 
+interface FileChange {
+  path: string;
+  change: string;
+}
+
+interface Grant {
+  kind: string;
+  value: string;
+  path?: string;
+  target?: string;
+  unused?: string;
+}
+
+/** A grant that a call was refused. */
+interface Lack extends Grant {
+  call: string;
+  time: string;
+  allow: string;
+  guarded?: boolean;
+}
+
+interface SandboxProcess {
+  pid: number;
+  call: string;
+  argv: string[];
+  ports: number[];
+}
+
 interface Pulse {
   ops: string;
   log: string;
+  running: string[];
   approvals: string[];
 }
 
@@ -91,6 +134,9 @@ interface OutputWindow {
   from: number;
   to: number;
   total: number;
+  first_line: number;
+  last_line: number;
+  lines: number;
   middle_lost: boolean;
   end_lost: boolean;
 }
@@ -104,11 +150,15 @@ interface Answers {
   progress: Call;
   _check: Call;
   _job_start: Call;
-  _diff: Call;
+  _diff: Call & { data?: { files: (FileChange & { diff: string })[]; total: number; git_files: number } };
   _undo: Call;
   activity: { records: Call[]; older?: number };
+  running: { calls: Call[] };
   record: Call;
   image: { url: string };
+  _allow: Call & { data?: { grants: Grant[]; refused: Lack[] } };
+  _sandbox_status: Call & { data?: { bytes: number; processes: SandboxProcess[] } };
+  _sandbox_stop: Call;
   _output: Call & { data?: OutputWindow & { next?: string } };
   jobs: { jobs: Call[]; more: boolean };
   job: Call & { data: Call };

@@ -1,7 +1,6 @@
 #include "call/capture.hpp"
 
 #include "call/fitting.hpp"
-#include "call/observer.hpp"
 #include "core/base/json.hpp"
 #include "core/base/text.hpp"
 #include "core/op/output_schema.hpp"
@@ -45,16 +44,14 @@ Capture::Capture(const Context& context, const Op& op, const Secrets& secrets, c
       options_(options),
       id_(id),
       channels_(channels_for(masker_of(secrets, options), op.max_output)),
-      has_secrets_(!secrets.empty() || !options.masked.empty()) {
+      has_secrets_(!secrets.empty() || !options.masked.empty()),
+      saver_(context, id) {
   if (op.output == OutputFormat::image && !op.handler) {
     image_.emplace();
   } else if (op.output != OutputFormat::text && !op.handler) {
     data_.emplace(op.output, op.max_output, op.output_schema);
   }
-  const bool save_all = options.save_output || (context.keeps_records && page_is_open(context));
-  const bool may_keep = options.observer != nullptr && options.observer->may_keep_output();
-  if (save_all || may_keep || is_bounded()) saver_.emplace(context, id);
-  if (save_all) saver_->keep();
+  if (options.save_output || op.check || (context.keeps_records && page_is_open(context))) saver_.keep();
 }
 
 std::array<Capture::Channel, 2> Capture::channels_for(const Masker& masker, std::size_t budget) {
@@ -62,9 +59,8 @@ std::array<Capture::Channel, 2> Capture::channels_for(const Masker& masker, std:
 }
 
 std::string Capture::keep_saved() {
-  if (!saver_) return "this call saves no output";
-  saver_->keep();
-  return saver_->problem();
+  saver_.keep();
+  return saver_.problem();
 }
 
 bool Capture::add(Stream stream, std::string_view bytes) {
@@ -84,7 +80,7 @@ bool Capture::keep(Stream stream, std::string_view masked) {
 bool Capture::pass_on(Stream stream, std::string_view bytes) {
   if (bytes.empty()) return true;
   if (is_bounded()) channel(stream).outliner.add(bytes);
-  if (saver_) saver_->add(stream, bytes);
+  saver_.add(stream, bytes);
   return !options_.on_output || options_.on_output(stream, bytes);
 }
 
@@ -108,10 +104,9 @@ bool Capture::take_image(CallResult& result) {
   return result.image.has_value();
 }
 
-void Capture::add_later(const Context& context, Stream stream, std::string_view bytes) {
-  if (!saver_) saver_.emplace(context, id_);
-  saver_->keep();
-  saver_->add(stream, channel(stream).masker.add(bytes));
+void Capture::add_later(Stream stream, std::string_view bytes) {
+  saver_.keep();
+  saver_.add(stream, channel(stream).masker.add(bytes));
 }
 
 bool Capture::parse_data(CallResult& result) {
@@ -204,10 +199,15 @@ std::string Capture::sample() {
          shorten(lines_of(Stream::out), Focus::cause, each);
 }
 
+void Capture::keep_if_failed(const CallResult& result) {
+  const bool has_failed = !result.ok() || result.details.contains("pipe_failures");
+  if (has_failed && result.stdout_bytes + result.stderr_bytes > 0) saver_.keep();
+}
+
 void Capture::offer_the_rest(CallResult& result) {
-  if (saver_ && image_ && result.image) {
-    saver_->keep();
-    if (saver_->problem().empty()) add_hint(result, {id_, Stream::out, SavedRest::Form::image}, wording());
+  if (image_ && result.image) {
+    saver_.keep();
+    if (saver_.problem().empty()) add_hint(result, {id_, Stream::out, SavedRest::Form::image}, wording());
   }
   if (is_bounded() && !for_job_)
     fit_to_host(options_, result, op_.max_output, [&](std::size_t budget) { fill_within(budget, result); });
@@ -217,15 +217,15 @@ void Capture::offer_the_rest(CallResult& result) {
     result.data.reset();
   }
   const auto redrawn = [&](Stream stream) { return channel(stream).lines && channel(stream).lines->redrawn; };
-  if (!saver_ || (!result.truncated && !redrawn(Stream::out) && !redrawn(Stream::err))) return;
-  saver_->keep();
-  if (!saver_->problem().empty()) {
+  if (!is_bounded() || (!result.truncated && !redrawn(Stream::out) && !redrawn(Stream::err))) return;
+  saver_.keep();
+  if (!saver_.problem().empty()) {
     result.notes.push_back(fmt::format("{} was not saved: {}",
-                                       saver_->saved_any() ? "the rest of the output" : "the whole output",
-                                       saver_->problem()));
-    if (!saver_->saved_any()) return;
+                                       saver_.saved_any() ? "the rest of the output" : "the whole output",
+                                       saver_.problem()));
+    if (!saver_.saved_any()) return;
   }
-  if (saver_->lost_middle())
+  if (saver_.lost_middle())
     result.notes.push_back("only the start and the end of the output were saved, " +
                            format_size(max_saved_per_run) + " at most");
   // Unlike a progress bar, a file whose lines end in CR alone has no final newline.

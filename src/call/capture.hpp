@@ -26,7 +26,7 @@ class Capture {
   /// The call has become a job: saves all of the output, and leaves the hint for the job's reader to word.
   void keep_for_job() {
     for_job_ = true;
-    if (saver_) saver_->keep();
+    saver_.keep();
   }
 
   /// Saves all of the output. Gives the reason where it cannot.
@@ -40,7 +40,7 @@ class Capture {
   void finish(CallResult& result, bool stdout_is_data = false);
 
   /// After `finish`: only saves it, for `opkit output`.
-  void add_later(const Context& context, Stream stream, std::string_view bytes);
+  void add_later(Stream stream, std::string_view bytes);
 
   /// After `finish`: a few kilobytes of both streams, in which to look for signs of a denial.
   [[nodiscard]] std::string sample();
@@ -50,6 +50,8 @@ class Capture {
 
   /// Once the result has all its other parts: fits it to the host, and says how to get what it leaves out.
   void offer_the_rest(CallResult& result);
+  /// Once the outcome is known: a person may want to read why.
+  void keep_if_failed(const CallResult& result);
 
  private:
   struct Channel {
@@ -86,7 +88,7 @@ class Capture {
   std::string note_on_data_;
   std::optional<DataReader> data_;
   std::optional<std::string> image_;  ///< As much of it as a model may get.
-  std::optional<OutputSaver> saver_;
+  OutputSaver saver_;
 };
 
 }  // namespace opkit

@@ -4,6 +4,7 @@
 
 #include "call/pipeline.hpp"
 #include "call/placement.hpp"
+#include "call/record.hpp"
 #include "call/settings.hpp"
 #include "sandbox/process/child.hpp"
 
@@ -20,7 +21,7 @@ void anticipate_call(const Context& context);
 /// An error means that nothing ran. `placement` may be null.
 /// After `answer_early`, the result holds only the changes and refusals of all the call's processes.
 Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
-                                   const CallSettings& options, const std::string& id,
+                                   const CallSettings& options, Recorder& recorder,
                                    std::unique_ptr<Placement> placement);
 
 Result<CallResult> execute_function(const Context& context, const Plan& plan, const CallSettings& options,

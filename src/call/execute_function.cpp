@@ -11,6 +11,7 @@
 #include "core/op/fields.hpp"
 #include "core/op/output_schema.hpp"
 #include "core/output/image.hpp"
+#include "core/store/open_page.hpp"
 
 namespace opkit {
 namespace {
@@ -89,7 +90,9 @@ Result<CallResult> execute_function(const Context& context, const Plan& plan, co
   const std::string& output = only_data ? spelled : reply.text;
   if (!reply.data.is_null()) result.data = std::move(reply.data);
   // Most replies have nothing to stream, save, clean or cut.
-  if (!options.on_output && !options.save_output && options.fullness == nullptr &&
+  const bool is_saved =
+      options.save_output || (context.keeps_records && (!result.ok() || op.check || page_is_open(context)));
+  if (!options.on_output && !is_saved && options.fullness == nullptr &&
       spelled.size() + reply.text.size() <= op.max_output &&
       std::ranges::all_of(reply.text, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); })) {
     result.stdout_bytes = output.size();
@@ -100,6 +103,7 @@ Result<CallResult> execute_function(const Context& context, const Plan& plan, co
   capture.add(Stream::out, output);
   capture.finish(result, only_data);
   capture.offer_the_rest(result);
+  capture.keep_if_failed(result);
   return result;
 }
 

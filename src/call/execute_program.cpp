@@ -41,7 +41,8 @@ class Execution {
         secrets_(authorised.secrets),
         options_(options) {}
 
-  Result<CallResult> run(Placement& placement, const std::string& id) {
+  Result<CallResult> run(Placement& placement, Recorder& recorder) {
+    const std::string& id = recorder.id();
     Child& child = placement.child();
     describe_launch(child.is_brokered());
     if (launch_.program.empty()) return program_missing(plan_);
@@ -72,6 +73,7 @@ class Execution {
     std::optional<std::string> changed_file;
     const auto tick = [&] {
       if (options_.observer != nullptr) options_.observer->running(capture);
+      if (recorder.note_running(plan_, secrets_)) capture.keep_saved();
       if (!changed_file) changed_file = trust_watch_.changed_file();
       placement.tick();
       if (!writes_.tick() || changed_file) child.kill();
@@ -91,7 +93,7 @@ class Execution {
     writes_.take_stock();
     options_.answer_early(conclude(placement, run, capture, *conditions, id, changed_file));
     const auto save = [&](Stream stream, std::string_view bytes) {
-      capture.add_later(context_, stream, bytes);
+      capture.add_later(stream, bytes);
       return true;
     };
     end(placement, follow(child, launch_, save, {}, {tick, writes_.first_write_fd(), start_broker}));
@@ -131,6 +133,7 @@ class Execution {
     capture.offer_the_rest(result);
     if (options_.observer != nullptr) options_.observer->reporting(capture, result);
     preview_.report(options_.on_output ? 4 * mib : op_.max_output, result);
+    capture.keep_if_failed(result);
     return result;
   }
 
@@ -345,7 +348,7 @@ void anticipate_call(const Context& context) {
 }
 
 Result<CallResult> execute_program(const Context& context, const AuthorisedCall& authorised,
-                                   const CallSettings& options, const std::string& id,
+                                   const CallSettings& options, Recorder& recorder,
                                    std::unique_ptr<Placement> placement) {
   if (options.stop.stop_requested())
     return fail(Outcome::cancelled, "the call was cancelled before it started");
@@ -358,7 +361,7 @@ Result<CallResult> execute_program(const Context& context, const AuthorisedCall&
       if (!prepared) return fail(prepared.error());
       ready = std::move(*prepared);
     }
-    auto result = Execution(context, authorised, options).run(*ready, id);
+    auto result = Execution(context, authorised, options).run(*ready, recorder);
     lacks_listener = !result && ready->child().lacks_listener();
     return result;
   };

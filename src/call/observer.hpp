@@ -19,8 +19,6 @@ class CallObserver {
 
   /// For the program to inherit under their numbers, where the call passes standard input on.
   [[nodiscard]] virtual std::vector<int> descriptors() const { return {}; }
-  /// Whether it may call `Capture::keep_saved`.
-  [[nodiscard]] virtual bool may_keep_output() const { return false; }
 
   virtual void starting(const AuthorisedCall& authorised, const std::string& id) = 0;
   /// What it changes here is not recorded.

@@ -93,11 +93,11 @@ auto guarded(Step step) -> decltype(step()) {
 // An error means that nothing has run, and only trying tells what this machine's sandbox can offer. `running`
 // is set to the plan that does run, if leaving out standing grants helps.
 void retry_with_less(const Context& context, const AuthorisedCall& authorised, const CallSettings& options,
-                     const std::string& id, Result<CallResult>& executed, std::optional<Plan>& running) {
+                     Recorder& recorder, Result<CallResult>& executed, std::optional<Plan>& running) {
   for (auto& plan : with_fewer_connections(context, authorised.plan, executed.error())) {
     running = std::move(plan);
     const AuthorisedCall lesser{*running, authorised.trust, authorised.secrets};
-    auto again = guarded([&] { return execute_program(context, lesser, options, id, nullptr); });
+    auto again = guarded([&] { return execute_program(context, lesser, options, recorder, nullptr); });
     if (!again && again.error().outcome == Outcome::unavailable) continue;
     executed = std::move(again);
     return;
@@ -139,12 +139,11 @@ CallResult perform(const Context& context, const AuthorisedCall& authorised, con
   auto gate = guarded([&] { return GateOutsideCheck::begin(context, plan, options); });
   auto executed = guarded([&]() -> Result<CallResult> {
     if (!gate) return fail(gate.error());
-    return plan.op->handler
-               ? execute_function(context, plan, options, recorder.id())
-               : execute_program(context, authorised, options, recorder.id(), std::move(placement));
+    return plan.op->handler ? execute_function(context, plan, options, recorder.id())
+                            : execute_program(context, authorised, options, recorder, std::move(placement));
   });
   if (!executed && executed.error().outcome == Outcome::unavailable)
-    retry_with_less(context, authorised, options, recorder.id(), executed, lesser);
+    retry_with_less(context, authorised, options, recorder, executed, lesser);
   if (answered) {
     if (executed) record_later_deeds(*answered, *executed, record);
     return std::move(*answered);

@@ -8,6 +8,8 @@
 #include "core/op/names.hpp"
 #include "core/output/redact.hpp"
 #include "core/store/records.hpp"
+#include "core/store/saved_output.hpp"
+#include "core/store/saved_preview.hpp"
 #include "core/store/secrets.hpp"
 #include "core/store/upkeep.hpp"
 #include "sandbox/policy/git_head.hpp"
@@ -45,6 +47,15 @@ void add_changes(Changes changes, const Redactor& redactor, Json& record) {
   changes.listed.resize(std::min(changes.listed.size(), most_recorded_changes));
   redactor.known().mask_strings(record["changes"] = changes_json(changes));
   if (changes.omitted > 0) record["changes_omitted"] = changes.omitted;
+}
+
+Json preview_of(const CallResult& result, const Redactor& redactor) {
+  Json preview{{"changes", changes_json(*result.changes)},
+               {"changes_omitted", result.changes->omitted},
+               {"diff", *result.changes->diff},
+               {"notes", result.notes}};
+  redactor.known().mask_strings(preview);
+  return preview;
 }
 
 Secrets with_stored_secrets(Secrets secrets, const Result<Secrets>& stored) {
@@ -103,6 +114,18 @@ const std::string& Recorder::id() {
   return id_;
 }
 
+bool Recorder::note_running(const Plan& plan, const Secrets& secrets) {
+  constexpr Duration interval{200};
+  if (is_settled_ || !context_.keeps_records || Clock::now() - last_look_ < interval) return false;
+  last_look_ = Clock::now();
+  if (!running_) {
+    const CallResult so_far{.id = id(), .op = plan.op->name, .outcome = Outcome::running};
+    running_.emplace(context_, record_of(so_far, &plan, Redactor(context_, secrets)));
+  }
+  is_settled_ = page_is_open(context_);
+  return is_settled_;
+}
+
 CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* plan,
                             const Secrets& secrets) {
   constexpr std::size_t longest_op_name = 64;
@@ -128,7 +151,10 @@ CallResult Recorder::finish(CallResult result, std::string_view op, const Plan* 
   Json record = record_of(result, plan, redactor);
   redactor.known().mask_strings(moved);
   record.update(moved);
+  if (result.changes && result.changes->diff) save_preview(context_, id_, preview_of(result, redactor));
   const auto written = append_record(context_, record);
+  running_.reset();
+  is_settled_ = true;
   if (written) keep_state_bounded(context_);
   if (!written && written.error().message != result.message)
     result.notes.push_back("this call was not recorded: " + written.error().message);
@@ -150,7 +176,13 @@ Json Recorder::record_of(const CallResult& result, const Plan* plan, const Redac
   if (plan != nullptr && !plan->argv.empty())
     record["argv"] = redactor.argv(plan->recorded_argv.empty() ? plan->argv : plan->recorded_argv);
   if (result.exit_code) record["exit_code"] = *result.exit_code;
-  if (result.sandbox) record["sandbox"] = name_of(*result.sandbox);
+  if (result.sandbox) {
+    const std::uint64_t printed = result.stdout_bytes + result.stderr_bytes;
+    record["sandbox"] = name_of(*result.sandbox);
+    record["output_bytes"] = printed;
+    if (printed > 0 && exists(saved_output_path(context_, result.id, Stream::out)))
+      record["output_saved"] = true;
+  }
   const auto repository = plan != nullptr && plan->resolved_grants.repository
                               ? plan->resolved_grants.repository
                               : find_repository(context_.workspace);

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "call/plan.hpp"
 #include "call/settings.hpp"
 #include "core/base/units.hpp"
 #include "core/output/masker.hpp"
+#include "core/store/running_calls.hpp"
 
 namespace opkit {
 
@@ -42,6 +44,10 @@ class Recorder {
 
   const std::string& id();
 
+  /// Lists the call as running once it has taken a moment, so that a quick one pays nothing.
+  /// True when it first finds a page open.
+  bool note_running(const Plan& plan, const Secrets& secrets);
+
   /// Masks known secrets in opkit's own words.
   /// A record that cannot be written does not undo the call; the result says so.
   CallResult finish(CallResult result, std::string_view op, const Plan* plan = nullptr,
@@ -55,6 +61,9 @@ class Recorder {
   std::string id_;
   WallTime time_ = std::chrono::system_clock::now();
   Clock::time_point start_ = Clock::now();
+  Clock::time_point last_look_ = start_;
+  bool is_settled_ = false;  ///< `note_running` has no more to do.
+  std::optional<RunningNote> running_;
 };
 
 }  // namespace opkit

@@ -1,5 +1,5 @@
 // Usage: OPKIT_BIN=... node page_screenshots.mjs FOLDER
-// Pictures of every view: light, dark and narrow. docs/page.png is activity-light.png, with fewer colours.
+// Pictures of every view: light and dark, wide and narrow. docs/page.png is activity-light.png, with fewer colours.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { launchBrowser, Stage } from "./page_stage.mjs";
@@ -63,9 +63,10 @@ run = ["grep", "-vqP", '\t', "venues.txt"]
 check = true
 `;
 const LOOKS = {
-  light: [1180, 520, "light"],
+  light: [1280, 600, "light"],
   dark: [1100, 720, "dark"],
-  narrow: [390, 760, "light"],
+  narrow: [360, 760, "light"],
+  "narrow-dark": [360, 760, "dark"],
 };
 
 const notes = readFileSync(new URL("../../examples/venues/venues.txt", import.meta.url));
@@ -77,6 +78,7 @@ try {
   const page = await stage.open(browser);
   const press = (name) => page.getByRole("button", { name, exact: true }).click();
   const go = (place) => page.goto(new URL(`#/${place}`, page.url()).href);
+  const choose = (hasText) => page.locator(".rows a", { hasText }).first().click();
   const shoot = async (name, awaited) => {
     await page.locator(awaited).first().waitFor();
     await page.mouse.move(0, 0);
@@ -122,8 +124,33 @@ try {
   await removal;
   await call("history", { count: 3 });
   await call("search", { query: "helipad" });
-  await go(`activity/${(await call("search", { query: "vegan" })).id}`);
-  await shoot("activity", ".stdout:not([hidden])");
+  await call("search", { query: "vegan" });
+  await stage.shell("python3 -m http.server 8000 >/dev/null 2>&1 &");
+  await stage.shell("curl -s https://weather.example.invalid/ | head");
+  await go("activity");
+  await choose("curl -s");
+  await shoot("refused", ".mishaps");
+  await stage.shell("sed -i 's/capacity 180/capacity 210/' venues.txt");
+  await stage.shell("git status --short");
+  stage.shell("seq -f 'checked venue %g' 5000; sleep 300");
+  await choose("sed -i");
+  await page.locator(".rows .busy").waitFor();
+  await shoot("activity", ".changed-file");
+  await press("Undo…");
+  await shoot("undo", ".undo .danger:enabled");
+  await choose("checked venue");
+  await page.getByLabel("Search the output").fill("VENUE 42");
+  await page.keyboard.press("Enter");
+  await shoot("matches", ".match");
+  await press("425:checked venue 425");
+  await shoot("running", "mark");
+  await stage.opkit("allow", "--host", "docs.example.invalid");
+  await stage.shell("echo 'echo hello' > .git/hooks/pre-commit");
+  await go("sandbox");
+  await shoot("sandbox", '.items button[aria-disabled="false"]');
+  await stage.opkit("sandbox stop");
+  await go("activity");
+  await shoot("calls", ".rows a");
   await go("activity");
   await stage.stopServer();
   await shoot("lost", ".banner:not([hidden])");

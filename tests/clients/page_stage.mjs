@@ -67,6 +67,12 @@ export class Stage {
     return JSON.parse(await new Promise((resolve) => execFile(OPKIT, argv, this.options, (_, out, err) => resolve(out || err))));
   }
 
+  /** What a line of the agent's shell prints. `wrapper` is a command that starts opkit. */
+  shell(line, wrapper = []) {
+    const [program, ...words] = [...wrapper, OPKIT, "shell", "-c", line];
+    return new Promise((resolve) => execFile(program, words, this.options, (_, out) => resolve(out)).stdin.end());
+  }
+
   async serve(port = 0) {
     const server = spawn(OPKIT, ["serve", "--port", port, "--json"], { ...this.options, stdio: ["ignore", "pipe", "inherit"] });
     const ended = once(server, "exit");

@@ -6,6 +6,7 @@ import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { activityScenarios } from "./page_activity_tests.mjs";
 import { launchBrowser, Stage } from "./page_stage.mjs";
 
 const MARKUP = "<script>window.hit=1</script><img src=x onerror=window.hit=1>";
@@ -190,11 +191,11 @@ scenario("a call's changes are shown and undone", async (stage, open) => {
   await go("ops/note");
   await type("line", "mint");
   await press("Run");
-  await press("Show diff");
   await see(".diff .added", "+mint");
   assert.doesNotMatch(await text(".verdict"), /preview/);
   assert.match(notes(), /mint/);
-  await press("Undo");
+  await press("Undo…");
+  await press("Undo 1 change");
   await see(".changes .remarks", "undid call");
   assert.equal(notes(), FILES["notes.txt"]);
 });
@@ -219,13 +220,11 @@ scenario("the keyboard keeps its place", async (stage, open) => {
 
 scenario("calls from elsewhere appear live, and markup in them stays text", async (stage, open) => {
   const head = stage.commit();
-  const early = await stage.opkit("run", "find", "tea");
   const { page, go, see, count } = await open();
   await go("ops/find");
   await see(".description", MARKUP);
   await see("#field-word-help", MARKUP);
-  await go(`activity/${early.id}`);
-  await see(".output", "No output was kept");
+  await go("activity");
 
   await (await stage.agent("stdio"))("find", { word: "coffee" });
   await see(".rows a:has(.badge.quiet)", new RegExp(`empty.*mcp${head.slice(0, 7)}\\d`));
@@ -500,6 +499,8 @@ scenario("a lost connection shows and recovers, in any number of tabs", async (s
   await last.see(".rows a", "linger");
 });
 
+activityScenarios(scenario);
+
 const MANY_OPS = Array.from({ length: 499 }, (_, n) => `[op.op-${n}]\ndescription = "Number ${n}"\nrun = ["true"]\n`);
 const FLOOD = `[op.flood]\ndescription = "Print 50 MB"\nrun = ["sh", "-c", "yes $(printf %099d 0) | head -n 500000; echo the end; sleep 300"]\n`;
 
@@ -531,7 +532,7 @@ scenario(
     await press("Older");
     await see('.rows a:first-child[href$="/r99900"]');
     await staysSmall();
-    await type("Op", "op-0");
+    await type("Search calls", "op-0");
     await see(".rows a:only-child", "op-0");
 
     await go("ops/flood");
@@ -539,11 +540,11 @@ scenario(
     await see(".stdout pre", "the end");
     await staysSmall();
     await press("Start");
-    await see(".stdout .bar", "bytes 1–32,700 of 47.7 MiB");
+    await see(".stdout .bar", "lines 1–327 of 500,001 · 47.7 MiB");
     await press("Next");
-    await see(".stdout .bar", "bytes 32,701–65,400");
+    await see(".stdout .bar", "lines 328–654");
     await press("Previous");
-    await see(".stdout .bar", "bytes 1–32,700");
+    await see(".stdout .bar", "lines 1–327");
     await type("Search the output", "the e.d");
     await page.keyboard.press("Enter");
     await see(".stdout pre", /^500001:the end\s*$/);

@@ -1,7 +1,10 @@
 #include "core/store/records.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <set>
 
 #include "core/base/files.hpp"
@@ -17,11 +20,35 @@ namespace {
 // A place in the log is a file's number and, in these low bits, an offset. Rotation moves none.
 constexpr unsigned offset_bits = 36;
 
+// Looks at records as they are stored, since parsing a whole log would take seconds.
+class WordFilter {
+ public:
+  explicit WordFilter(std::string_view words) {
+    for (const auto word : split(words, ' ')) {
+      const std::string quoted = dump_json(word);
+      patterns_.emplace_back(
+          fmt::format(R"re((?i)(?:"op":|"argv":\[(?:"(?:[^"\\]|\\.)*",)*)"(?:[^"\\]|\\.)*{})re",
+                      RE2::QuoteMeta(quoted.substr(1, quoted.size() - 2))),
+          RE2::Quiet);
+    }
+  }
+
+  [[nodiscard]] bool admits(std::string_view text) const {
+    return std::ranges::all_of(patterns_, [&](const RE2& pattern) {
+      return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), pattern);
+    });
+  }
+
+ private:
+  std::deque<RE2> patterns_;
+};
+
 class RecordFilter {
  public:
   explicit RecordFilter(const RecordQuery& query)
       : since_(query.since ? format_time(*query.since) : ""),
         until_(query.until ? format_time(*query.until) : ""),
+        words_(query.words),
         query_(query) {
     const auto field = [&](std::string_view key, std::string_view value) {
       if (!value.empty()) fields_.push_back(fmt::format("\"{}\":{},", key, dump_json(value)));
@@ -32,9 +59,10 @@ class RecordFilter {
   }
 
   [[nodiscard]] bool has_fields(std::string_view text) const {
-    return std::ranges::all_of(fields_, [&](const std::string& field) {
+    const auto is_there = [&](const std::string& field) {
       return memmem(text.data(), text.size(), field.data(), field.size()) != nullptr;
-    });
+    };
+    return std::ranges::all_of(fields_, is_there) && words_.admits(text);
   }
 
   [[nodiscard]] bool matches(std::string_view line) const {
@@ -56,6 +84,7 @@ class RecordFilter {
   Strings fields_;
   std::string since_;
   std::string until_;
+  WordFilter words_;
   const RecordQuery& query_;
 };
 
@@ -95,6 +124,8 @@ Result<PlacedRecords> find_records(const Context& context, const RecordQuery& qu
 }
 
 }  // namespace
+
+bool has_words(const Json& call, std::string_view words) { return WordFilter(words).admits(dump_json(call)); }
 
 Result<void> append_record(const Context& context, const Json& record) {
   return require_state(context).and_then([&] { return append_to_log(context, dump_json(record) + '\n'); });

@@ -22,7 +22,11 @@ struct RecordQuery {
   std::optional<Outcome> outcome;
   std::optional<WallTime> since;
   std::optional<WallTime> until;
+  std::string words;  ///< Each is part of the op's name or of its argv, in any case.
 };
+
+/// As `RecordQuery::words` matches a record.
+bool has_words(const Json& call, std::string_view words);
 
 /// The latest matching records, newest first. Each has `v`, `id`, `time`, `op`, `surface`, `outcome` and
 /// `duration_ms`, and where known `argv`, `exit_code`, `sandbox`, `head` and `message`.

@@ -45,7 +45,7 @@ void sweep_saved_output(const std::string& folder, const Retention& retention) {
   for (const auto& entry : readable_entries(folder)) {
     const std::string path = join_path(folder, entry.name);
     const auto status = link_status_of(path);
-    if (!status || !contains(entry.name, ".std")) continue;
+    if (!status || !(contains(entry.name, ".std") || entry.name.ends_with(".preview"))) continue;
     SavedRun& run = by_name[entry.name.substr(0, entry.name.rfind('.'))];
     run.written = run.files.empty() ? age_of(*status) : std::min(run.written, age_of(*status));
     run.files.push_back(path);

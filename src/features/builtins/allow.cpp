@@ -55,9 +55,14 @@ Result<void> vet_grant(const Context& context, StandingGrant& grant) {
   return {};
 }
 
-Result<void> add_grants(const Context& context, StandingGrants added, StandingGrants& stored) {
+Result<void> add_grants(const Context& context, StandingGrants added, bool exact, StandingGrants& stored) {
   for (auto& grant : added) {
+    const std::string given = grant.value;
     if (auto vetted = vet_grant(context, grant); !vetted) return vetted;
+    if (exact && is_path(grant.kind) && grant.target != given) {
+      return fail(Outcome::stale, fmt::format("{} leads to {}, so nothing was allowed", in_quotes(given),
+                                              in_quotes(grant.target)));
+    }
     std::erase_if(stored, [&](const StandingGrant& old) { return old.is(grant); });
     stored.push_back(std::move(grant));
   }
@@ -91,6 +96,7 @@ Json listed_grants(const Context& context, const StandingGrants& grants) {
   for (const auto& grant : grants) {
     Json item = grant_item(context, grant);
     item["flags"] = allow_flags(context, {grant});
+    if (is_path(grant.kind)) item["path"] = grant.value;
     if (is_path(grant.kind) && grant.target != grant.value)
       item["target"] = spell_path(context, grant.target);
     if (const std::string obstacle = obstacle_to(context, grant); !obstacle.empty())
@@ -112,6 +118,18 @@ bool is_allowed_since(const Context& context, const StandingGrant& lacked, const
     const Json& had = member(member(record, "standing_grants"), name_of(grant.kind));
     return std::ranges::count(had, Json(spell_path(context, grant.value))) == 0;
   });
+}
+
+// With the real `path` that the grant would open now, and whether that is one that should stay closed.
+Json lack_item(const Context& context, StandingGrant lacked) {
+  Json item = grant_item(context, lacked);
+  if (!is_path(lacked.kind)) return item;
+  const std::string path = vet_grant(context, lacked) ? lacked.target : lacked.value;
+  item["path"] = to_utf8(path);
+  if (is_users_credential(context, path) ||
+      (is_within(path, context.workspace) && lacked.kind != GrantKind::socket))
+    item["guarded"] = true;
+  return item;
 }
 
 void add_lack(Json item, const Json& record, const std::string& line, Json& list) {
@@ -162,7 +180,7 @@ Result<Json> refused_lately(const Context& context, const StandingGrants& stored
   for (const auto& record : *records) {
     for (const auto& lacked : grants_lacked(context, record)) {
       if (check_grant_value(lacked) && !is_allowed_since(context, lacked, record, stored))
-        add_lack(grant_item(context, lacked), record, "opkit allow " + allow_flags(context, {lacked}), list);
+        add_lack(lack_item(context, lacked), record, "opkit allow " + allow_flags(context, {lacked}), list);
     }
   }
   for (const auto& record : *records) add_missed_variables(context, record, stored, list);
@@ -189,7 +207,8 @@ Result<CallResult> run_allow(const BuiltinCall& call) {
   }
   if (given->empty()) return list_allowed(context);
   const auto change = [&](StandingGrants& stored) {
-    return removes ? remove_grants(context, *given, stored) : add_grants(context, *given, stored);
+    return removes ? remove_grants(context, *given, stored)
+                   : add_grants(context, *given, call.is_set("exact"), stored);
   };
   return change_standing_grants(context, change).map([&](const StandingGrants& stored) {
     return CallResult{.data = Json{{"grants", listed_grants(context, stored)}}};
@@ -233,6 +252,7 @@ Builtin allow_builtin() {
                      grant_option(GrantKind::socket, "PATH", "Let them connect to a socket file"),
                      grant_option(GrantKind::pass_env, "NAME", "Pass a variable that would be withheld"),
                      grant_option(GrantKind::publish, "PORT", "Offer their PORT on this machine's loopback"),
+                     switch_option("exact", "Refuse a path that leads through a link"),
                      switch_option("remove", "Take these grants away")},
       .examples = {"opkit allow", "opkit allow --host example.org --read ~/datasets",
                    "opkit allow --remove --host example.org"},

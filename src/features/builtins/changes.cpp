@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/base/digest.hpp"
+#include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/definition.hpp"
 #include "core/store/secrets.hpp"
@@ -51,8 +52,15 @@ Result<CallResult> show_diff(const BuiltinCall& call) {
   }
   Secrets secrets = available_secrets(call.context(), names);
   secrets.insert(call.settings.masked.begin(), call.settings.masked.end());
-  return change_query(call).and_then(
-      [&](const ChangeQuery& query) { return diff_changes(call.context(), query, secrets, call.settings); });
+  std::optional<FilePage> page;
+  if (const Json& first = member(call.arguments, "from_file"); first.is_number() || call.text("named"))
+    page = {.first = first.is_number() ? first.get<std::size_t>() : 1,
+            .named = call.text("named").value_or("")};
+  if (page && call.settings.on_output)
+    return fail(Outcome::invalid, "--from-file and --named give data", "add --json");
+  return change_query(call).and_then([&](const ChangeQuery& query) {
+    return diff_changes(call.context(), query, secrets, call.settings, page);
+  });
 }
 
 Result<CallResult> take_back(const BuiltinCall& call) {
@@ -62,8 +70,11 @@ Result<CallResult> take_back(const BuiltinCall& call) {
   if (call.caller == Caller::agent) rights = rights_of_ops(call.toolbox);
   if (call.caller == Caller::shell) rights = rights_of_shell(call.context());
   if (!rights) return fail(rights.error());
-  return change_query(call).map(
-      [&](const ChangeQuery& query) { return undo_changes(call.context(), query, *rights, settings); });
+  return change_query(call).map([&](const ChangeQuery& query) {
+    CallResult result = undo_changes(call.context(), query, *rights, settings, call.text("expect"));
+    if (call.caller == Caller::agent && result.details.is_object()) result.details.erase("fingerprint");
+    return result;
+  });
 }
 
 std::vector<Parameter> change_parameters() {
@@ -80,10 +91,19 @@ std::vector<Parameter> change_parameters() {
 }  // namespace
 
 Builtin diff_builtin() {
+  const Argument first{.name = "from_file",
+                       .description = "With --json: a page of files, each with its diff, from this one on",
+                       .type = ArgumentType::integer,
+                       .optional = true,
+                       .min = 1};
+  auto parameters = change_parameters();
+  parameters.push_back(for_owner({first, "NUMBER"}));
+  parameters.push_back(
+      for_owner(text_option("named", "TEXT", "With --json: a page of the files whose path holds TEXT")));
   return {.details =
               "Shows no content of hidden files, of .git or from outside the workspace, and masks secrets.\n"
               "What git ignores is only counted, unless you name a path.",
-          .parameters = change_parameters(),
+          .parameters = std::move(parameters),
           .examples = {"opkit diff", "opkit diff 7k2mq9x4bd1c src", "opkit diff 7k2mq9x4bd1c --since"},
           .run = show_diff,
           .is_listed = has_writing_op};
@@ -92,6 +112,8 @@ Builtin diff_builtin() {
 Builtin undo_builtin() {
   auto parameters = change_parameters();
   parameters.push_back(switch_option("dry_run", "Only say what would be restored"));
+  parameters.push_back(for_owner(
+      text_option("expect", "FINGERPRINT", "Do what the dry run with this fingerprint said, or nothing")));
   return {.description = "Take back what a call did to files, git's included; refused if they changed since",
           .details =
               "Restores files, links, folders and modes, also of ignored files and of .git.\n"

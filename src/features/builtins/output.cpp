@@ -35,7 +35,7 @@ Builtin output_builtin() {
   const Argument id{.name = "id", .description = "The result's or job's id"};
   const Argument stream{.name = "stream", .optional = true, .choices = {"stdout", "stderr"}};
   const Argument window{.name = "window",
-                        .description = "One cleaned page from this end of the bytes",
+                        .description = "One cleaned page from this end of the bytes or lines",
                         .optional = true,
                         .choices = {"start", "end"}};
   return {.description = "Page or search the whole output of a shortened result or a job, without a rerun",

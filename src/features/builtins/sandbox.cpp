@@ -60,6 +60,11 @@ std::string render_sandbox(CallResult& result) {
 
 Result<CallResult> stop_sandbox(const BuiltinCall& call) {
   if (auto stated = require_state(call.context()); !stated) return fail(stated.error());
+  if (const auto id = call.text("call")) {
+    return keeper::stop_call(call.context(), *id).map([&] {
+      return CallResult{.data = Json{{"stopped", true}, {"call", *id}}};
+    });
+  }
   // One that does not answer must be stopped all the more.
   return keeper::stop_all(call.context()).map([](std::size_t keepers) {
     return CallResult{.outcome = keepers > 0 ? Outcome::ok : Outcome::empty,
@@ -68,6 +73,8 @@ Result<CallResult> stop_sandbox(const BuiltinCall& call) {
 }
 
 std::string render_stop(CallResult& result) {
+  if (result.data->contains("call"))
+    return "stopped the processes of call " + text_member(*result.data, "call") + '\n';
   return (*result.data)["stopped"] == true ? "stopped the shared sandbox\n"
                                            : "the shared sandbox was not running\n";
 }
@@ -114,7 +121,8 @@ Builtin sandbox_status_builtin() {
 
 Builtin sandbox_stop_builtin() {
   return {.details = "Its running calls and jobs end as cancelled. Its /tmp and home stay.",
-          .examples = {"opkit sandbox stop"},
+          .parameters = {text_option("call", "ID", "End only the processes of this call")},
+          .examples = {"opkit sandbox stop", "opkit sandbox stop --call 7k2mq9x4bd1c"},
           .effect = Effect::write,
           .run = stop_sandbox,
           .render = render_stop};

@@ -173,10 +173,39 @@ void write_diffs(Differ& differ, const History& history, const std::vector<Journ
     write(fmt::format("{} of git's own changed\n", counted(count, "file")));
 }
 
+Json page_of_files(const Context& context, Differ& differ, const History& history,
+                   const std::vector<JournalEntry>& entries, const Masker& masker, const FilePage& page) {
+  constexpr std::size_t most_files = 50;
+  constexpr std::size_t enough_bytes = 128 * kib;
+  const std::string named = lower_case(page.named);
+  const auto name_at = [&](std::size_t at) {
+    return to_utf8(masker.mask(spell_path(context, entries[at].path)));
+  };
+  Json files = Json::array();
+  std::size_t total = 0;
+  std::size_t bytes = 0;
+  for (const Worth worth : {Worth::source, Worth::ignored}) {
+    for (std::size_t at = 0; at < entries.size(); ++at) {
+      const JournalEntry& entry = entries[at];
+      if (entry.worth != worth || !entry.is_changed || is_implied_folder(entry, entries)) continue;
+      if (!named.empty() && !contains(lower_case(name_at(at)), named)) continue;
+      if (++total < page.first || files.size() == most_files || bytes >= enough_bytes) continue;
+      const std::string diff = printable(differ.text_of(history.changes()[at], entry));
+      bytes += diff.size();
+      files.push_back({{"path", name_at(at)}, {"change", name_of(kind_of_change(entry))}, {"diff", diff}});
+    }
+  }
+  const auto is_gits = [](const JournalEntry& entry) {
+    return entry.worth == Worth::git && entry.is_changed;
+  };
+  return {
+      {"files", std::move(files)}, {"total", total}, {"git_files", std::ranges::count_if(entries, is_gits)}};
+}
+
 }  // namespace
 
 Result<CallResult> diff_changes(const Context& context, const ChangeQuery& query, const Secrets& secrets,
-                                const CallSettings& settings) {
+                                const CallSettings& settings, const std::optional<FilePage>& page) {
   auto history = History::read(context, query);
   // Secrets that cannot be read cannot be masked.
   const auto withheld =
@@ -189,19 +218,23 @@ Result<CallResult> diff_changes(const Context& context, const ChangeQuery& query
   std::vector<JournalEntry> entries;
   for (const auto& change : history->changes()) entries.push_back(differ.settled(change));
   sort_added_files(context, entries);
-  const Op bounds;
-  CallResult result{.message = "the changes of " + history->in_words(),
-                    .changes = list_changes(context, entries, redactor.known(), bounds.max_output / 4)};
   if (std::ranges::none_of(entries, &JournalEntry::is_changed))
     return fail(Outcome::empty, history->in_words() + " changed nothing");
-  const std::string output_id = random_id();
-  Capture capture(context, bounds, {}, settings, output_id);
-  write_diffs(differ, *history, entries, !query.paths.empty(), [&](const std::string& text) {
-    return capture.add(Stream::out, printable(text)) && !settings.stop.stop_requested();
-  });
-  if (settings.stop.stop_requested()) return fail(Outcome::cancelled, "the diff was cancelled");
-  capture.finish(result);
-  capture.offer_the_rest(result);
+  CallResult result{.message = "the changes of " + history->in_words()};
+  if (page) {
+    result.data = page_of_files(context, differ, *history, entries, redactor.known(), *page);
+  } else {
+    const Op bounds;
+    result.changes = list_changes(context, entries, redactor.known(), bounds.max_output / 4);
+    const std::string output_id = random_id();
+    Capture capture(context, bounds, {}, settings, output_id);
+    write_diffs(differ, *history, entries, !query.paths.empty(), [&](const std::string& text) {
+      return capture.add(Stream::out, printable(text)) && !settings.stop.stop_requested();
+    });
+    if (settings.stop.stop_requested()) return fail(Outcome::cancelled, "the diff was cancelled");
+    capture.finish(result);
+    capture.offer_the_rest(result);
+  }
   result.details["call"] = history->first_id();
   if (!history->running_id().empty())
     result.notes.push_back(

@@ -8,6 +8,7 @@
 #include "call/changes.hpp"
 #include "call/record.hpp"
 #include "call/users_calls.hpp"
+#include "core/base/digest.hpp"
 #include "core/base/json.hpp"
 #include "core/base/paths.hpp"
 #include "core/op/names.hpp"
@@ -28,6 +29,14 @@ constexpr std::size_t undo_list_budget = 4 * kib;
 Stake stake_of(const UndoStep& step) {
   if (step.how == Restoring::mode) return Stake::mode;
   return step.how == Restoring::in_place ? Stake::content : Stake::name;
+}
+
+// Content needs no part in it: a plan is stale unless each path holds what these calls left.
+std::string fingerprint_of(const History& history, const UndoPlan& plan) {
+  std::string text = join(history.ids(), " ");
+  for (const auto& step : plan.steps)
+    text += fmt::format("\n{} {} {}{}", step.now.state.mode, step.target.mode, step.path, '\0');
+  return digest(text);
 }
 
 // Takes the steps of a plan.
@@ -68,7 +77,8 @@ class Undo {
   Undo(const Context& context, const CallSettings& settings, std::string id)
       : context_(context), settings_(settings), id_(std::move(id)), redactor_(context, settings.masked) {}
 
-  Result<CallResult> run(ChangeQuery query, const UndoRights& rights) {
+  Result<CallResult> run(ChangeQuery query, const UndoRights& rights,
+                         const std::optional<std::string>& expected) {
     // One at a time, or each would take the other's work for a change.
     const Fd turn = Fd::open(journals_folder(context_), O_RDONLY | O_DIRECTORY);
     if (turn) flock(turn.get(), LOCK_EX);
@@ -86,12 +96,17 @@ class Undo {
                   "name the other paths to undo");
     }
     if (auto safe = refuse_to_lose(*plan); !safe) return fail(safe.error());
+    if (expected && *expected != fingerprint_of(*history, *plan)) {
+      return fail(Outcome::stale, "it would now do something else than was shown, so nothing was undone",
+                  "look at a new dry run");
+    }
     Json header{{"undoes", history->ids()}, {"paths", query.paths}};
     if (const auto lifted = lifted_in(*history)) header[lifted_key] = *lifted;
     if (killed && member(killed->second, "undoes") == header["undoes"]) header["finishes"] = killed->first;
     auto result =
         is_dry() || plan->steps.empty() ? foresee(*plan) : perform(*history, *plan, std::move(header));
     if (result) describe(*history, *plan, *result);
+    if (result && is_dry()) result->details["fingerprint"] = fingerprint_of(*history, *plan);
     return result;
   }
 
@@ -277,9 +292,9 @@ class Undo {
 }  // namespace
 
 CallResult undo_changes(const Context& context, ChangeQuery query, const UndoRights& rights,
-                        const CallSettings& settings) {
+                        const CallSettings& settings, const std::optional<std::string>& expected) {
   Recorder recorder(context, settings);
-  auto undone = Undo(context, settings, recorder.id()).run(std::move(query), rights);
+  auto undone = Undo(context, settings, recorder.id()).run(std::move(query), rights, expected);
   CallResult result = undone ? std::move(*undone) : CallResult::from(undone.error());
   if (settings.on_output) settings.on_output(Stream::out, std::exchange(result.stdout_text, {}));
   return recorder.finish(std::move(result), "_undo", nullptr, settings.masked);

@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "core/base/digest.hpp"
+#include "core/base/json.hpp"
 #include "core/base/scanning.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
@@ -12,6 +12,7 @@
 #include "core/output/shorten.hpp"
 #include "core/store/records.hpp"
 #include "core/store/retention.hpp"
+#include "core/store/running_calls.hpp"
 #include "core/store/saved_output.hpp"
 #include "sandbox/policy/helper.hpp"
 
@@ -174,8 +175,43 @@ SavedPassage fit_page(const std::vector<SavedPassage>& parts, const OutputQuery&
   return {.offset = part.offset, .bytes = bytes};
 }
 
+// The number of the line that holds the byte at `offset`.
+std::uint64_t line_at(const SavedStream& saved, std::uint64_t offset) {
+  const SavedPassage& passage =
+      offset >= saved.passages.back().offset ? saved.passages.back() : saved.passages.front();
+  return passage.first_line + count_newlines(passage.bytes.substr(0, offset - passage.offset));
+}
+
+// Where a line starts, or else the next that is saved.
+std::uint64_t offset_of_line(const SavedStream& saved, std::uint64_t line) {
+  const SavedPassage& passage =
+      line >= saved.passages.back().first_line ? saved.passages.back() : saved.passages.front();
+  std::string_view rest = passage.bytes;
+  for (auto number = passage.first_line; number < line && !rest.empty(); ++number) take_until(rest, '\n');
+  return passage.offset + passage.bytes.size() - rest.size();
+}
+
+Json place_of_window(const SavedStream& saved, const SavedPassage& page, std::uint64_t total) {
+  const std::uint64_t end = page.offset + page.bytes.size();
+  const std::uint64_t first = line_at(saved, page.offset);
+  const std::uint64_t last = first + count_newlines(page.bytes.substr(0, page.bytes.size() - 1));
+  const bool ends_it = end == total && !page.bytes.empty();
+  return {{"from", page.offset},
+          {"to", end},
+          {"total", total},
+          {"first_line", first},
+          {"last_line", last},
+          {"lines", ends_it ? last : (total == 0 ? 0 : line_at(saved, total - 1))},
+          {"binary", looks_binary(page.bytes)},
+          {"middle_lost", saved.passages.size() > 1},
+          {"end_lost", saved.broken_off}};
+}
+
 Result<CallResult> page_bytes(const SavedStream& saved, const OutputQuery& query) {
-  const Range range = query.bytes.value_or(Range());
+  Range range = query.bytes.value_or(Range());
+  if (query.lines) range.first = offset_of_line(saved, query.lines->first) + 1;
+  if (query.lines && query.lines->last != Range().last)
+    range.last = offset_of_line(saved, query.lines->last + 1);
   const auto parts = clip(saved.passages, range);
   CallResult result{.outcome = parts.empty() ? Outcome::empty : Outcome::ok};
   if (query.sink) {
@@ -189,12 +225,7 @@ Result<CallResult> page_bytes(const SavedStream& saved, const OutputQuery& query
   if (query.window) {
     for (auto rest = page.bytes; !binary && !rest.empty();)
       result.stdout_text += clean_line(take_until(rest, '\n')).text + '\n';
-    result.data = Json{{"from", page.offset},
-                       {"to", end},
-                       {"total", total},
-                       {"binary", binary},
-                       {"middle_lost", saved.passages.size() > 1},
-                       {"end_lost", saved.broken_off}};
+    result.data = place_of_window(saved, page, total);
     return result;
   }
   if (binary) return fail(binary_refusal(query));
@@ -208,27 +239,29 @@ Result<CallResult> page_bytes(const SavedStream& saved, const OutputQuery& query
   return result;
 }
 
-// A window is asked for again and again while a job runs, so it reads no more than it may show.
-Result<CallResult> page_window(const Context& context, const OutputQuery& query) {
-  std::uint64_t from = query.bytes.value_or(Range()).first - 1;
-  if (query.window == Window::end && !query.bytes && is_id(query.id)) {
-    // A stream is at least as long as its file, less the header.
-    const auto status = status_of(saved_output_path(context, query.id, query.stream));
-    const std::uint64_t size = status ? status->st_size : 0;
-    from = size - std::min<std::uint64_t>(size, 2 * query.max_output);
-  }
-  return read_saved_output(context, query.id, query.stream, from).and_then([&](const SavedStream& saved) {
-    return page_bytes(saved, query);
-  });
+// The record says why nothing is saved.
+std::string why_no_output(const Json& record) {
+  if (!record.contains("sandbox")) return "nothing ran, so there is no output";
+  if (member(record, "output_saved") == true)
+    return "its output was saved, and has since expired or been cleaned";
+  if (!record.contains("output_bytes")) return "none of its output is saved";
+  if (member(record, "output_bytes") == 0) return "it printed nothing";
+  const auto outcome = outcome_named(text_member(record, "outcome")).value_or(Outcome::internal);
+  return CallResult{.outcome = outcome}.ok()
+             ? "its output was not saved, as it succeeded while no page was open"
+             : "its output could not be saved";
 }
 
 Error explain_missing(const Context& context, const std::string& id, Error error) {
   if (error.outcome != Outcome::not_found) return error;
+  if (running_account(context, id).is_object())
+    return {Outcome::not_found, "call " + id + " still runs, and none of its output is saved yet"};
   const auto records = read_records(context, {.limit = 1, .id = id});
-  if (!records || records->empty())
+  if (!records) return records.error();
+  if (records->empty())
     return {Outcome::not_found, "no call in this workspace has the id " + id, "`opkit log` lists them"};
-  error.hint = "output is saved only where a result left some out, and only for a time; run the call again";
-  return error;
+  return {Outcome::not_found, why_no_output(records->front()),
+          "output is saved only for a time, of a failure, a gate or a shortened result; run the call again"};
 }
 
 Result<CallResult> filter_with_jq(const Context& context, const OutputQuery& query,
@@ -269,13 +302,13 @@ Result<CallResult> recall_output(const Context& context, const OutputQuery& quer
   if ((query.jq && (by_line || query.bytes)) || (query.bytes && by_line)) {
     return fail(Outcome::invalid, "jq and bytes each go alone; only lines and grep go together");
   }
-  if (query.window && (by_line || query.jq || query.sink))
-    return fail(Outcome::invalid, "a window is one page of bytes",
+  if (query.window && (query.grep || query.jq || query.sink))
+    return fail(Outcome::invalid, "a window is one page of bytes or lines",
                 "give it with --json or --brief, and no filter");
-  if (query.window) return page_window(context, query);
   if (const auto expired = expire_saved_output(context); !expired) return fail(expired.error());
   auto saved = read_saved_output(context, query.id, query.stream);
   if (!saved) return fail(explain_missing(context, query.id, saved.error()));
+  if (query.window) return page_bytes(*saved, query);
   if (query.jq) return filter_with_jq(context, query, *saved);
   auto result = query.bytes ? page_bytes(*saved, query) : page_lines(saved->passages, query);
   if (result && saved->passages.size() > 1) {

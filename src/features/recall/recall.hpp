@@ -32,7 +32,8 @@ struct OutputQuery {
   Stream stream = Stream::out;
   std::optional<Range> lines;
   std::optional<Range> bytes;  ///< For a line that is too long for a page.
-  /// For a viewer: the cleaned lines at one end of `bytes`, with their place in the stream as `data`.
+  /// For a viewer: the cleaned lines at one end of `bytes` or `lines`, with their place in the stream as
+  /// `data`.
   std::optional<Window> window;
   std::optional<std::string> grep;
   std::optional<std::string> jq;

@@ -18,7 +18,6 @@ class Voice : public CallObserver {
   explicit Voice(ShellCall& call);
 
   [[nodiscard]] std::vector<int> descriptors() const override;
-  [[nodiscard]] bool may_keep_output() const override { return stream_.has_value(); }
   void starting(const AuthorisedCall& authorised, const std::string& id) override;
   void launching(Strings& argv, std::map<std::string, std::string>& environment) override;
   void running(Capture& capture) override;

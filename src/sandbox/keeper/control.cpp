@@ -3,11 +3,13 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <functional>
 #include <thread>
 
 #include "core/base/units.hpp"
 #include "sandbox/keeper/link.hpp"
 #include "sandbox/keeper/protocol.hpp"
+#include "sandbox/process/stopping.hpp"
 
 namespace opkit::keeper {
 namespace {
@@ -30,19 +32,46 @@ bool leaves_after(const Fd& roll, pid_t keeper, int signal) {
   return false;
 }
 
-}  // namespace
-
-Result<Activity> activity(const Context& context) {
-  Activity activity;
+// Whether any keeper lives.
+Result<bool> visit_calls(const Context& context,
+                         const std::function<void(const std::string&, const Membership&)>& visit) {
+  bool lives = false;
   for (const auto level : {SandboxLevel::full, SandboxLevel::basic}) {
     const auto calls =
         Link::open(context, level, Starting::never).and_then([](Link link) { return link.running_calls(); });
     if (!calls && calls.error().outcome == Outcome::not_found) continue;
     if (!calls) return fail(calls.error());
-    activity.is_running = true;
-    for (const auto& [id, membership] : *calls) activity.processes[id] = processes_of(membership);
+    lives = true;
+    for (const auto& [id, membership] : *calls) visit(id, membership);
   }
-  return activity;
+  return lives;
+}
+
+}  // namespace
+
+Result<Activity> activity(const Context& context) {
+  Activity activity;
+  const auto note = [&](const std::string& id, const Membership& call) {
+    activity.processes[id] = processes_of(call);
+  };
+  return visit_calls(context, note).map([&](bool lives) {
+    activity.is_running = lives;
+    return std::move(activity);
+  });
+}
+
+Result<void> stop_call(const Context& context, const std::string& id) {
+  std::optional<bool> stopped;
+  const auto end_it = [&](const std::string& other, const Membership& call) {
+    if (other == id) stopped = stop_processes_of(call);
+  };
+  if (const auto visited = visit_calls(context, end_it); !visited) return fail(visited.error());
+  if (!stopped) {
+    return fail(Outcome::not_found, "no process of the shared sandbox belongs to call " + in_quotes(id),
+                "`opkit sandbox status` lists them");
+  }
+  if (!*stopped) return fail(Outcome::unavailable, "the processes of call " + id + " do not end");
+  return {};
 }
 
 Result<std::size_t> stop_all(const Context& context) {

@@ -17,6 +17,8 @@ struct Activity {
 };
 
 Result<Activity> activity(const Context& context);
+/// Ends the processes of one call. `not_found` where it has none in the shared sandbox.
+Result<void> stop_call(const Context& context, const std::string& id);
 /// Ends every keeper of the workspace, of any version, and so their calls. Gives how many there were.
 Result<std::size_t> stop_all(const Context& context);
 

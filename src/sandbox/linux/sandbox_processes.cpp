@@ -5,10 +5,11 @@
 #include <csignal>
 #include <filesystem>
 #include <set>
+#include <thread>
 
 #include "core/base/units.hpp"
 #include "sandbox/linux/usage.hpp"
-#include "sandbox/process/shared.hpp"
+#include "sandbox/process/stopping.hpp"
 
 namespace opkit {
 namespace {
@@ -74,6 +75,17 @@ std::vector<SandboxProcess> processes_of(const Membership& call) {
   }
   std::ranges::sort(processes, {}, &SandboxProcess::pid);
   return processes;
+}
+
+bool stop_processes_of(const Membership& call) {
+  using namespace std::chrono_literals;
+  for (const pid_t pid : members_of(call)) kill(pid, SIGTERM);
+  for (const auto start = Clock::now(); Clock::now() - start < 4s; std::this_thread::sleep_for(20ms)) {
+    if (processes_of(call).empty()) return true;
+    if (Clock::now() - start < 2s) continue;
+    for (const pid_t pid : members_of(call)) kill(pid, SIGKILL);
+  }
+  return false;
 }
 
 // Without a mark, the id of a supervisor that has died says nothing.

@@ -6,8 +6,10 @@
 #include "core/base/json.hpp"
 #include "core/output/image.hpp"
 #include "core/store/records.hpp"
+#include "core/store/running_calls.hpp"
 #include "features/jobs/promotion.hpp"
 #include "surfaces/web/approvals.hpp"
+#include "surfaces/web/page_activity.hpp"
 
 namespace opkit::web {
 namespace {
@@ -151,6 +153,7 @@ std::vector<Route> PageApi::routes(const std::string& session_key) {
       work_route("call", calls_, std::bind_front(call_in_mode, toolbox_, options_.jobs)),
       route("progress", await_call),
       route("activity", list_activity),
+      route("running", list_running),
       route("record", describe_record),
       route("image", saved_image),
       route("jobs", list_recent_jobs),
@@ -244,13 +247,15 @@ Route PageApi::builtin_route(Builtin builtin) {
   return work_route(name, pool, work);
 }
 
-// Values that differ whenever the ops, the log or the approvals change. A page then fetches what it shows.
+// Values that differ whenever the ops, the log or the calls under way change. A page then fetches what it
+// shows.
 Json PageApi::changes() {
   const auto catalog = toolbox_.catalog().value_or(nullptr);
   if (std::exchange(seen_catalog_, catalog) != catalog) ++catalog_changes_;
   return {
       {"ops", fmt::format("{} {}", catalog_changes_, toolbox_.manifest_fault().value_or(Error()).message)},
       {"log", fmt::format("{} {}", log_size(context_of(toolbox_)), job_changes_.load())},
+      {"running", running_calls(context_of(toolbox_))},
       {"approvals", waiting_approvals(context_of(toolbox_))}};
 }
 

@@ -21,9 +21,6 @@ Result<Json> describe_op(const Question& question);
 /// For `op` and `arguments`: the same call as a command line, and what is wrong with each argument.
 Result<Json> review_form(const Question& question);
 
-/// A page of records, of `op` and `outcome`, from the cursor `before` back.
-Result<Json> list_activity(const Question& question);
-Result<Json> describe_record(const Question& question);
 Result<Json> list_recent_jobs(const Question& question);
 Result<Json> describe_recent_job(const Question& question);
 

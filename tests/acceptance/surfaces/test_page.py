@@ -147,6 +147,37 @@ def test_nothing_waits_and_short_output_is_not_saved_unless_a_page_is_open(
     assert wait_until(lambda: not is_saved())
 
 
+def test_the_output_of_failures_and_gates_is_kept_and_a_lack_is_explained(ws: Workspace) -> None:
+    ws.manifest('[op.gate]\ndescription = "A gate"\nrun = ["echo", "passed"]\ncheck = true')
+
+    def output_of(*words: str) -> str:
+        ws.run(*words)
+        page = ws.run("output", ws.records(1)[0]["id"], "--json").json
+        return str(page.get("stdout") or page["message"])
+
+    assert output_of("check") == output_of("run", "gate") == "passed\n"
+    assert output_of("shell", "-c", "echo why; false") == "why\n"
+    assert output_of("shell", "-c", "(echo why; exit 2) | cat") == "why\n"
+    assert output_of("exec", "--", "false") == "it printed nothing"
+    assert "nothing ran" in output_of("exec", "--dry-run", "--", "false")
+    id = ws.run("exec", "--json", "--", "sh", "-c", "echo why; false").json["id"]
+    assert ws.run("clean", "output").code == 0
+    assert "expired or been cleaned" in ws.run("output", id).stderr
+
+
+def test_a_call_is_listed_until_its_opkit_is_killed(ws: Workspace, page: PageClient) -> None:
+    agent = McpClient(ws)
+    ws.write("script.sh", "sleep 300")
+    agent.start_call("sh")
+    assert wait_until(lambda: page.ask("running")["calls"])
+    [call] = page.ask("running", text="SCRIPT.s")["calls"]
+    assert (call["command"], call["surface"]) == ("sh script.sh", "mcp")
+    assert page.ask("running", text="script effect")["calls"] == []
+    agent.process.kill()
+    assert wait_until(lambda: not page.ask("running")["calls"])
+    assert not list(ws.state.glob("workspaces/*/running/*"))
+
+
 @pytest.mark.parametrize("width", [900, 30_000], ids=["grows", "rotates"])
 def test_pages_of_activity_give_each_record_once_while_the_log_changes(
     ws: Workspace, page: PageClient, width: int
@@ -179,6 +210,9 @@ def test_windows_cover_the_output_in_both_directions(ws: Workspace, page: PageCl
         backward.insert(0, page.window(id, to=backward[0]["from"]))
     for windows in (forward, backward):
         joined = "".join(window["text"] for window in windows)
+        if "\n" in text:
+            assert all(window["text"].startswith(f"{window['first_line'] - 1} ") for window in windows)
+        assert {window["lines"] for window in windows} == {len(text.splitlines())}
         assert len(windows) > 2 and (joined if "\n" in text else joined.replace("\n", "")) == text
 
 
@@ -192,6 +226,8 @@ def test_windows_step_over_a_middle_that_was_not_kept(ws: Workspace, page: PageC
     before = page.window(id, to=after["from"])
     assert before["middle_lost"] and before["text"] and before["to"] < 62_000_000 < after["from"]
     assert page.window(id, before["to"]) == after
+    late = page.ask("_output", id=id, lines="700000:", window="start")
+    assert late["stdout"] == "0" * 99 + "\nlast\n" and late["data"]["lines"] == 700_001
 
 
 def test_a_long_call_is_a_job_that_any_surface_can_follow(ws: Workspace, page: PageClient) -> None:
