@@ -276,19 +276,26 @@ Result<void> check_input_names(const Op& op, const Json& input) {
 }
 
 // To a program, 1.10 may be a version that 1.1 is not. A choice is spelled as the op's author has it.
-Json number_texts_of(const Op& op, const Json& input, const Json& values) {
+Json spelling_of(const Argument& argument, const Json& typed, const Json& number) {
+  const bool is_kept =
+      argument.choices.empty() && typed.is_string() &&
+      typed.get_ref<const std::string&>().find_first_not_of("0123456789+-.eE") == std::string::npos;
+  return is_kept ? typed : Json(number_text(number));
+}
+
+Json number_texts_of(const std::vector<Argument>& arguments, const Json& input, const Json& values) {
   Json all = Json::object();
-  for (const auto& argument : op.arguments) {
-    if (argument.type != ArgumentType::number || argument.map) continue;
+  for (const auto& argument : arguments) {
+    const Json& value = member(values, argument.name);
+    const bool is_number = argument.type == ArgumentType::number;
+    if (value.is_null() || argument.map || (!is_number && argument.fields.empty())) continue;
+    const auto spell = [&](const Json& typed, const Json& item) {
+      return is_number ? spelling_of(argument, typed, item) : number_texts_of(argument.fields, typed, item);
+    };
     const Json& given = member(input, argument.name);
-    Json& texts = all[argument.name];
-    for (const Json& number : member(values, argument.name)) {
-      const Json& typed = given.is_array() ? given[texts.size()] : given;
-      const bool is_kept =
-          argument.choices.empty() && typed.is_string() &&
-          typed.get_ref<const std::string&>().find_first_not_of("0123456789+-.eE") == std::string::npos;
-      texts.push_back(is_kept ? typed : Json(number_text(number)));
-    }
+    Json& texts = all[argument.name] = argument.list ? Json::array() : spell(given, value);
+    for (std::size_t i = 0; argument.list && i < value.size(); ++i)
+      texts.push_back(spell(given.is_array() ? given[i] : given, value[i]));
   }
   return all;
 }
@@ -303,8 +310,6 @@ std::string number_text(const Json& number) {
                                           std::chars_format::fixed);
   return error == std::errc() ? std::string(digits.data(), end) : text;
 }
-
-const Json& Arguments::number_texts(const std::string& name) const { return member(number_texts_, name); }
 
 std::string what_it_takes(const Argument& argument) {
   return fmt::format("{} takes {}{}{}", argument.name, argument_in_words(argument),
@@ -332,7 +337,7 @@ Result<Arguments> validate(const Op& op, const Json& input, const PathResolver& 
   if (auto known = check_input_names(op, input); !known) return fail(known.error());
   auto values = ValueChecker(Patterns::match, resolve).members(op.arguments, input, "");
   if (values) {
-    Json texts = number_texts_of(op, input, *values);
+    Json texts = number_texts_of(op.arguments, input, *values);
     return Arguments(std::move(*values), std::move(texts));
   }
   if (values.error().outcome == Outcome::bad_config && !op.origin.empty())

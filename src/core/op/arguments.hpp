@@ -42,9 +42,8 @@ class Arguments {
  public:
   /// An object in declared order, with defaults filled in and absent arguments left out.
   [[nodiscard]] const Json& values() const { return values_; }
-  /// What a program gets for each item of the `number` argument `name`: the text that was typed, if it came
-  /// as text.
-  [[nodiscard]] const Json& number_texts(const std::string& name) const;
+  /// The `number`s of `values` in the same places, as a program gets them: as typed, if they came as text.
+  [[nodiscard]] const Json& number_texts() const { return number_texts_; }
 
  private:
   Arguments(Json values, Json number_texts)

@@ -84,13 +84,11 @@ class Filler {
   }
 
   [[nodiscard]] Found find(const TemplatePiece& piece) const {
-    const Json* value = &arguments_->values();
+    const bool is_spelled = !piece.path.empty() && piece.path.back()->type == ArgumentType::number &&
+                            !piece.path.back()->map && !writes_literal(piece);
+    const Json* value = is_spelled ? &arguments_->number_texts() : &arguments_->values();
     for (const Argument* step : piece.path) {
       value = &member(*value, step->name);
-      if (step == piece.path.front() && !writes_literal(piece)) {
-        if (const Json& typed = arguments_->number_texts(step->name); !typed.empty())
-          value = step->list ? &typed : &typed.front();
-      }
       if (!is_array(*step)) continue;
       if (const auto item = chosen_.find(step); item != chosen_.end()) {
         value = &(*value)[item->second];

@@ -61,6 +61,10 @@ TEST(Templates, ANumberIsPassedAsItWasTyped) {
             "p 1e-5 0.00001 1e-300 2.0");
   EXPECT_EQ(passed_as("type = 'number', list = true", R"("[1, 2.5]")"), "p 1 2.5");
   EXPECT_EQ(passed_as("type = 'number', choices = [1.5]", R"("1.50")"), "p 1.5");
+  const Op op = op_with(
+      "run = ['p', '{v.n}']\nargs.v = { type = 'object', list = true, fields.n = { type = 'number', optional "
+      "= true } }");
+  EXPECT_EQ(line_for(op, R"({"v": [{"n": "1.10"}, {}, {"n": 1e-5}]})"), "p 1.10 0.00001");
 }
 
 TEST(Templates, StandardInputTakesAnyTextAndOneItemALine) {
