@@ -122,7 +122,7 @@ TEST(Filters, JsonAndPatternsGiveTheValueBack) {
     RC_ASSERT(json && *json == Json::array({'"' + value, value, '\'' + value + '\''}));
     const auto pattern = filled_with("{v|regex}", value);
     RC_ASSERT(pattern.has_value() != contains(value, "\n"));
-    RC_ASSERT(!pattern || (RE2::FullMatch(value, *pattern) && !RE2::FullMatch(value + 'a', *pattern)));
+    if (pattern) RC_ASSERT(RE2::FullMatch(value, *pattern) && !RE2::FullMatch(value + 'a', *pattern));
   }));
 }
 
