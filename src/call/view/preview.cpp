@@ -57,6 +57,7 @@ void LazyView::note_attempt(std::optional<Error> fault) {
 
 Result<void> LazyView::enter(const Plan& plan, const Secrets& secrets, Launch& launch) {
   if (!view_ || plan.op != op_) {
+    op_.reset();
     secrets_ = secrets;
     if (auto taken = take_policy(plan, launch.policy); !taken) return taken;
     op_ = plan.op;
