@@ -82,7 +82,8 @@ TEST(ManifestFile, EveryKeyOfAnOpIsInItsDefinition) {
   Op other = op_with("run = ['p']\nsandbox = false\nalso_named = ['q']");
   other.needs = {"build"};
   definition.update(definition_json(other));
-  definition.update(definition_json(op_with("run = ['p']\nshared = true")));
+  definition.update(
+      definition_json(op_with("run = ['p']\nshared = true\noutput = 'json'\noutput_schema.type = 'object'")));
   definition.update(
       definition_json(op_with("run = ['p']\nargs.w.list = true\nstands_for = 'p'\nremotes = 'see'")));
   for (const auto& key : toml_reader::op_key_names()) EXPECT_TRUE(definition.contains(key)) << key;
