@@ -160,7 +160,7 @@ def opencode(ws: Workspace, url: str, user: User) -> Launch:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1"},
-        "models": {"scripted": {}},
+        "models": {"scripted": {"modalities": {"input": ["text", "image"], "output": ["text"]}}},
     }
     # The last rule that matches wins. A question would end the headless run, so the rest is denied.
     rules = {"*": "allow" if user.allow is None else "deny"}

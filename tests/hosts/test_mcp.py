@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import re
+import struct
 from pathlib import Path
 
 import pytest
@@ -163,4 +164,10 @@ def test_the_model_is_shown_a_functions_image_and_data(project: Workspace, host:
     assert str((project.path / "venues.txt").stat().st_size) in talk.shown[0]
     # As an image, and not as text.
     encoded = base64.b64encode(chart).decode()
-    assert encoded in json.dumps(talk.requests[-1]) and encoded not in talk.shown[0]
+    assert encoded not in talk.shown[0]
+    sent = json.dumps(talk.requests[-1])
+    if host == "codex":  # It makes a PNG of a GIF.
+        [png] = re.findall(r"data:image/png;base64,([^\"]+)", sent)
+        assert struct.unpack(">II", base64.b64decode(png)[16:24]) == struct.unpack("<HH", chart[6:10])
+    else:
+        assert encoded in sent

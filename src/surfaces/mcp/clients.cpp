@@ -44,7 +44,7 @@ double fullness_for_opencode(const CallResult& result, std::size_t max_output) {
 
 constexpr auto known_clients = std::to_array<Client>({
     {.name = "claude-code", .fullness = fullness_for_claude},
-    {.name = "codex-mcp-client", .fullness = fullness_for_codex},
+    {.name = "codex-mcp-client", .fullness = fullness_for_codex, .structure_hides_images = true},
     {.name = "gemini-cli-mcp-client", .shows_both_forms_of_errors = true},
     {.name = "opencode", .fullness = fullness_for_opencode},
 });

@@ -11,6 +11,7 @@ struct Client {
   std::string_view name;  ///< As in its `clientInfo`.
   Fullness fullness = nullptr;
   bool shows_both_forms_of_errors = false;  ///< The text and the structured result.
+  bool structure_hides_images = false;      ///< It drops all content of a structured result.
   bool knows_resource_links = true;         ///< Set by its revision, not by its name.
 };
 

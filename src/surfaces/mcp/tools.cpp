@@ -272,6 +272,7 @@ Json tool_result(const CallResult& result, const Client& client) {
   if (Json link = resource_link(result); !link.is_null() && client.knows_resource_links)
     answer["content"].push_back(std::move(link));
   answer["isError"] = !result.ok();
+  if (result.image && client.structure_hides_images) return answer;
   if (result.ok() || !client.shows_both_forms_of_errors) answer["structuredContent"] = result.to_json();
   return answer;
 }

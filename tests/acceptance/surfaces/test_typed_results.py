@@ -155,6 +155,9 @@ def test_images_go_by_their_bytes_and_other_bytes_by_a_link(ws: Workspace) -> No
         assert ws.run("job", "wait", job).code == 0
         assert base64.b64decode(content_of("_job_result", id=job)[1]["data"]) == GIF
 
+    with McpClient(ws, name="codex-mcp-client") as codex:
+        shown = codex.result("tools/call", {"name": "show", "arguments": {"file": "gif"}})
+        assert shown["content"][1]["type"] == "image" and "structuredContent" not in shown
     with McpClient(ws, "2025-03-26") as old:
         [text] = old.result("tools/call", {"name": "cat", "arguments": {"file": "gif"}})["content"]
         assert "opkit://output/" in text["text"]
