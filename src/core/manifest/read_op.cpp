@@ -255,7 +255,7 @@ constexpr auto op_keys = std::to_array<Key<Op>>({
     {"output", [](const Node& node, Op& to) { to.output = read_named<OutputFormat>(node, "formats"); },
      enum_shape<OutputFormat>, "What it prints; by default text"},
     {"output_schema", [](const Node& node, Op& to) { to.output_schema = node.to_json(); }, shape::any_table,
-     "The JSON Schema of a success's data"},
+     "The JSON Schema of what a success prints, or of each line"},
     {"exit", read_exit, [] { return shape::table_of(shape::one_of(outcome_names())); },
      "The outcome for each exit code"},
     {"must_print", [](const Node& node, Op& to) { to.must_print = not_empty(node, node.text()); },

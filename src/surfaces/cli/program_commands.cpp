@@ -33,6 +33,10 @@ Command command_of_program(const CommandEntry& entry, const std::string& program
   Command command = entry.make();
   if (entry.name != "serve") command.details.clear();
   std::erase_if(command.flags, [](const Flag& flag) { return flag.name == "--detach-after"; });
+  // The schema of a manifest is for opkit's own users.
+  std::erase(command.examples, "opkit schema --format manifest");
+  if (entry.name == "schema")
+    command.flags.front().help = "openai, openai-responses, anthropic or mcp (required)";
   if (entry.name == "mcp") command.examples = {"opkit mcp"};
   for (auto& example : command.examples) example.replace(example.find(opkit), opkit.size(), program);
   return command;
