@@ -23,7 +23,7 @@ const forever = new AbortController().signal;
 const nextView = turns(forever);
 const tabs = [...VIEWS.keys()].map((name) => h("a", { href: `#/${name}` }, name[0].toUpperCase() + name.slice(1)));
 const waitingCount = h("span", { class: "count" });
-const lostBanner = h("p", { class: "banner" }, "The connection to ", code("opkit serve"), " is lost. Trying again…");
+const lostBanner = h("p", { class: "banner" }, "The connection to the server is lost. Trying again…");
 const faultBanner = h("p", { class: "banner", hidden: true });
 // It lies over the page: a banner would move what is under the pointer.
 const waitingNotice = h("a", { class: "waiting", href: "#/approvals", hidden: true });
@@ -39,7 +39,7 @@ function showView() {
   if (signedOut) {
     nextView();
     shown = undefined;
-    const advice = ["Open the link that ", code("opkit serve"), " printed. It is new at each start."];
+    const advice = ["Open the link that ", code("serve"), " printed. It is new at each start."];
     return fill(part("view"), emptyState("Not signed in", ...advice));
   }
   const [, given = "", ...item] = location.hash.split("/");

@@ -54,7 +54,7 @@ consteval bool is_item() {
     static_assert(usable, "opkit: a parameter's struct needs a default constructor, and cannot hold itself");
     bool all = usable;
     if constexpr (usable) {
-      for_each(Members<T>(), [&]<class Member>(Member /*member*/) {
+      detail::for_each(Members<T>(), [&]<class Member>(Member /*member*/) {
         all = all && is_parameter<MemberType<T, Member>, T, Outer...>();
       });
     }
@@ -94,9 +94,9 @@ consteval bool is_parameter() {
 template <class T>
 Json initial_data(const T& value) {
   if constexpr (Struct<T>) {
-    return members_to_data(value);  // Its own `to_json` may use other names.
+    return detail::members_to_data(value);  // Its own `to_json` may use other names.
   } else {
-    return to_data(value);
+    return detail::to_data(value);
   }
 }
 
@@ -119,11 +119,11 @@ void describe(Argument& argument, Misdeclaration& fault) {
   } else if constexpr (Struct<Item>) {
     argument.type = ArgumentType::object;
     const Item initial = Item();
-    for_each(Members<Item>(), [&]<class Member>(Member member) {
+    detail::for_each(Members<Item>(), [&]<class Member>(Member member) {
       using Held = MemberType<Item, Member>;
       Argument& field = argument.fields.emplace_back(take_field(stated, member.name));
       describe<Held>(field, fault);
-      set_initial_value(field, initial_data(initial.*Member::pointer), initial_data(Held()));
+      set_initial_value(field, detail::initial_data(initial.*Member::pointer), detail::initial_data(Held()));
     });
   }
   refuse_fields(argument.name, stated, fault);
@@ -150,11 +150,11 @@ T convert(const Json& value) {
       for (const auto& [key, item] : value.get_ref<const Json::object_t&>())
         made.emplace(key, convert<typename T::mapped_type>(item));
     } else if constexpr (Enum<T>) {
-      for_each(Enumerators<T>(), [&](auto enumerator) {
+      detail::for_each(Enumerators<T>(), [&](auto enumerator) {
         if (name_in_json(enumerator.name) == value.get_ref<const std::string&>()) made = enumerator.value;
       });
     } else {
-      for_each(Members<T>(), [&]<class Member>(Member member) {
+      detail::for_each(Members<T>(), [&]<class Member>(Member member) {
         made.*Member::pointer = parameter<MemberType<T, Member>>(value, name_in_json(member.name));
       });
     }

@@ -34,8 +34,9 @@ template <class T>
 consteval int count_images() {
   int count = AnyImage<T> ? 1 : 0;
   if constexpr (PlainStruct<T>) {
-    for_each(Members<T>(),
-             [&]<class Member>(Member /*member*/) { count += AnyImage<MemberType<T, Member>> ? 1 : 0; });
+    detail::for_each(Members<T>(), [&]<class Member>(Member /*member*/) {
+      count += AnyImage<MemberType<T, Member>> ? 1 : 0;
+    });
   }
   return count;
 }
@@ -54,14 +55,14 @@ Json to_data(const T& value);
 template <class T>
 Json members_to_data(const T& value) {
   Json object(Json::value_t::object);
-  for_each(Members<T>(), [&]<class Member>(Member member) {
+  detail::for_each(Members<T>(), [&]<class Member>(Member member) {
     const auto& held = value.*Member::pointer;
     if constexpr (AnyImage<MemberType<T, Member>>) {
       return;
     } else if constexpr (Optional<MemberType<T, Member>>) {
-      if (held) add_member(object, name_in_json(member.name), to_data(*held));
+      if (held) add_member(object, name_in_json(member.name), detail::to_data(*held));
     } else {
-      add_member(object, name_in_json(member.name), to_data(held));
+      add_member(object, name_in_json(member.name), detail::to_data(held));
     }
   });
   return object;
@@ -71,7 +72,7 @@ template <class T>
 Json to_data(const T& value) {
   if constexpr (Enum<T>) {
     const char* name = nullptr;
-    for_each(Enumerators<T>(), [&](auto enumerator) {
+    detail::for_each(Enumerators<T>(), [&](auto enumerator) {
       if (name == nullptr && enumerator.value == value) name = enumerator.name;
     });
     // A value without a name breaks the schema, and is reported there.
@@ -79,14 +80,14 @@ Json to_data(const T& value) {
   } else if constexpr (std::is_constructible_v<Json, const T&> && !holds_enum<T>()) {
     return Json(value);
   } else if constexpr (Optional<T>) {
-    return value ? to_data(*value) : Json();
+    return value ? detail::to_data(*value) : Json();
   } else if constexpr (List<T>) {
     Json items(Json::value_t::array);
-    for (const auto& item : value) items.push_back(to_data(item));
+    for (const auto& item : value) items.push_back(detail::to_data(item));
     return items;
   } else if constexpr (Map<T>) {
     Json object(Json::value_t::object);
-    for (const auto& [key, item] : value) add_member(object, key, to_data(item));
+    for (const auto& [key, item] : value) add_member(object, key, detail::to_data(item));
     return object;
   } else if constexpr (HasOwnJson<T>) {
     return Json(nlohmann::json(value));  // nlohmann's macros know only its unordered type.
@@ -95,7 +96,7 @@ Json to_data(const T& value) {
     static_assert(Struct<T> || AnyImage<T>,
                   "opkit: a function must return what converts to JSON or has a BOOST_DESCRIBE_STRUCT, an "
                   "Image, a Reply, an Outcome, or an optional, vector, map or Result of one");
-    if constexpr (Struct<T>) return members_to_data(value);
+    if constexpr (Struct<T>) return detail::members_to_data(value);
     return {};
   }
 }
@@ -124,7 +125,7 @@ Json schema_of() {
     return schema_of_type("object");
   } else if constexpr (PlainStruct<T>) {
     Json schema = schema_of_type("object");
-    for_each(Members<T>(), [&]<class Member>(Member member) {
+    detail::for_each(Members<T>(), [&]<class Member>(Member member) {
       using Held = MemberType<T, Member>;
       if constexpr (AnyImage<Held>) {
         return;
@@ -170,15 +171,15 @@ Reply to_reply(T value) {  // NOLINT(performance-unnecessary-value-param): most 
   } else if constexpr (std::is_same_v<T, Image>) {
     return {Outcome::ok, {}, {}, {}, {}, std::move(value)};
   } else if constexpr (PlainStruct<T>) {
-    Reply reply{Outcome::ok, members_to_data(value), {}, {}, {}};
-    for_each(Members<T>(), [&]<class Member>(Member /*member*/) {
+    Reply reply{Outcome::ok, detail::members_to_data(value), {}, {}, {}};
+    detail::for_each(Members<T>(), [&]<class Member>(Member /*member*/) {
       if constexpr (AnyImage<MemberType<T, Member>>) reply.image = std::move(value.*Member::pointer);
     });
     return reply;
   } else if constexpr (std::is_constructible_v<Json, T> && !holds_enum<T>()) {
     return {Outcome::ok, Json(std::move(value)), {}, {}, {}};
   } else {
-    return {Outcome::ok, to_data(value), {}, {}, {}};
+    return {Outcome::ok, detail::to_data(value), {}, {}, {}};
   }
 }
 

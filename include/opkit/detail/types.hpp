@@ -80,7 +80,8 @@ inline std::string name_in_json(std::string_view name) {
 template <class T>
 std::vector<std::string> enumerator_names() {
   std::vector<std::string> names;
-  for_each(Enumerators<T>(), [&](auto enumerator) { names.push_back(name_in_json(enumerator.name)); });
+  detail::for_each(Enumerators<T>(),
+                   [&](auto enumerator) { names.push_back(name_in_json(enumerator.name)); });
   return names;
 }
 

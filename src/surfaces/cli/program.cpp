@@ -59,13 +59,6 @@ void show_progress(const ProgressNotice& notice) {
                     printable(to_utf8(utf8_head(message, longest_message)))));
 }
 
-// Standard output gets the bytes alone, so the text goes to stderr.
-Report image_report(CallResult result, const std::string& text) {
-  print(Stream::out, result.image->bytes);
-  say(text);
-  return {.result = std::move(result)};
-}
-
 struct Screens {
   bool out = isatty(STDOUT_FILENO) != 0;
   bool err = isatty(STDERR_FILENO) != 0;
@@ -90,7 +83,11 @@ Report call_function(const Toolbox& toolbox, const OpCall& call, CallSettings op
   if (shows_progress) erase_stderr_line();
   if (result.image && as_json && !result.data) result.data = image_url(*result.image);
   if (result.image && !as_json && result.ok()) {
-    if (!screens.out) return image_report(std::move(result), as_lines(std::move(text)));
+    if (!screens.out) {
+      print(Stream::out, result.image->bytes);
+      say(as_lines(std::move(text)));
+      return {.result = std::move(result)};
+    }
     result.hint = "for the image, send the output to a file";
   }
   if (!result.data && result.ok()) result.data = text.empty() ? Json() : Json(text);

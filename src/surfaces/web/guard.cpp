@@ -82,7 +82,7 @@ Router guarded_router(Keys keys, std::vector<Route> routes) {
     if (route->access == Access::anyone || bears(request, key_for(keys, route->access)))
       return route->handler;
     return tl::unexpected(text_response(Status::unauthorized,
-                                        "send `Authorization: Bearer TOKEN`, as `opkit serve` printed it",
+                                        "send `Authorization: Bearer TOKEN`, as `serve` printed it",
                                         {{"WWW-Authenticate", "Bearer"}}));
   };
 }
