@@ -186,6 +186,10 @@ class Execution {
       if (launch_.policy.access_to(path) == Access::hidden) launch_.policy.paths[path] = Access::read;
     }
     launch_.environment["PATH"].insert(0, door.folder + ':');
+    // In a login shell /etc/profile replaces PATH, and the user's own profile is not there to add to it.
+    launch_.environment["OPKIT_LOGIN_PATH"] = launch_.environment["PATH"];
+    for (const char* profile : {".profile", ".zprofile"})
+      launch_.policy.home_files.emplace(profile, "PATH=${OPKIT_LOGIN_PATH:+$OPKIT_LOGIN_PATH:}$PATH\n");
   }
 
   Result<void> enter_view() {

@@ -75,6 +75,7 @@ void Writes::begin(Child& child, const Policy& policy, const std::string& call_i
 }
 
 bool Writes::tick() {
+  if (journal_) journal_->settle();
   if (journal_ && Clock::now() >= next_sign_of_life_) {
     journal_->note_alive();
     next_sign_of_life_ = Clock::now() + std::chrono::milliseconds(250);

@@ -124,11 +124,16 @@ int JournalWriter::store(JournalEntry& entry, const FileStatus* file, SharedFile
 }
 
 int JournalWriter::save(const std::string& path, const std::optional<FileStatus>& status, Stake stake) {
+  const std::scoped_lock lock(turn_);
   note_use(path);
   const bool is_file = status && S_ISREG(status->st_mode);
   if (is_file && stake == Stake::content) detach(path, *status);
   const auto known = entries_.find(path);
   const bool is_new = known == entries_.end();
+  if (late_) {
+    const PathState now = status ? PathState::of(path, *status) : PathState{};
+    late_->begin_write(path, is_new ? now : known->second.after, now, stake == Stake::content);
+  }
   const bool lacks_content = is_file && stake != Stake::mode &&
                              (is_new || (S_ISREG(known->second.before.mode) && known->second.copy == 0 &&
                                          !known->second.is_unsaved));
@@ -178,10 +183,13 @@ bool JournalWriter::share_content(JournalEntry& entry, SharedFile& shared) {
 }
 
 void JournalWriter::note_gone(const std::string& path) {
+  const std::scoped_lock lock(turn_);
   if (entries_.contains(path)) gone_.insert(path);
 }
 
 void JournalWriter::conclude(bool happened) {
+  const std::scoped_lock lock(turn_);
+  if (late_) late_->end_writes();
   if (!happened) gone_.insert(taken_again_.begin(), taken_again_.end());
   taken_again_.clear();
   for (const auto& path : std::exchange(pending_, {})) {
@@ -331,19 +339,39 @@ void JournalWriter::change_worth(JournalEntry& entry, Worth worth) {
   entry = std::move(changed);
 }
 
+// A folder that the command closed shows nothing more, and undo opens it.
+void JournalWriter::complete_or_blank(JournalEntry& entry) {
+  if (!complete(entry)) entry.after = {.mode = S_IFREG};
+}
+
+void JournalWriter::settle() {
+  const std::scoped_lock lock(turn_);
+  for (const auto& path : late_ ? late_->settle() : Strings()) {
+    if (const auto entry = entries_.find(path); entry != entries_.end()) complete_or_blank(entry->second);
+  }
+}
+
 std::vector<JournalEntry*> JournalWriter::complete_all() {
+  settle();
   std::vector<JournalEntry*> sorted;
   sorted.reserve(entries_.size());
   for (auto& [path, entry] : entries_) sorted.push_back(&entry);
   std::ranges::sort(sorted, {}, &JournalEntry::path);
   for (auto* entry : sorted) {
-    // A folder that the command closed shows nothing more, and undo opens it.
-    if (!complete(*entry)) entry->after = {.mode = S_IFREG};
+    if (!late_ || !late_->is_settled(entry->path)) complete_or_blank(*entry);
+    if (!late_ || !late_->is_mixed(entry->path) || S_ISDIR(entry->after.mode)) continue;
+    // No file matches this, so undo finds the path stale.
+    entry->after.size = -1;
+    if (!S_ISREG(entry->after.mode)) entry->after = {.mode = S_IFREG, .size = -1, .inode = 1};
+    entry->is_changed = true;
+    entry->staged.clear();
   }
   return sorted;
 }
 
 Journal JournalWriter::so_far() {
+  late_.emplace();
+  for (const auto& [path, entry] : entries_) late_->expect(path);
   Journal journal = journal_;
   for (const auto* entry : complete_all()) journal.entries.push_back(*entry);
   return journal;

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,6 +12,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "sandbox/journal/journal.hpp"
+#include "sandbox/journal/late_writes.hpp"
 
 namespace opkit {
 
@@ -43,8 +45,10 @@ class JournalWriter {
   /// While the call runs, on any thread. After a kill, what changed later than this is not the call's.
   void note_alive() const;
 
-  /// What has changed until now. The call goes on.
+  /// What has changed until now. The call goes on, and from here on others are expected to write too.
   Journal so_far();
+  /// Often, after `so_far`, on any thread: notes what the call has left where it has stopped writing.
+  void settle();
   /// Once nothing writes any more. The journal stays stored if it holds anything; else it has no folder.
   Journal finish();
 
@@ -70,6 +74,7 @@ class JournalWriter {
   bool is_expendable(const JournalEntry& entry);
   void change_worth(JournalEntry& entry, Worth worth);
   Result<void> complete(JournalEntry& entry);
+  void complete_or_blank(JournalEntry& entry);
   std::vector<JournalEntry*> complete_all();
   void correct_worths();
 
@@ -92,6 +97,8 @@ class JournalWriter {
   std::uint64_t copies_ = 0;
   std::uint64_t ignored_bytes_ = 0;
   std::string fault_;
+  std::optional<LateWrites> late_;
+  std::mutex turn_;  ///< Between `settle` and the writes.
 };
 
 }  // namespace opkit

@@ -92,6 +92,37 @@ def test_daemons_outlast_the_callers_group_until_they_are_stopped(ws: Workspace,
     assert not survivors(marker)
 
 
+def test_a_login_shell_keeps_the_path(ws: Workspace) -> None:
+    ws.write("bin/tool", "#!/bin/sh\necho found\n").chmod(0o755)
+    line = "for sh in bash sh; do $sh -lc 'tool; opkit list >/dev/null 2>&1; command -v opkit'; done"
+    env = {"PATH": f"{ws.path}/bin:/usr/bin:/bin"}
+    door = ws.run("shell", "-c", "command -v opkit", env=env).stdout
+    assert door and ws.run("shell", "-c", line, env=env).stdout == f"found\n{door}" * 2
+
+
+@pytest.mark.usefixtures("either_level")
+def test_undo_spares_what_others_wrote_while_a_process_lived_on(ws: Workspace, marker: str) -> None:
+    ws.git_init()
+    server = f"{AWAIT_GO}; echo late | tee -a again log >&3; echo late >&4; touch done; exec sleep {marker}"
+    line = f"echo first | tee early again own; git add own; exec 3>held 4>own.log; ({server}) & echo $!"
+    pid = shell(ws, line).stdout.split()[-1]
+    call = ws.records()[0]["id"]
+    for name in ("early", "again", "held"):
+        with (ws.path / name).open("a") as file:
+            file.write("mine\n")
+    ws.git("add", "early")
+    ws.write("go")
+    assert wait_until((ws.path / "done").exists)
+    shell(ws, f"sleep 0.1; kill {pid}; while kill -0 {pid} 2>/dev/null; do sleep 0.01; done")
+
+    refused = ws.run("undo", call, "--json").json
+    assert (refused["outcome"], refused["stale"]) == ("stale", ["again", "early", "held", ".git/index"])
+    assert ws.run("undo", call, "own", "own.log", "log").code == 0
+    assert not any((ws.path / name).exists() for name in ("own", "own.log", "log"))
+    assert (ws.path / "again").read_text() == "first\nmine\nlate\n"
+
+
+@pytest.mark.usefixtures("either_level")
 def test_a_refusal_is_reported_although_a_process_lives_on(ws: Workspace, marker: str) -> None:
     ws.git_init()
     run = shell(ws, f"sleep {marker} &>/dev/null & echo planted > .git/hooks/pre-commit")
