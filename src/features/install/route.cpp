@@ -29,7 +29,8 @@ std::string launcher_text(const Host& host, const Context& context, const std::s
 }
 
 // One command, so that a part of the file does nothing. A script that the host runs has no execution string.
-std::string bash_start_text(const std::string& path, const std::string& launcher) {
+std::string bash_start_text(const std::string& path, const std::string& launcher,
+                            const std::string& zsh_folder) {
   return fmt::format(R"(if [[ ${{1-}} == --opkit-check ]]; then
   opkit_start="{}"
 else
@@ -38,7 +39,7 @@ else
   [[ -z ${{BASH_EXECUTION_STRING+set}} ]] || exec "{}" --program "$BASH" -c "$BASH_EXECUTION_STRING" || exit
 fi
 )",
-                     path, parent_of(path), launcher);
+                     path, zsh_folder, launcher);
 }
 
 // bash passes over a start-up file that is missing or empty. It expands BASH_ENV first, so the check is
@@ -99,6 +100,17 @@ Result<void> require_route(const Host& host) {
       fmt::format("`opkit install {}` offers it the workspace's ops", host.name));
 }
 
+// zsh passes over a start-up file that is missing, and no variable can stop it. So the file lies beside
+// Codex's list of trusted folders, without which no route is followed anyway.
+std::string zsh_start_folder(const Host& host, const Context& context) {
+  const std::string chosen = context.variable("CODEX_HOME");
+  const std::string home = chosen.empty() && !context.home.empty() ? context.home + "/.codex" : chosen;
+  const auto real = host.name == "codex" && home.starts_with('/') ? resolve_path(home) : std::nullopt;
+  if (!real || is_within(*real, context.workspace) || !require_plain(host, *real))
+    return route_folder(context, host.name);
+  return fmt::format("{}/opkit/{}", *real, name_of(context.workspace_state));
+}
+
 const Syntax& route_syntax(const Host& host) {
   return host.name == "gemini" ? dotenv_syntax() : host.syntax();
 }
@@ -123,10 +135,11 @@ Result<Route> make_route(const Host& host, const Context& context, const std::st
     return route;
   }
   const std::string start = folder + "/start.bash";
-  route.files.push_back({start, bash_start_text(start, launcher)});
+  const std::string zsh_folder = zsh_start_folder(host, context);
+  route.files.push_back({start, bash_start_text(start, launcher, zsh_folder)});
   if (host.name == "codex") {
-    route.files.push_back({folder + "/.zshenv", zsh_start_text(launcher)});
-    add_codex_settings(folder, bash_env_value(host, start), route);
+    route.files.push_back({zsh_folder + "/.zshenv", zsh_start_text(launcher)});
+    add_codex_settings(zsh_folder, bash_env_value(host, start), route);
   } else {
     route.settings = {{{"BASH_ENV"}, bash_env_value(host, start), true}};
   }

@@ -17,7 +17,7 @@ struct Setting {
   bool is_exclusive = false;  ///< Another value there is the user's own way to wrap commands.
 };
 
-/// A file of the route's folder in the state folder.
+/// A file outside the workspace that the route starts from.
 struct StartFile {
   std::string path;
   std::string content;
@@ -35,6 +35,9 @@ Result<void> require_route(const Host& host);
 /// The route to `program`, for the workspace and its `worktrees`. It holds no rule for file tools.
 Result<Route> make_route(const Host& host, const Context& context, const std::string& program,
                          const Strings& worktrees);
+
+/// Where zsh finds its start-up file. For Codex, it outlasts the state folder.
+std::string zsh_start_folder(const Host& host, const Context& context);
 
 const Syntax& route_syntax(const Host& host);
 

@@ -177,9 +177,10 @@ Result<void> take_away(const Host& host, TreePlan& plan) {
     if (auto applied = apply_change(plan.context, plan.config); !applied) return applied;
   }
   set_excluded(plan, false);
-  const std::string folder = route_folder(plan.context, host.name);
-  if (!exists(folder) || remove_tree(folder)) return {};
-  return fail(Outcome::unavailable, "cannot remove " + folder);
+  for (const auto& folder : {zsh_start_folder(host, plan.context), route_folder(plan.context, host.name)}) {
+    if (exists(folder) && !remove_tree(folder)) return fail(Outcome::unavailable, "cannot remove " + folder);
+  }
+  return {};
 }
 
 Result<Installation> carry_out_plans(const Host& host, std::vector<TreePlan>& plans, const Options& options) {

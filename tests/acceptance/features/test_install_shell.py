@@ -118,6 +118,16 @@ def test_the_files_of_the_hosts_scripts_work(repo: Workspace) -> None:
         assert "only in bash or zsh" in send(repo, "codex", "cat .env", shell="sh").stderr
 
 
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_codex_runs_nothing_once_the_state_folder_is_gone(repo: Workspace, shell: str) -> None:
+    install(repo, "codex")
+    shutil.rmtree(repo.state)
+    assert send(repo, "codex", "echo ran >ran", shell=shell).code != 0 and not (repo.path / "ran").exists()
+    install(repo, "codex")
+    assert send(repo, "codex", "echo ${ZDOTDIR-unset}", shell=shell).stdout == "unset\n"
+    assert repo.run("uninstall", "codex", "--shell").code == 0 and not list(repo.home.rglob(".zshenv"))
+
+
 def test_only_what_the_host_itself_starts_is_unconfined(repo: Workspace) -> None:
     hook = 'cat "$CLAUDE_PROJECT_DIR"/.env ./.env'
     settings = {"hooks": {"Stop": [{"hooks": [{"command": hook}]}]}, "statusLine": {"command": "head .env"}}
