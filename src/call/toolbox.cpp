@@ -10,6 +10,7 @@
 #include "core/op/definition.hpp"
 #include "core/store/pinned_context.hpp"
 #include "opkit/detail/parameters.hpp"
+#include "sandbox/policy/advice.hpp"
 
 namespace opkit {
 
@@ -166,7 +167,13 @@ CallResult call_op(const Toolbox& toolbox, std::string_view op, const Json& argu
 }
 
 CallResult call_command(const Toolbox& toolbox, const AdHocCommand& command, const CallSettings& options) {
-  const auto request = owners_request(context_of(toolbox), command);
+  Request own = ad_hoc_request(context_of(toolbox), command);
+  if (options.surface == shell_op_name) {
+    auto op = std::make_shared<Op>(*own.op);
+    op->origin = shell_op_name;
+    own.op = std::move(op);
+  }
+  const auto request = owners_request(context_of(toolbox), std::move(own));
   CallSettings settings = options;
   {
     // The pipeline finds the manifest's secrets by itself, but not those of the ops that a program has added.

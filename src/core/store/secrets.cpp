@@ -24,7 +24,8 @@ Result<std::string> read_secret(const Context& context, const std::string& name)
     return read_file(path, secret_header.size() + max_secret_size);
   });
   if (content && content->starts_with(secret_header)) return content->substr(secret_header.size());
-  const std::string hint = fmt::format("export {0}, or store it with `opkit secret set {0}`", name);
+  const std::string hint =
+      fmt::format("the user can export {0}, or store it with `opkit secret set {0}`", name);
   if (content)
     return fail(Outcome::unavailable, "the secret " + name + " is stored in an unknown format", hint);
   const bool missing = content.error().outcome != Outcome::unavailable;

@@ -75,6 +75,11 @@ std::vector<Pipeline> candidates_for(const PipeEnding& ending, const std::vector
   return written;
 }
 
+// As in `for …; do CONDITION && echo …; done | sort`.
+bool has_code_of_condition(const Stage& stage) {
+  return stage.ends_group && stage.after == "&&" && is_one_of(stage.program(), {"echo", "printf"});
+}
+
 // Finding nothing, or a difference, is such a program's answer.
 bool is_an_answer(const Stage& stage, int code) {
   constexpr int from_xargs = 123;
@@ -83,8 +88,19 @@ bool is_an_answer(const Stage& stage, int code) {
   };
   const bool runs_a_search = std::ranges::any_of(stage.words, searches, &trace::Word::text);
   if (stage.program() == "xargs") return code == from_xargs && runs_a_search;
-  return code == 1 && (searches(stage.program()) || is_one_of(stage.name(), {"git grep", "git diff"}) ||
-                       is_one_of(stage.program(), {"diff", "cmp", "which", "pidof", "lsof", "read"}));
+  if (code != 1) return false;
+  if (stage.program() == "find") return runs_a_search && stage.has("+");
+  return has_code_of_condition(stage) || searches(stage.program()) ||
+         is_one_of(stage.name(), {"git grep", "git diff", "git config", "git check-ignore"}) ||
+         is_one_of(stage.program(), {"diff", "cmp", "which", "pidof", "lsof", "read", "test", "[", "[["});
+}
+
+// A loop in the middle of a pipeline is read as the end of one and the start of another.
+bool is_a_loops_answer(const std::vector<Pipeline>& written, int code) {
+  const auto is_loop = [](const Pipeline& pipeline) { return pipeline.front().ends_group; };
+  return std::ranges::any_of(written, is_loop) && std::ranges::all_of(written, [&](const Pipeline& pipeline) {
+           return !is_loop(pipeline) || is_an_answer(pipeline.front(), code);
+         });
 }
 
 // Nothing where it counts bytes, or in a way that is not plain.
@@ -118,7 +134,11 @@ Reader reader_of(std::span<const Stage> later, int code, const std::string& outp
 std::string command_of(const Stage& stage) {
   Strings words;
   for (const auto& word : stage.words) words.push_back(word.text);
-  return quotation(join(redact_words(words), " "));
+  words = redact_words(words);
+  for (auto& word : words) {
+    if (contains(word, " ")) word = shell_words({word});
+  }
+  return quotation(join(words, " "));
 }
 
 // Null where the stage's code is no failure, or may be none.
@@ -131,7 +151,8 @@ Json failure_at(std::size_t index, int code, const std::vector<Pipeline>& candid
     if (reader == Reader::may_have_left && code < killed_by) failure["reader_may_have_left"] = true;
   }
   const auto is_like_first = [&](const Pipeline& pipeline) {
-    return command_of(pipeline[index]) == command_of(candidates.front()[index]);
+    return !has_code_of_condition(pipeline[index]) &&
+           command_of(pipeline[index]) == command_of(candidates.front()[index]);
   };
   if (!candidates.empty() && std::ranges::all_of(candidates, is_like_first))
     failure["command"] = command_of(candidates.front()[index]);
@@ -140,12 +161,13 @@ Json failure_at(std::size_t index, int code, const std::vector<Pipeline>& candid
 
 std::string failure_in_words(const Json& failure) {
   const int code = failure.value("exit_code", 0);
-  const std::string signal = code > killed_by ? signal_name(code - killed_by) : "";
+  std::string cause = code > killed_by ? signal_name(code - killed_by) : "";
+  if (code == trace::timeout_exit_code) cause = "that of `timeout`";
   return fmt::format(
       "{} exited with code {}{}{}",
       failure.contains("command") ? '`' + text_member(failure, "command") + '`'
                                   : fmt::format("stage {}", failure.value("stage", 0)),
-      code, signal.empty() ? "" : " (" + signal + ')',
+      code, cause.empty() ? "" : " (" + cause + ')',
       failure.contains("reader_may_have_left") ? ", perhaps only because `head` stopped reading" : "");
 }
 
@@ -168,7 +190,9 @@ void report_pipe_failures(const std::vector<PipeEnding>& endings, const std::vec
     for (std::size_t index = 0; index + 1 < ending.codes.size() && failures.size() < most_listed; ++index) {
       const int code = ending.codes[index];
       if (code == 0 || code == killed_by + SIGPIPE) continue;
-      Json failure = failure_at(index, code, candidates_for(ending, endings, written), lowered);
+      const auto candidates = candidates_for(ending, endings, written);
+      if (candidates.empty() && index > 0 && is_a_loops_answer(written, code)) continue;
+      Json failure = failure_at(index, code, candidates, lowered);
       if (!failure.is_null() && std::ranges::count(failures, failure) == 0)
         failures.push_back(std::move(failure));
     }

@@ -45,6 +45,15 @@ void bound_remarks(CallResult& result) {
     result.notes.pop_back();
 }
 
+// An opkit inside the line has met the same refusal, and has said so itself.
+void drop_repeated_remarks(Capture& capture, CallResult& result) {
+  if (result.notes.empty() && result.hint.empty()) return;
+  const std::string output = capture.sample();
+  const auto was_said = [&](const std::string& remark) { return contains(output, ": " + remark + '\n'); };
+  std::erase_if(result.notes, was_said);
+  if (was_said(result.hint)) result.hint.clear();
+}
+
 }  // namespace
 
 Voice::Voice(ShellCall& call) : script_(agents_script(call.line)), pipelines_(pipelines_in(script_)) {
@@ -94,6 +103,7 @@ void Voice::ended(Strings& argv) {
 }
 
 void Voice::reporting(Capture& capture, CallResult& result) {
+  drop_repeated_remarks(capture, result);
   if (const auto endings = watch_ ? watch_->endings() : std::vector<PipeEnding>(); !endings.empty())
     report_pipe_failures(endings, pipelines_, capture.sample(), result);
   if (!stream_ || !stream_->may_overflow(most_remarks + size_of_remarks({}, standing_notes_))) return;

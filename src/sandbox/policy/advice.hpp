@@ -26,7 +26,7 @@ struct Advice {
   std::string value;
 };
 
-/// The name of the op that a line of `opkit shell` becomes.
+/// The name of the op that a line of `opkit shell` becomes, and the origin of an `exec` that is typed there.
 inline constexpr const char* shell_op_name = "shell";
 
 /// For what no standing grant should open: credentials, and the files that programs outside obey.
@@ -40,7 +40,9 @@ struct Adviser {
   std::vector<Advice>* given = nullptr;  ///< Gets each path and host that is advised.
 
   /// An agent in the shell can give no flag, and only its user can grant.
-  [[nodiscard]] bool is_for_shell() const { return ad_hoc && op.name == shell_op_name; }
+  [[nodiscard]] bool is_for_shell() const {
+    return ad_hoc && (op.name == shell_op_name || op.origin == shell_op_name);
+  }
   /// For an ad hoc command: how to get what `flags` give.
   [[nodiscard]] std::string with_flags(std::string_view verb, const std::string& flags) const;
 

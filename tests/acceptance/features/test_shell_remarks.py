@@ -69,6 +69,9 @@ def test_a_call_that_needs_no_remark_gets_none(ws: Workspace) -> None:
         "echo 1 failed; exit 1": 1,
         "grep absent /dev/null": 1,
         "echo /dev/null | xargs grep absent | head; git grep absent | head": 0,
+        "for f in /dev/null; do grep -q x $f && echo $f; done | sort; git config no.such | cat": 0,
+        "seq 2 | while read f; do [ -s $f ] && grep x $f; done | head": 0,
+        "find /dev/null -exec grep absent {} + | head": 0,
         f"{endless} | head -1": 0,
         "set -o pipefail; false | tail": 1,
     }
@@ -78,6 +81,13 @@ def test_a_call_that_needs_no_remark_gets_none(ws: Workspace) -> None:
     # With its complaint in the pipe, nothing tells whether it failed by itself.
     assert "perhaps only because `head`" in ws.run("shell", "-c", f"{endless} 2>&1 | head -1").stderr
     assert ws.run("shell", "-c", "ls absent 2>&1 | head -5").stderr.endswith("exited with code 2\n")
+    assert (
+        "stage 2 exited with code 1"
+        in ws.run("shell", "-c", "seq 2 | while read; do false; done | cat").stderr
+    )
+    assert "stage 1 exited with code 2" in ws.run("shell", "-c", "(ls absent && echo yes) | cat").stderr
+    late = ws.run("shell", "-c", "timeout 0.01 sh -c 'exec sleep 9' | cat").stderr
+    assert "`sh -c 'exec sleep 9'` exited with code 124 (that of `timeout`)" in late
 
 
 def for_host(ws: Workspace, host: str, line: str) -> str:
@@ -162,3 +172,15 @@ def test_what_should_stay_shut_is_left_to_the_user(ws: Workspace) -> None:
     for line in (f"cat {key}", "echo > .git/hooks/pre-commit", "echo $DEPLOY_TOKEN"):
         remark = ws.run("shell", "--host", "codex", "-c", line, env={"DEPLOY_TOKEN": "not-a-real-one"}).stderr
         assert re.search("ask the user to do|only a declared op", remark) and "--" not in remark, remark
+
+
+def test_an_exec_inside_advises_no_flag_and_is_not_repeated(ws: Workspace) -> None:
+    data = ws.write(ws.home / "table.csv")
+    for command, advice in (
+        ("printenv DEPLOY_TOKEN", "only a declared op"),
+        (f"cat {data}", "opkit allow --read"),
+    ):
+        remarks = ws.run(
+            "shell", "-c", f"opkit exec {command}", env={"DEPLOY_TOKEN": "not-a-real-one"}
+        ).stderr
+        assert remarks.count(advice) == 1 and "it with --" not in remarks, remarks
