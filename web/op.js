@@ -23,7 +23,7 @@ function heading(op) {
   return [
     h("h1", {}, op.name, effectTag(op.effect), h("small", {}, op.origin)),
     h("p", { class: "description" }, op.description),
-    grants.length > 0 ? facts(grants) : h("p", { class: "dim" }, "Reads the workspace. No writing, network or secrets."),
+    grants.length > 0 ? facts(grants) : h("p", { class: "dim" }, op.is_function ? "A function of this program. Nothing confines it." : "Reads the workspace. No writing, network or secrets."),
     op.needs_trust && h("p", { class: "callout" }, ...trust),
   ];
 }

@@ -137,7 +137,8 @@ std::vector<Route> PageApi::routes(const std::string& session_key) {
       route("ops",
             [this](const Question& question) {
               return list_ops(question).map([&](Json answer) {
-                answer["lacks"] = options_.jobs ? Json::array() : Json::array({"jobs", "evidence"});
+                answer["lacks"] =
+                    options_.jobs ? Json::array() : Json::array({"sandbox", "jobs", "evidence"});
                 if (!options_.records) answer["lacks"].push_back("activity");
                 return answer;
               });

@@ -28,15 +28,16 @@ def test_structs_and_enums_go_in_and_come_out(ws: Workspace) -> None:
         )
     assert got == {"edits": [least | {"line": 1, "trim": True}, most], "modes": modes}
 
-    for wrong, code, outcome, said in [
+    faults: list[tuple[Json, int, str, str]] = [
         ({"line": 0}, 2, "invalid", "edits[0].line"),
         ({"line": 2**31}, 2, "invalid", "edits[0].line"),
         ({"mode": "default_"}, 2, "invalid", "one of exact, default"),
         ({"new": None}, 2, "invalid", "edits[0].new"),
         ({"also": [{"file": "../x"}]}, 6, "denied", "out of the workspace"),
         ({"line": 100}, 13, "bad_output", ".edits[0].line must be at most 99"),
-    ]:
-        assert said in refusal(call(ws, "edit", edits=[least | dict(wrong)]), code, outcome)
+    ]
+    for wrong, code, outcome, said in faults:
+        assert said in refusal(call(ws, "edit", edits=[least | wrong]), code, outcome)
     assert "'fiel'" in refusal(
         ws.command(TYPED, "greet", "--json", env={"TYPED_FIELD": "fiel"}), 14, "bad_config"
     )
@@ -99,7 +100,7 @@ def test_a_program_serves_a_page_and_mcp_over_http(ws: Workspace) -> None:
     before = files_in(ws)
     with Server(ws, executable=USAGE) as server:
         page = PageClient(server)
-        assert page.ask("ops")["lacks"] == ["jobs", "evidence", "activity"]
+        assert page.ask("ops")["lacks"] == ["sandbox", "jobs", "evidence", "activity"]
         assert page.ask("review", op="compare", arguments={})["command"] == "usage compare"
         assert (
             base64.b64decode(page.call("compare", groups)["image"]["url"].split(",")[1]) == run.stdout_bytes
