@@ -16,7 +16,7 @@ FAULTS = {
     "stray_line": (
         "  for (const auto& recipe",
         '  fmt::print("looking\\n");\n  for (const auto& recipe',
-        {"a record as text"},  # With --json it goes to stderr.
+        {"a record as JSON", "a record as text", "a missing record", "an instruction in a record stays data"},
     ),
 }
 
