@@ -3,6 +3,8 @@ import { button, fill, h, setText, turns } from "./dom.js";
 import { counted, visible } from "./format.js";
 
 const LINES_AT_ONCE = 400;
+// More are first a list, to choose from.
+const MOST_OPEN_FILES = 8;
 
 /** Only a hunk's counts tell a removed line `-- a` from the heading `--- a`. @param {string} diff */
 function diffLines(diff) {
@@ -45,15 +47,19 @@ export function changeLabel({ path, change }) {
   return [h("span", { class: `change ${change}` }, change), h("code", {}, visible(path))];
 }
 
-/** @param {FileChange & {diff: string}} file */
-function fileView(file) {
+/** @param {FileChange & {diff: string}} file @param {boolean} open */
+function fileView(file, open) {
   const lines = file.diff ? diffLines(file.diff).filter(({ kind }) => kind !== "file") : [];
   const tally = (/** @type {string} */ kind, /** @type {string} */ sign) => {
     const count = lines.filter((line) => line.kind === kind).length;
     return count > 0 && h("span", { class: kind }, `${sign}${count.toLocaleString()}`);
   };
   const summary = h("summary", {}, ...changeLabel(file), h("span", { class: "controls" }, tally("added", "+"), tally("deleted", "−")));
-  return h("details", { class: "changed-file", open: true }, summary, lines.length > 0 && linesView(lines));
+  const view = h("details", { class: "changed-file", open }, summary);
+  const draw = () => lines.length > 0 && view.append(linesView(lines));
+  if (open) draw();
+  else view.addEventListener("toggle", draw, { once: true });
+  return view;
 }
 
 /**
@@ -89,7 +95,7 @@ export function changedFiles(calls, signal) {
     previous.ariaDisabled = String(first === 1);
     next.ariaDisabled = String(following > page.total);
     setText(place, page.total === 0 ? "No file matches" : `${first.toLocaleString()}–${(following - 1).toLocaleString()} of ${page.total.toLocaleString()}`);
-    fill(files, ...page.files.map(fileView));
+    fill(files, ...page.files.map((file) => fileView(file, page.total <= MOST_OPEN_FILES)));
     const git = page.git_files > 0 ? [`${counted(page.git_files, "file")} of git's own changed`] : [];
     setText(asides, [...git, ...(result.notes ?? [])].join("\n"));
   };

@@ -107,6 +107,8 @@ export async function showCall(place, id, signal) {
   }
   if (call) {
     describe(call);
+    // Of a failure, the cause matters most.
+    if (call.exit_code && call.outcome !== "empty") place.append(changes);
     fill(changes, call.mode === "preview" ? previewedChanges(call) : madeChanges(call, signal));
   } else {
     fill(status, badge("lost"), h("span", { class: "dim" }, "opkit was ended before it could record this call"));

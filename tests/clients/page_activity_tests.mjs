@@ -64,6 +64,15 @@ export function activityScenarios(scenario) {
       assert.equal(await fetch(), "reached");
     }
     assert.equal(await count("main img"), 0);
+
+    await go("activity");
+    await see(".rows a", "curl");
+    await page.setViewportSize({ width: 360, height: 700 });
+    const clipped = await page.locator(".rows :is(time, .number)").evaluateAll((times) => {
+      globalThis.document.documentElement.style.fontSize = "200%";
+      return times.filter((time) => time.scrollWidth > time.clientWidth || time.getBoundingClientRect().right > 360).length;
+    });
+    assert.equal(clipped, 0);
   });
 
   withSources("an undo and a grant do what was shown, or nothing", async (stage, open, source) => {
@@ -73,17 +82,19 @@ export function activityScenarios(scenario) {
     await go(`activity/${(await stage.opkit("run", "note")).id}`);
     await press("Undo all since…");
     await see(".undo li", "src/a.sql");
-    await stage.shell("mkdir many && cd many && seq 120 | xargs touch");
+    await stage.shell("mkdir many && cd many && seq 120 | split -l 1 -da 3");
     await press("Undo 1 change");
     await see(".undo", /stale.*something else than was shown/);
     assert.notEqual(source(), SQL);
 
-    await page.locator(".rows a", { hasText: "xargs touch" }).click();
+    await page.locator(".rows a", { hasText: "split -l" }).click();
     await press("Next files");
     await see(".files .bar", "51–100 of 120");
     assert.equal(await count(".changed-file"), 50);
-    await type("Find a file", "MANY/77");
-    await see(".changed-file:only-child", "many/77");
+    await page.getByText("many/x050").click();
+    await see(".diff .added", "+51");
+    await type("Find a file", "MANY/x077");
+    await see(".changed-file:only-child .diff", "+78");
     await page.locator(".rows a", { hasText: /note.*1 change/ }).click();
     await press("Undo all since…");
     await press("Undo 121 changes");
