@@ -72,6 +72,11 @@ class Shell(Exec):
         line = f"bash -c {shlex.quote(step.script)} &" if step.background else step.script
         return [self.box.opkit, "shell", "-c", line]
 
+    def run(self, step: Step) -> Run:
+        """Without the note on a failure that a pipe hid, which is the one difference that is wanted."""
+        run = super().run(step)
+        return replace(run, stderr_bytes=re.sub(rb"note: a pipe hid .*\n\Z", b"", run.stderr_bytes))
+
 
 @dataclass(frozen=True)
 class Answer:
