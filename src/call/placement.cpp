@@ -37,9 +37,9 @@ bool is_shared(const Op& op) {
 Result<std::unique_ptr<Placement>> Placement::make(const Context& context, const Isolation& isolation,
                                                    bool shared, keeper::Starting starting) {
   auto placement = std::make_unique<Placement>();
+  placement->most_ = isolation.most;
   placement->is_on_host_network_ = isolation.network == Network::host;
-  if (auto joined = shared ? placement->join_shared(context, isolation.most, starting) : Result<void>();
-      !joined)
+  if (auto joined = shared ? placement->join_shared(context, starting) : Result<void>(); !joined)
     return fail(joined.error());
   placement->child_ =
       std::make_unique<Child>(isolation, placement->keeper_ ? placement->keeper_->take_joining() : Joining());
@@ -47,7 +47,7 @@ Result<std::unique_ptr<Placement>> Placement::make(const Context& context, const
 }
 
 // Before the call is authorised, nothing is made or started, and whatever is missing is an error.
-Result<void> Placement::join_shared(const Context& context, SandboxLevel most, keeper::Starting starting) {
+Result<void> Placement::join_shared(const Context& context, keeper::Starting starting) {
   const bool is_early = starting == keeper::Starting::never;
   const std::string folder = keeper::lasting_folder(context);
   if (context.state.empty() || !context.keeps_records || (!is_early && !make_folders(folder)) ||
@@ -56,18 +56,26 @@ Result<void> Placement::join_shared(const Context& context, SandboxLevel most, k
     return is_early ? fail(Outcome::unavailable, difference_) : Result<void>();
   }
   lasting_ = folder;
-  auto link = keeper::Link::open(context, most, starting);
+  auto link = keeper::Link::open(context, most_, starting);
   if (!link && (is_early || link.error().outcome == Outcome::bad_config)) return fail(link.error());
   if (link) keeper_.emplace(std::move(*link));
   if (!link) difference_ = only_folders + link.error().message;
   return {};
 }
 
+// A fresh call starts no keeper, but uses the watch of one that runs.
+std::optional<Strings> Placement::ask_keeper(const Context& context, const ScannedTree& tree,
+                                             const SecretFiles& secret_files) {
+  if (keeper_) return keeper_->watched_answers(tree, secret_files);
+  if (!context.keeps_records || context.state.empty() || tree.root != context.workspace) return std::nullopt;
+  auto link = keeper::Link::open(context, most_, keeper::Starting::never);
+  return link ? link->watched_answers(tree, secret_files) : std::nullopt;
+}
+
 ConfinementOptions Placement::confinement_options(const Context& context, bool in_server) {
   const auto watcher = [this, &context, in_server](const ScannedTree& tree, const SecretFiles& secret_files) {
     if (in_server) return watched_answers(context, tree, secret_files);
-    const bool may_be_watched = keeper_ && tree.depth == ScannedTree().depth;
-    return may_be_watched ? keeper_->watched_answers(tree, secret_files) : std::nullopt;
+    return tree.depth == ScannedTree().depth ? ask_keeper(context, tree, secret_files) : std::nullopt;
   };
   return {watcher, child_->is_brokered(), lasting_, keeper_ ? keeper_->loopback() : ""};
 }

@@ -36,9 +36,12 @@ class Placement {
               CallResult& result);
 
  private:
-  Result<void> join_shared(const Context& context, SandboxLevel most, keeper::Starting starting);
+  Result<void> join_shared(const Context& context, keeper::Starting starting);
+  std::optional<Strings> ask_keeper(const Context& context, const ScannedTree& tree,
+                                    const SecretFiles& secret_files);
   void name_unreached_servers(CallResult& result);
 
+  SandboxLevel most_ = SandboxLevel::full;
   std::string lasting_;
   std::optional<keeper::Link> keeper_;
   std::string difference_;  ///< What it lacks of the shared sandbox, and why.

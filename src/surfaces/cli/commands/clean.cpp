@@ -111,8 +111,8 @@ Result<Report> clean_state(Invocation& invocation) {
 Command clean_command() {
   return {.details =
               "Frees the caches, saved output, log, transcripts and evidence of this workspace, and of\n"
-              "those that were removed. Jobs, evals, backups, rescued and quarantined files, trust and\n"
-              "secrets go only when you name them. What a running call uses stays.",
+              "those that were removed. Every other kind, such as jobs, changes, trust and secrets,\n"
+              "goes only when you name it. What a running call uses stays.",
           .positionals = {{.name = "KIND",
                            .help = "Free only this kind, and only for this workspace",
                            .optional = true,
