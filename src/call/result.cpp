@@ -17,10 +17,6 @@ void add_block(std::string& text, std::string_view block) {
 
 constexpr std::array<std::string_view, 3> change_names{"added", "modified", "deleted"};
 
-bool is_cut_short(Outcome outcome) {
-  return outcome == Outcome::cancelled || outcome == Outcome::timeout || outcome == Outcome::killed;
-}
-
 void add_preview(std::string& text, const Changes& changes, Outcome outcome) {
   if (is_cut_short(outcome)) text += "the preview did not finish; up to there it ";
   text += changes.listed.empty() && changes.omitted == 0 ? "would change nothing\n" : "would change:\n";
@@ -41,6 +37,10 @@ Changes changes_from_json(const Json& json) {
 }
 
 }  // namespace
+
+bool is_cut_short(Outcome outcome) {
+  return outcome == Outcome::cancelled || outcome == Outcome::timeout || outcome == Outcome::killed;
+}
 
 std::string_view name_of(SandboxLevel level) {
   switch (level) {

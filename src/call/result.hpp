@@ -9,6 +9,9 @@ namespace opkit {
 std::string_view name_of(SandboxLevel level);
 std::string_view name_of(ChangeKind kind);
 
+/// Whether the program was stopped before its own end.
+bool is_cut_short(Outcome outcome);
+
 /// As results and records hold the list.
 Json changes_json(const Changes& changes);
 

@@ -40,10 +40,11 @@ std::string outcome_line(const CallResult& result, ExitStyle style, std::string_
                      result.message.empty() ? outcome.meaning : result.message);
 }
 
-std::string preview_text(const Changes& changes) {
+std::string preview_text(const Changes& changes, Outcome outcome) {
   Rows rows;
   for (const auto& change : changes.listed) rows.push_back({std::string(name_of(change.kind)), change.path});
-  return fmt::format("opkit: preview: {} would change\n{}{}",
+  return fmt::format("opkit: preview: {}{} would change\n{}{}",
+                     is_cut_short(outcome) ? "it did not finish; up to there " : "",
                      counted(changes.listed.size() + changes.omitted, "path"), columns(std::move(rows), "  "),
                      *changes.diff);
 }
@@ -55,7 +56,7 @@ void write_plain(const Report& report, ExitStyle style, std::string_view name) {
           printable(report.text + columns(member_rows(result.plan ? result.plan->to_json()
                                                                   : member(result.details, "plan")))));
   }
-  if (result.changes && result.changes->diff) say(preview_text(*result.changes));
+  if (result.changes && result.changes->diff) say(preview_text(*result.changes, result.outcome));
   say(outcome_line(result, style, name));
   if (!result.hint.empty()) say(fmt::format("hint: {}\n", result.hint));
   for (const auto& note : result.notes) say(fmt::format("note: {}\n", note));

@@ -123,6 +123,12 @@ def test_a_failing_command_still_lists_its_changes(preview: Previewer) -> None:
     assert (result["outcome"], changes(result)) == ("failed", ["deleted a.txt"])
 
 
+def test_a_preview_that_is_cut_short_says_so(ws: Workspace) -> None:
+    for flags in ([], ["--brief"]):
+        run = ws.run("exec", "--preview", *flags, "--timeout", "50ms", "--", "sleep", "60")
+        assert "did not finish; up to there" in run.stdout + run.stderr
+
+
 def test_a_timeout_still_lists_changes_and_cleans_up(preview: Previewer) -> None:
     script = "rm a.txt; echo removed; sleep 50"
 

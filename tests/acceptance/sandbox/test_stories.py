@@ -73,9 +73,11 @@ class Shell(Exec):
         return [self.box.opkit, "shell", "-c", line]
 
     def run(self, step: Step) -> Run:
-        """Without the note on a failure that a pipe hid, which is the one difference that is wanted."""
         run = super().run(step)
-        return replace(run, stderr_bytes=re.sub(rb"note: a pipe hid .*\n\Z", b"", run.stderr_bytes))
+        note = rb"note: a pipe hid that `.+` exited with code %d\b.*\n\Z" % step.hides
+        rest, count = re.subn(note, b"", run.stderr_bytes)
+        assert count == bool(step.hides), (step.script, run)
+        return replace(run, stderr_bytes=rest)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ STORIES = (
         NOTES,
         Step("tail -n +2 stock.csv | cut -d, -f1 | sort | uniq -c | sort -rn | tee top.txt", "2 apple"),
         Step('seq 1000000 | head -2; echo "${PIPESTATUS[@]}"', "141 0"),
-        Step("ls nothing 2>&1 | tail -1", "cannot access"),
+        Step("ls nothing 2>&1 | tail -1", "cannot access", hides=2),
         Step("set -o pipefail; grep banana stock.csv | wc -l", "0", code=1),
     ),
     Story(

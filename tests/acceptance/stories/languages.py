@@ -11,7 +11,7 @@ C_STORIES = (
         C,
         Step("cc main.c sum.c && ./a.out", "sum 5"),
         Step("sed -i 's/a + b/a * b/' sum.c && cc main.c sum.c && ./a.out", "sum 6"),
-        Step("cc main.c 2>&1 | grep -o 'undefined reference.*'; ls a.out", "undefined reference", code=2),
+        Step("cc main.c 2>&1 | grep -o 'undefined reference.*'; ls a.out", "undefined reference", code=2, hides=1),
     ),
     Story(
         "compile-in-tmp",
@@ -60,7 +60,7 @@ PYTHON_STORIES = (
         PYTHON,
         Step("python3 -m pytest -q --basetemp /tmp/@ID@", "2 passed"),
         Step("sed -i 's/sum(prices)/sum(prices) * 2/' basket/__init__.py"),
-        Step("pytest -qx --tb=line --basetemp /tmp/@ID@ 2>&1 | tail -5", "1 failed, 1 passed"),
+        Step("pytest -qx --tb=line --basetemp /tmp/@ID@ 2>&1 | tail -5", "1 failed, 1 passed", hides=1),
         needs="pytest",
     ),
     Story(
@@ -126,7 +126,7 @@ NODE_STORIES = (
         "npm-scripts",
         NODE,
         Step("npm run build && cat dist/mode.txt", "production", env={"NODE_ENV": "production"}),
-        Step("sed -i s/1.25/1.5/ price.js && npm test 2>&1 | tail -5", "1 failing: got 12"),
+        Step("sed -i s/1.25/1.5/ price.js && npm test 2>&1 | tail -5", "1 failing: got 12", hides=1),
         Step("git checkout -q price.js && node test.js", "1 passing"),
         needs="npm",
     ),
@@ -173,7 +173,7 @@ GO_STORIES = (
         GO,
         Step("go build && ./tally", "sum 5"),
         Step("sed -i 's/a + b/a*b/' sum/sum.go && gofmt -l -w . && go run .", "sum/sum.go\nsum 6"),
-        Step("echo 'var unused int = \"\"' >> main.go; go build ./... 2>&1 | head", "cannot use"),
+        Step("echo 'var unused int = \"\"' >> main.go; go build ./... 2>&1 | head", "cannot use", hides=2),
     ),
     Story(
         "go-test",

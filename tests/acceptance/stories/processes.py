@@ -88,7 +88,7 @@ STORIES = (
         NODE,
         background("PORT=@PORT@ node server.js server-@ID@"),
         until(f"curl -s {URL}/ready"),
-        Step("PORT=@PORT@ node server.js @ID@ 2>&1 | grep -m1 -o EADDRINUSE", "EADDRINUSE"),
+        Step("PORT=@PORT@ node server.js @ID@ 2>&1 | grep -m1 -o EADDRINUSE", "EADDRINUSE", hides=1),
         Step(f"ss -Hltn 'sport = @PORT@' | grep -o ' 127[.]'; pkill -9 -f {SERVER}", "127."),
         until("ss -Hltn 'sport = @PORT@' | wc -l | grep -x 0"),
         background("sed -i 's/`visit/`call/' server.js && PORT=@PORT@ node server.js server-@ID@"),

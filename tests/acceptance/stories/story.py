@@ -24,6 +24,7 @@ class Step:
     stdin: str | None = None
     cwd: str = "."
     background: bool = False
+    hides: int = 0  # The code of a failure that a pipe hides, which `opkit shell` must name.
 
 
 @dataclass(frozen=True)
