@@ -11,7 +11,12 @@ C_STORIES = (
         C,
         Step("cc main.c sum.c && ./a.out", "sum 5"),
         Step("sed -i 's/a + b/a * b/' sum.c && cc main.c sum.c && ./a.out", "sum 6"),
-        Step("cc main.c 2>&1 | grep -o 'undefined reference.*'; ls a.out", "undefined reference", code=2, hides=1),
+        Step(
+            "cc main.c 2>&1 | grep -o 'undefined reference.*'; ls a.out",
+            "undefined reference",
+            code=2,
+            hides=1,
+        ),
     ),
     Story(
         "compile-in-tmp",
