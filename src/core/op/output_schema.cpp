@@ -69,9 +69,10 @@ Violation check_const(const Json& wanted, const Json& /*schema*/, const Json& va
 template <bool Lower, bool Exclusive>
 Violation check_bound(const Json& bound, const Json& /*schema*/, const Json& value) {
   if (!has_json_type(value, "number")) return std::nullopt;
-  const Json& low = Lower ? bound : value;
-  const Json& high = Lower ? value : bound;
-  if (Exclusive ? is_less(low, high) : !is_less(high, low)) return std::nullopt;
+  const bool is_below = is_less(value, bound);
+  const bool is_above = is_less(bound, value);
+  const bool is_inside = Lower ? is_above : is_below;
+  if (is_inside || (!Exclusive && !is_below && !is_above)) return std::nullopt;
   constexpr std::array<std::string_view, 4> words{"at most", "below", "at least", "above"};
   return must_be(fmt::format("{} {}", words[(Lower ? 2 : 0) + (Exclusive ? 1 : 0)], dump_json(bound)), value);
 }

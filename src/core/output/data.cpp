@@ -103,9 +103,7 @@ void DataReader::end_line() {
   } else if (const auto broken = **value ? find_violation(schema_, ***value) : std::nullopt) {
     error_ = Error{Outcome::bad_output,
                    fmt::format("line {} of the output breaks its schema: {}", lines_, *broken)};
-  } else if (!**value && !schema_.is_null()) {
-    inexact_ = true;
-  } else if (values_size_ > budget_) {
+  } else if (values_size_ > budget_ && (**value || schema_.is_null())) {
     ++dropped_;
   } else if (auto& exact = **value) {
     values_size_ += json_size(*exact) + 1;

@@ -56,8 +56,9 @@ class FolderLines {
   explicit FolderLines(const Outline& outline) : shape_(outline.shape), folders_(outline.paths.folders()) {
     order_.push_back(&folders_.front());
     if (!folders_.front().folders.empty()) order_[0] = &past_lone_folders(folders_.front());
-    for (std::size_t i = 0; i < order_.size(); ++i)
-      std::ranges::copy(folders_in(*order_[i]), std::back_inserter(order_));
+    // Breadth first: the list grows while it is read.
+    for (std::size_t next = 0; next < order_.size();)
+      std::ranges::copy(folders_in(*order_[next++]), std::back_inserter(order_));
   }
 
   [[nodiscard]] const std::string& common_folder() const { return order_.front()->path; }
@@ -119,6 +120,7 @@ class FolderLines {
 
   [[nodiscard]] std::vector<const Folder*> folders_in(const Folder& folder) const {
     std::vector<const Folder*> below;
+    below.reserve(folder.folders.size());
     for (const auto& [name, index] : folder.folders) below.push_back(&past_lone_folders(folders_[index]));
     std::ranges::sort(below, {}, [](const Folder* one) { return largest_first(one->total, one->path); });
     return below;

@@ -18,8 +18,8 @@ std::string answer_of(const Observation& call) {
   return std::string(trim(text));
 }
 
-bool same_answer(const Observation& one, const Observation& other) {
-  return one.exited() && other.exited() && one.code == other.code && answer_of(one) == answer_of(other);
+bool same_answer(const Observation& a, const Observation& b) {
+  return a.exited() && b.exited() && a.code == b.code && answer_of(a) == answer_of(b);
 }
 
 bool tells_usage(const Observation& call) {

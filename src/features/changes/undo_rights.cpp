@@ -70,6 +70,7 @@ Result<Strings> paths_beyond(const Context& context, const UndoRights& rights, c
   if (!rights) return Strings();
   const auto lifted = lifted_in(history);
   std::vector<const UndoStep*> open;
+  open.reserve(plan.steps.size());
   for (const auto& step : plan.steps) open.push_back(&step);
   for (auto grants = rights->begin(); grants != rights->end() && !open.empty(); ++grants) {
     const auto rules = rules_under(context, *grants);

@@ -53,7 +53,7 @@ Strings own_worktrees(const Context& context) {
 
 // By its name on PATH where that leads to this program, since an upgrade may move the file itself.
 Result<std::string> lasting_program(const Context& context, const Strings& trees) {
-  const auto program = this_program_path();
+  auto program = this_program_path();
   if (!program) return program;
   const auto is_in_reach = [&](const std::string& path) {
     return std::ranges::any_of(trees, [&](const auto& tree) { return is_within(path, tree); });

@@ -220,6 +220,12 @@ class Supervisor {
     if (send_with(plan_.control, static_cast<char>(News::lives_on), {}) == 1) attend();
   }
 
+  void show_or_signal(Order order) {
+    if (order == Order::show) show();
+    if (const char number = static_cast<char>(order); number <= last_signal && command_ != 0)
+      sys(SYS_kill, -command_, number);
+  }
+
   // Carries out orders while the command runs, or while what it left lives on. True if that ended by itself.
   bool attend() {
     const std::int64_t setup_ends = now_ms() + longest_setup_ms;
@@ -239,9 +245,7 @@ class Supervisor {
       signalfd_siginfo unused;
       if (watched[1].revents != 0) sys(SYS_read, signals_, &unused, sizeof unused);
       const Order order = watched[0].revents != 0 ? next_order() : Order::start;
-      if (order == Order::show) show();
-      if (const char number = static_cast<char>(order); number <= last_signal && command_ != 0)
-        sys(SYS_kill, -command_, number);
+      show_or_signal(order);
       const bool ordered = order == Order::terminate;
       if (order == Order::kill || (ending && left <= 0)) return false;
       if (ending || (!ordered && left > 0)) continue;
