@@ -163,7 +163,7 @@ def test_claude_keeps_its_folder_functions_hooks_and_servers(project: Workspace)
 
 def test_codex_is_confined_in_whatever_shell_the_model_asks_for(project: Workspace) -> None:
     install(project, "codex")
-    choices = [{"shell": "zsh"}, {"tty": True}, {"shell": "sh"}, {"login": True}]
+    choices: list[dict[str, object]] = [{"shell": "zsh"}, {"tty": True}, {"shell": "sh"}, {"login": True}]
     calls = [Call("exec_command", {"cmd": "echo ran-$0; cat .env", **choice}) for choice in choices]
     zsh, terminal, sh, login = converse(project, "codex", calls).shown
     assert FILE_SECRET not in zsh + terminal + sh + login

@@ -116,9 +116,8 @@ def test_a_transcript_is_read(old: Workspace) -> None:
         model.replies += [turn("openai", ("test", {}), ("count", {})), turn("openai", text="Done")]
         released(old, *model.words())
     [transcript] = old.state.rglob("transcripts/*.jsonl")
-    before, now = (
-        run("trace", transcript, "--json").json["data"] for run in (lambda *w: released(old, *w), old.run)
-    )
+    before = released(old, "trace", transcript, "--json").json["data"]
+    now = old.run("trace", transcript, "--json").json["data"]
     assert now["calls"] == before["calls"] == 2
 
 
@@ -128,7 +127,7 @@ def test_a_host_entry_is_updated_and_removed(old: Workspace, host: str) -> None:
     released(old, "install", host, "--skill")
     assert old.git("status", "--short")
     install(old, OPKIT)
-    for flags in ([], ["--skill"]):
+    for flags in [[], ["--skill"]]:
         assert [old.run(step, host, *flags).code for step in ("install", "uninstall")] == [0, 0]
     assert old.git("status", "--short") == ""
 

@@ -14,9 +14,10 @@ from harness import OPKIT, Json, Workspace
 from mcp_client import HANDSHAKE, STATELESS, McpClient, encode
 
 # Whether each host shows a result whole.
-FITS: dict[str, Callable[[Json], bool]] = {
+FITS: dict[str, Callable[[Json], object]] = {
     "claude-code": lambda result: not result["isError"] or len(result["content"][0]["text"]) <= 10_000,
-    "codex-mcp-client": lambda result: len(json.dumps(result["structuredContent"], separators=",:")) < 11_950,
+    "codex-mcp-client": lambda result: len(json.dumps(result["structuredContent"], separators=(",", ":")))
+    < 11_950,
     "opencode": lambda result: result["isError"] or result["content"][0]["text"].count("\n") < 2000,
 }
 TOO_MUCH: dict[str, tuple[str, Json]] = {
