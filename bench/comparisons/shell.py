@@ -14,6 +14,7 @@ def compare(setting: Setting) -> Iterator[Comparison]:
     shell = [setting.opkit, "shell", "-c", "true"]
     if json.loads(subprocess.check_output([*shell, "--json"], env=env))["sandbox"] != "full":
         raise SystemExit("this machine lacks the full sandbox, so the comparison would be unfair")
-    for name, wrapper in {"bash": [], "bwrap": [program("bwrap"), *BWRAP.split()]}.items():
+    wrappers: dict[str, list[str]] = {"bash": [], "bwrap": [program("bwrap"), *BWRAP.split()]}
+    for name, wrapper in wrappers.items():
         probes = {name: command([*wrapper, bash, "-c", "true"], env), "opkit shell": command(shell, env)}
         yield Comparison(f"-c true, against {name}", "ms", in_turn(probes, setting.rounds, repeats=30))

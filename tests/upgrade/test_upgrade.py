@@ -127,7 +127,7 @@ def test_a_host_entry_is_updated_and_removed(old: Workspace, host: str) -> None:
     released(old, "install", host, "--skill")
     assert old.git("status", "--short")
     install(old, OPKIT)
-    for flags in [[], ["--skill"]]:
+    for flags in (list[str](), ["--skill"]):
         assert [old.run(step, host, *flags).code for step in ("install", "uninstall")] == [0, 0]
     assert old.git("status", "--short") == ""
 

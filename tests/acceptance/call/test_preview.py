@@ -124,7 +124,7 @@ def test_a_failing_command_still_lists_its_changes(preview: Previewer) -> None:
 
 
 def test_a_preview_that_is_cut_short_says_so(ws: Workspace) -> None:
-    for flags in [[], ["--brief"]]:
+    for flags in (list[str](), ["--brief"]):
         run = ws.run("exec", "--preview", *flags, "--timeout", "50ms", "--", "sleep", "60")
         assert "did not finish; up to there" in run.stdout + run.stderr
 

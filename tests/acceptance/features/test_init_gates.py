@@ -100,8 +100,12 @@ RUNNERS: dict[str, tuple[dict[str, str], list[str], list[str]]] = {
     ),
     "go": ({"go.mod": "module p\n", "p_test.go": GO_TESTS}, ["--name", "Good"], ["--name", "Z"]),
     **{
-        tool: (scripts(test="node --test") | ONE_FILE | lock, ["--paths", "b.test.js"], ["--paths", "none"])
-        for tool, lock in {"npm": {}, "pnpm": {"pnpm-lock.yaml": ""}, "yarn": {"yarn.lock": ""}}.items()
+        tool: (
+            scripts(test="node --test") | ONE_FILE | {lock: ""},
+            ["--paths", "b.test.js"],
+            ["--paths", "none"],
+        )
+        for tool, lock in (("npm", "package-lock.json"), ("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock"))
     },
 }
 
@@ -113,7 +117,7 @@ def test_one_test_can_be_run_and_none_is_a_failure(ws: Workspace, tool: str) -> 
     ws.env["PATH"] += f":{REPO}/tests/clients/node_modules/.bin"
     (ws.path / "none").mkdir()
     draft(ws, files)
-    results = [ws.run("run", "test", *words, "--json").json for words in [good, [], none]]
+    results = [ws.run("run", "test", *words, "--json").json for words in (good, list[str](), none)]
     assert [result["outcome"] for result in results] == ["ok", "failed", "failed"], results
     assert "bad" in results[1]["stdout"].lower()
 

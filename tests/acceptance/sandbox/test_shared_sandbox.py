@@ -316,7 +316,7 @@ def test_secret_files_made_between_calls_are_hidden(box: Box, change: str) -> No
         box.write(f"d{number}/deep/file")
     assert len({box.output("readlink /proc/self/ns/mnt") for _ in range(4)}) == 1
     box.control(change.format(SECRET))
-    for flags in [["--fresh"], []]:
+    for flags in (["--fresh"], list[str]()):
         box.assert_hidden("cat .env d70/deep/.env d70/deep/a/.env d70/deep/a/b/.env", *flags)
 
 

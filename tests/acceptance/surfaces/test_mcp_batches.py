@@ -64,7 +64,7 @@ def test_batches_over_http(ws: Workspace) -> None:
     with Server(ws) as server:
         opened = server.post(message("initialize", 0, protocolVersion=BATCHING))
         session = {"Mcp-Session-Id": opened.response.getheader("Mcp-Session-Id")}
-        for headers in [session, {}]:
+        for headers in (session, dict.fromkeys(session)):
             check_mixed(json.load(server.http("POST", json.dumps(MIXED).encode(), headers).response))
         assert server.http("POST", json.dumps([NOTICE]).encode(), session).status == 202
         assert server.http("POST", b"[]", session).status == 400
