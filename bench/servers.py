@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -19,6 +22,14 @@ ECHO_MANIFEST = """
     run = ["/bin/echo", "{word}"]
     args.word = "The word"
 """
+
+
+def under_bun(script: str, comparison: str) -> list[str] | None:
+    """The command of a peer under Bun. Without Bun it says that the comparison is left out."""
+    if bun := shutil.which(os.environ.get("BUN", "bun")):
+        return [os.path.abspath(bun), "--no-install", str(REPO / "tests/clients" / script)]
+    print(f"\n{comparison} was left out: put Bun on PATH, or name it in BUN", file=sys.stderr)
+    return None
 
 
 def echo_servers(setting: Setting) -> dict[str, list[str]]:

@@ -42,7 +42,11 @@ class Setting:
             file = self.workspace / f"part{folder // FILES_PER_FOLDER}/folder{folder}/file{number}.txt"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("text\n")
+        self.commit()
+
+    def commit(self) -> None:
+        """Of every file, in a repository that is made if need be."""
         git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-        for command in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "First"]):
+        for command in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "Files"]):
             subprocess.run(git + command, cwd=self.workspace, env=self.env, check=True)
         os.sync()  # Otherwise the kernel writes these files back during the first rounds.

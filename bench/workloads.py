@@ -18,8 +18,8 @@ def write_sources(setting: Setting) -> None:
     (setting.workspace / "Makefile").write_text(f"CFLAGS = -O2 -g\nprogram: {objects}\n\t$(CC) -o $@ $^\n")
 
 
-def write_tree(setting: Setting) -> None:
-    for number in range(ARCHIVED_FILES):
+def write_tree(setting: Setting, files: int = ARCHIVED_FILES) -> None:
+    for number in range(files):
         file = setting.workspace / f"tree/part{number // 500}/folder{number // 20}/file{number}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"line {number}\n" * 500)

@@ -1,15 +1,12 @@
 """An MCP call with structs, a typed result and an image, against the TypeScript SDK under Bun"""
 
-import os
-import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from measure import Comparison, Probe, in_turn
-from servers import Server
-from setting import REPO, Setting
+from servers import Server, under_bun
+from setting import Setting
 
 CALLS = 512
 GROUPS = [{"folder": "part0/folder0"}, {"folder": "part0/folder1", "suffix": "5.txt"}]
@@ -21,14 +18,9 @@ def per_call(server: Server, at_once: int) -> Probe:
 
 
 def compare(setting: Setting) -> Iterator[Comparison]:
-    bun = shutil.which(os.environ.get("BUN", "bun"))
-    if not bun:
-        print("\ntyped was left out: put Bun on PATH, or name it in BUN", file=sys.stderr)
+    if not (peer := under_bun("sdk_usage.mjs", "typed")):
         return
-    commands = {
-        "SDK under Bun": [bun, "--no-install", str(REPO / "tests/clients/sdk_usage.mjs")],
-        "opkit": [str(Path(setting.opkit).with_name("usage")), "mcp"],
-    }
+    commands = {"SDK under Bun": peer, "opkit": [str(Path(setting.opkit).with_name("usage")), "mcp"]}
     with ExitStack() as stack:
         servers = {name: stack.enter_context(Server(argv, setting)) for name, argv in commands.items()}
         theirs, ours = [server.request("tools/call", CALL) for server in servers.values()]
