@@ -69,8 +69,8 @@ Result<void> make_links(const Door& door, const Strings& names) {
   return {};
 }
 
-Result<Door> make_door(const Context& context, Strings names) {
-  auto program = require_state(context).and_then(this_program_path);
+Result<Door> make_door(const Context& context, Result<std::string> program, Strings names) {
+  if (auto usable = require_state(context); !usable) return fail(usable.error());
   if (!program) return fail(program.error());
   names.emplace_back("opkit");
   const std::string kind = digest(*program + '\0' + packed_words(names)).substr(0, 12);
@@ -192,8 +192,9 @@ Message fork_worker() {
 }  // namespace
 
 std::unique_ptr<Door> add_door(ShellCall& call, Strings names) {
-  call.op.env[client_variable] = this_program_path().value_or("");
-  auto made = make_door(call.context, std::move(names));
+  auto program = this_program_path();
+  call.op.env[client_variable] = program.value_or("");
+  auto made = make_door(call.context, std::move(program), std::move(names));
   if (!made) {
     call.finishers.emplace_back(
         [note = "opkit does not work inside this shell: " + made.error().message](CallResult& result) {

@@ -6,9 +6,9 @@
 #include "call/standing.hpp"
 #include "call/toolbox.hpp"
 #include "core/base/paths.hpp"
+#include "features/shell/feedback.hpp"
 #include "features/shell/inner_link.hpp"
 #include "features/shell/stand_ins.hpp"
-#include "features/shell/voice.hpp"
 
 namespace opkit::shell {
 namespace {
@@ -72,7 +72,7 @@ CallResult run_line(const Toolbox& toolbox, const Line& line, CallSettings optio
   if (line.frame) line.frame(call);
   // What a part makes here lasts as long as the line's processes.
   const auto door = add_door(call, stand_in_links(toolbox));
-  Voice voice(call);
+  Feedback feedback(call);
   return perform(call);
 }
 

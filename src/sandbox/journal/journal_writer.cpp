@@ -307,7 +307,8 @@ void JournalWriter::correct_worths() {
     open.push_back(&entry);
     paths.push_back(entry.path);
   }
-  const auto ignored = paths.empty() ? std::nullopt : ignored_among(context_, paths);
+  if (paths.empty()) return;
+  const auto ignored = ignored_among(context_, paths);
   // Outside a repository only the names tell. A call that removed the repository may have lost anything.
   if (!ignored && std::ranges::count(journal_.entries, Worth::git, &JournalEntry::worth) == 0 &&
       !find_repository(context_.workspace))

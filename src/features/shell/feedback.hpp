@@ -11,11 +11,11 @@
 
 namespace opkit::shell {
 
-/// What the agent hears of a line: its output, fitted to the host, and opkit's remarks.
-class Voice : public CallObserver {
+/// What the agent gets back from a line: its output, fitted to the host, and opkit's remarks.
+class Feedback : public CallObserver {
  public:
   /// Joins the call, and must outlast it.
-  explicit Voice(ShellCall& call);
+  explicit Feedback(ShellCall& call);
 
   [[nodiscard]] std::vector<int> descriptors() const override;
   void starting(const AuthorisedCall& authorised, const std::string& id) override;

@@ -1,4 +1,4 @@
-#include "features/shell/voice.hpp"
+#include "features/shell/feedback.hpp"
 
 #include <unistd.h>
 
@@ -10,16 +10,6 @@ namespace opkit::shell {
 namespace {
 
 constexpr TextSize most_remarks{.bytes = 2500, .lines = 20};
-
-// Claude Code hands over a script of its own, which ends by evaluating the model's command.
-std::string agents_script(const Line& line) {
-  std::string text = line.text.value_or("");
-  if (line.host != "claude") return text;
-  const auto stages = trace::parse_whole_script(text);
-  const bool is_hosts =
-      stages.size() > 1 && stages.back().program() == "pwd" && stages[stages.size() - 2].program() == "eval";
-  return is_hosts ? stages[stages.size() - 2].words.back().text : text;
-}
 
 // As the command line prints them.
 TextSize size_of_remarks(const CallResult& result, const Strings& later_notes) {
@@ -56,7 +46,8 @@ void drop_repeated_remarks(Capture& capture, CallResult& result) {
 
 }  // namespace
 
-Voice::Voice(ShellCall& call) : script_(agents_script(call.line)), pipelines_(pipelines_in(script_)) {
+Feedback::Feedback(ShellCall& call)
+    : script_(call.line.text.value_or("")), pipelines_(pipelines_in(script_)) {
   if (!pipelines_.empty() && !PipeWatch::would_disturb(call.dialect, script_)) watch_.emplace(call.dialect);
   const auto* host = std::ranges::find(host_outputs, call.line.host, &HostOutput::id);
   if (host != host_outputs.end() && call.options.on_output) {
@@ -73,36 +64,36 @@ Voice::Voice(ShellCall& call) : script_(agents_script(call.line)), pipelines_(pi
   call.finishers.emplace_back([this](CallResult& result) { finish(result); });
 }
 
-std::vector<int> Voice::descriptors() const {
+std::vector<int> Feedback::descriptors() const {
   return watch_ && watch_->descriptor() >= 0 ? std::vector{watch_->descriptor()} : std::vector<int>();
 }
 
-void Voice::starting(const AuthorisedCall& authorised, const std::string& id) {
+void Feedback::starting(const AuthorisedCall& authorised, const std::string& id) {
   id_ = id;
   if (authorised.plan.standing) standing_notes_ = authorised.plan.standing->notes;
 }
 
-void Voice::launching(Strings& argv, std::map<std::string, std::string>& environment) {
+void Feedback::launching(Strings& argv, std::map<std::string, std::string>& environment) {
   if (watch_) watch_->install(argv, environment);
 }
 
-void Voice::keep_output(Capture& capture) {
+void Feedback::keep_output(Capture& capture) {
   const std::string problem = capture.keep_saved();
   rest_ = problem.empty() ? hint_for_shell(SavedRest{id_}) : "the rest was not saved: " + problem;
 }
 
-void Voice::running(Capture& capture) {
+void Feedback::running(Capture& capture) {
   if (!stream_) return;
   if (rest_.empty() && stream_->may_overflow({})) keep_output(capture);
   stream_->release_overdue(rest_);
 }
 
 // Hints come from the paths and variables that the line names, and not from those of a script around it.
-void Voice::ended(Strings& argv) {
+void Feedback::ended(Strings& argv) {
   if (!script_.empty()) argv = {argv.front(), "-c", script_};
 }
 
-void Voice::reporting(Capture& capture, CallResult& result) {
+void Feedback::reporting(Capture& capture, CallResult& result) {
   drop_repeated_remarks(capture, result);
   if (const auto endings = watch_ ? watch_->endings() : std::vector<PipeEnding>(); !endings.empty())
     report_pipe_failures(endings, pipelines_, capture.sample(), result);
@@ -111,7 +102,7 @@ void Voice::reporting(Capture& capture, CallResult& result) {
   lines_ = capture.lines(Stream::out);
 }
 
-void Voice::finish(CallResult& result) {
+void Feedback::finish(CallResult& result) {
   // The shell's own failure needs no line, so that a refusal takes only one.
   if (result.outcome == Outcome::failed && !result.hint.empty())
     result.notes.push_back(std::exchange(result.hint, {}));
