@@ -3,11 +3,15 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
+#include <mutex>
+#include <span>
 #include <thread>
 
 #include "call/ledger/git.hpp"
 #include "core/base/files.hpp"
+#include "core/base/paths.hpp"
 #include "core/store/scratch.hpp"
 #include "sandbox/os/descriptors.hpp"
 
@@ -26,8 +30,9 @@ class TreeReader {
 
   Result<Tree> read() {
     Strings paths;
-    std::jthread checker([this] { keep_what_is_unchanged(); });
+    std::jthread checker([this] { check_known_files(); });
     const auto listed = list(repository_, "", paths);
+    check_known_files();
     checker.join();
     if (!listed) return fail(listed.error());
     if (auto gathered = gather(std::move(paths)).and_then([&] { return hash_new_files(); }); !gathered)
@@ -39,13 +44,28 @@ class TreeReader {
  private:
   [[nodiscard]] std::string memory_path() const { return context_.workspace_state + "/tree.memo"; }
 
-  void keep_what_is_unchanged() {
-    known_ = decode_tree(read_file(memory_path(), 4 * gib).value_or(""));
-    std::erase_if(known_, [&](const TreeFile& file) {
+  // Each thread that calls this takes a share of the work.
+  void check_known_files() {
+    constexpr std::size_t batch = 512;
+    std::call_once(recalled_, [&] { known_ = decode_tree(read_file(memory_path(), 4 * gib).value_or("")); });
+    for (auto first = next_known_.fetch_add(batch); first < known_.size();
+         first = next_known_.fetch_add(batch))
+      forget_changed(std::span(known_).subspan(first, std::min(batch, known_.size() - first)));
+  }
+
+  // Walking the whole path of each file would be half of the work.
+  void forget_changed(std::span<TreeFile> files) const {
+    std::optional<std::string_view> prefix;
+    Fd folder;
+    for (auto& file : files) {
+      const auto its_prefix = std::string_view(file.path).substr(0, file.path.rfind('/') + 1);
+      if (its_prefix != prefix) folder = open_for_lookups(join_path(repository_.root, its_prefix));
+      prefix = its_prefix;
       FileStatus status{};
-      return fstatat(root_.get(), file.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-             status.st_ino != file.inode || change_time(status) != file.changed;
-    });
+      if (fstatat(folder.get(), &file.path[its_prefix.size()], &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+          status.st_ino != file.inode || change_time(status) != file.changed)
+        file.hash.clear();
+    }
   }
 
   Result<void> list(const Repository& repository, const std::string& prefix, Strings& paths) const {
@@ -104,7 +124,7 @@ class TreeReader {
         paths.empty() ? known_.end() : std::ranges::lower_bound(known_, paths[0], {}, &TreeFile::path);
     for (auto& path : paths) {
       while (known != known_.end() && known->path < path) ++known;
-      if (known != known_.end() && known->path == path) {
+      if (known != known_.end() && known->path == path && !known->hash.empty()) {
         tree_.push_back(
             {std::move(path), known->kind, std::move(known->hash), {}, known->inode, known->changed});
       } else if (auto added = add(std::move(path)); !added) {
@@ -151,7 +171,9 @@ class TreeReader {
   const Repository& repository_;
   const std::stop_token& stop_;
   Fd root_;
-  Tree known_;
+  Tree known_;  // A file that has changed since has no hash.
+  std::once_flag recalled_;
+  std::atomic<std::size_t> next_known_ = 0;
   Tree tree_;
   std::vector<std::size_t> unhashed_;
   Strings unsettled_;

@@ -25,6 +25,7 @@ namespace opkit {
 namespace {
 
 constexpr std::size_t undo_list_budget = 4 * kib;
+constexpr std::chrono::milliseconds time_between_signs_of_life{10};
 
 Stake stake_of(const UndoStep& step) {
   if (step.how == Restoring::mode) return Stake::mode;
@@ -220,9 +221,12 @@ class Undo {
                   fmt::format("cannot write in {}: {}", context_.state, error_text(error)));
     Restorer restorer(disk_);
     Result<void> done;
+    Clock::time_point noted;
     for (auto step = plan.steps.begin(); done && step != plan.steps.end(); ++step) {
       done = restorer.take(*step);
+      if (Clock::now() - noted < time_between_signs_of_life) continue;
       writer.note_alive();
+      noted = Clock::now();
     }
     const auto settled = disk_.settle_folders();
     tips.end_writing();

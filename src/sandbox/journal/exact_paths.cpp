@@ -21,8 +21,9 @@ tl::unexpected<Error> path_fault(std::string_view verb, const std::string& path)
               fmt::format("cannot {} {}: {}", verb, in_quotes(path), error_text(errno)));
 }
 
-Fd open_without_links(int from, const std::string& path) {
-  const open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
+Fd open_without_links(int from, const std::string& path, int flags = O_PATH | O_DIRECTORY) {
+  const open_how how{
+      .flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
   return Fd(static_cast<int>(syscall(SYS_openat2, from, path.c_str(), &how, sizeof how)));
 }
 
@@ -54,6 +55,9 @@ Fd ExactPaths::open_folder(const std::string& path, int rights) {
 }
 
 Fd ExactPaths::open_entry(const std::string& path, int flags) {
+  // One call does, unless a folder on the way is closed or the path is too long.
+  Fd entry = open_without_links(AT_FDCWD, path, flags | O_NOFOLLOW);
+  if (entry || errno == ENOENT) return entry;
   const Fd folder = open_folder(std::string(parent_of(path)), X_OK);
   if (!folder) return {};
   return Fd(openat(folder.get(), last_name(path).c_str(), flags | O_NOFOLLOW | O_CLOEXEC));
@@ -99,14 +103,13 @@ Result<void> ExactPaths::replace(const std::string& path,
                                  const std::function<bool(int, const char*)>& make_draft) {
   const Fd folder = open_folder(std::string(parent_of(path)), W_OK | X_OK);
   if (!folder) return path_fault("restore", path);
+  const bool is_drafted =
+      make_draft(folder.get(), draft_name) ||
+      (errno == EEXIST && unlinkat(folder.get(), draft_name, 0) == 0 && make_draft(folder.get(), draft_name));
+  if (is_drafted && renameat(folder.get(), draft_name, folder.get(), last_name(path).c_str()) == 0) return {};
+  auto fault = path_fault("restore", path);
   unlinkat(folder.get(), draft_name, 0);
-  Result<void> replaced;
-  if (!make_draft(folder.get(), draft_name) ||
-      renameat(folder.get(), draft_name, folder.get(), last_name(path).c_str()) != 0)
-    replaced = path_fault("restore", path);
-  // Renaming a file onto another name of itself leaves both.
-  unlinkat(folder.get(), draft_name, 0);
-  return replaced;
+  return fault;
 }
 
 Result<void> ExactPaths::make(const std::string& path, const PathState& state) {
@@ -152,19 +155,25 @@ Result<void> ExactPaths::copy_over(const std::string& path, const std::string& f
   return replace(path, [&](int folder, const char* name) {
     const Fd source = open_entry(from, O_RDONLY | O_NONBLOCK);
     const Fd draft(source ? openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1);
-    return draft && copy_file_bytes(source.get(), draft.get()) &&
-           fchmod(draft.get(), mode_after_chown(folder, name, state)) == 0;
+    FileStatus status{};
+    if (!draft || !copy_file_bytes(source.get(), draft.get()) || fstat(draft.get(), &status) != 0)
+      return false;
+    const bool is_owned = status.st_uid == state.owner && status.st_gid == state.group;
+    return fchmod(draft.get(), is_owned ? state.mode & ALLPERMS : mode_after_chown(folder, name, state)) == 0;
   });
 }
 
 Result<void> ExactPaths::link_over(const std::string& path, const std::string& from, const PathState& state) {
-  return replace(path, [&](int folder, const char* name) {
+  auto linked = replace(path, [&](int folder, const char* name) {
     const Fd source = open_entry(from, O_PATH);
     FileStatus status{};
     return source && fstat(source.get(), &status) == 0 && S_ISREG(status.st_mode) &&
            linkat(AT_FDCWD, proc_name(source).c_str(), folder, name, AT_SYMLINK_FOLLOW) == 0 &&
            (status.st_mode == state.mode || chmod(proc_name(source).c_str(), state.mode & ALLPERMS) == 0);
   });
+  // Renaming a file onto another name of itself leaves both.
+  if (linked) std::ignore = remove(join_path(parent_of(path), draft_name));
+  return linked;
 }
 
 Result<void> ExactPaths::copy_into(const std::string& path, const std::string& from, const PathState& state) {
