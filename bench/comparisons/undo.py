@@ -13,7 +13,6 @@ DELETED_FILES = 10_000
 def restoring(setting: Setting, delete: list[str], restore: list[str]) -> Probe:
     def probe() -> float:
         command(delete, setting.env, hide_stderr=True)()
-        os.sync()
         taken = command(restore, setting.env, hide_stderr=True)()
         if sum(len(files) for _, _, files in os.walk("tree")) != DELETED_FILES:
             raise SystemExit(f"{' '.join(restore)} did not restore every file")

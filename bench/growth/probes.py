@@ -60,12 +60,29 @@ job cancel JOB
 job list
 exec -- sh -c 'echo line >> written.txt'
 diff
-undo"""
+diff --json --from-file 1
+undo --dry-run
+undo
+diff CHANGE
+diff CHANGE --since
+undo CHANGE --dry-run
+shell -c true
+shell -c 'echo line >> written.txt'
+shell -c 'opkit run op0'
+shell -c 'opkit log'
+shell -c 'opkit diff'
+shell -c 'opkit undo'
+allow
+sandbox status
+sandbox stop
+clean --dry-run
+clean cache"""
 
 
 def cli_probes(world: World, model: str) -> Probes:
     setting = world.setting
     values = {"MODEL": ["--base-url", model, "--model", "none"], "JOB": [world.job], "OUTPUT": [world.output]}
+    values["CHANGE"] = [world.change]
     start = [setting.opkit, "-C", str(setting.workspace)]
     for line in COMMANDS.splitlines():
         words = [value for word in shlex.split(line) for value in values.get(word, [word])]
@@ -88,6 +105,8 @@ def mcp_probes(world: World, label: str, request: Callable[[str, Json], Json]) -
         "_job_start": {"op": "op0"},
         "_log": {},
         "_job_list": {},
+        "_diff": {"id": world.change},
+        "_undo": {"id": world.change, "dry_run": True},
     }
     calls |= {f"_job_{word}": {"id": world.job} for word in ("status", "result", "logs", "cancel")}
     yield f"{label}: tools/list", timed(partial(request, "tools/list", {}))
@@ -105,7 +124,11 @@ def page_probes(world: World, client: WebClient) -> Probes:
         "_job_start": form,
         "_check": {"gates": ["op0"]},
         "_evidence": {},
-        "_diff": {},
+        "_diff": {"id": world.change, "from_file": 1},
+        "_undo": {"id": world.change, "dry_run": True},
+        "_allow": {},
+        "_sandbox_status": {},
+        "running": {},
         "activity": {},
         "activity of one op": {"op": "early"},
         "record": {"id": world.output},

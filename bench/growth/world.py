@@ -1,4 +1,4 @@
-"""A workspace of a given size, with a job, a saved output and evidence to ask about."""
+"""A workspace of a given size, with a job, a saved output, changes and evidence to ask about."""
 
 import json
 import os
@@ -24,6 +24,7 @@ read = {read}
 args = {{ word = "toast" }}
 stdout.contains = "toast"
 """
+WRITING_OP = '[op.write]\ndescription = "Write anywhere"\nrun = ["true"]\neffect = "write"\n'
 CASES = '[[case]]\nname = "say"\ntask = "Say done"\nanswer.contains = "done"\nchanges = "none"\n'
 
 
@@ -35,6 +36,8 @@ class Sizes:
     jobs: int = 1
     outputs: int = 1
     lines: int = 10_000  # Of each saved output. Much fewer would not be saved.
+    changed: int = 1  # Files that one call has written.
+    journals: int = 1  # Calls that have changed a file.
 
 
 class World:
@@ -47,6 +50,7 @@ class World:
                 OP.format(n=n, gate=json.dumps(n % 10 == 0), read=["/var"] * (n % 10 == 1))
                 for n in range(sizes.ops)
             )
+            + WRITING_OP
         )
         (self.setting.workspace / "evals.toml").write_text(CASES)
         (self.setting.workspace / "Makefile").write_text("test:\n\ttrue\n")
@@ -56,6 +60,7 @@ class World:
         self.job: str = self.ask("job", "start", "--json", "op0")["id"]
         self.ask("job", "wait", "--json", self.job)
         self._copy_job(sizes.jobs - 1)
+        self.change = self._make_changes(sizes)
         for words in (["trust", "--yes"], ["skill"], ["install", "claude"], ["check"]):
             self.ask(*words, "--json")
         os.sync()
@@ -66,6 +71,17 @@ class World:
             subprocess.check_output([setting.opkit, *words], env=setting.env, cwd=setting.workspace)
         )
         return answer
+
+    def _make_changes(self, sizes: Sizes) -> str:
+        """Gives the id of the large call. The other journals are older."""
+        self.ask("exec", "--json", "--", "touch", "touched.txt")
+        (journal,) = (self._state / "changes").glob("*-*")
+        first_write = int(journal.name.partition("-")[0])
+        for n in range(1, sizes.journals):
+            shutil.copytree(journal, journal.with_name(f"{first_write - n}-{n:012}"))
+        script = f"mkdir made && cd made && seq {sizes.changed} | split -l 1 -d -a 7"
+        call: str = self.ask("exec", "--json", "--", "sh", "-c", script)["id"]
+        return call
 
     def _copy_output(self, copies: int) -> None:
         for file in list(Path(self.setting.env["OPKIT_STATE_DIR"], "output").glob(f"*{self.output}*")):
