@@ -62,7 +62,10 @@ Result<CommitListing> list_commit(const Context& context, const Repository& repo
 }
 
 std::string tree_digest(const Tree& tree) {
+  std::size_t size = 0;
+  for (const auto& file : tree) size += file.hash.size() + file.path.size() + 2;
   std::string text;
+  text.reserve(size);
   for (const auto& file : tree)
     text.append(1, static_cast<char>(file.kind)).append(file.hash).append(file.path).append(1, '\0');
   return digest(text);

@@ -11,7 +11,6 @@
 
 #include "call/ledger/git.hpp"
 #include "core/base/files.hpp"
-#include "core/base/paths.hpp"
 #include "core/store/scratch.hpp"
 #include "sandbox/os/descriptors.hpp"
 
@@ -21,6 +20,18 @@ namespace {
 FileKind kind_of(const FileStatus& status) {
   if (S_ISLNK(status.st_mode)) return FileKind::link;
   return (status.st_mode & S_IXUSR) != 0 ? FileKind::executable : FileKind::plain;
+}
+
+// git lists the untracked files and then the tracked ones, each in order, so merging spares a sort.
+std::vector<std::string_view> names_in_order(std::string_view listing) {
+  auto names = split(listing, '\0');
+  for (auto& name : names) name.remove_suffix(name.ends_with('/') ? 1 : 0);
+  const auto second = std::ranges::is_sorted_until(names);
+  if (!std::is_sorted(second, names.end())) std::sort(second, names.end());
+  std::vector<std::string_view> merged(names.size());
+  std::merge(names.begin(), second, second, names.end(), merged.begin());
+  merged.erase(std::unique(merged.begin(), merged.end()), merged.end());
+  return merged;
 }
 
 class TreeReader {
@@ -53,16 +64,10 @@ class TreeReader {
       forget_changed(std::span(known_).subspan(first, std::min(batch, known_.size() - first)));
   }
 
-  // Walking the whole path of each file would be half of the work.
   void forget_changed(std::span<TreeFile> files) const {
-    std::optional<std::string_view> prefix;
-    Fd folder;
     for (auto& file : files) {
-      const auto its_prefix = std::string_view(file.path).substr(0, file.path.rfind('/') + 1);
-      if (its_prefix != prefix) folder = open_for_lookups(join_path(repository_.root, its_prefix));
-      prefix = its_prefix;
       FileStatus status{};
-      if (fstatat(folder.get(), &file.path[its_prefix.size()], &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      if (fstatat(root_.get(), file.path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
           status.st_ino != file.inode || change_time(status) != file.changed)
         file.hash.clear();
     }
@@ -73,10 +78,9 @@ class TreeReader {
         git_output(context_, repository,
                    {.argv = {"ls-files", "-z", "--cached", "--others", "--exclude-standard"}, .stop = stop_});
     if (!listing) return fail(listing.error());
-    for (auto path : split(*listing, '\0'))
-      paths.push_back(join_path(prefix, path.substr(0, path.size() - (path.ends_with('/') ? 1 : 0))));
-    if (!std::ranges::is_sorted(paths)) std::ranges::sort(paths);
-    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+    const auto names = names_in_order(*listing);
+    paths.reserve(names.size());
+    for (const auto name : names) paths.push_back(join_path(prefix, name));
     return {};
   }
 
