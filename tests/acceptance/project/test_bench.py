@@ -25,8 +25,9 @@ def test_the_function_comparison_prints_its_ratios(ws: Workspace) -> None:
 
 @pytest.mark.release
 def test_the_sweep_times_each_interface_at_each_size(ws: Workspace) -> None:
-    arguments = ["ops=20", "--rounds", "1", "--only", "^(?!doctor|audit)", "--opkit", str(OPKIT)]
+    rows = "^(?!doctor|audit|HTTP: _|shell -c '|diff .)"  # Not the slow ones, nor those that repeat another.
+    arguments = ["ops=20", "--rounds", "1", "--only", rows, "--opkit", str(OPKIT)]
     done = ws.command(REPO / "bench/sweep", *arguments, env={"PATH": os.environ["PATH"]}, timeout=300)
     assert done.code == 0, done.stderr
-    for row in ("run op0", "stdio: op0", "HTTP: op0", "page: job"):
+    for row in ("run op0", "shell -c true", "undo", "stdio: op0", "HTTP: op0", "page: job"):
         assert re.search(rf"^{row} +[\d.]+ +[\d.]+$", done.stdout, re.MULTILINE)
