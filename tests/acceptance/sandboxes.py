@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
-from harness import OPKIT, REPO, Json, Run, Word, Workspace, paths_below
+from harness import OPKIT, REPO, Json, Run, Word, Workspace, paths_below, processes_with
 
 SECRET = "s3cret-value"
 UNUSED_ID = 61234
@@ -204,3 +204,13 @@ def write_cargo_project(box: Box) -> None:
     box.write("Cargo.toml", '[package]\nname = "demo"\nversion = "0.1.0"\nedition = "2021"\n')
     box.write("src/lib.rs", "pub fn answer() -> u32 { 42 }\n")
     box.write("src/main.rs", 'fn main() { println!("{}", demo::answer()); }\n')
+
+
+def keepers(ws: Workspace) -> list[int]:
+    """The processes that hold a keeper's lock of this workspace."""
+    found = []
+    for pid in processes_with("keep-sandbox"):
+        with contextlib.suppress(OSError):
+            if any(str(fd.readlink()).startswith(str(ws.state)) for fd in Path(f"/proc/{pid}/fd").iterdir()):
+                found.append(pid)
+    return found

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import Json, finish, paths_below, processes_with, survivors, wait_until
 from mcp_client import McpClient
-from sandboxes import BOTH_LEVELS, FULL, FULLS, NO_LISTENER, SECRET, USER, Box, at, serving
+from sandboxes import BOTH_LEVELS, FULL, FULLS, NO_LISTENER, SECRET, USER, Box, at, keepers, serving
 
 PLACES = '"$TMPDIR" ~ /dev/shm'
 
@@ -40,16 +40,6 @@ def pid_of(box: Box, word: str) -> int:
 def outcome_of_job(box: Box, job: str) -> str:
     box.run("job", "wait", job)
     return str(next(each["outcome"] for each in box.records() if each["id"] == job))
-
-
-def keepers(box: Box) -> list[int]:
-    """The processes that hold a keeper's lock of this workspace."""
-    found = []
-    for pid in processes_with("keep-sandbox"):
-        with contextlib.suppress(OSError):
-            if any(str(fd.readlink()).startswith(str(box.state)) for fd in Path(f"/proc/{pid}/fd").iterdir()):
-                found.append(pid)
-    return found
 
 
 @pytest.fixture(autouse=True)
