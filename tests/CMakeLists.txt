@@ -20,7 +20,7 @@ foreach(source IN LISTS fixtures)
 endforeach()
 
 # Compiled in every build, so that it keeps up with the parsers.
-add_library(fuzz-parsers OBJECT fuzz/parsers.cpp)
+add_library(fuzz-parsers OBJECT fuzz/ops.cpp fuzz/parsers.cpp fuzz/workspace.cpp)
 opkit_configure(fuzz-parsers)
 target_link_libraries(fuzz-parsers PRIVATE opkit::opkit)
 if(OPKIT_SANITIZE MATCHES "fuzzer")

@@ -4,66 +4,25 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <map>
 
 #include "core/base/digest.hpp"
 #include "core/base/files.hpp"
 #include "core/base/json.hpp"
-#include "core/manifest/manifest.hpp"
-#include "core/op/definition.hpp"
-#include "core/op/expand.hpp"
 #include "core/output/data.hpp"
+#include "core/output/image.hpp"
 #include "core/output/outliner.hpp"
 #include "core/output/shorten.hpp"
 #include "features/trace/analysis.hpp"
-#include "sandbox/journal/git_index.hpp"
 #include "sandbox/journal/journal.hpp"
-#include "sandbox/policy/git_config_rules.hpp"
+#include "sandbox/proxy/name_query.hpp"
 #include "sandbox/proxy/request.hpp"
 #include "surfaces/agent/attempt.hpp"
 #include "surfaces/mcp/message.hpp"
 #include "surfaces/mcp/stdio.hpp"
+#include "targets.hpp"
 
-namespace opkit {
+namespace opkit::fuzz {
 namespace {
-
-void require(bool holds) {
-  if (!holds) std::abort();
-}
-
-// The first line is a template, and the rest is a value for it.
-void fuzz_template(std::string_view text) {
-  const std::string written(text.substr(0, text.find('\n')));
-  const std::string value = to_utf8(text.substr(std::min(written.size() + 1, text.size())));
-  const Argument object{.name = "o",
-                        .type = ArgumentType::object,
-                        .list = true,
-                        .fields = {{.name = "a"}, {.name = "b", .list = true}}};
-  const Op op{.name = "x",
-              .description = "X",
-              .arguments = {{.name = "v"}, object},
-              .run = {{"p"}, {written}},
-              .stdin_template = written};
-  for (const auto& piece : parse_template(written, op.arguments)) require(!piece.text.empty());
-  if (find_flaw(op)) return;
-  std::ignore = template_warnings(op);
-  const Json item{{"a", value}, {"b", Json::array({value, value})}};
-  const auto arguments = validate(op, {{"v", value}, {"o", Json::array({item, item})}}, {});
-  if (!arguments) return;
-  const auto argv = expand_argv(op, *arguments);
-  const auto input = expand_stdin(op, *arguments);
-  require((argv || argv.error().outcome == Outcome::invalid) &&
-          (input || input.error().outcome == Outcome::invalid));
-}
-
-void fuzz_manifest(std::string_view text) {
-  const auto manifest = parse_manifest(text, "opkit.toml");
-  if (!manifest) return require(manifest.error().outcome == Outcome::bad_config);
-  for (const auto& op : manifest->catalog.ops) {
-    std::ignore = find_deep_flaw(op);
-    require(definition_json(op).is_object());
-  }
-}
 
 void fuzz_mcp_framing(std::string_view text) {
   constexpr std::size_t limit = 1000;
@@ -124,6 +83,22 @@ void fuzz_proxy_request(std::string_view text) {
   require(!request->destination.host.empty() && (head.empty() || head.find("\r\n\r\n") == head.size() - 4));
 }
 
+// As a DNS packet, and as resolv.conf.
+void fuzz_name_query(std::string_view text) {
+  if (const auto host = queried_host(text))
+    require(!host->empty() && is_utf8(*host) && *host == lower_case(*host));
+  const std::string host = "a.example.org.corp.test";
+  const std::string typed = without_search_domain(host, text);
+  require(host.starts_with(typed) && contains(typed, "."));
+}
+
+void fuzz_image(std::string_view text) {
+  CallResult result;
+  attach_image(result, std::string(text));
+  require(result.image ? image_url(*result.image).starts_with("data:image/")
+                       : result.outcome == Outcome::bad_output);
+}
+
 Result<Journal> journal_from(std::string_view text) {
   static const std::string folder = fmt::format("/tmp/opkit-fuzz-{}", random_id());
   require(make_folders(folder) && write_all(Fd::open(folder + "/journal", O_WRONLY | O_CREAT).get(), text));
@@ -141,32 +116,20 @@ void fuzz_journal(std::string_view text) {
   require(reread && std::ranges::equal(reread->entries, journal->entries, {}, encode_entry, encode_entry));
 }
 
-void fuzz_git_index(std::string_view text) {
-  const Fd file(memfd_create("index", 0));
-  require(write_all(file.get(), text));
-  const auto staged = read_git_index(fmt::format("/proc/self/fd/{}", file.get()));
-  require(!staged || (staged->paths.size() < text.size() && !staged->digest.empty()));
-}
-
-void fuzz_git_config(std::string_view text) {
-  const GitKeys keys = parse_git_keys(text);
-  require(is_harmless_change(keys, keys));
-  std::ignore = is_harmless_change({}, keys);
-  const auto restored = restore_git_config(redact_git_config(text), text);
-  require(!restored || restored == text || contains(text, "opkit hides"));
-}
-
 }  // namespace
-}  // namespace opkit
+}  // namespace opkit::fuzz
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
-  using namespace opkit;
-  static const std::map<std::string_view, void (*)(std::string_view)> parsers{
-      {"template", fuzz_template},   {"manifest", fuzz_manifest},     {"mcp", fuzz_mcp_framing},
-      {"shortener", fuzz_shortener}, {"transcript", fuzz_transcript}, {"events", fuzz_event_stream},
-      {"proxy", fuzz_proxy_request}, {"journal", fuzz_journal},       {"index", fuzz_git_index},
-      {"config", fuzz_git_config}};
+  using namespace opkit::fuzz;
+  static const Targets parsers = [] {
+    Targets all{{"mcp", fuzz_mcp_framing},     {"shortener", fuzz_shortener}, {"transcript", fuzz_transcript},
+                {"events", fuzz_event_stream}, {"proxy", fuzz_proxy_request}, {"dns", fuzz_name_query},
+                {"image", fuzz_image},         {"journal", fuzz_journal}};
+    all.merge(op_targets());
+    all.merge(workspace_targets());
+    return all;
+  }();
   static const char* const name = std::getenv("OPKIT_FUZZ");  // NOLINT(concurrency-mt-unsafe): one thread
   parsers.at(name != nullptr ? name : "")({reinterpret_cast<const char*>(bytes), size});
   return 0;

@@ -26,6 +26,8 @@ pytestmark = pytest.mark.release
 PERCENT = int(os.environ.get("OPKIT_LOAD", "2"))
 BATCH = 25
 IDLE_DESCRIPTORS = 16 * 5  # A server makes up to 16 sandboxes ahead.
+# A server's memory grows with the number of journals that are kept, which would look like a leak.
+FEW_JOURNALS = {"OPKIT_KEEP_BYTES": "128K"}
 
 MANIFEST = """
 [op.echo]
@@ -113,6 +115,7 @@ def soak(ws: Workspace, pid: int, marker: str, batch: Callable[[list[Call]], lis
 
 def test_mixed_calls_over_stdio(ws: Workspace, marker: str) -> None:
     prepare(ws, marker)
+    ws.env |= FEW_JOURNALS
     with McpClient(ws) as client:
 
         def batch(calls: list[Call]) -> list[Json]:
@@ -132,6 +135,7 @@ def test_mixed_calls_over_stdio(ws: Workspace, marker: str) -> None:
 
 def test_mixed_calls_and_disconnects_over_http(ws: Workspace, marker: str) -> None:
     prepare(ws, marker)
+    ws.env |= FEW_JOURNALS
     with Server(ws) as server:
 
         def batch(calls: list[Call]) -> list[Json]:
