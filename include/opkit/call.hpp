@@ -52,7 +52,7 @@ struct CallOptions {
   std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.
   /// Asked once before a destructive op, about the plan that then runs. Unset, the call is `denied`.
   std::function<bool(const CallPlan& plan)> approve;
-  std::function<void(const ProgressNotice&)> on_progress;  ///< Called on the function's own thread.
+  std::function<void(const ProgressNotice&)> on_progress;  ///< Called on the thread that reports.
 };
 
 enum class ChangeKind : std::uint8_t { added, modified, deleted };

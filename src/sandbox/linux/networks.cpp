@@ -81,7 +81,7 @@ Number hexadecimal_number(std::string_view digits) {
 }
 
 // An address is written as words in the processor's own order.
-void read_socket_table(const char* path, std::uint32_t states, std::uint16_t port,
+void read_socket_table(const std::string& path, std::uint32_t states, std::uint16_t port,
                        std::vector<ListeningSocket>& found) {
   enum Field : std::uint8_t { local = 1, state = 3, inode = 9 };
   constexpr std::size_t word_digits = 8;
@@ -117,6 +117,13 @@ Fd handle_of_thread(pid_t thread) {
 }
 
 }  // namespace
+
+std::vector<ListeningSocket> sockets_listening_near(pid_t process) {
+  std::vector<ListeningSocket> found;
+  for (const char* table : {"tcp", "tcp6"})
+    read_socket_table(fmt::format("/proc/{}/net/{}", process, table), 1U << TCP_LISTEN, 0, found);
+  return found;
+}
 
 ListeningSockets ListeningSockets::of_this_process() {
   return ListeningSockets(

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <filesystem>
 #include <set>
@@ -9,6 +8,7 @@
 
 #include "core/base/units.hpp"
 #include "sandbox/linux/usage.hpp"
+#include "sandbox/os/networks.hpp"
 #include "sandbox/process/stopping.hpp"
 
 namespace opkit {
@@ -35,10 +35,6 @@ bool shares_our_network(pid_t pid) {
 }
 
 std::vector<std::uint16_t> listening_ports(pid_t pid) {
-  constexpr std::size_t address_field = 1;
-  constexpr std::size_t state_field = 3;
-  constexpr std::size_t inode_field = 9;
-  constexpr int hexadecimal = 16;
   std::set<std::string> sockets;
   const std::string descriptors = fmt::format("/proc/{}/fd/", pid);
   for (const auto& entry : readable_entries(descriptors)) {
@@ -48,16 +44,8 @@ std::vector<std::uint16_t> listening_ports(pid_t pid) {
   }
   if (sockets.empty()) return {};
   std::set<std::uint16_t> ports;
-  const std::string table = about_process(pid, "net/tcp") + about_process(pid, "net/tcp6");
-  for (const auto line : split(table, '\n')) {
-    const auto fields = split(line, ' ');
-    if (fields.size() <= inode_field || fields[state_field] != "0A" ||
-        !sockets.contains(fmt::format("socket:[{}]", fields[inode_field])))
-      continue;
-    const auto digits = split(fields[address_field], ':').back();
-    std::uint16_t port = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), port, hexadecimal);
-    ports.insert(port);
+  for (const auto& socket : sockets_listening_near(pid)) {
+    if (sockets.contains(fmt::format("socket:[{}]", socket.inode))) ports.insert(socket.port);
   }
   return {ports.begin(), ports.end()};
 }

@@ -38,6 +38,9 @@ class ListeningSockets {
   bool is_own_;
 };
 
+/// The TCP sockets that listen in the network of `process`, whoever has them.
+std::vector<ListeningSocket> sockets_listening_near(pid_t process);
+
 /// The network of a confined command, seen from outside. Thread-safe.
 class SandboxNetwork {
  public:

@@ -2,20 +2,15 @@
 
 #include <re2/re2.h>
 
-#include <algorithm>
-#include <array>
-
-#include "core/base/files.hpp"
-#include "core/base/units.hpp"
+#include "core/base/text.hpp"
+#include "sandbox/os/networks.hpp"
 
 namespace opkit {
 namespace {
 
 bool host_listens_on(std::string_view port) {
-  const RE2 listener(fmt::format(":{:04X} 0+:0000 0A", parse_number<unsigned>(port).value_or(0)));
-  return std::ranges::any_of(std::array{"/proc/net/tcp", "/proc/net/tcp6"}, [&](const char* table) {
-    return RE2::PartialMatch(read_file(table, 64 * mib).value_or(""), listener);
-  });
+  const auto number = parse_number<std::uint16_t>(port).value_or(0);
+  return number != 0 && !ListeningSockets::of_this_process().at(number).empty();
 }
 
 // The broker sees every TCP connection, but not a program that makes none, nor each way to look up a name.
