@@ -96,7 +96,8 @@ scenario("objects are fields of their own, and a fault stands at its place", asy
   await see("#field-labels-error", 'labels["x"]');
   await type("labels", '{"x": 2}');
   await press("Run");
-  await see(".stdout pre", /^\{"old":"a 'b'","line":9007199254740993\} \{"x":2\}\s*$/);
+  await see(".stdout pre", "9007199254740993");
+  assert.equal((await text(".stdout pre")).trim(), `{"old":"a 'b'","line":9007199254740993} {"x":2}`);
 
   await go("jobs");
   await go("ops/edit");

@@ -48,7 +48,7 @@ const browser = await launchBrowser();
 after(() => browser.close());
 
 /** What a person does and sees. Each step waits until it can be done. */
-function person(page) {
+export function person(page) {
   return {
     page,
     go: (place) => page.evaluate((hash) => (globalThis.location.hash = hash), `#/${place}`),

@@ -7,7 +7,7 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import "./page_activity_tests.mjs";
 import "./page_form_tests.mjs";
-import { MANIFEST, MARKUP, scenario } from "./page_scenario.mjs";
+import { MANIFEST, MARKUP, person, scenario } from "./page_scenario.mjs";
 
 async function listening(stage, server) {
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -77,7 +77,7 @@ class CodexExecReader final : public FormatReader {
                             item["arguments"]);
   }
 
-  void item(Value item, bool completed, Reading& reading) {
+  void item(Value item, bool completed, Reading& reading) const {
     if (item["type"].text() == "agent_message") reading.run().answer = item["text"].text();
     auto call = call_in(item, reading);
     if (!call) return;
