@@ -58,6 +58,7 @@ class Execution {
                                return placement.start(launch_, id);
                              });
     if (!started) return fail(started.error());
+    if (options_.prepare_next) options_.prepare_next(child.next_like_it(launch_));
     connections_.begin(context_, placement, launch_.policy);
     if (options_.explain) writes_.watch_lookups();
     writes_.keep_door(options_.door);
@@ -168,7 +169,7 @@ class Execution {
   Result<void> confine_launch(Placement& placement) {
     if (!op_.grants.sandbox) return inherit_from_caller();
     auto confinement = confine(context_, plan_.resolved_grants, op_.grants, launch_.program,
-                               placement.confinement_options(context_, options_.prepare_next));
+                               placement.confinement_options(context_, options_.prepare_next != nullptr));
     if (!confinement) return fail(confinement.error());
     cache_hold_ = hold_caches(context_);
     writes_.prepare(*confinement);
@@ -328,7 +329,7 @@ Result<std::unique_ptr<Placement>> prepare_sandbox(const Context& context, const
   if (options.pass_stdin && options.observer != nullptr)
     std::ranges::copy(options.observer->descriptors(), std::back_inserter(isolation->passed));
   isolation->wiring = options.wiring;
-  isolation->in_server = options.prepare_next;
+  isolation->in_server = options.prepare_next != nullptr;
   if (options.mode == CallMode::preview) {
     // Only a broker can put a copy in the workspace's own place. A test's copy may lie elsewhere.
     const bool on_copy =

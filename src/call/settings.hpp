@@ -26,8 +26,9 @@ struct CallSettings {
   bool bound_output = false;  ///< Put the bounded output into the result even so.
   bool save_output = false;   ///< Save all output as it comes, not just that of a shortened result.
   std::optional<Duration> idle_timeout;  ///< End a program that prints nothing for this long.
-  bool prepare_next = false;             ///< Keep a sandbox ready for the next call, until this process ends.
-  bool idle_only_asleep = false;         ///< Time spent computing, or waiting for a core, is not idle.
+  /// Set by a server. It gets the work of making the next call's sandbox, to do after it has answered.
+  std::function<void(std::function<void()>)> prepare_next;
+  bool idle_only_asleep = false;  ///< Time spent computing, or waiting for a core, is not idle.
   Wiring wiring = Wiring::pipes;
   std::vector<std::string> unset_env;         ///< Left out of the environment that opkit builds.
   std::map<std::string, std::string> masked;  ///< By name: values to mask in output, like the op's secrets.

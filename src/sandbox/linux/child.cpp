@@ -40,8 +40,6 @@ Result<void> Child::start_fresh(const Launch& launch) {
     sandbox_ = take_sandbox(isolation_);
     started = sandbox_->start(launch);
   }
-  if (started && signature.empty()) prepare_spare_sandbox(isolation_);
-  if (started && !signature.empty()) prepare_sandbox_like(isolation_, launch);
   return started;
 }
 
@@ -73,6 +71,15 @@ Membership Child::membership() const {
 std::optional<KeptView> Child::view_to_keep() const {
   if (!has_joined() || sandbox_->has_kept_view() || sandbox_->view_signature().empty()) return std::nullopt;
   return KeptView{sandbox_->view_signature(), sandbox_->open_namespace("mnt")};
+}
+
+std::function<void()> Child::next_like_it(const Launch& launch) const {
+  if (has_joined() || !isolation_.is_kept_ready() || level() != SandboxLevel::full) return {};
+  if (sandbox_->view_signature().empty())
+    return [isolation = isolation_] { prepare_spare_sandbox(isolation); };
+  return [isolation = isolation_, view = Launch{.ceilings = launch.ceilings, .policy = launch.policy}] {
+    prepare_sandbox_like(isolation, view);
+  };
 }
 
 Fd& Child::output(Stream stream) { return sandbox_->outputs.at(static_cast<std::size_t>(stream)); }

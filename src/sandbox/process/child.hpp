@@ -121,6 +121,9 @@ class Child {
   [[nodiscard]] Membership membership() const;
   /// The view that it had to build, if later calls can use it.
   [[nodiscard]] std::optional<KeptView> view_to_keep() const;
+  /// The work of making a sandbox ahead for the next such command, or nothing. Done while this command runs,
+  /// it would take its processor.
+  [[nodiscard]] std::function<void()> next_like_it(const Launch& launch) const;
   /// The read end of a stream; close it when done.
   Fd& output(Stream stream);
   /// With `Network::proxy` and no broker, the listening socket.

@@ -114,6 +114,7 @@ class ToolCall final : CallObserver {
   std::optional<FunctionProgress> function_progress_;
   bool has_typed_data_ = false;
   std::optional<Answer> instead_of_result_;
+  std::function<void()> prepare_next_;
   Promotion promotion_;
 };
 
@@ -148,16 +149,18 @@ void ToolCall::run() {
   } else {
     promotion_.finish(result ? *result : CallResult::from({Outcome::invalid, result.error().message}));
   }
+  if (prepare_next_) prepare_next_();
 }
 
 CallSettings ToolCall::call_options() {
-  CallSettings options{.surface = "mcp",
-                       .stop = promotion_.stop(),
-                       .bound_output = true,
-                       .prepare_next = true,
-                       .observer = this,
-                       .wording = server_.options.jobs ? hint_for_server : hint_for_server_without_jobs,
-                       .fullness = client_.fullness};
+  CallSettings options{
+      .surface = "mcp",
+      .stop = promotion_.stop(),
+      .bound_output = true,
+      .prepare_next = [this](std::function<void()> work) { prepare_next_ = std::move(work); },
+      .observer = this,
+      .wording = server_.options.jobs ? hint_for_server : hint_for_server_without_jobs,
+      .fullness = client_.fullness};
   if (!progress_token_.is_null()) {
     options.on_output = [this](Stream stream, std::string_view bytes) {
       if (progress_) progress_->add(stream, bytes);
