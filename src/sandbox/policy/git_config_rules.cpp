@@ -18,9 +18,18 @@ bool is_plain_url(const std::string& url) {
   return !url.starts_with('-') && !contains(url.substr(0, url.find_first_of("/[")), "::");
 }
 
+// These choose among git's own behaviours. None names a program, a file or a remote.
+bool is_preference(std::string_view key) {
+  return key.starts_with("advice.") || key.starts_with("color.") ||
+         is_one_of(key, {"user.name", "user.email", "core.autocrlf", "core.eol", "core.safecrlf",
+                         "core.quotepath", "diff.algorithm", "diff.renames", "init.defaultbranch",
+                         "merge.conflictstyle", "merge.ff", "pull.ff", "pull.rebase", "push.autosetupremote",
+                         "rebase.autosquash", "rebase.autostash", "rerere.enabled"});
+}
+
 bool is_harmless_key(std::string_view key, const Strings& values, const GitKeys& before,
                      const GitKeys& after) {
-  if (is_one_of(key, {"user.name", "user.email"})) return true;
+  if (is_preference(key)) return true;
   if (is_one_of(key, {"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
                       "core.symlinks", "core.ignorecase", "core.precomposeunicode", "extensions.objectformat",
                       "extensions.refstorage"}))

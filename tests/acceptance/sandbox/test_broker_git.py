@@ -97,6 +97,14 @@ def test_gits_own_changes_of_its_settings_need_no_flag(box: Box, tree: str) -> N
     box.git("fsck")
 
 
+@at(*BOTH_LEVELS)
+def test_the_setting_that_git_suggests_for_a_diverged_pull_needs_no_flag(box: Box) -> None:
+    diverged_project(box)
+    work(box, "git config pull.rebase false && git config advice.detachedHead false")
+    work(box, "git config core.autocrlf input && git config --unset advice.detachedHead")
+    assert [box.git("config", key) for key in ("pull.rebase", "core.autocrlf")] == ["false", "input"]
+
+
 @at(FULL)
 @pytest.mark.parametrize("objects", ["sha1", "sha256"])
 def test_the_users_history_counts_however_it_is_stored(box: Box, objects: str) -> None:
@@ -133,6 +141,8 @@ def test_settings_that_run_or_redirect_something_need_the_grant(box: Box) -> Non
     before = content(config)
     changes = [
         "git config core.fsmonitor ./run",
+        "git config pull.twohead run",
+        "git config push.default matching",
         "git config branch.main.pushRemote origin",
         "git config branch.main.remote https://example.invalid/b.git",
         "git remote set-url origin https://example.invalid/b.git",
