@@ -100,7 +100,7 @@ def mcp_probes(world: World, label: str, request: Callable[[str, Json], Json]) -
         "_describe": {"op": "op0"},
         "_call_read": {"op": "op0"},
         "_output": {"id": world.output, "lines": "9990:9999"},
-        "_check": {"gates": ["op0"]},
+        "_check": {},
         "_evidence": {},
         "_job_start": {"op": "op0"},
         "_log": {},
