@@ -205,7 +205,8 @@ std::string commit_lines(const Outline& outline, std::size_t room) {
 
 std::string outline_text(const Outline& outline, std::size_t budget) {
   const auto& top = outline.paths.top();
-  std::string title = "outline: " + outline.title;
+  const auto extent = outline.is_partial ? " of the first " + counted(outline.line_count, "line") : "";
+  std::string title = "outline" + extent + ": " + outline.title;
   if (top.total.items > 0) title += ", " + folder_in_words(outline.shape, top);
   if (outline.other_count > 0) title += "; " + counted(outline.other_count, "other line");
   title = marker_line(title);

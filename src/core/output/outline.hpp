@@ -9,7 +9,7 @@
 
 namespace opkit {
 
-/// What a whole stream holds, where it has a known shape.
+/// What a stream holds, where it has a known shape.
 struct Outline {
   enum class Shape : std::uint8_t {
     diff,     ///< With or without commits.
@@ -26,6 +26,7 @@ struct Outline {
   std::vector<std::uint64_t> other_lines;  ///< The first that are not of the shape.
   std::uint64_t other_count = 0;
   std::uint64_t line_count = 0;
+  bool is_partial = false;  ///< The stream went on after `line_count` lines.
 };
 
 /// Lines that start with `[...`, within `budget`. They take all of it only to name every file.

@@ -15,6 +15,8 @@ constexpr std::size_t most_without_outline = 2048;
 constexpr std::size_t other_lines_noted = 200;
 // So many lines of something else may come before a shape starts.
 constexpr std::uint64_t lines_on_trial = 1024;
+// Reading each line of a flood would hold up the command.
+constexpr std::uint64_t most_outlined_lines = 2'000'000;
 
 void copy_without_colours(std::string_view line, std::string& plain) {
   plain.clear();
@@ -46,8 +48,11 @@ void Outliner::add(std::string_view bytes) {
 }
 
 void Outliner::split_lines(std::string_view bytes) {
-  const bool coloured = !candidates_.empty() && contains(bytes, "\x1b");
+  if (candidates_.empty() || is_partial_) return;
+  const bool coloured = contains(bytes, "\x1b");
   while (!bytes.empty() && !candidates_.empty()) {
+    is_partial_ = lines_ == most_outlined_lines;
+    if (is_partial_) return;
     const auto end = bytes.find('\n');
     const auto part = bytes.substr(0, std::min(end, outlined_line_size - held_.size()));
     if (end == std::string_view::npos) {
@@ -99,6 +104,7 @@ std::shared_ptr<const Outline> Outliner::finish() {
   Outline& outline = best->reader->outline;
   outline.paths.finish();
   outline.line_count = lines_;
+  outline.is_partial = is_partial_;
   return std::make_shared<const Outline>(std::move(outline));
 }
 

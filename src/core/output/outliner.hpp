@@ -33,6 +33,7 @@ class Outliner {
 
   std::size_t budget_;
   bool started_ = false;
+  bool is_partial_ = false;
   std::vector<Candidate> candidates_;
   std::string held_;  ///< All of the stream until it has started; then the start of an unfinished line.
   std::string plain_;

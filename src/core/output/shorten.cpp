@@ -153,8 +153,8 @@ std::string shorten(const Lines& stream, Focus focus, std::size_t budget) {
   }
   if (const Outline* outline = stream.outline.get()) {
     // `diff` fails when it finds a difference.
-    const bool only_a_diff =
-        outline->shape == Outline::Shape::diff && outline->other_count * 50 < outline->line_count;
+    const bool only_a_diff = !outline->is_partial && outline->shape == Outline::Shape::diff &&
+                             outline->other_count * 50 < outline->line_count;
     if (focus == Focus::start || only_a_diff) return outlined(stream.lines, *outline, budget);
   }
   if (focus == Focus::cause) return around_causes(stream, budget);

@@ -44,6 +44,19 @@ def test_counts_cover_what_is_too_long_to_keep(ws: Workspace) -> None:
     assert "[... middle.c (70000 hits): lines 70001-140000]" in printed(ws, text)["stdout"]
 
 
+@pytest.mark.release
+def test_the_outline_of_a_flood_says_how_far_it_goes(ws: Workspace) -> None:
+    hits = "yes a.c:1:hit | head -n 2000000"
+    assert shell(ws, hits)["stdout"].startswith("[... outline: a search, 2000000 hits in 1 file]")
+    shown = shell(ws, f"{hits}; echo b.c:1:hit")["stdout"]
+    assert shown.startswith("[... outline of the first 2000000 lines: a search, 2000000 hits in 1 file]")
+    diff = (
+        "printf 'diff --git a/a b/a\\n--- a/a\\n+++ b/a\\n@@ -0,0 +1,2000000 @@\\n'; yes +a | head -n 2000000"
+    )
+    shown = shell(ws, f"{diff}; echo 'error: no space left'; seq 9000; exit 1")["stdout"]
+    assert "error: no space left" in shown
+
+
 def test_a_secret_stays_out_of_an_outline(ws: Workspace) -> None:
     ws.write("hits", "".join(f"src/hunter\x1b[31m2hunter2.c:{n}:x\n" for n in range(900)))
     ws.manifest('[op.hits]\ndescription = "Hits"\nrun = ["cat", "hits"]\nsecrets = ["WORD"]\n')
