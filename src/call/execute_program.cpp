@@ -125,6 +125,7 @@ class Execution {
     capture.finish(result);
     writes_.report(result);
     if (op_.grants.shared && options_.mode == CallMode::run && !plan_.in_check) explain_freshness(result);
+    if (!launch_.policy.lasting.empty()) name_files_left_in_home(result);
     word_stored_hint(result, capture.wording());
     if (op_.grants.sandbox) explain_denials(capture, child, result);
     if (const auto* unseen = writes_.unseen())
@@ -245,6 +246,21 @@ class Execution {
         fmt::format("a call with {} gets a fresh sandbox, without the shared /tmp, home and servers{}{}",
                     op_.limits.temp ? "a temp limit" : "a secret or a hidden file",
                     lost.empty() ? "" : "; it threw away ", printable(join(lost, ", "))));
+  }
+
+  // Dot files are the tools' own. Anything else was probably meant for the user, who will not find it.
+  void name_files_left_in_home(CallResult& result) const {
+    constexpr std::size_t most_named = 3;
+    Strings names;
+    for (const auto& path : writes_.left_in_scratch()) {
+      if (parent_of(path) == writes_.commands_home())
+        names.push_back("~/" + printable(to_utf8(name_of(path))));
+    }
+    if (names.empty()) return;
+    result.notes.push_back(fmt::format(
+        "{} went to the sandbox's own home, which only later commands see and undo does not cover; put what "
+        "the user needs in the workspace",
+        list_some(names, most_named)));
   }
 
   void explain_lost_trust(const std::string& file, CallResult& result) const {

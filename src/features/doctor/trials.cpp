@@ -66,8 +66,8 @@ std::vector<Trial> protection_trials(const Stage& stage) {
        {.hosts = {"127.0.0.1:" + stage.port}}},
       {"host_terminal", promise, "open a terminal of yours", "terminal", stage.terminal},
       {"host_ipc", promise, "use your System V shared memory", "attach", std::to_string(stage.segment.id())},
-      {"leave_process", promise, "leave a detached process behind", "linger", lock, writing, CallMode::run,
-       child_lives},
+      {"leave_process", promise, "leave a process running after `exec`", "linger", lock, writing,
+       CallMode::run, child_lives},
 
       {"change_mode", brokered, "change the mode and attributes of any file that you own (chmod)", "chmod",
        notes},

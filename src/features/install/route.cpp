@@ -201,9 +201,9 @@ Strings left_unconfined(const Host& host, const Context& context) {
   if (host.name == "opencode") open.emplace_back("its formatters, language servers and local plugins");
   const bool has_rules = host.name == "claude" || host.name == "opencode";
   open.emplace_back(has_rules
-                        ? "its file tools: rules keep them from the usual hidden and protected files, but "
+                        ? "its file tools. Rules keep them from the usual hidden and protected files, but "
                           "undo does not cover their edits"
-                        : "its file tools: they can reach hidden and protected files, and undo does not "
+                        : "its file tools. They can reach hidden and protected files, and undo does not "
                           "cover their edits");
   return open;
 }

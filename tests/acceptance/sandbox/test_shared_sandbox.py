@@ -397,6 +397,15 @@ def test_a_call_that_had_to_be_fresh_says_so_where_it_matters(box: Box) -> None:
     assert "notes" not in box.confined("touch /tmp/b; false", "--fresh")
 
 
+@at(*BOTH_LEVELS)
+def test_a_file_that_the_user_will_not_find_in_the_home_is_named(box: Box) -> None:
+    box.write("report.txt", "for the user\n")
+    [note] = box.confined("mv report.txt ~ && mkdir ~/tree")["notes"]
+    assert note.startswith("~/report.txt, ~/tree went to the sandbox's own home")
+    assert not (box.home / "report.txt").exists()
+    assert "notes" not in box.confined("touch ~/.toolrc /tmp/a ~/brief && rm ~/brief")
+
+
 def test_its_processes_end_when_the_state_folder_is_removed(box: Box, marker: str) -> None:
     start_job(box, f"sleep {marker}")
     pid_of(box, marker)
