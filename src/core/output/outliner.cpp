@@ -16,7 +16,7 @@ constexpr std::size_t other_lines_noted = 200;
 // So many lines of something else may come before a shape starts.
 constexpr std::uint64_t lines_on_trial = 1024;
 // Reading each line of a flood would hold up the command.
-constexpr std::uint64_t most_outlined_lines = 2'000'000;
+constexpr std::uint64_t most_outlined_lines = 500'000;
 
 void copy_without_colours(std::string_view line, std::string& plain) {
   plain.clear();

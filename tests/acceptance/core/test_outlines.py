@@ -46,12 +46,12 @@ def test_counts_cover_what_is_too_long_to_keep(ws: Workspace) -> None:
 
 @pytest.mark.release
 def test_the_outline_of_a_flood_says_how_far_it_goes(ws: Workspace) -> None:
-    hits = "yes a.c:1:hit | head -n 2000000"
-    assert shell(ws, hits)["stdout"].startswith("[... outline: a search, 2000000 hits in 1 file]")
+    hits = "yes a.c:1:hit | head -n 500000"
+    assert shell(ws, hits)["stdout"].startswith("[... outline: a search, 500000 hits in 1 file]")
     shown = shell(ws, f"{hits}; echo b.c:1:hit")["stdout"]
-    assert shown.startswith("[... outline of the first 2000000 lines: a search, 2000000 hits in 1 file]")
+    assert shown.startswith("[... outline of the first 500000 lines: a search, 500000 hits in 1 file]")
     diff = (
-        "printf 'diff --git a/a b/a\\n--- a/a\\n+++ b/a\\n@@ -0,0 +1,2000000 @@\\n'; yes +a | head -n 2000000"
+        "printf 'diff --git a/a b/a\\n--- a/a\\n+++ b/a\\n@@ -0,0 +1,500000 @@\\n'; yes +a | head -n 500000"
     )
     shown = shell(ws, f"{diff}; echo 'error: no space left'; seq 9000; exit 1")["stdout"]
     assert "error: no space left" in shown
