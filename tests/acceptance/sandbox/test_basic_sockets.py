@@ -49,7 +49,8 @@ def free_port() -> int:
 def running(box: Box, script: str, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
     """A call that has printed `up`."""
     argv = [*box.setting.wrapper, str(box.opkit), "exec", *flags, "--", "sh", "-c", script]
-    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    # With a buffer, reading one line could swallow the next, which `finish` would then miss.
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(argv, cwd=box.path, env=box.env, start_new_session=True, **streams) as call:
         try:
             assert call.stdout is not None and call.stdout.readline() == b"up\n"

@@ -61,6 +61,13 @@ class Exec(PlainShell):
         verb = ["job", "start"] if step.background else ["exec"]
         return [self.box.opkit, *verb, "--", "bash", "-c", step.script]
 
+    def run(self, step: Step) -> Run:
+        run = super().run(step)
+        note = rb"note: %s went to the sandbox's own home.*\n" % re.escape(step.strands.encode())
+        rest, count = re.subn(note, b"", run.stderr_bytes)
+        assert count == bool(step.strands), (step.script, run)
+        return replace(run, stderr_bytes=rest)
+
     def close(self) -> None:
         self.box.run("sandbox", "stop")
 

@@ -55,7 +55,10 @@ STORIES = (
     Story(
         "notes-in-home",
         NOTES,
-        Step("echo first > ~/notes.txt && mkdir -p ~/scratch ~/.config/orchard && cp -r docs ~/scratch"),
+        Step(
+            "echo first > ~/notes.txt && mkdir -p ~/scratch ~/.config/orchard && cp -r docs ~/scratch",
+            strands="~/notes.txt, ~/scratch",
+        ),
         Step("echo second >> ~/notes.txt && echo colour=no > ~/.config/orchard/settings"),
         Step(
             "cd && pwd && cat notes.txt .config/orchard/settings && ls scratch/docs", "first\nsecond\ncolour"
@@ -73,7 +76,7 @@ STORIES = (
         "cache-in-home",
         NOTES,
         Step("mkdir -p ~/.cache/orchard && src/count.sh > ~/.cache/orchard/count"),
-        Step("cat ~/.cache/orchard/count && mv ~/.cache/orchard ~/kept", "27"),
+        Step("cat ~/.cache/orchard/count && mv ~/.cache/orchard ~/kept", "27", strands="~/kept"),
         Step("cat ~/kept/count && rm -rf ~/.cache/*", "27"),
     ),
 )

@@ -25,6 +25,7 @@ class Step:
     cwd: str = "."
     background: bool = False
     hides: int = 0  # The code of a failure that a pipe hides, which `opkit shell` must name.
+    strands: str = ""  # What it leaves in the sandbox's home, which opkit must name.
 
 
 @dataclass(frozen=True)
