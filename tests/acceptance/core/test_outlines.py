@@ -128,5 +128,8 @@ def test_a_run_gives_its_counts_or_each_kind_of_failure(ws: Workspace, name: str
     for code in (1, 0):
         shown = printed(ws, failing, "--max-output", "2048", code=code)["stdout"]
         kinds = (r"20 times.* is down", r"9 times.*row \d+ is absent", r"1 time.* is askew")
-        assert all(re.fullmatch(rf"\[\.\.\. {k}\]", line) for k, line in zip(kinds, shown.split("\n"))), shown
+        end = r"(', src/lib\.rs:\d+:\d+)?\]"  # Rust before 1.73 gives the place after the message.
+        assert all(
+            re.fullmatch(rf"\[\.\.\. {k}{end}", line) for k, line in zip(kinds, shown.split("\n"))
+        ), shown
         assert re.search(r"^(?!\[\.\.\.).*the flux is askew", shown, re.MULTILINE)
