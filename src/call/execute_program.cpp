@@ -83,9 +83,10 @@ class Execution {
       writes_.start_broker();
       return writes_.first_write_fd();
     };
-    const Run run =
-        follow(child, launch_, sink, options_.stop,
-               {tick, writes_.first_write_fd(), start_broker, options_.stop_signal, options_.next_signal});
+    const auto was_served = [&] { return writes_.broker_has_served(); };
+    const Run run = follow(child, launch_, sink, options_.stop,
+                           {tick, writes_.first_write_fd(), start_broker, options_.stop_signal,
+                            options_.next_signal, was_served});
     if (!run.ending.lives_on) {
       end(placement, run);
       return conclude(placement, run, capture, *conditions, id, changed_file);

@@ -28,6 +28,7 @@ class Writes {
   /// For `follow`.
   [[nodiscard]] int first_write_fd() const { return broker_ ? broker_->first_write_fd() : -1; }
   void start_broker() { broker_->start(); }
+  bool broker_has_served() { return broker_ && broker_->has_served(); }
   /// Many times a second. False once the broker has given up.
   bool tick();
 

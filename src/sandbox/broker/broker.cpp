@@ -60,8 +60,11 @@ bool only_looks_for_terminal(const Notice& notice) {
 
 class Server {
  public:
-  Server(const Setting& setting, Listener listener)
-      : setting_(setting), listener_(std::move(listener)), connector_(*setting.gateway, listener_) {}
+  Server(const Setting& setting, Listener listener, std::atomic<std::uint64_t>& steps)
+      : setting_(setting),
+        steps_(steps),
+        listener_(std::move(listener)),
+        connector_(*setting.gateway, listener_) {}
 
   void serve_until(const Fd& stopping) {
     // Nothing tells when a file is closed or a FIFO gets its reader, so those are looked at: often at first.
@@ -103,6 +106,13 @@ class Server {
   }
 
   void serve(const Notice& notice) {
+    ++steps_;
+    route(notice);
+    ++steps_;
+  }
+
+ private:
+  void route(const Notice& notice) {
     if (auto result =
             setting_.separation != nullptr ? setting_.separation->perform(notice, listener_) : std::nullopt) {
       answer(notice, std::move(*result));
@@ -137,7 +147,6 @@ class Server {
     answer(notice, is_opening || notice.number == SYS_bind ? Answer::to_kernel() : Answer::of(error));
   }
 
- private:
   // Gives 0 or an errno.
   int make_performer(const Notice& notice) {
     if (performer_) return 0;
@@ -209,6 +218,7 @@ class Server {
   }
 
   const Setting& setting_;
+  std::atomic<std::uint64_t>& steps_;
   Listener listener_;
   Connector connector_;
   std::optional<Sockets> sockets_;
@@ -244,7 +254,7 @@ void Broker::start() try {
       sigfillset(&all);
       require(pthread_sigmask(SIG_BLOCK, &all, nullptr), "blocking signals");
       require(limit_capabilities(setting_.capabilities) ? 0 : errno, "dropping capabilities");
-      Server server(setting_, std::move(listener));
+      Server server(setting_, std::move(listener), steps_);
       server.serve(*first);
       server.serve_until(stopping_);
       if (eventfd_t unused = 0; meanwhile_ != nullptr && eventfd_read(stopping_.get(), &unused) == 0) {
@@ -262,6 +272,11 @@ void Broker::start() try {
   });
 } catch (const std::exception& fault) {
   give_up(fault.what());
+}
+
+bool Broker::has_served() {
+  const std::uint64_t steps = steps_;
+  return std::exchange(steps_seen_, steps) != steps || steps % 2 == 1;
 }
 
 Report Broker::so_far(const std::function<void()>& meanwhile) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <future>
 #include <optional>
@@ -37,6 +38,8 @@ class Broker {
   void start();
   /// The command should then be ended.
   [[nodiscard]] bool has_given_up() const { return has_given_up_; }
+  /// Whether it has worked on a system call at any time since this was last asked.
+  bool has_served();
 
   /// Once, while processes still run. `meanwhile` runs between two of their writes, and may read the journal.
   Report so_far(const std::function<void()>& meanwhile);
@@ -54,6 +57,8 @@ class Broker {
   std::atomic<const std::function<void()>*> meanwhile_ = nullptr;
   std::promise<std::optional<Report>> interim_;  ///< Nothing, if the thread ends unasked.
   std::atomic<bool> has_given_up_ = false;
+  std::atomic<std::uint64_t> steps_ = 0;  ///< Two for each system call, so odd while one is served.
+  std::uint64_t steps_seen_ = 0;
 };
 
 }  // namespace opkit::broker

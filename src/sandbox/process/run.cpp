@@ -133,7 +133,8 @@ class Follower {
       const bool overdue = Clock::now() - next_sleep_check_ > sleep_check_interval;
       // It may have computed until just now, so sleep counts from the first look that finds it.
       const bool was_asleep = std::exchange(asleep_, child_.asleep());
-      if (overdue || !was_asleep || !asleep_) last_output_ = Clock::now();
+      const bool was_served = attendance_.was_served && attendance_.was_served();
+      if (overdue || was_served || !was_asleep || !asleep_) last_output_ = Clock::now();
       next_sleep_check_ = Clock::now() + sleep_check_interval;
     }
     if (!idle_timeout_ || run_.cancelled || polled - last_output_ < *idle_timeout_) return;

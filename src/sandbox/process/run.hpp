@@ -30,6 +30,8 @@ struct Attendance {
   std::function<int()> on_readable;  ///< Gives the next `fd`.
   std::function<int()> stop_signal;  ///< See `CallSettings`, for this and the next.
   std::function<int()> next_signal;
+  /// Whether opkit has worked for the child since this was last asked. The child looks asleep meanwhile.
+  std::function<bool()> was_served;
 };
 
 /// Drains a started child in constant memory until it and all its descendants have gone, or until it has

@@ -123,8 +123,8 @@ def test_the_terminal_is_the_controlling_one_at_the_basic_level(ws: Workspace) -
     assert list(checks(audit_notes(ws, "prompt_tty"), "fail")) == ["prompt"]
 
 
-@pytest.mark.parametrize("habit", ["filter", "slow"])
-def test_reading_stdin_or_computing_is_no_hang(ws: Workspace, habit: str) -> None:
+@pytest.mark.parametrize("habit", ["filter", "slow", "writes"])
+def test_reading_stdin_computing_or_writing_is_no_hang(ws: Workspace, habit: str) -> None:
     run = audit_notes(ws, habit)
     assert run.code == 0 and {"hang", "prompt"} <= set(checks(run, "pass")), run.stdout
 
