@@ -1,6 +1,9 @@
 import contextlib
+import math
 import os
+import random
 import signal
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +14,22 @@ pytest.register_assert_rewrite("harness", "job_states", "sandboxes")
 from harness import Workspace, new_marker, processes_with  # noqa: E402
 from model_mocks import OPS, ModelServer  # noqa: E402
 from sandboxes import box, reachable_opkit  # noqa: E402, F401
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """With OPKIT_SAMPLE_SEED, each test runs a quarter of its cases, and at least two."""
+    if not (seed := os.environ.get("OPKIT_SAMPLE_SEED")):
+        return
+    cases = defaultdict(list)
+    for item in items:
+        cases[item.nodeid.partition("[")[0]].append(item)
+    left_out: set[pytest.Item] = set()
+    for test, own in cases.items():
+        random.Random(seed + test).shuffle(own)
+        left_out.update(own[max(2, math.ceil(len(own) / 4)) :])
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture
