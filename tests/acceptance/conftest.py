@@ -16,7 +16,6 @@ from model_mocks import OPS, ModelServer  # noqa: E402
 from sandboxes import box, reachable_opkit  # noqa: E402, F401
 
 
-@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """With OPKIT_SAMPLE_SEED, each test runs a quarter of its cases, and at least two."""
     if not (seed := os.environ.get("OPKIT_SAMPLE_SEED")):
